@@ -1,0 +1,51 @@
+# Thin wrappers round the `fieldmark` command. Each sets up .venv when it is missing or out of date.
+PYTHON ?= python3
+BIN := .venv/bin
+EXP ?= qa/wikiqa
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+ifdef DATA
+export FIELDMARK_DATA := $(DATA)
+endif
+
+.PHONY: help demo run sweep-cells dashboard test lint bench
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: .venv/.base ## train on the built-in sample, and show an answer with its evidence
+	@$(BIN)/fieldmark run demo $(ARGS)
+
+run: .venv/.base ## train and test: EXP=qa/wikiqa DATA=folder ARGS="cells=32"
+	@$(BIN)/fieldmark run $(EXP) $(ARGS)
+
+sweep-cells: .venv/.base ## 0, 2, 16, 32 and 64 memory cells over 3 seeds; takes EXP, DATA and ARGS
+	@$(BIN)/fieldmark sweep $(EXP) cells=0,2,16,32,64 seed=0,1,2 $(ARGS)
+
+dashboard: .venv/.dashboard ## create the standard W&B dashboard: ARGS="ENTITY [PROJECT]"
+	@$(BIN)/python -m fieldmark.dashboard $(ARGS)
+
+test: lint ## lint, then run the tests
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev ## ruff, mypy and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench ## measure the figures of docs/results.md: DATA=folder, ARGS="ranking" for one part
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, which takes a few minutes the first time." >&2
+	@$(INSTALL) . >&2
+	@touch $@
+
+.venv/.dev .venv/.bench .venv/.dashboard: .venv/.%: .venv/.base
+	@$(INSTALL) ".[$*]" >&2
+	@touch $@

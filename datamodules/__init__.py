@@ -1,0 +1,1 @@
+"""Files to batches: readers, the feature store and the DataModules."""

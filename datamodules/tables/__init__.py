@@ -1,0 +1,1 @@
+"""Tables in and out, whatever their task."""
