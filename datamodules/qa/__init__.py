@@ -1,0 +1,1 @@
+"""Answer selection data: question and candidate pairs."""

@@ -1,0 +1,164 @@
+"""Pairs to batches."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import torch
+from lightning import LightningDataModule
+from pydantic import Field, PositiveInt
+from torch.utils.data import DataLoader, DistributedSampler
+
+from datamodules.errors import InputError
+from datamodules.files import seed_from
+from datamodules.qa.pairs import Columns, Format, Pair, by_question, question_numbers, read_pairs
+from datamodules.qa.published import PUBLISHED, how_to_get
+from datamodules.qa.review import read_corrections
+from datamodules.qa.splits import Keep, fingerprint, flip_labels, hold_out, keep_questions
+
+log = logging.getLogger(__name__)
+
+SPLITS = ("train", "dev", "test")
+SCORING_BATCH = 256
+
+
+class Batch:
+    def __init__(self, pairs: list[Pair], ids: list[int], questions: list[int]) -> None:
+        self.pairs = pairs
+        self.ids = torch.tensor(ids)  # positions in `PairData.pairs`; the sampler may repeat one to pad a shard
+        self.questions = torch.tensor(questions)
+        self.labels = torch.tensor([pair.label for pair in pairs], dtype=torch.float32)
+
+    def to(self, device: torch.device, **_: Any) -> "Batch":
+        self.ids, self.questions, self.labels = self.ids.to(device), self.questions.to(device), self.labels.to(device)
+        return self
+
+
+class PairData(LightningDataModule):
+    """Train, dev and test pairs. The arguments are described in experiments/qa/_base.yaml."""
+
+    def __init__(
+        self,
+        train: Path,
+        dev: Path | None = None,
+        test: Path | None = None,
+        columns: Columns | None = None,
+        format: Format = "auto",
+        keep: Keep = "all",
+        hold_out: Annotated[float, Field(gt=0, lt=0.5)] = 0.15,
+        corrections: Path | None = None,
+        flip: Annotated[float, Field(ge=0, lt=0.5)] = 0.0,
+        list_size: PositiveInt = 64,
+        batch_size: PositiveInt = 32,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self.files = {"train": train, "dev": dev, "test": test}
+        self.columns, self.format, self.keep, self.hold_out = columns, format, keep, hold_out
+        self.corrections, self.flip, self.seed = corrections, flip, seed
+        self.list_size, self.batch_size = list_size, batch_size
+        self.splits: dict[str, list[Pair]] = {}
+        self.flipped: list[int] = []  # positions in train
+
+    def provenance(self) -> dict[str, Any]:
+        self.setup("fit")
+        return {
+            "data": {
+                name: {"questions": len(by_question(pairs)), "pairs": len(pairs), "hash": fingerprint(pairs)}
+                for name, pairs in self.splits.items()
+            }
+        }
+
+    def setup(self, stage: str) -> None:
+        if self.splits:
+            return
+        # Testing on a file of its own needs no training file, so a run can be tested after it has been moved.
+        names = ("test",) if stage == "test" and self.files["test"] else SPLITS
+        splits = {name: self._read(path) for name in names if (path := self.files[name])}
+        self.is_public = all(fingerprint(pairs) in PUBLISHED for pairs in splits.values())
+        splits = {name: keep_questions(pairs, self.keep) for name, pairs in splits.items()}
+        if absent := [name for name in names if name not in splits]:
+            splits |= hold_out(splits["train"], absent, self.hold_out)
+        if "train" in splits:
+            train = self._corrected(splits["train"])
+            splits["train"] = flip_labels(train, self.flip, self.seed)
+            self.flipped = [i for i, pair in enumerate(splits["train"]) if pair.label != train[i].label]
+        for name, pairs in splits.items():
+            _check_split(name, pairs, self.files[name] or self.files["train"])
+
+        self.splits = {name: splits[name] for name in names}
+        self.pairs: list[Pair] = []
+        self.questions: list[int] = []
+        self.ids: dict[str, range] = {}
+        for name, pairs in self.splits.items():
+            self.ids[name] = range(len(self.pairs), len(self.pairs) + len(pairs))
+            self.pairs += pairs
+            self.questions += question_numbers(pairs)
+
+    def _read(self, path: Path) -> list[Pair]:
+        if not path.exists() and (advice := how_to_get(path)):
+            raise InputError(advice)
+        return read_pairs(path, self.columns, self.format)
+
+    def _corrected(self, given: list[Pair]) -> list[Pair]:
+        """Only training labels change, so that runs before and after cleaning are tested alike."""
+        if not self.corrections:
+            return given
+        labels = read_corrections(self.corrections, self._read(self.files["train"] or Path()))
+        train = [replace(pair, label=labels.get(pair.key, pair.label)) for pair in given]
+        changed = sum(new.label != old.label for new, old in zip(train, given, strict=True))
+        outside = len(labels.keys() - {pair.key for pair in train})
+        _say_once(
+            f"{self.corrections.name}: {changed} training labels changed."
+            + (f" {outside} reviewed rows are not in the training split and keep their labels." if outside else "")
+        )
+        return train
+
+    def _lists(self) -> list[list[int]]:
+        """Each training question's candidates. A long list is dealt into several, its positives shared among them."""
+        train, lists = self.splits["train"], []
+        for group in by_question(train):
+            group.sort(key=lambda i: (train[i].label, train[i].key))
+            parts = math.ceil(len(group) / self.list_size)
+            lists += [group[part::parts] for part in range(parts)]
+        return sorted(lists, key=lambda ids: train[ids[0]].key)  # the file's order has no say in training
+
+    def _collate(self, lists: Sequence[list[int]]) -> Batch:
+        ids = [i for members in lists for i in members]
+        return Batch([self.pairs[i] for i in ids], ids, [self.questions[i] for i in ids])
+
+    def _scoring(self, ids: Sequence[int]) -> DataLoader[Any]:
+        by_length = sorted(ids, key=lambda i: (len(self.pairs[i].question + self.pairs[i].answer), self.pairs[i].key))
+        rows: Any = [[i] for i in by_length]
+        return DataLoader(rows, batch_size=SCORING_BATCH, collate_fn=self._collate)
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        lists: Any = self._lists()
+        size, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
+        # On one device too: this sampler shuffles by (seed, epoch), so a resumed run sees the same batches.
+        sampler: DistributedSampler[int] = DistributedSampler(lists, size, rank, seed=seed_from(self.seed, "batches"))
+        return DataLoader(lists, batch_size=self.batch_size, sampler=sampler, collate_fn=self._collate)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return self._scoring(self.ids["dev"])
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        return self._scoring(self.ids["test"])
+
+    def predict_dataloader(self) -> DataLoader[Any]:
+        return self._scoring(range(len(self.pairs)))
+
+
+_say_once = cache(partial(log.info, "%s"))  # every stage has a DataModule of its own
+
+
+def _check_split(name: str, pairs: Sequence[Pair], path: Path | None) -> None:
+    answered = len(by_question(keep_questions(pairs, "answered")))
+    if not answered or all(pair.label for pair in pairs):
+        raise InputError(f"{path}: the {name} split needs both correct and wrong answers. Add labelled questions.")
+    if name != "train" and (unanswered := len(by_question(pairs)) - answered):
+        _say_once(f"{unanswered} {name} questions have no correct answer, so MAP and MRR leave them out.")

@@ -1,0 +1,210 @@
+"""A question with one candidate answer, and how to find such pairs in a table."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from datamodules.errors import InputError, suggest
+from datamodules.files import digest, existing
+from datamodules.tables.read import Row, Table, as_text, plain_name, read_table
+from datamodules.tables.text import read_text
+
+Format = Literal["auto", "asnq"]
+Wanted = Mapping[str, Sequence[str]]  # for each role, the names that its column may have
+
+
+class Columns(TypedDict, total=False):
+    """The user's names for columns that go by none of the usual ones."""
+
+    question: str | None
+    answer: str | None
+    label: str | None
+    question_id: str | None
+
+
+USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
+    "question": ("question", "questiontext", "qtext", "query", "q", "sentence1", "texta"),
+    "answer": (
+        *("candidate", "candidateanswer", "sentence", "answer", "answertext", "atext", "passage", "response"),
+        *("a", "sentence2", "textb", "candidates", "answers", "text"),
+    ),
+    "label": ("label", "labels", "correct", "iscorrect", "relevant", "isrelevant", "relevance", "gold", "target"),
+    "question_id": ("questionid", "qid", "queryid"),
+}
+LABELS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
+ASNQ_LABELS = {"1": 0, "2": 0, "3": 0, "4": 1}
+ASNQ_HINT = "If this is ASNQ, where only 4 is a positive, name the format: data.format=asnq or --format asnq."
+
+
+@dataclass(frozen=True)
+class Pair:
+    row: int  # among its file's data rows, from 1, before any filtering
+    question: str
+    answer: str
+    label: int | None = None
+    question_id: str = ""
+    other: dict[str, str] = field(default_factory=dict)  # the file's other columns
+
+    @cached_property
+    def key(self) -> str:
+        """The pair by content alone: the same in any file, at any row."""
+        return digest(self.question, self.answer)
+
+    def quote(self) -> dict[str, Any]:
+        """The fields that every result shows of a row."""
+        return {"row": self.row, "question": self.question, "answer": self.answer, "label": self.label}
+
+
+def question_numbers(pairs: Sequence[Pair]) -> list[int]:
+    """For each pair, its question's number from 0. Candidates need not stand together."""
+    numbers: dict[tuple[str, str], int] = {}
+    return [numbers.setdefault((pair.question_id, pair.question), len(numbers)) for pair in pairs]
+
+
+def by_question(pairs: Sequence[Pair]) -> list[list[int]]:
+    """The positions of each question's candidates."""
+    groups: dict[int, list[int]] = {}
+    for position, number in enumerate(question_numbers(pairs)):
+        groups.setdefault(number, []).append(position)
+    return list(groups.values())
+
+
+def parse_label(text: str, labels: Mapping[str, int] = LABELS) -> int | None:
+    """0 or 1, or None if `text` is no label. `1.0` and `1,0` are how spreadsheets write 1."""
+    whole, _, fraction = text.casefold().replace(",", ".").partition(".")
+    return None if fraction.strip("0") else labels.get(whole)
+
+
+def read_pairs(
+    name: str | Path,
+    columns: Columns | None = None,
+    format: Format = "auto",
+    *,
+    labelled: bool = True,
+    also: Columns | None = None,
+) -> list[Pair]:
+    """Every row of a QA file. With `labelled`, each needs a label and both labels must occur.
+
+    The file must have the `columns`. The names in `also` are only tried, ahead of the usual ones.
+    """
+    named = {role: str(column) for role, column in (columns or {}).items() if column}
+    if unknown := sorted(named.keys() - USUAL_NAMES.keys()):
+        raise InputError(f"'{unknown[0]}' is not a kind of column. {suggest(unknown[0], USUAL_NAMES)}")
+    tried = {role: (plain_name(str(column)),) for role, column in (also or {}).items() if column}
+    taken = set(map(plain_name, named.values()))
+    wanted = {
+        role: [plain_name(named[role])] if role in named else [n for n in tried.get(role, ()) + usual if n not in taken]
+        for role, usual in USUAL_NAMES.items()
+    }
+    table = _table(existing(name), wanted)
+    found = _match(table.columns, wanted)
+    _check_columns(table, found, named, labelled)
+    pairs = [_pair(table, row, found, format, labelled) for row in table.rows]
+    if labelled and len({pair.label for pair in pairs}) == 1:
+        kind = "correct" if pairs[0].label else "wrong"
+        raise InputError(
+            f"{table.path}: all labels are alike (every answer is {kind}), and both kinds are needed. "
+            + (ASNQ_HINT if format == "auto" else "In ASNQ only label 4 is a positive.")
+        )
+    return pairs
+
+
+def _match(columns: Sequence[str], wanted: Wanted) -> dict[str, str]:
+    """For each role that has one, its column."""
+    free, found = {plain_name(column): column for column in reversed(columns)}, {}
+    for role, names in wanted.items():
+        if name := next((name for name in names if name in free), None):
+            found[role] = free.pop(name)
+    return found
+
+
+def _table(path: Path, wanted: Wanted) -> Table:
+    if path.is_dir() or path.suffix == ".toks":
+        return _parallel_files(path if path.is_dir() else path.parent)
+    with path.open("rb") as file:
+        if b"<QApairs" in file.read(100):
+            raise InputError(f"{path} is jacana XML, which is not read. Convert it to question, answer, label columns.")
+    table = read_table(path, is_header=lambda cells: len(_match(cells, wanted)) >= 2)
+    if not table.has_header:
+        return _without_header(table)
+    answer = _match(table.columns, wanted).get("answer")
+    if answer and plain_name(answer) in ("candidates", "answers") and table.rows[0].cells[answer].startswith("["):
+        rows = [replace(row, number=number) for number, row in enumerate(_unnest(table, answer), 1)]
+        blank = {column: "" for row in rows for column in row.cells}
+        return Table(path, list(blank), [replace(row, cells=blank | row.cells) for row in rows])
+    return table
+
+
+def _parallel_files(folder: Path) -> Table:
+    """Castorini's layout: one file a column."""
+    files = {"question": "a.toks", "answer": "b.toks", "label": "sim.txt", "question_id": "id.txt"}
+    present = {role: folder / name for role, name in files.items() if (folder / name).exists()}
+    if not {"question", "answer"} <= present.keys():
+        raise InputError(f"{folder} is a folder without a.toks and b.toks. Name a file, or a folder that has those.")
+    lines = {role: read_text(path).rstrip("\n").split("\n") for role, path in present.items()}
+    if len({len(column) for column in lines.values()}) > 1:
+        counts = ", ".join(f"{files[role]} {len(column)}" for role, column in lines.items())
+        raise InputError(f"{folder}: the files differ in their number of lines ({counts}).")
+    rows = (dict(zip(lines, map(str.strip, cells), strict=True)) for cells in zip(*lines.values(), strict=True))
+    return Table(folder, list(lines), [Row(number, number, cells) for number, cells in enumerate(rows, 1)])
+
+
+def _without_header(table: Table) -> Table:
+    """Three columns that end in a label are question, answer, label, as in ASNQ and WikiQA's .txt files."""
+    first = list(table.rows[0].cells.values())
+    if len(first) != 3 or parse_label(first[2], LABELS | ASNQ_LABELS) is None:
+        raise InputError(
+            f"{table.path}: no header names the question and the answer. The first row is: {' | '.join(first)[:120]}\n"
+            "Add a header, or name the columns: data.columns.question=NAME or --columns question=NAME,answer=NAME."
+        )
+    names = ["question", "answer", "label"]
+    rows = [replace(row, cells=dict(zip(names, row.cells.values(), strict=True))) for row in table.rows]
+    return Table(table.path, names, rows)
+
+
+def _unnest(table: Table, column: str) -> Iterator[Row]:
+    """One row for each candidate, where a row holds a question and its list of candidates."""
+    for row in table.rows:
+        try:
+            candidates = json.loads(row.cells[column])
+        except ValueError:
+            candidates = None
+        if not isinstance(candidates, list) or not candidates:
+            raise table.error(row, f"'{column}' should be a list of at least one candidate.")
+        shared = {name: cell for name, cell in row.cells.items() if name != column}
+        for candidate in candidates:
+            fields = candidate if isinstance(candidate, dict) else {"answer": candidate}
+            yield replace(row, cells=shared | {name: as_text(value) for name, value in fields.items()})
+
+
+def _check_columns(table: Table, found: Mapping[str, str], named: Mapping[str, str], labelled: bool) -> None:
+    for role, column in named.items():
+        if role not in found:
+            raise InputError(f"{table.path} has no column '{column}'. {suggest(column, table.columns)}")
+    for role in ("question", "answer", "label")[: 3 if labelled else 2]:
+        if role not in found:
+            raise InputError(
+                f"{table.path} has no {role} column among: {', '.join(table.columns)}.\n"
+                f"Name it: data.columns.{role}=NAME or --columns {role}=NAME."
+            )
+
+
+def _pair(table: Table, row: Row, found: Mapping[str, str], format: Format, labelled: bool) -> Pair:
+    cells = {role: row.cells[column] for role, column in found.items()}
+    for role in ("question", "answer", "label")[: 3 if labelled else 2]:
+        if not cells[role]:
+            raise table.error(row, f"the {role} is empty.")
+    text = cells.get("label", "")
+    label = parse_label(text, ASNQ_LABELS if format == "asnq" else LABELS)
+    if text and label is None:
+        valid = "1, 2, 3 or 4" if format == "asnq" else "0/1, true/false or yes/no"
+        hint = f" {ASNQ_HINT}" if text in ASNQ_LABELS else ""
+        raise table.error(row, f"the label '{text[:40]}' is not {valid}.{hint}")
+    taken = [column for role, column in found.items() if role != "question_id"]
+    other = {column: cell for column, cell in row.cells.items() if column not in taken}
+    return Pair(row.number, cells["question"], cells["answer"], label, cells.get("question_id", ""), other)

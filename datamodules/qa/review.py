@@ -1,0 +1,68 @@
+"""The review sheet: suspect labels go out, a person's corrections come back."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from datamodules.errors import InputError
+from datamodules.qa.pairs import Pair, parse_label
+from datamodules.tables.read import plain_name, read_table
+from datamodules.tables.sheet import unguard, write_sheet
+
+COLUMNS = (
+    *("row", "question", "answer", "label", "suggested_label", "corrected_label"),
+    *("suspicion", "reason", "disagreeing_rows", "fingerprint"),
+)
+
+
+def _fingerprint(pair: Pair) -> str:
+    """Matches a row even after a spreadsheet has turned its answer 007 into 7. The letter keeps it from being a number."""
+    return f"h{pair.key[:16]}"
+
+
+def write_review(path: Path, suspects: Sequence[Mapping[str, Any]]) -> None:
+    """One line for each audited row, with an empty `corrected_label` to fill in."""
+    lines = [
+        {
+            **suspect,
+            "corrected_label": None,
+            "suspicion": round(suspect["suspicion"], 4),
+            "disagreeing_rows": "\n".join(
+                f"row {other['row']} (label {other['label']}): {other['question']} → {other['answer']}"
+                for other in suspect["disagreeing"]
+            ),
+            "fingerprint": _fingerprint(Pair(suspect["row"], suspect["question"], suspect["answer"])),
+        }
+        for suspect in suspects
+    ]
+    write_sheet(path, COLUMNS, [[line[column] for column in COLUMNS] for line in lines])
+
+
+def read_corrections(path: Path, pairs: Sequence[Pair]) -> dict[str, int]:
+    """The reviewer's label by `Pair.key`. Rows are matched by content, so either file may have been sorted."""
+    table = read_table(path, lambda cells: "correctedlabel" in map(plain_name, cells))
+    column = {plain_name(name): name for name in table.columns}
+    if not {"question", "answer", "correctedlabel"} <= column.keys():
+        raise InputError(f"{path} is not a review sheet: it needs the columns question, answer and corrected_label.")
+    keys = {_fingerprint(pair): pair.key for pair in pairs}
+    corrections: dict[str, int] = {}
+    for row in table.rows:
+        cells = {plain: row.cells[name] for plain, name in column.items()}
+        if not cells["correctedlabel"]:
+            continue
+        label = parse_label(cells["correctedlabel"])
+        if label is None:
+            raise table.error(
+                row, f"corrected_label '{cells['correctedlabel'][:40]}' is not 0/1, true/false or yes/no."
+            )
+        as_written = Pair(row.number, unguard(cells["question"]), unguard(cells["answer"]))
+        key = keys.get(_fingerprint(as_written)) or keys.get(cells.get("fingerprint", ""))
+        if key is None:
+            raise table.error(row, "this pair is not in the training file. Empty its corrected_label to skip it.")
+        if corrections.setdefault(key, label) != label:
+            raise table.error(row, "the same pair has another corrected_label higher up.")
+    if not corrections:
+        raise InputError(
+            f"{path} holds no corrections. Put 0 or 1 under corrected_label in the rows you have reviewed."
+        )
+    return corrections

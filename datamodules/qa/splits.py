@@ -1,0 +1,48 @@
+"""From a file's pairs to train, dev and test: filtering, holding out, and planting wrong labels."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from datamodules.errors import InputError
+from datamodules.files import digest, seed_from
+from datamodules.qa.pairs import Pair, by_question
+
+Keep = Literal["all", "answered", "mixed"]
+
+
+def keep_questions(pairs: Sequence[Pair], keep: Keep) -> list[Pair]:
+    """All questions, those with a correct answer (the paper's WikiQA), or those with both labels."""
+    needed = {"all": set(), "answered": {1}, "mixed": {0, 1}}[keep]
+    kept = (group for group in by_question(pairs) if needed <= {pairs[i].label for i in group})
+    return [pairs[i] for i in sorted(i for group in kept for i in group)]
+
+
+def hold_out(pairs: Sequence[Pair], names: Sequence[str], share: float) -> dict[str, list[Pair]]:
+    """Cut the splits `names` from train, by question.
+
+    The cut follows a hash of the question alone, so every seed, row order and relabelling is tested on the same rows.
+    """
+    questions = sorted({pair.question for pair in pairs}, key=digest)
+    size = max(1, round(share * len(questions)))
+    if len(questions) <= size * len(names):
+        raise InputError(
+            f"{len(questions)} questions are too few to cut {' and '.join(names)} from. "
+            "Add questions, or give data.dev and data.test."
+        )
+    split_of = {question: names[i // size] for i, question in enumerate(questions[: size * len(names)])}
+    return {
+        name: [pair for pair in pairs if split_of.get(pair.question, "train") == name] for name in ("train", *names)
+    }
+
+
+def flip_labels(pairs: Sequence[Pair], rate: float, seed: int) -> list[Pair]:
+    """The pairs, with a seeded share `rate` of their labels turned over (the paper's section 3.2)."""
+    chosen = set(random.Random(seed_from(seed, "flip")).sample(range(len(pairs)), round(rate * len(pairs))))
+    return [replace(pair, label=int(not pair.label)) if i in chosen else pair for i, pair in enumerate(pairs)]
+
+
+def fingerprint(pairs: Sequence[Pair]) -> str:
+    """A hash of the rows and their labels, whatever the file's layout and order."""
+    return digest(sorted((pair.question, pair.answer, pair.label) for pair in pairs))
