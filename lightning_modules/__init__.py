@@ -1,0 +1,1 @@
+"""Batches to decisions: models, their metrics and their LightningModules."""

@@ -1,0 +1,1 @@
+"""Evidence-memory QA ("Explain by Evidence")."""

@@ -1,0 +1,91 @@
+"""MAP, MRR and P@1.
+
+Without ties they equal trec_eval's. A tie counts as the mean over its possible orders, so neither the rows' order nor
+their labels can break it; constant scores give exactly the figure of a random order. Questions without a correct
+answer are left out.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+from torchmetrics.utilities import dim_zero_cat
+
+from datamodules.errors import InputError
+
+Measure = Callable[[np.ndarray, np.ndarray], float]  # of the size and the positives of each tie, best score first
+
+
+def average_precision(size: np.ndarray, hits: np.ndarray) -> float:
+    tie = np.repeat(np.arange(len(size)), size)  # for each rank
+    rank = np.arange(len(tie)) + 1
+    place = rank - 1 - (size.cumsum() - size)[tie]  # within the tie
+    hits_so_far = (hits.cumsum() - hits)[tie] + 1 + place * ((hits - 1) / np.maximum(size - 1, 1))[tie]
+    return float(((hits / size)[tie] * hits_so_far / rank).sum() / hits.sum())
+
+
+def reciprocal_rank(size: np.ndarray, hits: np.ndarray) -> float:
+    first = np.flatnonzero(hits)[0]
+    place = np.arange(size[first] - hits[first] + 1)
+    hit_here = hits[first] / (size[first] - place)  # given no hit before
+    none_before = np.cumprod(np.r_[1, 1 - hit_here[:-1]])
+    return float((none_before * hit_here / (size[:first].sum() + place + 1)).sum())
+
+
+def precision_at_1(size: np.ndarray, hits: np.ndarray) -> float:
+    return float(hits[0] / size[0])
+
+
+def per_question(measure: Measure, scores: Tensor, labels: Tensor, questions: Tensor) -> dict[int, float]:
+    if scores.isnan().any():
+        raise InputError("Some scores are NaN, so they cannot be ranked. Lower the learning rate.")
+    score, label, question = (values.detach().cpu().numpy() for values in (scores.float(), labels.long(), questions))
+    order = np.argsort(question, kind="stable")
+    found = {}
+    for rows in np.split(order, np.flatnonzero(np.diff(question[order])) + 1):
+        if label[rows].any():
+            _, tie, size = np.unique(-score[rows], return_inverse=True, return_counts=True)
+            found[int(question[rows[0]])] = measure(size, np.bincount(tie, label[rows]).astype(int))
+    return found
+
+
+def mean_over_questions(measure: Measure, scores: Tensor, labels: Tensor, questions: Tensor) -> float:
+    return float(np.mean(list(per_question(measure, scores, labels, questions).values())))
+
+
+class RankingMetric(Metric):
+    """A mean over questions, whose rows may arrive in any batch on any rank. A repeated id counts once."""
+
+    higher_is_better = True
+    full_state_update = False
+    measure: Measure
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for name in ("scores", "labels", "questions", "ids"):
+            self.add_state(name, [], dist_reduce_fx="cat")
+
+    def update(self, scores: Tensor, labels: Tensor, questions: Tensor, ids: Tensor) -> None:
+        for name, values in {"scores": scores.float(), "labels": labels, "questions": questions, "ids": ids}.items():
+            getattr(self, name).append(values.detach())
+
+    def compute(self) -> Tensor:
+        scores, labels, questions, ids = (dim_zero_cat(getattr(self, name)).cpu() for name in self.metric_state)
+        once = np.unique(ids.numpy(), return_index=True)[1]
+        mean = mean_over_questions(type(self).measure, scores[once], labels[once], questions[once])
+        return torch.tensor(mean, device=self.device)
+
+
+class MAP(RankingMetric):
+    measure = average_precision
+
+
+class MRR(RankingMetric):
+    measure = reciprocal_rank
+
+
+class PrecisionAt1(RankingMetric):
+    measure = precision_at_1

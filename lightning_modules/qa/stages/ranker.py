@@ -1,0 +1,193 @@
+"""The stage that trains, tests and exports the evidence-memory ranker."""
+
+import random
+from pathlib import Path
+from typing import Annotated, Any
+
+import torch
+from lightning import LightningModule
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from torch import Tensor, nn
+from torchmetrics import MetricCollection
+from torchmetrics.utilities.distributed import gather_all_tensors
+
+from datamodules.files import seed_from
+from datamodules.qa.datamodule import Batch, PairData
+from lightning_modules.qa.encoder import Encoded, EncoderSettings, PairEncoder, pinned, report_cut
+from lightning_modules.qa.frozen import FrozenEncoder
+from lightning_modules.qa.head import Head, ranking_loss
+from lightning_modules.qa.memory import Addressing, Write
+from lightning_modules.qa.metrics import MAP, MRR, PrecisionAt1
+from lightning_modules.qa.predictor import Predictor, Rows
+from lightning_modules.qa.results import write_results
+
+START_SAMPLE = 4096  # training rows that the projection is fitted to
+SCALAR_LR = 0.02  # the bias and the shortcut have a long way to go, and cannot overfit
+
+
+class Ranker(LightningModule):
+    """The arguments are described in experiments/qa/_base.yaml."""
+
+    def __init__(
+        self,
+        encoder: EncoderSettings,
+        components: NonNegativeInt,
+        cells: NonNegativeInt,
+        epsilon: Annotated[float, Field(gt=0, le=1)],
+        addressing: Addressing,
+        temperature: PositiveFloat,
+        revive_after: NonNegativeInt,
+        shortcut: bool,
+        listwise: NonNegativeFloat,
+        l2: NonNegativeFloat,
+        lr: PositiveFloat,
+        encoder_lr: PositiveFloat,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        self.settings = pinned(encoder)
+        self.encoder = PairEncoder(self.settings) if encoder["train_layers"] else None
+        self.predicted: list[tuple[Tensor, ...]] = []
+        self.scores: dict[str, Tensor] = {}
+        self.dev_metrics = _ranking_metrics("dev/")
+        self.test_metrics = nn.ModuleDict({"model": _ranking_metrics("test/")})
+        for control in ("zero_shot", "memory_off", "random_order"):
+            self.test_metrics[control] = _ranking_metrics(f"test/{control}/")
+
+    @classmethod
+    def from_export(cls, folder: Path, **arguments: Any) -> "Ranker":
+        exported = Predictor.load(folder)
+        ranker = cls(**arguments | {"encoder": exported.settings["encoder"]})
+        ranker.head = exported.head
+        ranker.load_state_dict(exported.weights, strict=False)
+        return ranker
+
+    def provenance(self) -> dict[str, Any]:
+        return {"encoder": {"name": self.settings["name"], "revision": self.settings["revision"]}}
+
+    @property
+    def data(self) -> PairData:
+        return self.trainer.datamodule  # type: ignore[attr-defined, no-any-return]
+
+    def setup(self, stage: str) -> None:
+        if not self.encoder and not hasattr(self, "cached"):
+            self.cached = FrozenEncoder(self.settings)(self.data.pairs, self.trainer.strategy.root_device)
+        dim = self.encoder.dim if self.encoder else self.cached.features.shape[1]
+        self.is_reranker = self.encoder.is_reranker if self.encoder else bool(self.cached.logit.any())
+        names = ("components", "cells", "epsilon", "addressing", "temperature", "shortcut")
+        self.head_settings = {"dim": dim} | {name: self.hparams[name] for name in names}
+        if not hasattr(self, "head"):
+            self.head = Head(**self.head_settings)
+
+    def encode(self, ids: Tensor) -> Encoded:
+        if self.encoder:
+            return self.encoder([self.data.pairs[i] for i in ids.tolist()])  # type: ignore[no-any-return]
+        return self.cached.take(ids.cpu()).to(self.device)
+
+    @torch.no_grad()
+    def on_fit_start(self) -> None:
+        if self.head.projection and not self.head.projection.matrix.any():  # a resumed run has it already
+            train = sorted(self.data.ids["train"], key=lambda i: self.data.pairs[i].key)
+            sample = random.Random(seed_from(self.data.seed, "start")).sample(train, min(START_SAMPLE, len(train)))
+            self.head.start(self.encode(torch.tensor(sample)).features)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        logit, _, self.write = self.head(self.encode(batch.ids))
+        loss = ranking_loss(logit, batch.labels, batch.questions, self.hparams["listwise"])
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(logit), sync_dist=True)
+        return loss + self.penalty * self.head.weight.square().sum()
+
+    @property
+    def penalty(self) -> float:
+        """A fixed prior on the weights: the fewer the rows, the nearer the model stays to the encoder's own score."""
+        return float(self.hparams["l2"]) / len(self.data.ids["train"])
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        """Commit every rank's writes on every rank. It waits until now, since the backward pass needs the old cells."""
+        if memory := self.head.memory:
+            write = Write(*map(self._gather, self.write))
+            self.written += write.cell.bincount(minlength=len(memory.cells)).cpu()
+            memory.commit(write)
+            if self.hparams["revive_after"]:
+                memory.revive(write, self.hparams["revive_after"] * len(memory.cells))
+
+    def on_train_epoch_start(self) -> None:
+        self.written = torch.zeros(self.hparams["cells"])  # rows for each cell, from all ranks
+
+    def on_validation_epoch_end(self) -> None:
+        if self.head.memory and self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            usage = {"cells_used": (self.written > 0).sum(), "largest_share": self.written.max() / self.written.sum()}
+            self.log_dict({f"memory/{name}": float(value) for name, value in usage.items()}, sync_dist=True)
+
+    def _gather(self, tensor: Tensor) -> Tensor:
+        return torch.cat(gather_all_tensors(tensor)) if self.trainer.world_size > 1 else tensor
+
+    def validation_step(self, batch: Batch) -> None:
+        self._measure(self.dev_metrics, self.head(self.encode(batch.ids)).logit, batch)
+
+    def test_step(self, batch: Batch) -> None:
+        encoded = self.encode(batch.ids)
+        scores = {"model": self.head(encoded).logit, "random_order": torch.zeros_like(batch.labels)}
+        if self.is_reranker and not self.encoder:
+            scores["zero_shot"] = encoded.logit
+        if self.head.memory:
+            scores["memory_off"] = self.head(encoded, with_memory=False).logit
+        for name, logit in scores.items():
+            self._measure(self.test_metrics[name], logit, batch)
+
+    def _measure(self, metrics: Any, logit: Tensor, batch: Batch) -> None:
+        metrics.update(logit, batch.labels, batch.questions, batch.ids)
+        self.log_dict(metrics, batch_size=len(logit))
+
+    def on_test_end(self) -> None:
+        self.scores = dict(self.trainer.callback_metrics)
+
+    def predict_step(self, batch: Batch) -> None:
+        self.predicted.append((batch.ids, *self.encode(batch.ids)))
+
+    def on_predict_end(self) -> None:
+        ids, *parts = (self._gather(torch.cat(column)).cpu() for column in zip(*self.predicted, strict=True))
+        self.predicted.clear()
+        if self.trainer.is_global_zero:
+            self._export(Encoded(*parts).take(ids.argsort()))
+
+    def _export(self, encoded: Encoded) -> None:
+        report_cut(int(encoded.cut.sum()), len(encoded.cut))
+        rows = {
+            name: (self.data.splits[name], encoded.take(slice(ids.start, ids.stop)))
+            for name, ids in self.data.ids.items()
+        }
+        frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
+        weights = {
+            name: value.cpu()
+            for name, value in self.state_dict().items()
+            if name.startswith("head.") or name not in frozen
+        }
+        loss = {"listwise": self.hparams["listwise"], "penalty": self.penalty}
+        predictor = Predictor({"encoder": self.settings, "head": self.head_settings, "loss": loss}, weights, rows)
+        folder = Path(self.trainer.default_root_dir)
+        predictor.save(folder / "export")
+        test = Rows(*rows["test"], predictor.head)
+        scores = {name: float(value) for name, value in self.scores.items()}
+        write_results(folder, predictor, test, scores, self.data.flipped, private=not self.data.is_public)
+
+    def configure_optimizers(self) -> Any:
+        scalars = [self.head.bias, self.head.shortcut]
+        groups: list[dict[str, Any]] = [
+            {"params": [weight for weight in self.head.parameters() if weight.dim()], "lr": self.hparams["lr"]},
+            {"params": scalars, "lr": SCALAR_LR},
+        ]
+        if self.encoder:
+            tuned = [weight for weight in self.encoder.parameters() if weight.requires_grad]
+            groups.append({"params": tuned, "lr": self.hparams["encoder_lr"], "weight_decay": 0.01})
+        optimizer = torch.optim.AdamW(groups, weight_decay=0)
+        steps = self.trainer.estimated_stepping_batches
+        warm_then_linear = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: min((step + 1) / max(0.05 * steps, 1), 1 - step / steps)
+        )
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": warm_then_linear, "interval": "step"}}
+
+
+def _ranking_metrics(prefix: str) -> MetricCollection:
+    metrics: dict[str, Any] = {"map": MAP(), "mrr": MRR(), "p_at_1": PrecisionAt1()}
+    return MetricCollection(metrics, prefix=prefix, compute_groups=False)

@@ -1,0 +1,97 @@
+"""How likely each label is to be wrong, judged without trusting it.
+
+Two small logistic models guess each row's true label. Both allow for labels being flipped, at rates that they
+estimate, and both guess for a row as if it had been left out of their fit. The first sees the row's features. The
+second also sees the question's other candidates: a better answer that is already marked correct makes a second
+positive less likely, and a question with no credible positive has probably lost one.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from datamodules.qa.pairs import Pair, question_numbers
+
+STEPS = 15
+FEATURE_PRIOR = 100.0  # precisions of the Gaussian priors on the weights
+CONTEXT_PRIOR = 10.0
+LEAST_RATE, RATE_RANGE = 0.01, 0.44  # a flip rate lies between 1% and 45%
+RATE_START = -3.0  # the logit of its place in that range: 3%
+
+
+class Guess(NamedTuple):
+    logit: Tensor  # (rows,): of being a correct answer, before the row's own label is seen
+    told: Tensor  # (rows,): what that label adds to it
+
+
+def suspicion(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Tensor:
+    """The probability that each label is wrong. `x` holds projected features, `zero_shot` the encoder's own logits."""
+    labels = torch.tensor([pair.label for pair in pairs], dtype=torch.float32)
+    questions = torch.tensor(question_numbers(pairs))
+    alone = _guess(zero_shot[:, None] / 2, x, labels, FEATURE_PRIOR)
+    in_context = _guess(alone.logit[:, None], _context(alone, questions), labels, CONTEXT_PRIOR)
+    told = in_context.told.clone()
+    for copies in conflicts(pairs):
+        told[copies] = told[copies].sum()  # one pair has one true label, and each copy is a vote on it
+    return ((in_context.logit + told) * (1 - 2 * labels)).double().sigmoid()
+
+
+def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:
+    """The positions of identical pairs whose labels differ. Case and spacing make no difference."""
+    copies = defaultdict(list)
+    for position, pair in enumerate(pairs):
+        copies[tuple(" ".join(text.casefold().split()) for text in (pair.question, pair.answer))].append(position)
+    return [group for group in copies.values() if len({pairs[i].label for i in group}) > 1]
+
+
+def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: float) -> Guess:
+    """Logistic regression and two flip rates, fitted together by Fisher scoring. Little data leaves it at `baseline`."""
+    design = torch.cat([baseline, torch.ones_like(baseline), features], dim=1)  # (rows, weights)
+    start = torch.tensor([1.0, 0.0] + [0.0] * features.shape[1] + [RATE_START] * 2)
+    precision = torch.tensor([CONTEXT_PRIOR, 0.1] + [prior] * features.shape[1] + [1.0] * 2)
+    fitted = start.clone()
+    for _ in range(STEPS):
+        logit, room = design @ fitted[:-2], fitted[-2:].sigmoid()
+        p, rates = logit.sigmoid(), LEAST_RATE + RATE_RANGE * room  # of wrong answers marked 1, and correct ones 0
+        marked = rates[0] * (1 - p) + (1 - rates[1]) * p  # the probability of being labelled 1
+        by_logit = (1 - rates.sum()) * p * (1 - p)
+        by_rates = torch.stack([1 - p, -p], dim=1) * RATE_RANGE * room * (1 - room)
+        noise = (marked * (1 - marked)).sqrt()
+        jacobian = torch.cat([design * by_logit[:, None], by_rates], dim=1) / noise[:, None]
+        residual = (marked - labels) / noise
+        inverse = torch.linalg.inv(jacobian.T @ jacobian + precision.diag())
+        step = inverse @ (jacobian.T @ residual + precision * (fitted - start))
+        size = max((design @ step[:-2]).square().mean().sqrt(), step[-2:].abs().max())
+        fitted -= step / max(size, 1)
+        if size < 0.02:
+            break
+    # One Newton step back from each row's own pull gives its leave-one-out logit without refitting.
+    pull = jacobian @ inverse
+    left_out = logit + residual * (pull[:, :-2] * design).sum(dim=1) / (1 - (pull * jacobian).sum(dim=1))
+    return Guess(left_out, torch.where(labels > 0, (1 - rates[1]) / rates[0], rates[1] / (1 - rates[0])).log())
+
+
+def _context(alone: Guess, questions: Tensor) -> Tensor:
+    """What the other candidates of its question say about each row, standardised."""
+
+    def others(values: Tensor) -> Tensor:
+        values = values.double()
+        return (values.new_zeros(len(values)).index_add(0, questions, values)[questions] - values).float()
+
+    logit, belief = alone.logit.clamp(-12, 12), (alone.logit + alone.told).sigmoid()
+    rivals = others(torch.ones_like(logit))
+    features = torch.stack(
+        [
+            rivals.log1p(),
+            others(logit) / rivals.clamp(min=1),
+            others(logit.exp()).clamp(min=1e-3).log(),  # how good its best rivals look
+            others(logit.sigmoid()).log1p(),  # how many correct answers they seem to hold
+            others(belief).log1p(),  # the same, once their labels are seen
+            others((1 - 0.999 * belief).log()).exp(),  # the chance that they hold none
+        ],
+        dim=1,
+    )
+    return (features - features.mean(dim=0)) / features.std(dim=0, correction=0).clamp(min=0.1)
