@@ -1,0 +1,55 @@
+# Evidence-memory QA. Every QA setting is here; the experiments beside this file say what differs.
+data:
+  train: ???
+  dev: null           # a split without a file is cut from train, by question
+  test: null
+  hold_out: 0.15      # the share of the questions in each split that is cut
+  columns: {question: null, answer: null, label: null, question_id: null}  # where the names are not usual ones
+  format: auto        # or asnq, where labels run from 1 to 4 and only 4 is a positive
+  keep: all           # or answered: questions with a correct answer; or mixed: with both labels
+  corrections: null   # a reviewed sheet from `fieldmark audit --out`
+  flip: 0.0           # the share of training labels to turn over
+  list_size: 64       # a question's candidates are trained on in lists of at most this many; 1 shuffles rows
+  batch_size: 32      # lists in a batch, on each device
+  seed: ${seed}
+
+model:
+  encoder:
+    name: cross-encoder/ms-marco-MiniLM-L6-v2  # a Hugging Face name, or a folder
+    revision: null      # a commit, tag or branch
+    max_length: 256     # tokens in a pair
+    layers: 3           # features: the first token's state in this many last layers,
+    means: true         # and the means over the question's and the answer's tokens
+    precision: float32  # of a frozen encoder; one that is fine-tuned follows trainer.precision
+    train_layers: 0     # fine-tune this many last layers, or all
+  components: 256       # x is the features on this many principal components; 0 leaves them as they are
+  cells: 16             # K; 0 is the baseline without memory
+  epsilon: 0.02         # the largest share of a cell that one row can overwrite (eq. 3)
+  addressing: cosine    # or dot: eq. 1 as printed
+  temperature: 0.5      # divides eq. 1's similarities
+  revive_after: 100     # move a cell that none of this many × K rows has picked; 0 never does
+  shortcut: true        # add a reranker's own logit to eq. 6
+  listwise: 0.25        # the weight of a softmax loss over each question's candidates
+  l2: 300.0             # the penalty on the head's weights, divided by the number of training rows
+  lr: 0.01
+  encoder_lr: 2.0e-5
+
+stages:
+  features:
+    module: qa.features
+    datamodule: qa.pairs
+    actions: [predict]
+    model:
+      encoder: ${model.encoder}
+  qa:
+    module: qa.ranker
+    datamodule: qa.pairs
+    actions: [fit, validate, test, predict]
+    model: ${model}
+    monitor: dev/map
+    patience: 6
+
+main: qa
+
+trainer:
+  max_epochs: 12

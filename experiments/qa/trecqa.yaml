@@ -1,0 +1,18 @@
+# make run EXP=qa/trecqa DATA=path/to/data
+base: qa/_base
+description: Evidence-memory QA on TrecQA (TRAIN-ALL, clean dev and test).
+
+data:
+  train: ${oc.env:FIELDMARK_DATA,data}/trecqa/train-all.tsv
+  dev: ${oc.env:FIELDMARK_DATA,data}/trecqa/dev-clean.tsv
+  test: ${oc.env:FIELDMARK_DATA,data}/trecqa/test-clean.tsv
+
+published:
+  source: Paper, Table 1 (RoBERTa with ASNQ transfer)
+  key: model.cells
+  figures:
+    0: {test/map: 0.943, test/mrr: 0.974}
+    2: {test/map: 0.949, test/mrr: 0.982}
+    16: {test/map: 0.954, test/mrr: 0.982}
+    32: {test/map: 0.961, test/mrr: 0.993}
+    64: {test/map: 0.949, test/mrr: 0.974}

@@ -1,0 +1,120 @@
+"""The commands that work on any experiment: list, show, run, test, sweep and compare."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from datamodules.errors import InputError
+from datamodules.files import digest
+from fieldmark.config.compose import compose, experiments, to_yaml
+from fieldmark.report.run import metrics_table, run_sections
+from fieldmark.run_folder import RunFolder
+from fieldmark.terminal import print_json, print_section, say
+
+
+def add_command(commands: Any, name: str, function: Callable[[Namespace], None]) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+    parser.set_defaults(command=function)
+    return parser
+
+
+def add_commands(commands: Any) -> None:
+    add_command(commands, "list", list_experiments)
+    parsers = {
+        function.__name__: add_command(commands, function.__name__, function)
+        for function in (show, run, test, sweep, compare)
+    }
+    for name in ("show", "run", "sweep"):
+        parsers[name].add_argument("experiment", metavar="EXP", help="a name from `list`, or a YAML file")
+    parsers["test"].add_argument("run", metavar="RUN", help="a finished run's folder")
+    examples = {
+        "show": "cells=32",
+        "run": "cells=32 seed=1",
+        "test": "data.test=new.csv",
+        "sweep": "cells=0,16 seed=0,1,2",
+    }
+    for name, example in examples.items():
+        parsers[name].add_argument("overrides", nargs="*", default=[], metavar="key=value", help=f"such as {example}")
+
+    parsers["run"].add_argument(
+        "--out", type=Path, metavar="RUN", help="the run's folder (default: a new one in runs/)"
+    )
+    existing = parsers["run"].add_mutually_exclusive_group()
+    existing.add_argument("--resume", action="store_true", help="go on with --out, or else with the latest run of EXP")
+    existing.add_argument("--overwrite", action="store_true", help="replace the run in --out")
+    parsers["test"].add_argument("--trust", action="store_true", help="import the classes that the run's config names")
+    parsers["compare"].add_argument("runs", nargs="+", metavar="RUN", help="folders of runs or of sweeps")
+    for name in ("sweep", "compare"):
+        parsers[name].add_argument("--out", type=Path, metavar="DIR", help="where to write (default: under runs/)")
+    for name in ("test", "compare"):
+        parsers[name].add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def list_experiments(arguments: Namespace) -> None:
+    """list the experiments"""
+    width = max(map(len, experiments()))
+    for name in experiments():
+        print(f"{name:{width}}  {compose(name, complete=False)['description']}")
+
+
+def show(arguments: Namespace) -> None:
+    """print an experiment's resolved config"""
+    print(to_yaml(compose(arguments.experiment, arguments.overrides, complete=False)), end="")
+
+
+def run(arguments: Namespace) -> None:
+    """train and test an experiment"""
+    config = compose(arguments.experiment, arguments.overrides)
+
+    from fieldmark.training import runner
+
+    if folder := runner.run(config, arguments.out, resume=arguments.resume, overwrite=arguments.overwrite):
+        say(f"Report: {folder.path / 'report.html'}")
+        print()
+        for section in [section for section in run_sections(folder) if section.headline] or [
+            metrics_table(folder.metrics)
+        ]:
+            print_section(section)
+
+
+def test(arguments: Namespace) -> None:
+    """score a finished run on other data, leaving it unchanged"""
+    folder = RunFolder.open(arguments.run)
+
+    from fieldmark.training import runner
+
+    if metrics := runner.test(folder, arguments.overrides, trusted=arguments.trust):
+        print_json([metrics]) if arguments.json else print_section(metrics_table(metrics))
+
+
+def sweep(arguments: Namespace) -> None:
+    """run a grid of settings, and compare the runs"""
+    from fieldmark import sweep as sweeping
+
+    outcome = sweeping.sweep(arguments.experiment, arguments.overrides, arguments.out)
+    if outcome.finished:
+        _report(outcome.finished, outcome.folder)
+    if outcome.failed:
+        raise InputError(f"These points failed: {'; '.join(outcome.failed)}. Repeat the command to run only those.")
+
+
+def compare(arguments: Namespace) -> None:
+    """compare runs: what differs, the spread over seeds, and paired intervals"""
+    from fieldmark.compare import find_runs, group_seeds, summarise
+
+    runs = find_runs(arguments.runs)
+    if arguments.out and RunFolder(arguments.out).exists:
+        raise InputError(f"{arguments.out} holds a run, whose report would be replaced. Choose another --out.")
+    if arguments.json:
+        print_json(summarise(group_seeds(runs)))
+    else:
+        _report(runs, arguments.out or Path("runs/comparisons") / digest([str(run.path.resolve()) for run in runs])[:8])
+
+
+def _report(runs: list[RunFolder], folder: Path) -> None:
+    from fieldmark.compare import group_seeds
+    from fieldmark.report.comparison import write_comparison
+
+    print_section(write_comparison(group_seeds(runs), folder))
+    print(f"Plot: {folder / 'plot.png'}\nReport: {folder / 'report.html'}")

@@ -1,0 +1,110 @@
+"""Runs side by side: what differs in their configs, the spread over seeds, and whether a difference is more than chance."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datamodules.files import digest, existing, read_json
+from fieldmark.config.compose import Config, differences, settings
+from fieldmark.run_folder import RunFolder
+
+RESAMPLES = 10_000
+
+
+@dataclass
+class Group:
+    """Runs that differ in their seed alone."""
+
+    settings: Config  # those that differ among the groups
+    runs: list[RunFolder]
+
+    def spread(self, metric: str) -> tuple[float, float | None] | None:
+        """The mean and, with several seeds, the standard deviation."""
+        values = [run.metrics[metric] for run in self.runs if metric in run.metrics]
+        return (statistics.mean(values), statistics.stdev(values) if len(values) > 1 else None) if values else None
+
+    def per_example(self) -> dict[str, Any] | None:
+        """Each test example's score, as a mean over the seeds."""
+        scored = [_per_example(run) for run in self.runs]
+        return scored[0] | {"values": np.mean([one["values"] for one in scored], axis=0)} if scored[0] else None
+
+
+def find_runs(paths: Sequence[str | Path]) -> list[RunFolder]:
+    """The named runs, and the finished runs in the named sweep folders, each once."""
+    found = []
+    for path in map(existing, paths):
+        inside = [] if RunFolder(path).exists else sorted(marker.parent for marker in path.glob("*/metrics.json"))
+        found += sorted(map(RunFolder.open, inside), key=_in_sweep_order) or [RunFolder.open(path)]
+    return list({run.path.resolve(): run for run in found}.values())
+
+
+def group_seeds(runs: Sequence[RunFolder]) -> list[Group]:
+    keys = [key for key in differences([run.config for run in runs]) if not _is_seed(key)]
+    several_tests = len({_per_example(run).get("data") for run in runs}) > 1
+    groups: dict[str, Group] = {}
+    for run in runs:
+        flat = settings(run.config)
+        own = {key: flat.get(key) for key in keys}
+        if several_tests:
+            own["test data"] = _per_example(run).get("data", "")[:6]
+        groups.setdefault(digest(own), Group(own, [])).runs.append(run)
+    return list(groups.values())
+
+
+def paired_difference(group: Group, reference: Group) -> dict[str, Any] | None:
+    """The mean difference with its 95% bootstrap interval over test examples; None unless both saw the same ones."""
+    ours, theirs = group.per_example(), reference.per_example()
+    if not ours or not theirs or any(ours[key] != theirs[key] for key in ("metric", "data")):
+        return None
+    gaps, generator = ours["values"] - theirs["values"], np.random.default_rng(0)
+    low, high = np.percentile([generator.choice(gaps, len(gaps)).mean() for _ in range(RESAMPLES)], [2.5, 97.5])
+    return {"metric": ours["metric"], "mean": float(gaps.mean()), "low": float(low), "high": float(high)}
+
+
+def best_on_dev(groups: Sequence[Group]) -> tuple[Group, str] | None:
+    """The group that is best by the metric that training followed, if all were judged on the same data."""
+    configs = [group.runs[0].config for group in groups]
+    followed = {(stage["monitor"], stage["mode"]) for stage in (config["stages"][config["main"]] for config in configs)}
+    if len(groups) < 2 or len(followed) > 1 or {"test data", "data.dev"} & groups[0].settings.keys():
+        return None
+    ((metric, mode),) = followed
+    means = [spread[0] for group in groups if (spread := group.spread(metric))]
+    return (
+        (groups[means.index(max(means) if mode == "max" else min(means))], metric)
+        if len(means) == len(groups)
+        else None
+    )
+
+
+def summarise(groups: Sequence[Group]) -> list[dict[str, Any]]:
+    """What `compare --json` prints: a record for each group."""
+    return [
+        {
+            "settings": group.settings,
+            "runs": [str(run.path) for run in group.runs],
+            "metrics": {
+                name: dict(zip(("mean", "std"), group.spread(name) or (), strict=True))
+                for name in group.runs[0].metrics
+            },
+            "difference": paired_difference(group, groups[0]) if group is not groups[0] else None,
+        }
+        for group in groups
+    ]
+
+
+def _per_example(run: RunFolder) -> dict[str, Any]:
+    return dict(read_json(path)) if (path := run.main / "per_example.json").exists() else {}
+
+
+def _is_seed(key: str) -> bool:
+    return key.rpartition(".")[2] == "seed"
+
+
+def _in_sweep_order(run: RunFolder) -> list[tuple[str, float, str]]:
+    """Numbers by their value, so that 16 comes after 2."""
+    values = settings(run.config).items()
+    return [(key, value, "") if isinstance(value, int | float) else (key, 0, str(value)) for key, value in values]

@@ -1,0 +1,31 @@
+"""The classes that a config can name."""
+
+import importlib
+import os
+import sys
+
+from datamodules.errors import InputError, first_line, suggest
+
+BUILT_IN = {
+    "qa.pairs": "datamodules.qa.datamodule.PairData",
+    "qa.features": "lightning_modules.qa.stages.features.FillCache",
+    "qa.ranker": "lightning_modules.qa.stages.ranker.Ranker",
+    "qa.tracing": "lightning_modules.qa.stages.tracing.TracingStudy",
+}
+
+
+def find_class(name: str, base: type, key: str, *, trusted: bool) -> type:
+    """A built-in by its short name or, in a `trusted` config, any class by its dotted path."""
+    if name not in BUILT_IN:
+        if not trusted:
+            raise InputError(f"This run names the class {name}, which is not Fieldmark's. Pass --trust to import it.")
+        if os.getcwd() not in sys.path:
+            sys.path.append(os.getcwd())
+    module, _, attribute = BUILT_IN.get(name, name).rpartition(".")
+    try:
+        found = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{key}: cannot import '{name}' ({first_line(error)}). {suggest(name, BUILT_IN)}") from None
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{key}: '{name}' is not a {base.__name__}.")
+    return found

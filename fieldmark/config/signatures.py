@@ -1,0 +1,51 @@
+"""Checking settings against the signature that will receive them."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from typing_extensions import is_typeddict
+
+from datamodules.errors import InputError, suggest
+
+Name = Callable[[str], str]  # an argument's name -> its key as the user would type it
+
+
+def check_call(cls: type, arguments: Mapping[str, Any], name: Name) -> dict[str, Any]:
+    """The arguments for `cls`, checked by name and type, with absolute `Path`s where it asks for one."""
+    parameters = inspect.signature(cls).parameters.values()
+    named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    hints = get_type_hints(inspect.unwrap(cls.__init__), include_extras=True)  # type: ignore[misc]
+    fields = {p.name: hints.get(p.name, Any) for p in named}
+    if any(p.kind is p.VAR_KEYWORD for p in parameters):
+        fields = dict.fromkeys(arguments, Any) | fields
+    return _check(fields, {p.name for p in named if p.default is p.empty}, arguments, name)
+
+
+def check_value(hint: Any, value: Any, key: str) -> Any:
+    if is_typeddict(hint) and isinstance(value, Mapping):
+        fields = get_type_hints(hint, include_extras=True)
+        return _check(fields, set(hint.__required_keys__), value, lambda field: f"{key}.{field}")
+    options = (hint, *get_args(hint))
+    if Path in options and isinstance(value, str):
+        return Path(value).expanduser().absolute()
+    if str in options and not {int, float} & set(options) and type(value) is int:
+        return str(value)  # a column or a project called 2024
+    try:
+        TypeAdapter(tuple[hint], config=ConfigDict(arbitrary_types_allowed=True)).validate_python((value,), strict=True)
+    except ValidationError as error:
+        wanted = dict.fromkeys(problem["msg"].removeprefix("Input should be ") for problem in error.errors())
+        plain = [text for text in wanted if not text.startswith("an instance")] or ["a path"]
+        raise InputError(f"{key} should be {' or '.join(plain)}, not {value!r}.") from None
+    return value
+
+
+def _check(fields: Mapping[str, Any], required: set[str], values: Mapping[str, Any], name: Name) -> dict[str, Any]:
+    for field in values:
+        if field not in fields:
+            raise InputError(f"Unknown key '{name(field)}'. {suggest(str(field), fields)}")
+    if absent := sorted(required - values.keys()):
+        raise InputError(f"{name(absent[0])} is required.")
+    return {field: check_value(fields[field], value, name(field)) for field, value in values.items()}

@@ -1,0 +1,102 @@
+"""A comparison's table, plot and page. A sweep ends with one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from datamodules.files import atomic
+from fieldmark.compare import Group, best_on_dev, paired_difference
+from fieldmark.config.compose import to_yaml
+from fieldmark.report.page import write_page
+from fieldmark.report.plots import draw
+from fieldmark.terminal import format_cell
+from lightning_modules.sections import Cell, Section, Series, Table
+
+
+def write_comparison(groups: Sequence[Group], folder: Path) -> Table:
+    """Write `report.html` and `plot.png`, and return the main table."""
+    first = groups[0].runs[0]
+    names = dict.fromkeys(name for group in groups for run in group.runs for name in run.metrics)
+    followed = first.config["stages"][first.config["main"]]["monitor"]
+    main = [name for name in names if name == followed or (name.startswith("test/") and name.count("/") == 1)]
+    table, plot = _table(groups, main or list(names)), _plot(groups, main or list(names))
+    sections: list[Section] = [table, *([plot] if plot.lines else [])]
+    if others := [name for name in names if name not in main]:
+        rows: list[list[Cell]] = [[name, *(_shown(group, name) for group in groups)] for name in others]
+        sections.append(
+            Table(title="Baselines, controls and other metrics", columns=["", *map(_label, groups)], rows=rows)
+        )
+    runs = "\n".join(f"{_label(group)}: {run.path.name}" for group in groups for run in group.runs)
+    appendices = {"The first run's config": to_yaml(first.config), "Runs": runs}
+    write_page(folder / "report.html", table.title, _recipe(groups), sections, appendices=appendices)
+    with atomic(folder / "plot.png") as scratch:
+        scratch.write_bytes(draw(plot, "png", wide=True))
+    return table
+
+
+def _label(group: Group) -> str:
+    return ", ".join(map(str, group.settings.values())) or group.runs[0].config["name"]
+
+
+def _shown(group: Group, metric: str) -> str:
+    mean, deviation = group.spread(metric) or (None, None)
+    return format_cell(mean) + ("" if deviation is None else f" ± {deviation:.3f}")
+
+
+def _recipe(groups: Sequence[Group]) -> str:
+    """The experiments' names, and the pretrained models in them."""
+    runs = [run for group in groups for run in group.runs]
+    inputs = [part for run in runs for stage in run.manifest["inputs"].values() for part in stage.values()]
+    models = dict.fromkeys(Path(part["name"]).name for part in inputs if isinstance(part, dict) and "revision" in part)
+    names = ", ".join(dict.fromkeys(run.config["name"] for run in runs))
+    return f"{names} with {', '.join(models)}" if models else names
+
+
+def _published(groups: Sequence[Group], metric: str) -> list[float | None]:
+    """For each group, the published figure at its value of the swept key."""
+    published = groups[0].runs[0].config["published"]
+    if list(groups[0].settings) != [published["key"]]:
+        return []
+    figures = [published["figures"].get(group.settings[published["key"]], {}).get(metric) for group in groups]
+    return figures if any(figures) else []
+
+
+def _table(groups: Sequence[Group], metrics: Sequence[str]) -> Table:
+    keys = list(groups[0].settings)
+    columns: dict[str, list[Any]] = {key: [str(group.settings[key]) for group in groups] for key in keys}
+    columns["runs"] = [len(group.runs) for group in groups]
+    columns |= {metric: [_shown(group, metric) for group in groups] for metric in metrics}
+    notes = ["Mean ± standard deviation over seeds."] if max(columns["runs"]) > 1 else []
+    if len(groups) > 1 and (scored := groups[0].per_example()):
+        gaps = [paired_difference(group, groups[0]) for group in groups[1:]]
+        texts = ["{mean:+.3f} [{low:+.3f}, {high:+.3f}]".format(**gap) if gap else "other test data" for gap in gaps]
+        columns[f"Δ {scored['metric']}"] = ["", *texts]
+        notes.append("Δ is against the first row, with a 95% paired bootstrap interval over test questions.")
+        if all(gap and gap["low"] <= 0 <= gap["high"] for gap in gaps):
+            notes.append("Every interval includes 0: no difference is shown.")
+    beside = {f"published {metric}": figures for metric in metrics if (figures := _published(groups, metric))}
+    if beside:
+        notes.append(f"Published: {groups[0].runs[0].config['published']['source']}.")
+    if best := best_on_dev(groups):
+        notes.append(f"Best by {best[1]}: {', '.join(f'{key}={value}' for key, value in best[0].settings.items())}.")
+    columns |= beside
+    return Table(
+        title=_recipe(groups) + (f", by {', '.join(keys)}" if 0 < len(keys) < 3 else ""),
+        note=" ".join(notes),
+        columns=list(columns),
+        rows=[list(row) for row in zip(*columns.values(), strict=True)],
+    )
+
+
+def _plot(groups: Sequence[Group], metrics: Sequence[str]) -> Series:
+    """The followed metric and its test twin, beside the published figures."""
+    measure = metrics[0].rpartition("/")[2] if metrics else ""
+    labels = [label if len(label := _label(group)) <= 24 else f"row {i}" for i, group in enumerate(groups, 1)]
+    lines: dict[str, list[list[Any]]] = {}
+    for metric in (name for name in metrics if name.endswith(measure)):
+        spreads = zip(labels, (group.spread(metric) for group in groups), strict=True)
+        lines[metric] = [[label, *spread] for label, spread in spreads if spread]
+        if figures := _published(groups, metric):
+            source = groups[0].runs[0].config["published"]["source"]
+            lines[source] = [[label, figure] for label, figure in zip(labels, figures, strict=True) if figure]
+    return Series(title=_recipe(groups), x=", ".join(groups[0].settings)[:80], y=measure, lines=lines)

@@ -1,0 +1,37 @@
+"""Sections to one self-contained HTML page."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from datamodules.files import write_text
+from fieldmark.report.plots import draw
+from fieldmark.terminal import format_cell
+from lightning_modules.sections import Bars, Section, Series
+
+
+def write_page(
+    path: Path,
+    title: str,
+    summary: str,
+    sections: Sequence[Section],
+    curves: Sequence[Series] = (),
+    appendices: Mapping[str, str] | None = None,
+) -> None:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"cell": format_cell, "plot": _data_url, "kind": lambda section: type(section).__name__}
+    template = environment.get_template("page.html.j2")
+    page = template.render(title=title, summary=summary, sections=sections, curves=curves, appendices=appendices or {})
+    write_text(path, page)
+
+
+def _data_url(section: Series | Bars, wide: bool = False) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(draw(section, 'svg', wide=wide)).decode()}"

@@ -1,0 +1,43 @@
+"""A run's report."""
+
+import json
+from collections.abc import Mapping
+
+from datamodules.files import read_json
+from fieldmark.config.compose import to_yaml
+from fieldmark.run_folder import RunFolder
+from lightning_modules.sections import Section, Series, Table, read_sections
+
+
+def run_sections(run: RunFolder) -> list[Section]:
+    """What the stages wrote, the headlines first."""
+    sections = [section for stage in run.config["stages"] for section in read_sections(run.path / stage)]
+    return sorted(sections, key=lambda section: not section.headline)
+
+
+def metrics_table(metrics: Mapping[str, float]) -> Table:
+    return Table(title="Metrics", columns=["metric", "value"], rows=[[name, value] for name, value in metrics.items()])
+
+
+def write_run_report(run: RunFolder, metrics: Mapping[str, float]) -> None:
+    from fieldmark.report.page import write_page
+
+    curves = []
+    for stage in run.config["stages"]:
+        epochs = read_json(history) if (history := run.path / stage / "history.json").exists() else []
+        for name in dict.fromkeys(name for epoch in epochs for name in epoch if name != "epoch"):
+            points = [[epoch["epoch"], epoch[name]] for epoch in epochs if name in epoch]
+            curves.append(Series(title=f"{stage}: {name}", x="epoch", y=name, lines={name: points}))
+    manifest = run.manifest
+    write_page(
+        run.path / "report.html",
+        run.config["name"],
+        f"{run.config['description']} Seed {manifest['seed']}, {manifest['started'][:10]}.",
+        run_sections(run) or [metrics_table(metrics)],
+        curves,
+        {
+            "Config": to_yaml(run.config),
+            "All metrics": json.dumps(metrics, indent=1),
+            "Versions, data hashes and model revisions": json.dumps(manifest, indent=1, ensure_ascii=False),
+        },
+    )

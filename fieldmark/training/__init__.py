@@ -1,0 +1,1 @@
+"""Running an experiment: the runner, the one Trainer, and W&B."""

@@ -1,0 +1,110 @@
+"""What every stage's Trainer does besides training."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer, seed_everything
+from lightning.pytorch.callbacks import EarlyStopping, ProgressBar
+from tqdm import tqdm
+
+from datamodules.errors import InputError, suggest
+from datamodules.files import seed_from, write_json
+from datamodules.progress import progress
+
+
+class SeedEachEpoch(Callback):
+    """Checkpoints hold no RNG state, so an epoch's randomness must not depend on the epochs before it."""
+
+    def __init__(self, seed: int, stage: str) -> None:
+        self.seed, self.stage = seed, stage
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        seed_everything(seed_from(self.seed, self.stage, trainer.current_epoch, trainer.global_rank), verbose=False)
+
+
+class FiniteLoss(Callback):
+    def on_before_backward(self, trainer: Trainer, pl_module: LightningModule, loss: torch.Tensor) -> None:
+        # Under 16-mixed the loss arrives scaled, and an overflow is the gradient scaler's to handle.
+        if loss.isnan() or (loss.isinf() and trainer.precision != "16-mixed"):
+            raise InputError(
+                f"The loss became {loss.item()} in epoch {trainer.current_epoch + 1}. Lower the learning rate. "
+                "The cache and the last good checkpoint are kept."
+            )
+
+
+class History(Callback):
+    """Each epoch's metrics, for the report's curves. Saved in checkpoints, so a resumed run's curves are whole."""
+
+    def __init__(self, monitor: str | None) -> None:
+        self.monitor = monitor
+        self.epochs: list[dict[str, float]] = []
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        metrics = {name: float(value) for name, value in trainer.callback_metrics.items()}
+        if self.monitor and self.monitor not in metrics and trainer.check_val_every_n_epoch == 1:
+            raise InputError(f"The monitored metric '{self.monitor}' is not logged. {suggest(self.monitor, metrics)}")
+        self.epochs.append({"epoch": trainer.current_epoch + 1} | metrics)
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.is_global_zero:
+            write_json(Path(trainer.default_root_dir) / "history.json", self.epochs)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"epochs": self.epochs}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.epochs = state_dict["epochs"]
+
+
+class StopEarly(EarlyStopping):
+    """Lightning's early stopping, except that a run which had stopped does not train on when resumed."""
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        trainer.should_stop |= self.wait_count >= self.patience
+
+
+class Progress(ProgressBar):
+    """One bar for a whole action, on stderr. Lightning's own draw on stdout, which is for results."""
+
+    def __init__(self, stage: str, monitor: str | None) -> None:
+        super().__init__()
+        self.stage, self.monitor, self.enabled = stage, monitor, True
+        self.bar: tqdm[Any] = tqdm(disable=True)
+
+    def enable(self) -> None:
+        self.enabled = True
+
+    def disable(self) -> None:
+        self.enabled = False
+
+    def _start(self, action: str, batches: float | list[float], done: float = 0) -> None:
+        total = sum(batches) if isinstance(batches, list) else batches
+        known = total if 0 < total < math.inf else None
+        self.bar = progress(f"{self.stage}: {action}", known, "batch", initial=done, disable=not self.enabled)
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        each = trainer.num_training_batches
+        self._start("fit", each * (trainer.max_epochs or 0), each * trainer.current_epoch if each < math.inf else 0)
+
+    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._start("test", trainer.num_test_batches)
+
+    def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._start("predict", trainer.num_predict_batches)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        metrics: Mapping[str, Any] = trainer.callback_metrics
+        followed = f", {self.monitor} {metrics[self.monitor]:.3f}" if self.monitor in metrics else ""
+        self.bar.set_postfix_str(f"epoch {trainer.current_epoch + 1}{followed}", refresh=False)
+
+    def _advance(self, *args: Any, **kwargs: Any) -> None:
+        self.bar.update()
+
+    def _close(self, *args: Any, **kwargs: Any) -> None:
+        self.bar.close()
+
+    on_train_batch_end = on_test_batch_end = on_predict_batch_end = _advance
+    on_train_end = on_test_end = on_predict_end = on_exception = _close

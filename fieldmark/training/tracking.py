@@ -1,0 +1,113 @@
+"""W&B: one run for a whole experiment, and never a prompt."""
+
+import logging
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch.utilities import rank_zero_only
+
+from datamodules.errors import first_line
+from fieldmark.config.compose import Config, settings
+from fieldmark.run_folder import RunFolder
+from lightning_modules.sections import Cards, Section, Table
+
+log = logging.getLogger(__name__)
+
+
+class StageLogger(WandbLogger):
+    """Logs `<stage>/<metric>` against `<stage>/step`, so that each stage's curves start at its own step 0."""
+
+    def __init__(self, run: Any, stage: str) -> None:
+        super().__init__(experiment=run)
+        self.stage = stage
+        if run is not None:
+            run.define_metric(f"{stage}/*", step_metric=f"{stage}/step")
+
+    @rank_zero_only
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        if not any(name.startswith("test/") for name in metrics):  # final figures go to the summary
+            self.experiment.log({f"{self.stage}/{name}": value for name, value in {**metrics, "step": step}.items()})
+
+
+class Tracker:
+    """The experiment's W&B run. Only the first rank has one; with W&B off, every method does nothing."""
+
+    def __init__(self, config: Config, folder: RunFolder, is_first: bool) -> None:
+        self.config, self.folder = config, folder
+        mode = config["wandb"]["mode"]
+        if mode == "auto":
+            mode = os.environ.get("WANDB_MODE", "auto")
+        self.enabled = mode not in ("disabled", "off", False)
+        self.run = self._start(mode) if self.enabled and is_first else None
+
+    def _start(self, mode: str) -> Any:
+        os.environ.setdefault("WANDB_SILENT", "true")
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        import wandb
+
+        if mode in ("auto", "online"):
+            try:
+                if wandb.login(prompt=False, verify=False):
+                    return self._init("online")
+                if mode == "online":
+                    log.warning("Not logged in to W&B (`wandb login`), so this run is logged offline.")
+            except wandb.Error as error:
+                log.warning(f"W&B cannot be reached ({first_line(error)}), so this run is logged offline.")
+                wandb.teardown()
+        return self._init("offline")
+
+    def _init(self, mode: Any) -> Any:
+        import wandb
+
+        options = self.config["wandb"]
+        return wandb.init(
+            mode=mode,
+            id=self.folder.manifest["id"],
+            resume="allow" if mode == "online" else None,
+            name=f"{self.config['name']} {self.folder.path.name}",
+            dir=self.folder.path,
+            config=settings(self.config),
+            # The console can quote a user's rows, so it is not captured.
+            settings=wandb.Settings(console="off", save_code=False, init_timeout=30, login_timeout=30),
+            **{key: options[key] for key in ("project", "entity", "group", "tags")},
+        )
+
+    def logger(self, stage: str) -> StageLogger | None:
+        return StageLogger(self.run, stage) if self.enabled else None
+
+    def publish(self, metrics: Mapping[str, float], sections: Iterable[Section]) -> None:
+        if self.run is None:
+            return
+        import wandb
+
+        self.run.summary.update(dict(metrics))
+        for section in sections:
+            if section.private and not self.config["wandb"]["upload_data"]:
+                continue
+            if isinstance(section, Table):
+                columns, rows = section.columns, section.rows
+            elif isinstance(section, Cards):
+                columns = ["item", "text", "notes", "rows"]
+                rows = [_card_as_row(card, section.columns) for card in section.cards]
+            else:
+                continue
+            key = re.sub(r"\W+", "_", section.title).strip("_").lower()
+            self.run.log({f"tables/{key}": wandb.Table(columns=list(columns), data=rows, allow_mixed_types=True)})
+
+    def close(self, *, failed: bool) -> None:
+        if self.run is None:
+            return
+        if self.run.offline:
+            log.info(f"W&B is offline. To upload: wandb sync {shlex.quote(str(self.folder.path))}/wandb/offline-run-*")
+        else:
+            log.info(f"W&B: {self.run.url}")
+        self.run.finish(exit_code=int(failed))
+
+
+def _card_as_row(card: Mapping[str, Any], columns: list[str]) -> list[Any]:
+    lines = (", ".join(f"{name}: {cell}" for name, cell in zip(columns, row, strict=True)) for row in card["rows"])
+    return [card["heading"], card["text"], ", ".join(card["tags"]), "\n".join(lines)]

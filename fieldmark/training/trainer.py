@@ -1,0 +1,54 @@
+"""The one `Trainer` factory."""
+
+import logging
+import warnings
+from pathlib import Path
+
+from lightning import Callback, Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.loggers import Logger
+
+from datamodules.errors import InputError, first_line
+from fieldmark.config.plan import Stage
+from fieldmark.training.callbacks import FiniteLoss, History, Progress, SeedEachEpoch, StopEarly
+from fieldmark.training.checkpoints import SafeCheckpoints
+
+
+def build_trainer(stage: Stage, folder: Path, seed: int, logger: Logger | None = None) -> Trainer:
+    """A Trainer whose `default_root_dir` is the stage's `folder`, where its module may write."""
+    _quieten()
+    callbacks: list[Callback] = [SeedEachEpoch(seed, stage.name), FiniteLoss(), History(stage.monitor)]
+    if stage.trainer.get("enable_progress_bar") is not False:
+        callbacks.append(Progress(stage.name, stage.monitor))
+    if stage.monitor and stage.patience:
+        callbacks.append(StopEarly(stage.monitor, patience=stage.patience, mode=stage.mode))
+    # `best` is written before `last`, so that `last` never refers to a best epoch that a crash kept off the disk.
+    if stage.monitor:
+        callbacks.append(_checkpoint(folder, "best", stage.monitor, stage.mode))
+    callbacks.append(_checkpoint(folder, "last", None, stage.mode))
+    try:
+        return Trainer(
+            **{"enable_model_summary": False, "num_sanity_val_steps": 0} | stage.trainer,
+            default_root_dir=folder,
+            logger=logger or False,
+            callbacks=callbacks,
+            plugins=[SafeCheckpoints()],
+        )
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise InputError(f"trainer: {first_line(error)}") from None
+
+
+def _checkpoint(folder: Path, name: str, monitor: str | None, mode: str) -> ModelCheckpoint:
+    return ModelCheckpoint(folder / "checkpoints", name, monitor, mode=mode, enable_version_counter=False)
+
+
+def _quieten() -> None:
+    """Drop Lightning's banners, and its advice on choices that are deliberate here."""
+    for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    warnings.filterwarnings("ignore", r"Checkpoint directory .* exists and is not empty")
+    warnings.filterwarnings("ignore", r"predict returned None")
+    warnings.filterwarnings("ignore", r".*LeafSpec.* is deprecated")
