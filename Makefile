@@ -32,7 +32,7 @@ lint: .venv/.dev ## ruff, mypy and the import rules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 bench: .venv/.bench ## measure the figures of docs/results.md: DATA=folder, ARGS="ranking" for one part
 	@$(BIN)/python -m benchmarks $(ARGS)

@@ -1,4 +1,4 @@
-"""Runs side by side: what differs in their configs, the spread over seeds, and whether a difference is more than chance."""
+"""Runs side by side: how their configs differ, the spread over seeds, and whether a gap is more than chance."""
 
 import statistics
 from collections.abc import Sequence

@@ -45,8 +45,8 @@ def sweep(experiment: str, overrides: Sequence[str], out: Path | None = None) ->
     grid.setdefault("wandb.group", [defaults["wandb"]["group"] or folder.resolve().name])
 
     points = {}
-    for values in itertools.product(*grid.values()):
-        point = dict(zip(grid, values, strict=True))
+    for choice in itertools.product(*grid.values()):
+        point = dict(zip(grid, choice, strict=True))
         name = ",".join(f"{_short(key)}={_safe(point[key])}" for key in swept) or "run"
         points[name] = [f"{key}={value}" for key, value in point.items()]
     configs = {name: compose(experiment, arguments) for name, arguments in points.items()}

@@ -31,9 +31,8 @@ def say(text: str = "", *, lead: str = "") -> None:
 def print_section(section: Section) -> None:
     say(section.title)
     if isinstance(section, Table):
-        lines = [
-            [plain(" ".join(format_cell(cell).split())) for cell in row] for row in (section.columns, *section.rows)
-        ]
+        rows: list[Sequence[Cell]] = [section.columns, *section.rows]
+        lines = [[plain(" ".join(format_cell(cell).split())) for cell in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
             print(f"  {'  '.join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))}".rstrip())

@@ -1,6 +1,5 @@
 """Pretrained Hugging Face models, pinned to a revision and loaded without running their code."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +37,7 @@ def load(kind: Any, name: str, revision: str, **options: Any) -> Any:
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    options |= {"trust_remote_code": False} | ({} if os.path.isdir(name) else {"revision": revision})
+    options |= {"trust_remote_code": False} | ({} if Path(name).is_dir() else {"revision": revision})
     try:
         return kind.from_pretrained(name, **options)
     except (OSError, ValueError) as error:

@@ -16,7 +16,7 @@ COLUMNS = (
 
 
 def _fingerprint(pair: Pair) -> str:
-    """Matches a row even after a spreadsheet has turned its answer 007 into 7. The letter keeps it from being a number."""
+    """Matches a row even after a spreadsheet has turned its answer 007 into 7. The letter keeps it text."""
     return f"h{pair.key[:16]}"
 
 

@@ -7,6 +7,13 @@ data:
   dev: ${oc.env:FIELDMARK_DATA,data}/trecqa/dev-clean.tsv
   test: ${oc.env:FIELDMARK_DATA,data}/trecqa/test-clean.tsv
 
+model:
+  listwise: 1.0
+  l2: 3000.0
+
+trainer:
+  max_epochs: 6
+
 published:
   source: Paper, Table 1 (RoBERTa with ASNQ transfer)
   key: model.cells

@@ -7,7 +7,7 @@ from typing import Any
 
 from datamodules.errors import InputError
 from datamodules.files import digest
-from fieldmark.config.compose import compose, experiments, to_yaml
+from fieldmark.config.compose import compose, description, experiments, to_yaml
 from fieldmark.report.run import metrics_table, run_sections
 from fieldmark.run_folder import RunFolder
 from fieldmark.terminal import print_json, print_section, say
@@ -55,7 +55,7 @@ def list_experiments(arguments: Namespace) -> None:
     """list the experiments"""
     width = max(map(len, experiments()))
     for name in experiments():
-        print(f"{name:{width}}  {compose(name, complete=False)['description']}")
+        print(f"{name:{width}}  {description(name)}")
 
 
 def show(arguments: Namespace) -> None:

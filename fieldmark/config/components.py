@@ -1,8 +1,8 @@
 """The classes that a config can name."""
 
 import importlib
-import os
 import sys
+from pathlib import Path
 
 from datamodules.errors import InputError, first_line, suggest
 
@@ -19,8 +19,8 @@ def find_class(name: str, base: type, key: str, *, trusted: bool) -> type:
     if name not in BUILT_IN:
         if not trusted:
             raise InputError(f"This run names the class {name}, which is not Fieldmark's. Pass --trust to import it.")
-        if os.getcwd() not in sys.path:
-            sys.path.append(os.getcwd())
+        if str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
     module, _, attribute = BUILT_IN.get(name, name).rpartition(".")
     try:
         found = getattr(importlib.import_module(module), attribute)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -39,6 +40,10 @@ OPEN_SECTIONS = re.compile(r"trainer|stages\.[^.]+\.(trainer|data)")
 def experiments() -> dict[str, Path]:
     paths = sorted(path for path in EXPERIMENTS.rglob("*.yaml") if not path.name.startswith("_"))
     return {path.relative_to(EXPERIMENTS).with_suffix("").as_posix(): path for path in paths}
+
+
+def description(experiment: str) -> str:
+    return str(_with_bases(_find(experiment, Path()), ()).get("description", ""))
 
 
 def compose(experiment: str, overrides: Sequence[str] = (), *, complete: bool = True) -> Config:
@@ -157,12 +162,18 @@ def _find(name: str, beside: Path) -> Path:
     return path
 
 
+@cache
+def _parse_yaml(text: str) -> Any:
+    """Cached, since `list` reads each base many times."""
+    is_mapping = isinstance(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), dict)
+    return OmegaConf.to_container(OmegaConf.create(text)) if is_mapping else None
+
+
 def _load(path: Path) -> Config:
     try:
-        text = read_text(path)
-        if not isinstance(yaml.safe_load(text), dict):
+        if (config := _parse_yaml(read_text(path))) is None:
             raise InputError(f"{path} should hold a mapping of keys to values.")
-        return cast(Config, OmegaConf.to_container(OmegaConf.create(text)))
+        return _merge(config, {})
     except (yaml.YAMLError, OmegaConfBaseException) as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or first_line(error)

@@ -97,7 +97,7 @@ class Progress(ProgressBar):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         metrics: Mapping[str, Any] = trainer.callback_metrics
-        followed = f", {self.monitor} {metrics[self.monitor]:.3f}" if self.monitor in metrics else ""
+        followed = f", {self.monitor} {metrics[self.monitor]:.3f}" if self.monitor and self.monitor in metrics else ""
         self.bar.set_postfix_str(f"epoch {trainer.current_epoch + 1}{followed}", refresh=False)
 
     def _advance(self, *args: Any, **kwargs: Any) -> None:

@@ -69,7 +69,7 @@ def test(folder: RunFolder, overrides: Sequence[str], *, trusted: bool = False) 
     main = folder.config["main"]
     if fixed := [text for text in overrides if not text.startswith(("data.", "trainer."))]:
         raise InputError(f"{fixed[0]}: a finished run's model is fixed. Only data.* and trainer.* can be overridden.")
-    config = folder.config | {"stages": {main: folder.config["stages"][main]}}
+    config: Config = folder.config | {"stages": {main: folder.config["stages"][main]}}
     # The hardware that trained the run is no part of it.
     config["trainer"] = {"accelerator": "auto", "devices": 1, "strategy": "auto", "precision": "32-true"}
     override(config, overrides)
@@ -87,7 +87,9 @@ def _act(
 ) -> dict[str, float]:
     checkpoints = Path(trainer.default_root_dir) / "checkpoints"
     metrics: dict[str, float] = {}
+    loggers = trainer.loggers
     for action in stage.actions:
+        trainer.loggers = loggers if action == "fit" else []  # curves come from training; the rest is the summary
         if action == "fit":
             trainer.fit(module, datamodule=data, ckpt_path=ranks.once(lambda: resume_point(checkpoints)))
             if best := ranks.once(lambda: _best(checkpoints)):
@@ -96,14 +98,14 @@ def _act(
             trainer.predict(module, datamodule=data, return_predictions=False)
         else:
             metrics |= _merged(getattr(trainer, action)(module, datamodule=data, verbose=False))
-    return metrics
+    return metrics | getattr(module, "summary", {})
 
 
 def _build(stage: Stage, seed: int, restore: Path | None = None) -> LightningModule:
     """The stage's module: fresh, or trained as in the folder `restore`."""
     seed_everything(seed_from(seed, stage.name), verbose=False)
     if restore and (from_export := getattr(stage.module, "from_export", None)):
-        return from_export(restore, **stage.model)  # type: ignore[no-any-return]
+        return from_export(restore, **stage.model)
     module = stage.module(**stage.model)
     if restore:
         checkpoint = _best(restore / "checkpoints") or existing(restore / "checkpoints" / "last.ckpt")

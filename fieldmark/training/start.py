@@ -22,8 +22,10 @@ PACKAGES = ("fieldmark", "torch", "lightning", "torchmetrics", "transformers", "
 def claim(config: Config, inputs: dict[str, Any], out: Path | None, *, resume: bool, overwrite: bool) -> Path:
     """`inputs` holds each stage's data hashes and model revisions."""
     home = Path("runs") / config["name"].replace("/", "-")
-    if resume and not out and not RunFolder(out := home / "latest").exists:
-        raise InputError(f"There is no run to resume in {home}. Name its folder with --out.")
+    if resume and not out:
+        out = home / (home / "latest").resolve().name
+        if not RunFolder(out).exists:
+            raise InputError(f"There is no run to resume in {home}. Name its folder with --out.")
     folder = RunFolder(out or _new_folder(home))
     if folder.exists and resume:
         _check_unchanged(RunFolder.open(folder.path, finished=False), config, inputs)
@@ -31,7 +33,8 @@ def claim(config: Config, inputs: dict[str, Any], out: Path | None, *, resume: b
     if folder.exists and not overwrite:
         raise InputError(f"{folder.path} already holds a run. Choose another --out, or add --resume or --overwrite.")
     if folder.exists:
-        shutil.rmtree(folder.path)
+        shutil.rmtree(target := folder.path.resolve())
+        target.mkdir()
     elif folder.path.is_file() or any(folder.path.glob("[!.]*")):
         raise InputError(f"{folder.path} exists and is not a run. Choose a new or empty folder for --out.")
     manifest = {

@@ -29,8 +29,7 @@ class StageLogger(WandbLogger):
 
     @rank_zero_only
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        if not any(name.startswith("test/") for name in metrics):  # final figures go to the summary
-            self.experiment.log({f"{self.stage}/{name}": value for name, value in {**metrics, "step": step}.items()})
+        self.experiment.log({f"{self.stage}/{name}": value for name, value in {**metrics, "step": step}.items()})
 
 
 class Tracker:

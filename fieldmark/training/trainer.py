@@ -3,6 +3,7 @@
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
@@ -28,9 +29,10 @@ def build_trainer(stage: Stage, folder: Path, seed: int, logger: Logger | None =
     if stage.monitor:
         callbacks.append(_checkpoint(folder, "best", stage.monitor, stage.mode))
     callbacks.append(_checkpoint(folder, "last", None, stage.mode))
+    options: dict[str, Any] = {"enable_model_summary": False, "num_sanity_val_steps": 0} | stage.trainer
     try:
         return Trainer(
-            **{"enable_model_summary": False, "num_sanity_val_steps": 0} | stage.trainer,
+            **options,
             default_root_dir=folder,
             logger=logger or False,
             callbacks=callbacks,

@@ -74,7 +74,7 @@ class Head(nn.Module):
 
     def embed(self, features: Tensor) -> Tensor:
         """The paper's x."""
-        return self.projection(features) if self.projection else features  # type: ignore[no-any-return]
+        return self.projection(features) if self.projection else features
 
     def forward(self, encoded: Encoded, *, with_memory: bool = True) -> "Scored":
         # In half precision, near scores would tie and small writes would round away.
@@ -92,7 +92,7 @@ class Scored(NamedTuple):
 
 
 def ranking_loss(logit: Tensor, label: Tensor, question: Tensor, listwise: float) -> Tensor:
-    """The paper's cross-entropy, plus `listwise` times that of finding a correct answer among a question's candidates."""
+    """The paper's cross-entropy, plus `listwise` times that of picking a correct answer among its rivals."""
     loss = F.binary_cross_entropy_with_logits(logit, label)
     if not listwise:
         return loss

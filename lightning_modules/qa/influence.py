@@ -41,7 +41,7 @@ class Influence:
             positive_sum, positives
         )
         gradient_change = self.list_weight * listwise - turn * self.design  # (rows, weights)
-        return -gradient_change @ torch.linalg.inv(self._hessian(self.weights, self.labels))  # type: ignore[no-any-return]
+        return -gradient_change @ torch.linalg.inv(self._hessian(self.weights, self.labels))
 
     def refit(self, labels: Tensor) -> Tensor:
         """The weights that are best for `labels`."""

@@ -75,17 +75,17 @@ class RankingMetric(Metric):
     def compute(self) -> Tensor:
         scores, labels, questions, ids = (dim_zero_cat(getattr(self, name)).cpu() for name in self.metric_state)
         once = np.unique(ids.numpy(), return_index=True)[1]
-        mean = mean_over_questions(type(self).measure, scores[once], labels[once], questions[once])
+        mean = mean_over_questions(self.measure, scores[once], labels[once], questions[once])
         return torch.tensor(mean, device=self.device)
 
 
 class MAP(RankingMetric):
-    measure = average_precision
+    measure = staticmethod(average_precision)
 
 
 class MRR(RankingMetric):
-    measure = reciprocal_rank
+    measure = staticmethod(reciprocal_rank)
 
 
 class PrecisionAt1(RankingMetric):
-    measure = precision_at_1
+    measure = staticmethod(precision_at_1)

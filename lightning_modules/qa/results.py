@@ -107,9 +107,9 @@ def _typical_rows(model: Predictor) -> Cards:
 def _errors(tracer: Tracer) -> Cards:
     records = tracer.trace()
     note = (
-        f"{len(records):,} of {len(tracer.model.dev.pairs):,} dev rows are on the wrong side of 0.5; the strongest links "
-        "come first. Suspicion is the chance that a training label is wrong. Effect is the share of the way to the "
-        "right decision that turning it would go."
+        f"{len(records):,} of {len(tracer.model.dev.pairs):,} dev rows are on the wrong side of 0.5; the strongest "
+        "links come first. Suspicion is the chance that a training label is wrong. Effect is the share of the way to "
+        "the right decision that turning it would go."
     )
     return cards.traced("Errors, traced", records[:MOST_ERRORS], note=note, shown=5)
 

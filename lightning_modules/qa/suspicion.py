@@ -48,7 +48,7 @@ def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:
 
 
 def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: float) -> Guess:
-    """Logistic regression and two flip rates, fitted together by Fisher scoring. Little data leaves it at `baseline`."""
+    """Logistic regression and two flip rates, by Fisher scoring. With little data it stays at `baseline`."""
     design = torch.cat([baseline, torch.ones_like(baseline), features], dim=1)  # (rows, weights)
     start = torch.tensor([1.0, 0.0] + [0.0] * features.shape[1] + [RATE_START] * 2)
     precision = torch.tensor([CONTEXT_PRIOR, 0.1] + [prior] * features.shape[1] + [1.0] * 2)

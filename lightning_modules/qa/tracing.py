@@ -1,4 +1,4 @@
-"""From a dev error back to training rows. A tracer sees the exported model alone, so never which labels were planted."""
+"""From a dev error back to training rows. A tracer sees only the export, so never which labels were planted."""
 
 from functools import cached_property
 from typing import Any, Literal, get_args

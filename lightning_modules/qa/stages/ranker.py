@@ -49,6 +49,7 @@ class Ranker(LightningModule):
         self.encoder = PairEncoder(self.settings) if encoder["train_layers"] else None
         self.predicted: list[tuple[Tensor, ...]] = []
         self.scores: dict[str, Tensor] = {}
+        self.summary: dict[str, float] = {}
         self.dev_metrics = _ranking_metrics("dev/")
         self.test_metrics = nn.ModuleDict({"model": _ranking_metrics("test/")})
         for control in ("zero_shot", "memory_off", "random_order"):
@@ -67,7 +68,7 @@ class Ranker(LightningModule):
 
     @property
     def data(self) -> PairData:
-        return self.trainer.datamodule  # type: ignore[attr-defined, no-any-return]
+        return self.trainer.datamodule  # type: ignore[attr-defined]
 
     def setup(self, stage: str) -> None:
         if not self.encoder and not hasattr(self, "cached"):
@@ -75,13 +76,13 @@ class Ranker(LightningModule):
         dim = self.encoder.dim if self.encoder else self.cached.features.shape[1]
         self.is_reranker = self.encoder.is_reranker if self.encoder else bool(self.cached.logit.any())
         names = ("components", "cells", "epsilon", "addressing", "temperature", "shortcut")
-        self.head_settings = {"dim": dim} | {name: self.hparams[name] for name in names}
+        self.head_settings: dict[str, Any] = {"dim": dim} | {name: self.hparams[name] for name in names}
         if not hasattr(self, "head"):
             self.head = Head(**self.head_settings)
 
     def encode(self, ids: Tensor) -> Encoded:
         if self.encoder:
-            return self.encoder([self.data.pairs[i] for i in ids.tolist()])  # type: ignore[no-any-return]
+            return self.encoder([self.data.pairs[i] for i in ids.tolist()])
         return self.cached.take(ids.cpu()).to(self.device)
 
     @torch.no_grad()
@@ -116,8 +117,7 @@ class Ranker(LightningModule):
 
     def on_validation_epoch_end(self) -> None:
         if self.head.memory and self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            usage = {"cells_used": (self.written > 0).sum(), "largest_share": self.written.max() / self.written.sum()}
-            self.log_dict({f"memory/{name}": float(value) for name, value in usage.items()}, sync_dist=True)
+            self.log_dict(_usage(self.written), sync_dist=True)
 
     def _gather(self, tensor: Tensor) -> Tensor:
         return torch.cat(gather_all_tensors(tensor)) if self.trainer.world_size > 1 else tensor
@@ -167,6 +167,8 @@ class Ranker(LightningModule):
         predictor = Predictor({"encoder": self.settings, "head": self.head_settings, "loss": loss}, weights, rows)
         folder = Path(self.trainer.default_root_dir)
         predictor.save(folder / "export")
+        if self.head.memory:
+            self.summary = _usage(predictor.train.cell.bincount())
         test = Rows(*rows["test"], predictor.head)
         scores = {name: float(value) for name, value in self.scores.items()}
         write_results(folder, predictor, test, scores, self.data.flipped, private=not self.data.is_public)
@@ -186,6 +188,11 @@ class Ranker(LightningModule):
             optimizer, lambda step: min((step + 1) / max(0.05 * steps, 1), 1 - step / steps)
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": warm_then_linear, "interval": "step"}}
+
+
+def _usage(rows: Tensor) -> dict[str, float]:
+    """From the number of rows in each cell."""
+    return {"memory/cells_used": float((rows > 0).sum()), "memory/largest_share": float(rows.max() / rows.sum())}
 
 
 def _ranking_metrics(prefix: str) -> MetricCollection:

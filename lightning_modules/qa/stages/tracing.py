@@ -26,10 +26,10 @@ NAMES = {
 FIGURES = {
     "top1": "top-1",
     "top3": "top-3",
-    "flipped_named": "flipped rows named",
-    "errors_gone": "errors gone",
-    "errors_gone_matched": "gone, as many mended",
-    "errors_new_matched": "new, as many mended",
+    "flipped_named": "flips named",
+    "errors_gone": "gone",
+    "errors_gone_matched": "gone, matched",
+    "errors_new_matched": "new, matched",
 }
 DEPTH = 1000  # how far down each error's list to look for as many flipped rows as the default tracer names
 
@@ -59,10 +59,10 @@ class TracingStudy(LightningModule):
         self.log_dict({f"test/{name}": float(value) for name, value in logged.items()}, rank_zero_only=True)
         if self.trainer.is_global_zero:
             note = (
-                f"{totals['flipped']:,} training labels were flipped, and {totals['errors']} dev rows are wrong; mending "
-                f"every flip would remove {totals['errors_from_noise']} of those. Top-k is the share of errors with a "
-                "flipped row among the first k. Errors gone: after mending the flips in each error's top 3 and refitting "
-                "the head. As many mended: going down each list until as many flips are mended as by the default."
+                f"{totals['flipped']:,} training labels were flipped, and {totals['errors']} dev rows are wrong; "
+                f"mending every flip removes {totals['errors_from_noise']} of those. Top-k: the share of errors with a "
+                "flipped row among the first k. Gone: errors that go when the flips in the top 3 are mended and the "
+                "head is refitted. Matched: going down each list until as many flips are mended as by the default."
             )
             rows: list[list[Any]] = [[NAMES[method], *figures[method].values()] for method in METHODS]
             table = Table(title="Tracing", note=note, columns=["", *FIGURES.values()], rows=rows, headline=True)

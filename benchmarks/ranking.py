@@ -1,0 +1,42 @@
+"""Test MAP and MRR beside their baselines, the use of the cells, and what the evidence is worth."""
+
+import json
+
+import torch
+
+from benchmarks.tables import measured, metric, print_table, spread
+from fieldmark.compare import Group, paired_difference
+from fieldmark.run_folder import RunFolder
+from lightning_modules.qa.metrics import average_precision, mean_over_questions
+
+
+def evidence_map(run: RunFolder, *, shuffled: bool) -> float:
+    """MAP from the labels of each row's evidence alone. The control gives each row some other row's evidence."""
+    records = [json.loads(line) for line in (run.main / "predictions.jsonl").read_text().splitlines()]
+    votes = torch.tensor([float(sum(row["label"] for row in record["evidence"])) for record in records])
+    if shuffled:
+        votes = votes[torch.randperm(len(votes), generator=torch.Generator().manual_seed(run.config["seed"]))]
+    numbers: dict[str, int] = {}
+    questions = torch.tensor([numbers.setdefault(record["question"], len(numbers)) for record in records])
+    labels = torch.tensor([record["label"] for record in records])
+    return mean_over_questions(average_precision, votes, labels, questions)
+
+
+def row(name: str, group: Group, prefix: str = "test/") -> list[str]:
+    usage = metric(group, "memory/cells_used", 1), metric(group, "memory/largest_share", 2)
+    scores = [metric(group, prefix + measure) for measure in ("map", "mrr", "p_at_1")]
+    return [name, *scores, *(usage if prefix == "test/" else ("", ""))]
+
+
+def main() -> None:
+    for experiment in ("qa/wikiqa", "qa/trecqa"):
+        without, memory = measured(experiment, "cells=0,16")
+        rows = [row("K = 16", memory), row("`cells=0`", without)]
+        if experiment == "qa/wikiqa":
+            rows.append(row("Equations as printed, K = 16", *measured("qa/wikiqa_printed")))
+        rows += [row("Zero-shot", memory, "test/zero_shot/"), row("Random order", memory, "test/random_order/")]
+        print_table(experiment, ["", "MAP", "MRR", "P@1", "Cells in use", "Largest cell's share"], rows)
+        gap = paired_difference(memory, without) or {}
+        print("\nMAP with memory less without: {mean:+.4f} [{low:+.4f}, {high:+.4f}]".format(**gap))
+        real, control = (spread(evidence_map(run, shuffled=flag) for run in memory.runs) for flag in (False, True))
+        print(f"MAP from the evidence's labels alone: {real}; with the evidence shuffled: {control}")

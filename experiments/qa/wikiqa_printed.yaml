@@ -1,0 +1,18 @@
+# make run EXP=qa/wikiqa_printed DATA=path/to/data
+base: qa/wikiqa
+description: Equations 1 to 6 as printed, on the frozen features of qa/wikiqa.
+
+data:
+  list_size: 1
+  batch_size: 256
+
+model:
+  components: 0
+  addressing: dot
+  temperature: 1.0
+  revive_after: 0
+  shortcut: false
+  listwise: 0.0
+  # The paper states none of these, nor epsilon.
+  l2: 0.0
+  lr: 0.003

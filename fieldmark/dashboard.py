@@ -1,0 +1,54 @@
+"""The standard W&B dashboard for QA runs: `python -m fieldmark.dashboard ENTITY [PROJECT]`."""
+
+import argparse
+import sys
+from typing import Any
+
+from datamodules.errors import first_line
+
+CURVES = ("qa/dev/map", "qa/train/loss", "qa/memory/cells_used", "qa/memory/largest_share")
+SCORES = ("test/map", "test/mrr", "test/zero_shot/map")
+
+
+def workspace(entity: str, project: str) -> Any:
+    import wandb_workspaces.reports.v2 as panels
+    import wandb_workspaces.workspaces as ws
+
+    by_cells = [
+        panels.ScatterPlot(
+            title=f"{name} by memory cells", x=panels.Config("model.cells"), y=panels.SummaryMetric(name)
+        )
+        for name in ("dev/map", "test/map")
+    ]
+    sections = {
+        "Scores": [panels.BarPlot(title="Test scores", metrics=list(SCORES)), *by_cells],
+        "Training": [panels.LinePlot(title=name, x="qa/step", y=[name]) for name in CURVES],
+    }
+    return ws.Workspace(
+        entity=entity,
+        project=project,
+        name="Fieldmark",
+        sections=[ws.Section(name=name, panels=members, is_open=True) for name, members in sections.items()],
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m fieldmark.dashboard", description="Create the W&B dashboard.")
+    parser.add_argument("entity", help="your W&B user or team")
+    parser.add_argument("project", nargs="?", default="fieldmark")
+    arguments = parser.parse_args()
+
+    import wandb
+
+    try:
+        if not wandb.login(prompt=False, verify=False):
+            sys.exit("error: a dashboard lives on W&B's server. Run `wandb login` first.")
+        print(workspace(arguments.entity, arguments.project).save().url)
+    except ImportError:
+        sys.exit('error: this needs wandb-workspaces: pip install ".[dashboard]"')
+    except wandb.Error as error:
+        sys.exit(f"error: W&B refused: {first_line(error)}")
+
+
+if __name__ == "__main__":
+    main()
