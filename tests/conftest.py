@@ -1,0 +1,120 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from fieldmark.cli.main import main
+from tests.standins import qa_rows, save_encoder, write_csv
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _sandbox(tmp_path_factory):
+    """No test touches the user's cache, runs or W&B account."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        for name in ("FIELDMARK_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "NETRC"):
+            patch.setenv(name, str(home / name.lower()))
+        patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    root = Path(os.environ.get("FIELDMARK_DATA") or "data")
+    if not (ROOT / root / "wikiqa").exists():
+        pytest.skip("needs the real data: make test DATA=…")
+    return ROOT / root
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return save_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def table(tmp_path_factory):
+    return write_csv(tmp_path_factory.mktemp("data") / "qa.csv", qa_rows(noise=0.1))
+
+
+@pytest.fixture(scope="session")
+def tiny(encoder, table):
+    """The arguments of a run that takes a second."""
+    return [
+        "qa/custom",
+        f"data.train={table}",
+        f"model.encoder.name={encoder}",
+        *("cells=4", "l2=1", "data.batch_size=8", "trainer.max_epochs=4", "trainer.accelerator=cpu"),
+        "wandb.mode=disabled",
+    ]
+
+
+@pytest.fixture(scope="session")
+def trained(tiny, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "trained"
+    main(["run", *tiny, "--out", str(out)])
+    return out
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def cli(capsys):
+    """The real entry point, in this process. It must succeed, or with `fails` give a short error."""
+
+    def call(*arguments, fails=False):
+        capsys.readouterr()
+        code, message = 0, ""
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            code, message = (1, exit.code) if isinstance(exit.code, str) else (exit.code, "")
+        out, err = capsys.readouterr()
+        assert bool(code) == fails, err + message
+        assert len(message.splitlines()) <= 2
+        return Result(code, out, err + message)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def command():
+    """The real command, in a process of its own."""
+
+    def call(*arguments, **environment):
+        line = [sys.executable, "-m", "fieldmark", *map(str, arguments)]
+        options = {"capture_output": True, "text": True, "stdin": subprocess.DEVNULL, "timeout": 600}
+        done = subprocess.run(line, env=os.environ | environment, **options)
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def metrics():
+    return lambda run: json.loads((Path(run) / "metrics.json").read_text())

@@ -1,0 +1,55 @@
+"""Two CPU processes, through the real command."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+from lightning_modules.qa.memory import EvidenceMemory, Write
+
+TWO = ["trainer.devices=2", "trainer.strategy=ddp", "trainer.accelerator=cpu"]
+SPY = '''
+import torch
+from lightning_modules.qa.stages.ranker import Ranker
+
+class Spy(Ranker):
+    """Saves what this rank alone saw of the last step."""
+
+    def on_train_batch_end(self, *arguments):
+        before = self.head.memory.cells.clone()
+        super().on_train_batch_end(*arguments)
+        torch.save([before, list(self.write), self.head.memory.cells], f"rank{self.global_rank}.pt")
+'''
+
+
+def test_two_ranks_share_one_run_one_memory_and_the_scores_of_one(command, cli, tiny, metrics):
+    Path("spy.py").write_text(SPY)
+    options = ["stages.qa.module=spy.Spy", "revive_after=0", "wandb.mode=offline", "data.hold_out=0.17"]
+    result = command("run", *tiny, *TWO, *options, FIELDMARK_CACHE="cold")
+    assert result.code == 0, result.err
+    assert result.out.count("Scores on") == 1
+    (run,) = Path("runs/qa-custom").glob("2*")
+    assert len(list(run.glob("wandb/offline-run-*"))) == 1
+    assert len(list(Path("cold").rglob("*.safetensors"))) == 2
+
+    (before, first, after), (_, second, also_after) = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
+    memory = EvidenceMemory(before.shape[1], 4, 1.0)
+    memory.cells.copy_(before)
+    for write in (first, second):
+        memory.commit(Write(*write))
+    assert torch.equal(after, also_after)
+    torch.testing.assert_close(after, memory.cells)
+
+    sizes = json.loads((run / "run.json").read_text())["inputs"]["qa"]["data"]
+    assert sizes["test"]["pairs"] % 2, "the shards should be uneven"
+    assert "--trust" in cli("test", run, fails=True).err
+    (alone,) = command("test", run, "--trust", "--json").records
+    assert alone == pytest.approx({name: metrics(run)[name] for name in alone})
+
+
+def test_fine_tuning_on_two_ranks_in_bf16(command, tiny, metrics):
+    options = ["encoder.train_layers=all", "trainer.precision=bf16-mixed", "trainer.max_epochs=2"]
+    result = command("run", *tiny, *TWO, *options, "--out", "run")
+    assert result.code == 0, result.err
+    assert metrics("run")["test/map"] > metrics("run")["test/random_order/map"] + 0.2

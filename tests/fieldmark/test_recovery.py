@@ -1,0 +1,90 @@
+"""Crashes, and resuming after them."""
+
+import errno
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from fieldmark.training.checkpoints import SafeCheckpoints
+from tests.standins import qa_rows, write_csv
+
+DIE_IN_THIRD_EPOCH = """
+import os, sys
+from fieldmark.cli.main import main
+from lightning_modules.qa.stages.ranker import Ranker
+
+Ranker.on_train_batch_start = lambda self, batch, i: os.kill(os.getpid(), {}) if (self.current_epoch, i) == (2, 1) else None
+main(sys.argv[1:])
+"""
+
+
+def assert_same_run(run, unbroken):
+    for name in ("metrics.json", "qa/history.json"):
+        assert json.loads(Path(run, name).read_text()) == json.loads((unbroken / name).read_text())
+    ours, theirs = (load_file(Path(folder, "qa/export/weights.safetensors")) for folder in (run, unbroken))
+    torch.testing.assert_close(ours, theirs, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+def test_a_killed_run_resumes_to_the_unbroken_result(cli, tiny, trained, kill):
+    line = [sys.executable, "-c", DIE_IN_THIRD_EPOCH.format(int(kill)), "run", *tiny]
+    died = subprocess.run(line, capture_output=True, text=True)
+    assert died.returncode
+    assert "Traceback" not in died.stderr
+    assert torch.load("runs/qa-custom/latest/qa/checkpoints/last.ckpt", weights_only=True)["epoch"] == 1
+    assert "--resume" in cli("trace", "runs/qa-custom/latest", fails=True).err
+    cli("run", *tiny, "--resume")
+    assert_same_run("runs/qa-custom/latest", trained)
+
+
+@pytest.fixture
+def crash(cli, tiny, monkeypatch):
+    """Fill the disk while the third epoch's checkpoint is written."""
+
+    def run(*overrides):
+        save = SafeCheckpoints.save_checkpoint
+
+        def full(self, checkpoint, *arguments, **options):
+            if checkpoint["epoch"] == 2:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            save(self, checkpoint, *arguments, **options)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(SafeCheckpoints, "save_checkpoint", full)
+            assert "Make room" in cli("run", *tiny, *overrides, "--out", "run", fails=True).err
+
+    return run
+
+
+def test_a_cut_off_checkpoint_is_replaced(cli, tiny, trained, crash):
+    crash()
+    last = Path("run/qa/checkpoints/last.ckpt")
+    last.write_bytes(last.read_bytes()[:999])
+    assert "is damaged" in cli("run", *tiny, "--out", "run", "--resume").err
+    assert_same_run("run", trained)
+
+
+def test_a_changed_config_or_file_is_noticed(cli, tiny, crash):
+    own = f"data.train={write_csv(Path('own.csv'), qa_rows())}"
+    crash(own)
+    assert (
+        "model.cells was 4 and is now 2"
+        in cli("run", *tiny, own, "cells=2", "--out", "run", "--resume", fails=True).err
+    )
+    write_csv(Path("own.csv"), qa_rows(noise=0.1))
+    assert "has changed" in cli("run", *tiny, own, "--out", "run", "--resume", fails=True).err
+
+
+def test_a_loss_that_is_not_finite(cli, tiny):
+    assert "Lower the learning rate" in cli("run", *tiny, "lr=1e30", fails=True).err
+
+
+def test_no_network_for_a_model(command, tiny):
+    result = command("run", *tiny, "encoder.name=nobody/nothing", HF_HUB_OFFLINE="1")
+    assert result.err.startswith("error: Cannot get the model 'nobody/nothing'")

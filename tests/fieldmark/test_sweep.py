@@ -1,0 +1,73 @@
+"""sweep and compare."""
+
+import json
+import shutil
+import statistics
+from pathlib import Path
+
+import pytest
+
+from tests.fieldmark.test_wandb import read_back
+from tests.standins import qa_rows, write_csv
+
+
+def test_a_failed_point_stops_no_other_and_only_it_is_run_again(command, tiny, table):
+    files = [f"data.{split}={table}" for split in ("dev", "test")]
+    arguments = ["sweep", "qa/wikiqa", *tiny[1:], *files, "wandb.mode=offline", "wandb.tags=[a,b]", "cells=0,-1,2"]
+    first = command(*arguments, "--out", "grid", FIELDMARK_CACHE="cold")
+    assert first.code == 1
+    assert "failed: cells=-1" in first.err
+    assert first.err.count("Encoding") == 1
+    assert "wandb sync grid/*/wandb/offline-run-*" in first.err
+    assert all(text in first.out for text in ("qa/wikiqa with encoder", "0.925", "Best by dev/map: model.cells="))
+    assert {read_back(f"grid/cells={k}")["run"][0].run_group for k in (0, 2)} == {"grid"}
+    assert Path("grid/plot.png").read_bytes().startswith(b"\x89PNG")
+
+    second = command(*arguments, "--out", "grid", FIELDMARK_CACHE="cold")
+    assert (second.err.count("done before"), second.out) == (2, first.out)
+
+
+def test_a_typo_stops_a_sweep_at_once(cli):
+    assert "Did you mean 'cells'" in cli("sweep", "demo", "celss=1,2", fails=True).err
+
+
+@pytest.fixture
+def variant(trained):
+    """A copy of a run with another seed, K and scores."""
+
+    def make(name, seed, cells, scores):
+        run = Path(shutil.copytree(trained, name))
+        config = (run / "config.yaml").read_text()
+        (run / "config.yaml").write_text(
+            config.replace("seed: 0", f"seed: {seed}").replace("cells: 4", f"cells: {cells}")
+        )
+        paired = json.loads((run / "qa/per_example.json").read_text())
+        (run / "qa/per_example.json").write_text(json.dumps(paired | {"values": scores}))
+        (run / "metrics.json").write_text(json.dumps({"dev/map": 1 / (1 + cells), "test/map": statistics.mean(scores)}))
+
+    return make
+
+
+def test_compare_groups_seeds_pairs_questions_and_picks_on_dev(cli, variant):
+    base = [i / 50 for i in range(40)]
+    for seed in (0, 1):
+        variant(f"grid/b{seed}", seed, 2, [score + 0.02 * seed for score in base])
+        variant(f"grid/a{seed}", seed, 16, [score + 0.02 * seed + 0.01 for score in base])
+    variant("grid/c", 0, 32, base[::-1])
+    reference, steady, shuffled = cli("compare", "grid", "grid/a0", "--json").records
+    assert (reference["settings"], len(reference["runs"]), len(steady["runs"])) == ({"model.cells": 2}, 2, 2)
+    assert reference["metrics"]["test/map"] == pytest.approx({"mean": 0.4, "std": 0.02 / 2**0.5})
+    assert [steady["difference"][key] for key in ("low", "high")] == pytest.approx([0.01, 0.01])
+    assert shuffled["difference"]["low"] < -0.1 < 0.1 < shuffled["difference"]["high"]
+    assert "Best by dev/map: model.cells=2." in " ".join(cli("compare", "grid").out.split())
+
+
+def test_runs_tested_on_different_data_are_not_paired(cli, tiny, trained):
+    cli("run", *tiny, f"data.test={write_csv(Path('other.csv'), qa_rows(9, seed=4))}", "--out", "run")
+    assert cli("compare", trained, "run", "--json").records[1]["difference"] is None
+    assert "other test data" in cli("compare", trained, "run").out
+
+
+def test_per_question_scores_average_to_the_metric(trained, metrics):
+    values = json.loads((trained / "qa/per_example.json").read_text())["values"]
+    assert statistics.mean(values) == pytest.approx(metrics(trained)["test/map"])

@@ -1,0 +1,110 @@
+import json
+import struct
+from pathlib import Path
+
+import pytest
+import wandb
+import yaml
+from wandb.proto.wandb_internal_pb2 import Record
+
+from fieldmark import dashboard
+from fieldmark.cli.main import main
+from fieldmark.config.compose import EXPERIMENTS
+from tests.standins import qa_rows
+
+BLOCK = 32 * 1024
+
+
+def read_back(run):
+    """The records of a run's one offline log, by kind. The file is a LevelDB log after a 7-byte header."""
+    (path,) = Path(run).glob("wandb/offline-run-*/*.wandb")
+    data, at, pending, records = path.read_bytes(), 7, b"", {}
+    while at + 7 <= len(data):
+        if BLOCK - at % BLOCK < 7:
+            at += BLOCK - at % BLOCK
+            continue
+        _, length, part = struct.unpack_from("<IHB", data, at)
+        pending, at = pending + data[at + 7 : at + 7 + length], at + 7 + length
+        if part in (1, 4):  # whole, or last
+            record, pending = Record.FromString(pending), b""
+            kind = record.WhichOneof("record_type")
+            records.setdefault(kind, []).append(getattr(record, kind))
+    return records
+
+
+def values(items):
+    return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+
+def uploads(run):
+    return b"".join(path.read_bytes() for path in Path(run, "wandb").rglob("*") if path.is_file())
+
+
+@pytest.fixture(scope="module")
+def logged(tiny, tmp_path_factory):
+    out = tmp_path_factory.mktemp("logged")
+    options = ["wandb.project=birds", "wandb.entity=lab", "wandb.tags=[a]", "wandb.upload_data=true"]
+    main(["run", *tiny, "wandb.mode=offline", *options, "--out", str(out)])
+    return out
+
+
+def test_one_run_gets_config_curves_metrics_and_evidence(logged, metrics):
+    records = read_back(logged)
+    run = records["run"][0]
+    assert (run.project, run.entity, list(run.tags)) == ("birds", "lab", ["a"])
+    assert values(run.config.update)["model.cells"] == 4
+    history = [values(record.item) for record in records["history"]]
+    assert [row["qa/step"] for row in history if "qa/dev/map" in row] == [5, 11, 17, 23]
+    assert ("qa/*", "qa/step") in [(metric.glob_name, metric.step_metric) for metric in records["metric"]]
+    summary = {key: value for record in records["summary"] for key, value in values(record.update).items()}
+    assert metrics(logged).items() <= summary.items()
+    (table,) = logged.glob("wandb/offline-run-*/files/media/table/tables/predictions*")
+    predictions = json.loads(table.read_text())
+    assert (predictions["columns"][-1], len(predictions["data"])) == ("evidence", 9)
+
+
+def test_without_a_login_it_goes_offline_and_keeps_the_users_rows(command, tiny, logged):
+    result = command("run", *tiny, "wandb.mode=auto", "--out", "run")
+    assert result.code == 0
+    assert "wandb sync run/wandb/offline-run-*" in result.err
+    questions = {row[0].encode() for row in qa_rows()}
+    assert any(question in uploads(logged) for question in questions)
+    assert not any(question in uploads("run") for question in questions)
+
+
+def test_a_login_means_online_and_a_failure_falls_back(cli, tiny, monkeypatch):
+    real, modes = wandb.init, []
+
+    def init(mode, **options):
+        modes.append(mode)
+        if mode == "online":
+            raise wandb.errors.CommError("no route")
+        return real(mode=mode, **options)
+
+    monkeypatch.setattr(wandb, "login", lambda **_: True)
+    monkeypatch.setattr(wandb, "init", init)
+    assert "cannot be reached (no route)" in cli("run", *tiny, "wandb.mode=auto").err
+    assert modes == ["online", "offline"]
+
+
+def test_off_means_off(trained):
+    assert not (trained / "wandb").exists()
+
+
+def test_the_sweep_files_command_line_runs(cli, tiny, table):
+    sweep = yaml.safe_load((EXPERIMENTS / "_wandb_sweep.yaml").read_text())
+    env, program, *arguments, swept = sweep["command"]
+    assert (env, program, swept) == ("${env}", "fieldmark", "${args_no_hyphens}")
+    point = [f"{key}={parameter['values'][1]}" for key, parameter in sweep["parameters"].items()]
+    cli(*arguments, *tiny[1:], f"data.dev={table}", f"data.test={table}", *point)
+    run = Path("runs/qa-wikiqa/latest")
+    assert yaml.safe_load((run / "config.yaml").read_text())["model"]["cells"] == 2
+    assert sweep["metric"]["name"] in json.loads((run / "metrics.json").read_text())
+
+
+def test_the_dashboard_serialises_and_plots_what_a_run_logs(logged, metrics):
+    spec = dashboard.workspace("lab", "birds")._to_model().model_dump_json()
+    history = {key for record in read_back(logged)["history"] for key in values(record.item)}
+    assert set(dashboard.CURVES) <= history
+    assert set(dashboard.SCORES) <= metrics(logged).keys()
+    assert all(name in spec for name in (*dashboard.CURVES, *dashboard.SCORES, "cells"))

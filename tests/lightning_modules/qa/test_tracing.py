@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import pytest
+import torch
+
+from datamodules.qa.pairs import Pair
+from lightning_modules.qa.influence import Influence
+from lightning_modules.qa.predictor import Predictor
+from lightning_modules.qa.suspicion import suspicion
+from lightning_modules.qa.tracing import METHODS, Tracer
+from tests.standins import qa_rows, write_csv
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return Predictor.load(trained / "qa")
+
+
+def test_influence_foretells_a_refit(model):
+    influence, labels = Influence(model), model.train.labels
+    influence.ridge += 30  # first order holds where one row cannot move the head far
+    influence.weights = influence.refit(labels)
+    effects, dev = influence.flip_effects(), Influence.inputs(model.dev)
+    for row in (*labels.nonzero()[:2, 0], *(1 - labels).nonzero()[:2, 0]):
+        turned = labels.clone()
+        turned[row] = 1 - turned[row]
+        real = dev @ (influence.refit(turned) - influence.weights)
+        assert (dev @ effects[row] - real).norm() < 0.25 * real.norm()
+
+
+def test_the_papers_tracer_stays_in_the_errors_cell(model):
+    tracer = Tracer(model)
+    assert len(tracer.errors)
+    for error, hits in zip(tracer.errors, tracer.causes("cell", 3), strict=True):
+        assert {int(model.train.cell[row]) for row, _ in hits} == {int(model.dev.cell[error])}
+
+
+def test_a_questions_other_candidates_reveal_a_missed_positive():
+    """Every row looks the same. Only its question's lack of a positive marks the last group."""
+    pairs = [Pair(0, str(q), str(a), int(a == 0 and q < 95)) for q in range(100) for a in range(3)]
+    doubt = suspicion(pairs, torch.zeros(300, 1), torch.zeros(300))
+    negatives = [i for i, pair in enumerate(pairs[:285]) if not pair.label]
+    assert doubt[285:].min() > 2 * doubt[negatives].max()
+
+
+def test_no_tracer_sees_which_rows_were_flipped(cli, tiny, metrics):
+    """A run that flips labels, and one that is merely given the flipped file, must trace alike."""
+    files = [
+        f"data.{name}={write_csv(Path(f'{name}.csv'), qa_rows(20, seed, 0.2))}"
+        for seed, name in [(1, "dev"), (2, "test")]
+    ]
+    clean = write_csv(Path("clean.csv"), qa_rows())
+    cli("run", "qa/tracing", *tiny[1:], *files, f"data.train={clean}", "data.keep=all", "--out", "study")
+    noisy = [[pair.question, pair.answer, pair.label] for pair in Predictor.load(Path("study/qa")).train.pairs]
+    assert noisy != qa_rows()
+    cli("run", *tiny, *files, f"data.train={write_csv(Path('noisy.csv'), noisy)}", "--out", "blind")
+    for method in METHODS:
+        study, blind = (cli("trace", run, "--method", method, "--json").records for run in ("study", "blind"))
+        assert study == blind != []
+
+    flipped = {i + 1 for i, (given, true) in enumerate(zip(noisy, qa_rows(), strict=True)) if given != true}
+    traced, logged = cli("trace", "study", "--json").records, metrics("study")
+    top1 = sum(error["causes"][0]["row"] in flipped for error in traced) / len(traced)
+    named = {cause["row"] for error in traced for cause in error["causes"]} & flipped
+    assert logged["tracing/test/influence/top1"] == pytest.approx(top1)
+    assert logged["tracing/test/influence/flipped_named"] == len(named)
+    assert top1 > logged["tracing/test/random/top1"] + 0.3
