@@ -16,7 +16,7 @@ data: {}
 
 wandb:
   mode: auto  # online when logged in, else offline; or online, offline, disabled
-  project: fieldmark
+  project: ${oc.env:WANDB_PROJECT,fieldmark}
   entity: null
   group: null
   tags: []

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from datamodules.files import digest, existing, read_json
-from fieldmark.config.compose import Config, differences, settings
+from fieldmark.config.compose import Config, differences, flatten, settings
 from fieldmark.run_folder import RunFolder
 
 RESAMPLES = 10_000
@@ -69,7 +69,9 @@ def best_on_dev(groups: Sequence[Group]) -> tuple[Group, str] | None:
     """The group that is best by the metric that training followed, if all were judged on the same data."""
     configs = [group.runs[0].config for group in groups]
     followed = {(stage["monitor"], stage["mode"]) for stage in (config["stages"][config["main"]] for config in configs)}
-    if len(groups) < 2 or len(followed) > 1 or {"test data", "data.dev"} & groups[0].settings.keys():
+    inputs = [flatten(run.manifest["inputs"]) for group in groups for run in group.runs]
+    dev_sets = {frozenset(value for key, value in flat.items() if ".data.dev." in key) for flat in inputs}
+    if len(groups) < 2 or len(followed) > 1 or len(dev_sets) > 1:
         return None
     ((metric, mode),) = followed
     means = [spread[0] for group in groups if (spread := group.spread(metric))]
@@ -106,5 +108,5 @@ def _is_seed(key: str) -> bool:
 
 def _in_sweep_order(run: RunFolder) -> list[tuple[str, float, str]]:
     """Numbers by their value, so that 16 comes after 2."""
-    values = settings(run.config).items()
+    values = sorted(settings(run.config).items(), key=lambda item: _is_seed(item[0]))
     return [(key, value, "") if isinstance(value, int | float) else (key, 0, str(value)) for key, value in values]

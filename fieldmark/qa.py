@@ -40,8 +40,8 @@ class QAModel:
 
         return cast(list[Traced], Tracer(self._predictor, self._run.config["seed"]).trace(method, top))
 
-    def _rank(self, pairs: Sequence[Pair], evidence: int) -> list[Ranked]:
-        return cast(list[Ranked], self._predictor.rank(pairs, evidence))
+    def _rank(self, pairs: list[Pair], evidence: int) -> list[Ranked]:
+        return cast(list[Ranked], self._predictor.rank(self._predictor.embed(pairs), evidence)) if pairs else []
 
 
 def load(run: str | Path, *, device: str | None = None) -> QAModel:
@@ -72,5 +72,5 @@ def audit(
 
     settings = compose("qa/custom", complete=False)["model"]["encoder"]
     encoded = FrozenEncoder(pinned(settings | {"name": encoder or settings["name"]}))(pairs, pick_device(device))
-    report_cut(int(encoded.cut.sum()), len(pairs))
+    report_cut(encoded.cut)
     return cast(list[Suspect], auditing.audit(pairs, encoded))

@@ -132,8 +132,7 @@ class PairData(LightningDataModule):
         return Batch([self.pairs[i] for i in ids], ids, [self.questions[i] for i in ids])
 
     def _scoring(self, ids: Sequence[int]) -> DataLoader[Any]:
-        by_length = sorted(ids, key=lambda i: (len(self.pairs[i].question + self.pairs[i].answer), self.pairs[i].key))
-        rows: Any = [[i] for i in by_length]
+        rows: Any = [[i] for i in sorted(ids, key=lambda i: self.pairs[i].by_length)]
         return DataLoader(rows, batch_size=SCORING_BATCH, collate_fn=self._collate)
 
     def train_dataloader(self) -> DataLoader[Any]:

@@ -55,6 +55,11 @@ class Pair:
         """The pair by content alone: the same in any file, at any row."""
         return digest(self.question, self.answer)
 
+    @property
+    def by_length(self) -> tuple[int, str]:
+        """A sort key that brings pairs of like length together, whatever order they came in."""
+        return len(self.question) + len(self.answer), self.key
+
     def quote(self) -> dict[str, Any]:
         """The fields that every result shows of a row."""
         return {"row": self.row, "question": self.question, "answer": self.answer, "label": self.label}

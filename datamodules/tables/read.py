@@ -1,6 +1,7 @@
 """The one table reader: CSV, TSV, JSON, JSON Lines, Parquet or xlsx in, numbered rows of strings out."""
 
 import json
+import logging
 import re
 import zipfile
 from collections import Counter
@@ -14,6 +15,8 @@ from datamodules.files import existing
 from datamodules.tables import delimited
 from datamodules.tables.delimited import HEADER_WITHIN, IsHeader, Record
 from datamodules.tables.text import read_text
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +86,8 @@ def _from_records(path: Path, records: list[Record], is_header: IsHeader) -> Tab
         width = Counter(len(cells) for _, cells in records).most_common(1)[0][0] if records else 0
         names = [str(i + 1) for i in range(width)]
     else:
+        if at:
+            log.info(f"{path}: the header is on line {records[at][0]}; what stands above it is not read as data.")
         names, records = [name.strip() for name in records[at][1]], records[at + 1 :]
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{path} has two columns named '{twice[0]}'. Rename one.")

@@ -34,9 +34,7 @@ def add_commands(commands: Any) -> None:
     ranking.add_argument("--evidence", type=_count, default=3, metavar="N", help="training rows an answer (default 3)")
     tracing.add_argument("--method", default="influence", help=TRACERS)
     tracing.add_argument("--top", type=_count, default=3, metavar="N", help="training rows an error (default 3)")
-    auditing.add_argument(
-        "--top", type=_count, metavar="N", help=f"rows listed (default {LISTED}; in a sheet, all likely)"
-    )
+    auditing.add_argument("--top", type=_count, metavar="N", help=f"rows listed (default {LISTED}; a sheet has more)")
     auditing.add_argument("--out", type=Path, metavar="SHEET", help="write a .csv or .xlsx sheet to review")
     auditing.add_argument("--encoder", help="a Hugging Face name or folder (default: that of qa/custom)")
     for parser in (ranking, tracing, auditing):
@@ -76,16 +74,17 @@ def audit(arguments: Namespace) -> None:
         check_new_sheet(arguments.out)
     options = {name: getattr(arguments, name) for name in ("columns", "format", "encoder", "device")}
     records = fieldmark.audit(arguments.file, **options)
-    likely = sum(record["suspicion"] > 0.5 for record in records)
+    doubted = [record for record in records if record["suggested_label"] != record["label"]]
 
     def first(count: int) -> list[Any]:
         return [record for place, record in enumerate(records) if place < count or record["conflict"]]
 
     if arguments.out:
-        write_review(arguments.out, first(arguments.top or max(likely, LISTED)))
+        write_review(arguments.out, first(arguments.top or max(len(doubted), LISTED)))
     if arguments.json:
         return print_json(records)
-    title = f"{likely:,} of {len(records):,} labels are more likely wrong than right. The most suspect rows:"
+    expected = sum(record["suspicion"] for record in records)
+    title = f"About {expected:,.0f} of {len(records):,} labels look wrong. The most suspect rows:"
     print_section(cards.audited(title, first(arguments.top or LISTED)))
     if arguments.out:
         say(f"Fill in corrected_label in {arguments.out}, then train with data.corrections={arguments.out}")

@@ -42,10 +42,13 @@ class History(Callback):
         self.monitor = monitor
         self.epochs: list[dict[str, float]] = []
 
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.monitor and self.monitor not in trainer.callback_metrics:
+            hint = suggest(self.monitor, trainer.callback_metrics)
+            raise InputError(f"The monitored metric '{self.monitor}' is not logged in validation. {hint}")
+
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         metrics = {name: float(value) for name, value in trainer.callback_metrics.items()}
-        if self.monitor and self.monitor not in metrics and trainer.check_val_every_n_epoch == 1:
-            raise InputError(f"The monitored metric '{self.monitor}' is not logged. {suggest(self.monitor, metrics)}")
         self.epochs.append({"epoch": trainer.current_epoch + 1} | metrics)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -24,7 +24,7 @@ def build_trainer(stage: Stage, folder: Path, seed: int, logger: Logger | None =
     if stage.trainer.get("enable_progress_bar") is not False:
         callbacks.append(Progress(stage.name, stage.monitor))
     if stage.monitor and stage.patience:
-        callbacks.append(StopEarly(stage.monitor, patience=stage.patience, mode=stage.mode))
+        callbacks.append(StopEarly(stage.monitor, patience=stage.patience, mode=stage.mode, strict=False))
     # `best` is written before `last`, so that `last` never refers to a best epoch that a crash kept off the disk.
     if stage.monitor:
         callbacks.append(_checkpoint(folder, "best", stage.monitor, stage.mode))

@@ -9,7 +9,7 @@ from datamodules.qa.pairs import Pair
 from lightning_modules.qa.encoder import Encoded
 from lightning_modules.qa.head import Projection
 from lightning_modules.qa.neighbours import nearest_in_group
-from lightning_modules.qa.suspicion import conflicts, suspicion
+from lightning_modules.qa.suspicion import conflicts, judge
 
 COMPONENTS = 64
 SAMPLE = 2048  # rows that the projection is fitted to
@@ -28,7 +28,7 @@ def audit(pairs: Sequence[Pair], encoded: Encoded) -> list[dict[str, Any]]:
     by_content = sorted(range(len(pairs)), key=lambda i: (pairs[i].key, pairs[i].label))  # the file's order has no say
     pairs, encoded = [pairs[i] for i in by_content], encoded.take(torch.tensor(by_content))
     x, labels = project(encoded), torch.tensor([pair.label for pair in pairs])
-    doubt = suspicion(pairs, x, encoded.logit)
+    doubt, suggested = judge(pairs, x, encoded.logit)
     order = doubt.argsort(descending=True, stable=True)
     worst = order[:EXPLAINED]
     hits = nearest_in_group(x[worst], 1 - labels[worst], x, labels, k=2)
@@ -39,14 +39,14 @@ def audit(pairs: Sequence[Pair], encoded: Encoded) -> list[dict[str, Any]]:
         twins |= {i: marked[int(not pairs[i].label)] for i in group}
 
     def record(i: int) -> dict[str, Any]:
-        label, doubted = bool(pairs[i].label), bool(doubt[i] > 0.5)
+        label, doubted = bool(pairs[i].label), int(suggested[i]) != pairs[i].label
         if i in twins:
             reason = f"the same pair is labelled {int(not label)} in row {pairs[twins[i][0]].row}"
         else:
-            reason = f"reads like a {'wrong' if label else 'correct'} answer" if doubted else "probably right"
+            reason = f"reads like a {'wrong' if label else 'correct'} answer" if doubted else "the label fits"
         return pairs[i].quote() | {
             "suspicion": float(doubt[i]),
-            "suggested_label": int(label != doubted),
+            "suggested_label": int(suggested[i]),
             "conflict": i in twins,
             "reason": reason,
             "disagreeing": [pairs[j].quote() for j in twins.get(i) or disagreeing.get(i, [])],

@@ -52,9 +52,9 @@ def pinned(settings: EncoderSettings) -> EncoderSettings:
     return settings | {"name": name, "revision": revision}
 
 
-def report_cut(cut: int, total: int) -> None:
-    if cut:
-        log.warning(f"{cut:,} of {total:,} pairs were longer than the encoder's max_length and were cut.")
+def report_cut(cut: Tensor) -> None:
+    if cut.any():
+        log.warning(f"{int(cut.sum()):,} of {len(cut):,} pairs were longer than the encoder's max_length and were cut.")
 
 
 class PairEncoder(nn.Module):

@@ -44,7 +44,7 @@ class FrozenEncoder:
     def __call__(self, pairs: Sequence[Pair], device: torch.device) -> Encoded:
         """The pairs' features on the CPU. Any that are missing are computed on `device`."""
         self.check_space(pairs)
-        missing = sorted(self.missing(pairs), key=lambda pair: (len(pair.question + pair.answer), pair.key))
+        missing = sorted(self.missing(pairs), key=lambda pair: pair.by_length)
         with progress("encoding", len(missing), "pair") as bar:
             for start in range(0, len(missing), SHARD):
                 self.fill(shard := missing[start : start + SHARD], device)

@@ -27,6 +27,7 @@ class Projection(nn.Module):
 
     @torch.no_grad()
     def fit(self, sample: Tensor) -> "Projection":
+        sample = sample.cpu()  # not every accelerator has the decomposition
         std = sample.std(dim=0, correction=0).clamp(min=1e-3)
         standard = (sample - sample.mean(dim=0)) / std  # (rows, dim)
         _, singular, axes = torch.svd_lowrank(standard, min(self.matrix.shape[1], *sample.shape), niter=3)
@@ -37,6 +38,12 @@ class Projection(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return (features - self.mean) @ self.matrix  # (batch, components)
+
+
+class Scored(NamedTuple):
+    logit: Tensor  # (batch,)
+    inputs: Tensor  # (batch, dim): s + x
+    write: Write | None
 
 
 class Head(nn.Module):
@@ -70,25 +77,23 @@ class Head(nn.Module):
         if self.projection:
             self.projection.fit(sample)
             if self.memory:
-                self.memory.cells[: len(sample)] = self.embed(sample[: len(self.memory.cells)])
+                self.memory.cells[: len(sample)] = self.projection(sample[: len(self.memory.cells)])
 
-    def embed(self, features: Tensor) -> Tensor:
-        """The paper's x."""
-        return self.projection(features) if self.projection else features
+    def embed(self, encoded: Encoded) -> Encoded:
+        """The same rows, with the paper's x as their features."""
+        with self._in_fp32():
+            return encoded._replace(features=self.projection(encoded.features)) if self.projection else encoded
 
-    def forward(self, encoded: Encoded, *, with_memory: bool = True) -> "Scored":
-        # In half precision, near scores would tie and small writes would round away.
-        with torch.autocast(self.weight.device.type, enabled=False):
-            x = self.embed(encoded.features)
+    def forward(self, embedded: Encoded, *, with_memory: bool = True) -> Scored:
+        with self._in_fp32():
+            x = embedded.features
             support, write = self.memory(x) if self.memory and with_memory else (0, None)
             inputs = support + x  # (batch, dim)
-            return Scored(inputs @ self.weight + self.bias + self.shortcut * encoded.logit, inputs, write)
+            return Scored(inputs @ self.weight + self.bias + self.shortcut * embedded.logit, inputs, write)
 
-
-class Scored(NamedTuple):
-    logit: Tensor  # (batch,)
-    inputs: Tensor  # (batch, dim): s + x
-    write: Write | None
+    def _in_fp32(self) -> torch.autocast:
+        """In half precision, near scores would tie and small writes would round away."""
+        return torch.autocast(self.weight.device.type, enabled=False)
 
 
 def ranking_loss(logit: Tensor, label: Tensor, question: Tensor, listwise: float) -> Tensor:

@@ -24,8 +24,7 @@ class Influence:
     @staticmethod
     def inputs(rows: Rows) -> Tensor:
         """What the head's weights multiply: s + x, the encoder's own logit, and 1."""
-        own = rows.encoded.logit[:, None] * (rows.head.shortcut != 0)
-        return torch.cat([rows.head(rows.encoded).inputs, own, torch.ones_like(own)], dim=1)
+        return torch.cat([rows.inputs, rows.shortcut[:, None], torch.ones(len(rows.pairs), 1)], dim=1)
 
     def flip_effects(self) -> Tensor:
         """To first order, how the weights would move if each label alone were turned over."""

@@ -1,7 +1,5 @@
 """A trained QA model in plain torch, with the rows that it shows as evidence, and its export."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,35 +17,17 @@ from lightning_modules.qa.encoder import Encoded, PairEncoder, pinned, report_cu
 from lightning_modules.qa.head import Head
 from lightning_modules.qa.neighbours import Hits, nearest_in_group
 
-CHUNK = 1024  # pairs whose features `rank` holds at once
+CHUNK = 256  # pairs that `rank` encodes at once
 
 
-@dataclass
 class Rows:
     """Pairs as a trained model sees them."""
 
-    pairs: list[Pair]
-    encoded: Encoded
-    head: Head
-
-    @cached_property
-    def x(self) -> Tensor:
-        return self.head.embed(self.encoded.features)
-
-    @cached_property
-    def _scored(self) -> tuple[Tensor, Tensor]:
-        blocks = (self.head(self.encoded.take(rows)) for rows in torch.arange(len(self.pairs)).split(CHUNK))
-        parts = [(logit, write.cell if write else logit.long() * 0) for logit, _, write in blocks]
-        return torch.cat([logit for logit, _ in parts]), torch.cat([cell for _, cell in parts])
-
-    @property
-    def logit(self) -> Tensor:
-        return self._scored[0]
-
-    @property
-    def cell(self) -> Tensor:
-        """Each row's cell. Without a memory, all are in cell 0."""
-        return self._scored[1]
+    def __init__(self, pairs: list[Pair], embedded: Encoded, head: Head) -> None:
+        self.pairs, self.embedded, self.x = pairs, embedded, embedded.features
+        self.logit, self.inputs, write = head(embedded)
+        self.cell = write.cell if write else torch.zeros(len(pairs), dtype=torch.long)  # no memory: one cell for all
+        self.shortcut = embedded.logit * (head.shortcut != 0)  # the encoder's own logit, if the head uses it
 
     @cached_property
     def labels(self) -> Tensor:
@@ -87,26 +67,23 @@ class Predictor:
         return nearest_in_group(rows.x, rows.cell, self.train.x, self.train.cell, k)
 
     @torch.no_grad()
-    def rank(self, pairs: Sequence[Pair], evidence: int = 3, encoded: Encoded | None = None) -> list[dict[str, Any]]:
-        """A record for every pair, in the pairs' order. `encoded` saves encoding them."""
-        records: list[dict[str, Any]] = [{} for _ in pairs]
-        logits, cut = [0.0] * len(pairs), 0
-        order = sorted(range(len(pairs)), key=lambda i: (len(pairs[i].question + pairs[i].answer), pairs[i].key))
-        with progress("ranking", len(pairs), "pair") as bar:
+    def embed(self, pairs: list[Pair]) -> Rows:
+        order = sorted(range(len(pairs)), key=lambda i: pairs[i].by_length)
+        parts = []
+        with progress("encoding", len(pairs), "pair") as bar:
             for start in range(0, len(pairs), CHUNK):
-                at = order[start : start + CHUNK]
-                chunk = [pairs[i] for i in at]
-                rows = Rows(
-                    chunk, encoded.take(torch.tensor(at)) if encoded else self.encoder(chunk).to("cpu"), self.head
-                )
-                for i, logit, record in zip(at, rows.logit.tolist(), self._describe(rows, evidence), strict=True):
-                    logits[i], records[i] = logit, record
-                cut += int(rows.encoded.cut.sum())
-                bar.update(len(at))
-        if encoded is None:
-            report_cut(cut, len(pairs))
-        for group in by_question(pairs):
-            for rank, i in enumerate(sorted(group, key=lambda i: (-logits[i], pairs[i].key)), 1):
+                chunk = [pairs[i] for i in order[start : start + CHUNK]]
+                parts.append(self.head.embed(self.encoder(chunk).to("cpu")))
+                bar.update(len(chunk))
+        embedded = Encoded.cat(parts).take(torch.tensor(order).argsort())
+        report_cut(embedded.cut)
+        return Rows(pairs, embedded, self.head)
+
+    def rank(self, rows: Rows, evidence: int = 3) -> list[dict[str, Any]]:
+        """A record for every row, in the rows' order. Equal scores are ranked by content, never by position."""
+        records, logits = self._describe(rows, evidence), rows.logit.tolist()
+        for group in by_question(rows.pairs):
+            for rank, i in enumerate(sorted(group, key=lambda i: (-logits[i], rows.pairs[i].key)), 1):
                 records[i]["rank"] = rank
         return records
 
@@ -128,7 +105,7 @@ class Predictor:
     def save(self, folder: Path) -> None:
         splits = {"train": self.train, "dev": self.dev}
         features = {
-            f"{name}.{key}": part for name, rows in splits.items() for key, part in rows.encoded._asdict().items()
+            f"{name}.{key}": part for name, rows in splits.items() for key, part in rows.embedded._asdict().items()
         }
         for name, tensors in {"weights": self.weights, "features": features}.items():
             with atomic(folder / f"{name}.safetensors") as scratch:

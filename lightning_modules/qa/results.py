@@ -27,7 +27,7 @@ MOST_ERRORS, MOST_PREDICTIONS = 100, 500  # in a report; `trace` and predictions
 def write_results(
     folder: Path, model: Predictor, test: Rows, scores: Mapping[str, float], flipped: Sequence[int], *, private: bool
 ) -> None:
-    records = model.rank(test.pairs, encoded=test.encoded)
+    records = model.rank(test)
     write_text(folder / "predictions.jsonl", "".join(json.dumps(record) + "\n" for record in records))
     first = [test.pairs[group[0]] for group in by_question(test.pairs)]
     precision = per_question(average_precision, test.logit, test.labels, test.questions)

@@ -27,8 +27,13 @@ class Guess(NamedTuple):
     told: Tensor  # (rows,): what that label adds to it
 
 
-def suspicion(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Tensor:
-    """The probability that each label is wrong. `x` holds projected features, `zero_shot` the encoder's own logits."""
+class Judgement(NamedTuple):
+    suspicion: Tensor  # (rows,): the probability that the label is wrong
+    suggested: Tensor  # (rows,): the label that the row would get if it had none
+
+
+def judge(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Judgement:
+    """`x` holds projected features, `zero_shot` the encoder's own logits."""
     labels = torch.tensor([pair.label for pair in pairs], dtype=torch.float32)
     questions = torch.tensor(question_numbers(pairs))
     alone = _guess(zero_shot[:, None] / 2, x, labels, FEATURE_PRIOR)
@@ -36,7 +41,8 @@ def suspicion(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Tensor:
     told = in_context.told.clone()
     for copies in conflicts(pairs):
         told[copies] = told[copies].sum()  # one pair has one true label, and each copy is a vote on it
-    return ((in_context.logit + told) * (1 - 2 * labels)).double().sigmoid()
+    posterior = in_context.logit + told
+    return Judgement((posterior * (1 - 2 * labels)).double().sigmoid(), (posterior - in_context.told > 0).long())
 
 
 def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:

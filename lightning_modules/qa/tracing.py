@@ -10,7 +10,7 @@ from datamodules.errors import InputError, suggest
 from lightning_modules.qa.influence import Influence
 from lightning_modules.qa.neighbours import BLOCK, Hits, nearest, nearest_in_group
 from lightning_modules.qa.predictor import Predictor
-from lightning_modules.qa.suspicion import suspicion
+from lightning_modules.qa.suspicion import judge
 
 Method = Literal["influence", "cell", "neighbours", "random", "random_positive", "same_suspects", "dealt_suspects"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -30,7 +30,7 @@ class Tracer:
     @cached_property
     def suspicion(self) -> Tensor:
         train = self.model.train
-        return suspicion(train.pairs, train.x, train.encoded.logit * (self.model.head.shortcut != 0)).float()
+        return judge(train.pairs, train.x, train.shortcut).suspicion.float()
 
     @cached_property
     def influence(self) -> Influence:

@@ -39,5 +39,5 @@ def test_a_damaged_shard_counts_as_missing(store, damage):
 
 def test_a_fill_that_cannot_fit_is_refused(store, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2e6))
-    with pytest.raises(InputError, match="needs 5 MB.*2 MB free"):
+    with pytest.raises(InputError, match=r"needs 5 MB.*2 MB free"):
         store.check_space(5, 10**6)

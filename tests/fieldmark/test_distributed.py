@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from lightning_modules.qa.memory import EvidenceMemory, Write
+from tests.standins import qa_rows, write_csv
 
 TWO = ["trainer.devices=2", "trainer.strategy=ddp", "trainer.accelerator=cpu"]
 SPY = '''
@@ -25,7 +26,12 @@ class Spy(Ranker):
 
 def test_two_ranks_share_one_run_one_memory_and_the_scores_of_one(command, cli, tiny, metrics):
     Path("spy.py").write_text(SPY)
-    options = ["stages.qa.module=spy.Spy", "revive_after=0", "wandb.mode=offline", "data.hold_out=0.17"]
+    options = [
+        "stages.qa.module=spy.Spy",
+        "revive_after=0",
+        "wandb.mode=offline",
+        f"data.test={write_csv(Path('odd.csv'), qa_rows(12, seed=1, noise=0.3)[:41])}",
+    ]
     result = command("run", *tiny, *TWO, *options, FIELDMARK_CACHE="cold")
     assert result.code == 0, result.err
     assert result.out.count("Scores on") == 1

@@ -53,7 +53,10 @@ def test_inference_needs_no_lightning_checkpoint_or_cache_and_runs_nothing_from_
     Path("trap.py").write_text("raise SystemExit('imported')")
     (run / "config.yaml").write_text((run / "config.yaml").read_text().replace("qa.ranker", "trap.Ranker"))
     monkeypatch.setenv("FIELDMARK_CACHE", "empty")
-    code = "import fieldmark, sys; m = fieldmark.load('moved'); print(len(m.rank('q', ['a'])), bool(m.trace()), 'lightning' in sys.modules)"
+    code = (
+        "import fieldmark, sys; model = fieldmark.load('moved');"
+        "print(len(model.rank('owl', ['red'])), bool(model.trace()), 'lightning' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "1 True False\n"
 
 

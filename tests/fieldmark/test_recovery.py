@@ -19,7 +19,11 @@ import os, sys
 from fieldmark.cli.main import main
 from lightning_modules.qa.stages.ranker import Ranker
 
-Ranker.on_train_batch_start = lambda self, batch, i: os.kill(os.getpid(), {}) if (self.current_epoch, i) == (2, 1) else None
+def die(self, batch, index):
+    if (self.current_epoch, index) == (2, 1):
+        os.kill(os.getpid(), {})
+
+Ranker.on_train_batch_start = die
 main(sys.argv[1:])
 """
 

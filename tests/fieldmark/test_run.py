@@ -48,6 +48,16 @@ def test_early_stopping(cli, tiny):
     assert len(curve) == curve.index(max(curve)) + 3 < 50
 
 
+@pytest.mark.parametrize("option", ["fast_dev_run=true", "max_steps=2", "limit_val_batches=0", "max_epochs=-1"])
+def test_lightnings_own_ways_to_bound_a_run(cli, tiny, metrics, option):
+    cli("run", *tiny, f"trainer.{option}", "--out", "run")
+    assert metrics("run")["test/map"] > metrics("run")["test/random_order/map"]
+
+
+def test_a_monitor_that_is_not_logged(cli, tiny):
+    assert "Did you mean 'dev/map'" in cli("run", *tiny, "stages.qa.monitor=val/map", fails=True).err
+
+
 def test_no_cells_builds_no_gate(cli, tiny, table):
     cli("run", *tiny, "cells=0", "--out", "run")
     assert not [name for name in weights("run") if "memory" in name]

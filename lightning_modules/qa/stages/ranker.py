@@ -1,5 +1,7 @@
 """The stage that trains, tests and exports the evidence-memory ranker."""
 
+import logging
+import math
 import random
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +14,7 @@ from torchmetrics import MetricCollection
 from torchmetrics.utilities.distributed import gather_all_tensors
 
 from datamodules.files import seed_from
+from datamodules.progress import progress
 from datamodules.qa.datamodule import Batch, PairData
 from lightning_modules.qa.encoder import Encoded, EncoderSettings, PairEncoder, pinned, report_cut
 from lightning_modules.qa.frozen import FrozenEncoder
@@ -20,6 +23,8 @@ from lightning_modules.qa.memory import Addressing, Write
 from lightning_modules.qa.metrics import MAP, MRR, PrecisionAt1
 from lightning_modules.qa.predictor import Predictor, Rows
 from lightning_modules.qa.results import write_results
+
+log = logging.getLogger(__name__)
 
 START_SAMPLE = 4096  # training rows that the projection is fitted to
 SCALAR_LR = 0.02  # the bias and the shortcut have a long way to go, and cannot overfit
@@ -48,6 +53,8 @@ class Ranker(LightningModule):
         self.settings = pinned(encoder)
         self.encoder = PairEncoder(self.settings) if encoder["train_layers"] else None
         self.predicted: list[tuple[Tensor, ...]] = []
+        self.cut: list[Tensor] = []
+        self.is_restored = False
         self.scores: dict[str, Tensor] = {}
         self.summary: dict[str, float] = {}
         self.dev_metrics = _ranking_metrics("dev/")
@@ -59,7 +66,7 @@ class Ranker(LightningModule):
     def from_export(cls, folder: Path, **arguments: Any) -> "Ranker":
         exported = Predictor.load(folder)
         ranker = cls(**arguments | {"encoder": exported.settings["encoder"]})
-        ranker.head = exported.head
+        ranker.head, ranker.is_restored = exported.head, True
         ranker.load_state_dict(exported.weights, strict=False)
         return ranker
 
@@ -85,15 +92,21 @@ class Ranker(LightningModule):
             return self.encoder([self.data.pairs[i] for i in ids.tolist()])
         return self.cached.take(ids.cpu()).to(self.device)
 
+    def embed(self, batch: Batch) -> Encoded:
+        return self.head.embed(self.encode(batch.ids))
+
     @torch.no_grad()
     def on_fit_start(self) -> None:
         if self.head.projection and not self.head.projection.matrix.any():  # a resumed run has it already
             train = sorted(self.data.ids["train"], key=lambda i: self.data.pairs[i].key)
             sample = random.Random(seed_from(self.data.seed, "start")).sample(train, min(START_SAMPLE, len(train)))
-            self.head.start(self.encode(torch.tensor(sample)).features)
+            self.eval()
+            chunks = progress("fitting the projection", None, "batch", iterable=torch.tensor(sample).split(256))
+            self.head.start(torch.cat([self.encode(ids).features for ids in chunks]))
+            self.train()
 
     def training_step(self, batch: Batch) -> Tensor:
-        logit, _, self.write = self.head(self.encode(batch.ids))
+        logit, _, self.write = self.head(self.embed(batch))
         loss = ranking_loss(logit, batch.labels, batch.questions, self.hparams["listwise"])
         self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(logit), sync_dist=True)
         return loss + self.penalty * self.head.weight.square().sum()
@@ -123,10 +136,11 @@ class Ranker(LightningModule):
         return torch.cat(gather_all_tensors(tensor)) if self.trainer.world_size > 1 else tensor
 
     def validation_step(self, batch: Batch) -> None:
-        self._measure(self.dev_metrics, self.head(self.encode(batch.ids)).logit, batch)
+        self._measure(self.dev_metrics, self.head(self.embed(batch)).logit, batch)
 
     def test_step(self, batch: Batch) -> None:
-        encoded = self.encode(batch.ids)
+        encoded = self.embed(batch)
+        self.cut.append(encoded.cut)
         scores = {"model": self.head(encoded).logit, "random_order": torch.zeros_like(batch.labels)}
         if self.is_reranker and not self.encoder:
             scores["zero_shot"] = encoded.logit
@@ -141,18 +155,22 @@ class Ranker(LightningModule):
 
     def on_test_end(self) -> None:
         self.scores = dict(self.trainer.callback_metrics)
+        if self.is_restored:  # a run reports it for all splits, with its export
+            report_cut(self._gather(torch.cat(self.cut)))
 
     def predict_step(self, batch: Batch) -> None:
-        self.predicted.append((batch.ids, *self.encode(batch.ids)))
+        self.predicted.append((batch.ids, *self.embed(batch)))
 
     def on_predict_end(self) -> None:
         ids, *parts = (self._gather(torch.cat(column)).cpu() for column in zip(*self.predicted, strict=True))
         self.predicted.clear()
-        if self.trainer.is_global_zero:
+        if len(ids) < len(self.data.pairs):
+            log.warning("Not every row was predicted (fast_dev_run or limit_predict_batches), so no model is exported.")
+        elif self.trainer.is_global_zero:
             self._export(Encoded(*parts).take(ids.argsort()))
 
     def _export(self, encoded: Encoded) -> None:
-        report_cut(int(encoded.cut.sum()), len(encoded.cut))
+        report_cut(encoded.cut)
         rows = {
             name: (self.data.splits[name], encoded.take(slice(ids.start, ids.stop)))
             for name, ids in self.data.ids.items()
@@ -183,11 +201,13 @@ class Ranker(LightningModule):
             tuned = [weight for weight in self.encoder.parameters() if weight.requires_grad]
             groups.append({"params": tuned, "lr": self.hparams["encoder_lr"], "weight_decay": 0.01})
         optimizer = torch.optim.AdamW(groups, weight_decay=0)
-        steps = self.trainer.estimated_stepping_batches
-        warm_then_linear = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min((step + 1) / max(0.05 * steps, 1), 1 - step / steps)
-        )
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": warm_then_linear, "interval": "step"}}
+        steps = self.trainer.estimated_stepping_batches  # -1 or infinite where training has no set end
+
+        def warm_up_then_fall(step: int) -> float:
+            return min((step + 1) / max(0.05 * steps, 1), 1 - step / steps) if 0 < steps < math.inf else 1
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, warm_up_then_fall)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 
 def _usage(rows: Tensor) -> dict[str, float]:

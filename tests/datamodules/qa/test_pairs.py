@@ -56,7 +56,7 @@ def test_candidates_need_not_stand_together():
 
 
 def test_asnq_needs_its_format_named():
-    assert [pair.label for pair in read("q\ta\t1\nq\tb\t3\nq\tc\t4\n", format="asnq")] == [0, 0, 1]
+    assert [pair.label for pair in read("x\ta\t1\nx\tb\t3\nx\tc\t4\n", format="asnq")] == [0, 0, 1]
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ FORMS = {
     "utf-16": delimited(delimiter="\t").encode("utf-16"),
     "utf-16 without bom": delimited().encode("utf-16-le"),
     "windows-1252": delimited().encode("cp1252"),
-    "old mac": delimited(lineterminator="\r").replace("\n", "\r"),
+    "old mac": delimited(lineterminator="\n").replace("\n", "\r"),
     "title": "Export of 3 May; draft\n\n" + delimited(),
     "blank rows": delimited([[], ROWS[0], ["", ""], *ROWS[1:], []]),
     "spaced header": delimited(header=(" name ", " value")),
