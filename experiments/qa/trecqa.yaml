@@ -8,8 +8,10 @@ data:
   test: ${oc.env:FIELDMARK_DATA,data}/trecqa/test-clean.tsv
 
 model:
+  components: 512
   listwise: 1.0
   l2: 3000.0
+  lr: 0.002
 
 trainer:
   max_epochs: 6
