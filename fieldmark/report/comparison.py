@@ -1,6 +1,7 @@
 """A comparison's table, plot and page. A sweep ends with one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +21,19 @@ def write_comparison(groups: Sequence[Group], folder: Path) -> Table:
     followed = first.config["stages"][first.config["main"]]["monitor"]
     main = [name for name in names if name == followed or (name.startswith("test/") and name.count("/") == 1)]
     table, plot = _table(groups, main or list(names)), _plot(groups, main or list(names))
-    sections: list[Section] = [table, *([plot] if plot.lines else [])]
+    sections: list[Section] = [replace(table, title="Results"), *([replace(plot, title="Plot")] if plot.lines else [])]
     if others := [name for name in names if name not in main]:
         rows: list[list[Cell]] = [[name, *(_shown(group, name) for group in groups)] for name in others]
         sections.append(
-            Table(title="Baselines, controls and other metrics", columns=["", *map(_label, groups)], rows=rows)
+            Table(
+                title="Baselines, controls and other metrics",
+                columns=[", ".join(groups[0].settings), *map(_label, groups)],
+                rows=rows,
+            )
         )
     runs = "\n".join(f"{_label(group)}: {run.path.name}" for group in groups for run in group.runs)
     appendices = {"The first run's config": to_yaml(first.config), "Runs": runs}
-    write_page(folder / "report.html", table.title, _recipe(groups), sections, appendices=appendices)
+    write_page(folder / "report.html", table.title, first.config["description"], sections, appendices=appendices)
     with atomic(folder / "plot.png") as scratch:
         scratch.write_bytes(draw(plot, "png", wide=True))
     return table
@@ -73,7 +78,7 @@ def _table(groups: Sequence[Group], metrics: Sequence[str]) -> Table:
         columns[f"Δ {scored['metric']}"] = ["", *texts]
         notes.append("Δ is against the first row, with a 95% paired bootstrap interval over test questions.")
         if all(gap and gap["low"] <= 0 <= gap["high"] for gap in gaps):
-            notes.append("Every interval includes 0: no difference is shown.")
+            notes.append("Every interval includes 0: these runs cannot be told apart.")
     beside = {f"published {metric}": figures for metric in metrics if (figures := _published(groups, metric))}
     if beside:
         notes.append(f"Published: {groups[0].runs[0].config['published']['source']}.")

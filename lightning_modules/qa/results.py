@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.files import digest, write_json, write_text
-from datamodules.qa.pairs import by_question
+from datamodules.qa.pairs import Pair, by_question
 from datamodules.qa.splits import fingerprint
 from lightning_modules.qa import cards
 from lightning_modules.qa.metrics import average_precision, per_question
@@ -37,9 +37,7 @@ def write_results(
 
     tracer = Tracer(model)
     best = [record for record in records if record["rank"] == 1]
-    example = cards.ranked(
-        "The first test question's best answer, and the training rows behind it", best[:1], headline=True
-    )
+    example = cards.ranked("A ranked answer, and the training rows behind it", best[:1], headline=True)
     quoting: list[Section] = [
         *([_planted(tracer, flipped)] if 0 < len(flipped) <= 3 else []),
         example,
@@ -96,9 +94,12 @@ def _typical_rows(model: Predictor) -> Cards:
     train, (sizes, correct), found = model.train, cell_counts(model), []
     in_use = [cell for cell, size in enumerate(sizes) if size]
     for cell in sorted(in_use, key=lambda cell: -correct[cell] / sizes[cell]):
-        (hits,) = nearest(model.head.memory.cells[cell][None], train.x, 3, (train.cell == cell).nonzero()[:, 0])
+        (hits,) = nearest(model.head.memory.cells[cell][None], train.x, 50, (train.cell == cell).nonzero()[:, 0])
+        one_a_question: dict[str, Pair] = {}
+        for i, _ in hits:
+            one_a_question.setdefault(train.pairs[i].question, train.pairs[i])
         tags = [f"{sizes[cell]:,} rows", f"{correct[cell] / sizes[cell]:.0%} labelled correct"]
-        rows = [[train.pairs[i].quote()[column] for column in cards.QUOTED] for i, _ in hits]
+        rows = [[pair.quote()[column] for column in cards.QUOTED] for pair in one_a_question.values()][:3]
         found.append({"heading": f"Cell {cell}", "text": "", "tags": tags, "rows": rows})
     note = "The training rows nearest to each cell, from the cell with most correct answers to the one with fewest."
     return Cards(title="Typical rows", note=note, columns=cards.QUOTED, cards=found, shown=3)

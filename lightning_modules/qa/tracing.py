@@ -15,8 +15,6 @@ from lightning_modules.qa.suspicion import judge
 Method = Literal["influence", "cell", "neighbours", "random", "random_positive", "same_suspects", "dealt_suspects"]
 METHODS: tuple[Method, ...] = get_args(Method)
 
-DOUBT_POWER = 3  # chosen on dev: higher names more wrong labels, lower names more different ones
-
 
 class Tracer:
     def __init__(self, model: Predictor, seed: int = 0) -> None:
@@ -73,10 +71,10 @@ class Tracer:
                 return [list(zip(rows.tolist(), self.suspicion[rows].tolist(), strict=True)) for rows in named]
 
     def _by_influence(self, k: int) -> list[Hits]:
-        """How far turning a row's label would move the error towards the truth, times the doubt in that label."""
-        doubt, found = self.suspicion**DOUBT_POWER, []
-        for block in self._towards_truth.split(max(1, BLOCK // len(doubt))):
-            score, at = (block @ self._flip_effects.T * doubt).topk(k)
+        """How far turning a row's label would move the error towards the truth, times the chance that it is wrong."""
+        found: list[Hits] = []
+        for block in self._towards_truth.split(max(1, BLOCK // len(self.suspicion))):
+            score, at = (block @ self._flip_effects.T * self.suspicion).topk(k)
             found += [list(zip(*hits, strict=True)) for hits in zip(at.tolist(), score.tolist(), strict=True)]
         return found
 
