@@ -22,16 +22,21 @@ def keep_questions(pairs: Sequence[Pair], keep: Keep) -> list[Pair]:
 def hold_out(pairs: Sequence[Pair], names: Sequence[str], share: float) -> dict[str, list[Pair]]:
     """Cut the splits `names` from train, by question.
 
-    The cut follows a hash of the question alone, so every seed, row order and relabelling is tested on the same rows.
+    The cut follows a hash of the question, so every seed and row order is tested on the same rows. Labels have a say
+    only in a small file, if a split would otherwise get no question with both a correct and a wrong answer.
     """
-    questions = sorted({pair.question for pair in pairs}, key=digest)
-    size = max(1, round(share * len(questions)))
-    if len(questions) <= size * len(names):
+    mixed = {pair.question for pair in keep_questions(pairs, "mixed")}
+    for pool in ({pair.question for pair in pairs}, mixed):
+        size = max(1, round(share * len(pool)))
+        held = sorted(pool, key=digest)[: size * len(names)]
+        split_of = {question: names[i // size] for i, question in enumerate(held)}
+        if len({split_of.get(question, "train") for question in mixed}) > len(names):
+            break
+    else:
         raise InputError(
-            f"{len(questions)} questions are too few to cut {' and '.join(names)} from. "
-            "Add questions, or give data.dev and data.test."
+            f"{len(mixed)} questions with both a correct and a wrong answer are too few to cut {' and '.join(names)} "
+            "from. Add questions, or give data.dev and data.test."
         )
-    split_of = {question: names[i // size] for i, question in enumerate(questions[: size * len(names)])}
     return {
         name: [pair for pair in pairs if split_of.get(pair.question, "train") == name] for name in ("train", *names)
     }

@@ -28,8 +28,14 @@ def test_splits_are_cut_by_question_whatever_the_seed_or_order():
 
 
 def test_too_few_questions():
-    with pytest.raises(InputError, match="2 questions are too few"):
+    with pytest.raises(InputError, match="2 questions with both"):
         loaded(write_csv(Path("a.csv"), qa_rows(2)))
+
+
+def test_a_small_file_of_mostly_unanswered_questions_can_be_split():
+    unanswered = [[question, answer, 0] for question, answer, _ in qa_rows(20, seed=1)]
+    data = loaded(write_csv(Path("a.csv"), qa_rows(3) + unanswered))
+    assert [sum(pair.label for pair in pairs) for pairs in data.splits.values()] == [1, 1, 1]
 
 
 def test_flips_are_seeded_and_stay_in_train(table):
