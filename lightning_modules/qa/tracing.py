@@ -71,10 +71,14 @@ class Tracer:
                 return [list(zip(rows.tolist(), self.suspicion[rows].tolist(), strict=True)) for rows in named]
 
     def _by_influence(self, k: int) -> list[Hits]:
-        """How far turning a row's label would move the error towards the truth, times the chance that it is wrong."""
+        """What turning a row's label does for this error and for the others, times the squared doubt in that label.
+
+        The others are weighted by how nearly right they are. Without them, mends for opposite errors cancel out.
+        """
+        others = (2 * self.margin).softmax(dim=0) @ self._towards_truth
         found: list[Hits] = []
-        for block in self._towards_truth.split(max(1, BLOCK // len(self.suspicion))):
-            score, at = (block @ self._flip_effects.T * self.suspicion).topk(k)
+        for block in (self._towards_truth + others).split(max(1, BLOCK // len(self.suspicion))):
+            score, at = (block @ self._flip_effects.T * self.suspicion.square()).topk(k)
             found += [list(zip(*hits, strict=True)) for hits in zip(at.tolist(), score.tolist(), strict=True)]
         return found
 
