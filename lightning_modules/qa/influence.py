@@ -3,13 +3,16 @@
 The head's loss is then convex, so Newton's method refits it exactly, and its Hessian gives the effect of any one label.
 """
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
 from lightning_modules.qa.head import ranking_loss
 from lightning_modules.qa.predictor import Predictor, Rows
 
-NEWTON_STEPS = 8
+NEWTON_STEPS = 60
+STEPS_PER_HESSIAN = 15  # a Hessian costs as much as a hundred steps, and a few labels hardly change it
 
 
 class Influence:
@@ -26,6 +29,10 @@ class Influence:
         """What the head's weights multiply: s + x, the encoder's own logit, and 1."""
         return torch.cat([rows.inputs, rows.shortcut[:, None], torch.ones(len(rows.pairs), 1)], dim=1)
 
+    @cached_property
+    def _inverse_hessian(self) -> Tensor:
+        return torch.linalg.inv(self._hessian(self.weights, self.labels))
+
     def flip_effects(self) -> Tensor:
         """To first order, how the weights would move if each label alone were turned over."""
         labels, positives = self.labels[:, None], self._total(self.labels)[:, None]
@@ -40,7 +47,7 @@ class Influence:
             positive_sum, positives
         )
         gradient_change = self.list_weight * listwise - turn * self.design  # (rows, weights)
-        return -gradient_change @ torch.linalg.inv(self._hessian(self.weights, self.labels))
+        return -gradient_change @ self._inverse_hessian
 
     def refit(self, labels: Tensor) -> Tensor:
         """The weights that are best for `labels`."""
@@ -49,11 +56,13 @@ class Influence:
             fit = ranking_loss(self.design @ weights, labels, self.questions, self.listwise)
             return fit * len(labels) + (self.ridge * weights.square()).sum() / 2
 
-        weights = self.weights
-        for _ in range(NEWTON_STEPS):
+        weights, inverse = self.weights, self._inverse_hessian
+        for done in range(NEWTON_STEPS):
+            if done and not done % STEPS_PER_HESSIAN:
+                inverse = torch.linalg.inv(self._hessian(weights, labels))
             gradient, before = torch.func.grad_and_value(loss)(weights)
-            step = torch.linalg.solve(self._hessian(weights, labels), gradient)
-            if gradient @ step < 1e-3:
+            step = inverse @ gradient
+            if gradient @ step < 1e-6 * before:
                 break
             weights = next((weights - step / 2**i for i in range(8) if loss(weights - step / 2**i) <= before), weights)
         return weights

@@ -20,6 +20,7 @@ def test_influence_foretells_a_refit(model):
     influence, labels = Influence(model), model.train.labels
     influence.ridge += 30  # first order holds where one row cannot move the head far
     influence.weights = influence.refit(labels)
+    del influence._inverse_hessian  # it was taken at the old weights
     effects, dev = influence.flip_effects(), Influence.inputs(model.dev)
     for row in (*labels.nonzero()[:2, 0], *(1 - labels).nonzero()[:2, 0]):
         turned = labels.clone()
