@@ -1,11 +1,12 @@
 """The records of `rank`, `trace` and `audit` as cards, which reports and the terminal both show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from lightning_modules.sections import Cards
 
 Record = Mapping[str, Any]
+Tags = Callable[[Record], list[str]]
 
 QUOTED = ["row", "label", "question", "answer"]
 
@@ -34,7 +35,7 @@ def audited(title: str, records: Sequence[Record], **options: Any) -> Cards:
 
 
 def _cards(
-    title: str, records: Sequence[Record], tags: Any, inner: str, figures: list[str], options: dict[str, Any]
+    title: str, records: Sequence[Record], tags: Tags, inner: str, figures: list[str], options: dict[str, Any]
 ) -> Cards:
     columns = [*QUOTED, *figures]
     cards = [

@@ -55,7 +55,8 @@ def test_two_ranks_share_one_run_one_memory_and_the_scores_of_one(command, cli, 
 
 
 def test_fine_tuning_on_two_ranks_in_bf16(command, tiny, metrics):
-    options = ["encoder.train_layers=all", "trainer.precision=bf16-mixed", "trainer.max_epochs=2"]
+    clean = write_csv(Path("clean.csv"), qa_rows(40, seed=1))
+    options = ["encoder.train_layers=all", "trainer.precision=bf16-mixed", f"data.test={clean}"]
     result = command("run", *tiny, *TWO, *options, "--out", "run")
     assert result.code == 0, result.err
     assert metrics("run")["test/map"] > metrics("run")["test/random_order/map"] + 0.2
