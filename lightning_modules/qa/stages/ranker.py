@@ -100,10 +100,9 @@ class Ranker(LightningModule):
         if self.head.projection and not self.head.projection.matrix.any():  # a resumed run has it already
             train = sorted(self.data.ids["train"], key=lambda i: self.data.pairs[i].key)
             sample = random.Random(seed_from(self.data.seed, "start")).sample(train, min(START_SAMPLE, len(train)))
-            self.eval()
+            # A fine-tuned encoder's dropout stays on, or the projection would magnify its noise in quiet directions.
             chunks = progress("fitting the projection", None, "batch", iterable=torch.tensor(sample).split(256))
             self.head.start(torch.cat([self.encode(ids).features for ids in chunks]))
-            self.train()
 
     def training_step(self, batch: Batch) -> Tensor:
         logit, _, self.write = self.head(self.embed(batch))
