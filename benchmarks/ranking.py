@@ -29,9 +29,11 @@ def row(name: str, group: Group, prefix: str = "test/") -> list[str]:
 
 
 def main() -> None:
-    for experiment in ("qa/wikiqa", "qa/trecqa"):
-        without, memory = measured(experiment, "cells=0,16")
-        rows = [row("K = 16", memory), row("`cells=0`", without)]
+    for experiment, cells in {"qa/wikiqa": "0,2,16,32,64", "qa/trecqa": "0,16"}.items():
+        groups = measured(experiment, f"cells={cells}")
+        by_cells = {group.settings["model.cells"]: group for group in groups}
+        without, memory = by_cells[0], by_cells[16]
+        rows = [row(f"K = {k}" if k else "`cells=0`", group) for k, group in by_cells.items()]
         if experiment == "qa/wikiqa":
             rows.append(row("Equations as printed, K = 16", *measured("qa/wikiqa_printed")))
         rows += [row("Zero-shot", memory, "test/zero_shot/"), row("Random order", memory, "test/random_order/")]
