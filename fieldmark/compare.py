@@ -75,11 +75,9 @@ def best_on_dev(groups: Sequence[Group]) -> tuple[Group, str] | None:
         return None
     ((metric, mode),) = followed
     means = [spread[0] for group in groups if (spread := group.spread(metric))]
-    return (
-        (groups[means.index(max(means) if mode == "max" else min(means))], metric)
-        if len(means) == len(groups)
-        else None
-    )
+    if len(means) < len(groups):
+        return None
+    return groups[means.index(max(means) if mode == "max" else min(means))], metric
 
 
 def summarise(groups: Sequence[Group]) -> list[dict[str, Any]]:

@@ -78,13 +78,13 @@ class PairData(LightningDataModule):
             return
         # Testing on a file of its own needs no training file, so a run can be tested after it has been moved.
         names = ("test",) if stage == "test" and self.files["test"] else SPLITS
-        splits = {name: self._read(path) for name in names if (path := self.files[name])}
-        self.is_public = all(fingerprint(pairs) in PUBLISHED for pairs in splits.values())
-        splits = {name: keep_questions(pairs, self.keep) for name, pairs in splits.items()}
+        whole = {name: self._read(path) for name in names if (path := self.files[name])}
+        self.is_public = all(fingerprint(pairs) in PUBLISHED for pairs in whole.values())
+        splits = {name: keep_questions(pairs, self.keep) for name, pairs in whole.items()}
         if absent := [name for name in names if name not in splits]:
             splits |= hold_out(splits["train"], absent, self.hold_out)
         if "train" in splits:
-            train = self._corrected(splits["train"])
+            train = self._corrected(splits["train"], whole["train"])
             splits["train"] = flip_labels(train, self.flip, self.seed)
             self.flipped = [i for i, pair in enumerate(splits["train"]) if pair.label != train[i].label]
         for name, pairs in splits.items():
@@ -104,11 +104,11 @@ class PairData(LightningDataModule):
             raise InputError(advice)
         return read_pairs(path, self.columns, self.format)
 
-    def _corrected(self, given: list[Pair]) -> list[Pair]:
+    def _corrected(self, given: list[Pair], whole_file: list[Pair]) -> list[Pair]:
         """Only training labels change, so that runs before and after cleaning are tested alike."""
         if not self.corrections:
             return given
-        labels = read_corrections(self.corrections, self._read(self.files["train"] or Path()))
+        labels = read_corrections(self.corrections, whole_file)
         train = [replace(pair, label=labels.get(pair.key, pair.label)) for pair in given]
         changed = sum(new.label != old.label for new, old in zip(train, given, strict=True))
         outside = len(labels.keys() - {pair.key for pair in train})

@@ -38,18 +38,12 @@ def write_results(
     tracer = Tracer(model)
     best = [record for record in records if record["rank"] == 1]
     example = cards.ranked("A ranked answer, and the training rows behind it", best[:1], headline=True)
-    quoting: list[Section] = [
-        *([_planted(tracer, flipped)] if 0 < len(flipped) <= 3 else []),
-        example,
-        *([_typical_rows(model)] if model.head.memory else []),
-        _errors(tracer),
-        _predictions(best),
-    ]
-    for section in quoting:
+    planted = [_planted(tracer, flipped)] if 0 < len(flipped) <= 3 else []
+    usage, typical = (_cell_usage(model), [_typical_rows(model)]) if model.head.memory else ([], [])
+    details = [*typical, _errors(tracer), _predictions(best)]
+    for section in (*planted, example, *details):
         section.private = private
-    usage = _cell_usage(model) if model.head.memory else []
-    at = quoting.index(example) + 1
-    write_sections(folder, [_scores(scores, len(precision)), *quoting[:at], *usage, *quoting[at:]])
+    write_sections(folder, [_scores(scores, len(precision)), *planted, example, *usage, *details])
 
 
 def cell_counts(model: Predictor) -> tuple[list[int], list[int]]:

@@ -81,7 +81,7 @@ class Ranker(LightningModule):
         if not self.encoder and not hasattr(self, "cached"):
             self.cached = FrozenEncoder(self.settings)(self.data.pairs, self.trainer.strategy.root_device)
         dim = self.encoder.dim if self.encoder else self.cached.features.shape[1]
-        self.is_reranker = self.encoder.is_reranker if self.encoder else bool(self.cached.logit.any())
+        self.has_zero_shot = not self.encoder and bool(self.cached.logit.any())  # only a frozen reranker has
         names = ("components", "cells", "epsilon", "addressing", "temperature", "shortcut")
         self.head_settings: dict[str, Any] = {"dim": dim} | {name: self.hparams[name] for name in names}
         if not hasattr(self, "head"):
@@ -141,7 +141,7 @@ class Ranker(LightningModule):
         encoded = self.embed(batch)
         self.cut.append(encoded.cut)
         scores = {"model": self.head(encoded).logit, "random_order": torch.zeros_like(batch.labels)}
-        if self.is_reranker and not self.encoder:
+        if self.has_zero_shot:
             scores["zero_shot"] = encoded.logit
         if self.head.memory:
             scores["memory_off"] = self.head(encoded, with_memory=False).logit
