@@ -91,6 +91,12 @@ class FeatureStore:
             result[positions] = array[rows]
         return result
 
+    def row(self, key: str) -> dict[str, np.ndarray]:
+        """Every array of one key, without reading the rest of its shard."""
+        path, row = self._index[key]
+        with safe_open(path, "np") as shard:
+            return {name: shard.get_slice(name)[row] for name in shard.keys() if name != "keys"}  # noqa: SIM118
+
     def _add(self, path: Path, keys: Sequence[str]) -> None:
         self._index.update((key, (path, row)) for row, key in enumerate(keys))
 

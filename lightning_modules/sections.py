@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from datamodules.files import read_json, write_json
 
@@ -47,7 +47,28 @@ class Cards(Section):
     shown: int = 8  # the rest are folded away
 
 
-KINDS = {kind.__name__: kind for kind in (Table, Series, Bars, Cards)}
+class Mark(TypedDict):
+    text: str
+    box: list[float] | None  # x0, y0, x1, y1 in fractions of the photo
+    note: str
+    wrong: bool
+
+
+class Panel(TypedDict):
+    image: str  # a JPEG in base 64, or nothing
+    heading: str
+    text: str
+    marks: list[Mark]
+
+
+@dataclass(kw_only=True)
+class Gallery(Section):
+    """Photos with boxes. The panels of a row stand side by side."""
+
+    rows: list[list[Panel]]
+
+
+KINDS = {kind.__name__: kind for kind in (Table, Series, Bars, Cards, Gallery)}
 
 
 def write_sections(folder: Path, sections: Sequence[Section]) -> None:

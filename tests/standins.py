@@ -45,3 +45,38 @@ def write_csv(path, rows, header=("question", "answer", "label")):
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([header, *rows])
     return path
+
+
+def save_grounder(folder):
+    """An OWL-ViT with 36 regions, whose tokenizer knows letters only."""
+    import torch
+    import transformers
+
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    tokens = ["!", *letters, *(f"{letter}</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
+    size = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.OwlViTConfig(
+        text_config=size
+        | {"vocab_size": len(tokens), "max_position_embeddings": 32, "bos_token_id": 53, "eos_token_id": 54},
+        vision_config=size | {"image_size": 48, "patch_size": 8},
+        projection_dim=16,
+    )
+    torch.manual_seed(0)
+    model = transformers.OwlViTForObjectDetection(config)
+    for head in (model.box_head, model.class_head):  # as initialised, they saturate
+        for weight in head.parameters():
+            torch.nn.init.normal_(weight, std=0.2)
+    model.save_pretrained(folder)
+    transformers.CLIPTokenizer(vocab={token: i for i, token in enumerate(tokens)}, merges=[]).save_pretrained(folder)
+    return folder
+
+
+def save_backbone(folder):
+    import torch
+    import transformers
+
+    size = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "mlp_ratio": 2}
+    torch.manual_seed(0)
+    config = transformers.Dinov2Config(**size, image_size=32, patch_size=2, initializer_range=0.2)
+    transformers.Dinov2Model(config).save_pretrained(folder)
+    return folder

@@ -11,6 +11,17 @@ BUILT_IN = {
     "qa.features": "lightning_modules.qa.stages.features.FillCache",
     "qa.ranker": "lightning_modules.qa.stages.ranker.Ranker",
     "qa.tracing": "lightning_modules.qa.stages.tracing.TracingStudy",
+    "vision.features": "lightning_modules.vision.stage.FillScenes",
+    "explain.cub": "datamodules.explain.datamodule.CubData",
+    "explain.drawn": "datamodules.explain.datamodule.DrawnBirds",
+    "explain.table": "datamodules.explain.datamodule.TableData",
+    "explain.classifier": "lightning_modules.explain.stages.classifier.TrainClassifier",
+    "explain.reward": "lightning_modules.explain.stages.reward.TrainReward",
+    "explain.explainer": "lightning_modules.explain.stages.explainer.TrainExplainer",
+    "explain.critic": "lightning_modules.explain.stages.critic.TrainCritic",
+    "explain.select": "lightning_modules.explain.stages.select.Select",
+    "captions.foil": "datamodules.captions.datamodule.FoilData",
+    "captions.critic": "lightning_modules.captions.stage.TrainCaptionCritic",
 }
 
 

@@ -107,14 +107,16 @@ def settings(config: Config) -> Config:
     flat = flatten({key: value for key, value in config.items() if key not in ("description", "wandb", "published")})
 
     def is_copy(key: str) -> bool:
-        inner = key.split(".", 2)[-1]
-        return any(name in flat and flat[name] == flat[key] for name in (inner, inner.partition(".")[2]))
+        match key.split("."):
+            case ["stages", stage, section, *rest]:
+                originals = [[section, *rest], rest, [section, stage, *rest]]
+            case ["model", _, *rest]:
+                originals = [["model", *rest]]
+            case _:
+                originals = []
+        return any(name in flat and flat[name] == flat[key] for name in map(".".join, originals))
 
-    return {
-        key: value
-        for key, value in flat.items()
-        if not (key.startswith("stages.") and (key.endswith(".from") or is_copy(key)))
-    }
+    return {key: value for key, value in flat.items() if not (re.match(r"stages\..*\.from$", key) or is_copy(key))}
 
 
 def differences(configs: Sequence[Config]) -> list[str]:

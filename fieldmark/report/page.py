@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from datamodules.files import write_text
+from fieldmark.report.pictures import colour
 from fieldmark.report.plots import draw
 from fieldmark.terminal import format_cell
 from lightning_modules.sections import Bars, Section, Series
@@ -28,9 +29,15 @@ def write_page(
         lstrip_blocks=True,
     )
     environment.filters |= {"cell": format_cell, "plot": _data_url, "kind": lambda section: type(section).__name__}
+    environment.filters |= {"colour": colour, "inset": _inset}
     template = environment.get_template("page.html.j2")
     page = template.render(title=title, summary=summary, sections=sections, curves=curves, appendices=appendices or {})
     write_text(path, page)
+
+
+def _inset(box: Sequence[float]) -> str:
+    x0, y0, x1, y1 = box
+    return " ".join(f"{gap:.2%}" for gap in (y0, 1 - x1, 1 - y1, x0))
 
 
 def _data_url(section: Series | Bars, wide: bool = False) -> str:

@@ -31,7 +31,7 @@ def run(config: Config, out: Path | None = None, *, resume: bool = False, overwr
     trainers = [build_trainer(stage, Path(), seed) for stage in stages]
     for stage in stages:
         _check_files(stage)
-    data = {stage.name: stage.datamodule(**stage.data) for stage in stages}
+    data = _datamodules(stages)
     inputs = {name: _provenance(datamodule) for name, datamodule in data.items()}
     modules = {stage.name: _build(stage, seed) for stage in stages}
     inputs = {name: inputs[name] | _provenance(module) for name, module in modules.items()}
@@ -80,6 +80,15 @@ def test(folder: RunFolder, overrides: Sequence[str], *, trusted: bool = False) 
         ranks = Ranks(trainer, stage.trainer["accelerator"])
         metrics = _merged(trainer.test(module, stage.datamodule(**stage.data), verbose=False))
     return metrics if ranks.is_first else None
+
+
+def _datamodules(stages: Sequence[Stage]) -> dict[str, LightningDataModule]:
+    """Stages that ask for the same data share one DataModule, so its files are read once."""
+    built: dict[str, LightningDataModule] = {}
+    for stage in stages:
+        twin = next(other for other in stages if (other.datamodule, other.data) == (stage.datamodule, stage.data))
+        built[stage.name] = stage.datamodule(**stage.data) if twin is stage else built[twin.name]
+    return built
 
 
 def _act(

@@ -12,8 +12,9 @@ from lightning.pytorch.utilities import rank_zero_only
 
 from datamodules.errors import first_line
 from fieldmark.config.compose import Config, settings
+from fieldmark.report.pictures import draw_panels
 from fieldmark.run_folder import RunFolder
-from lightning_modules.sections import Cards, Section, Table
+from lightning_modules.sections import Cards, Gallery, Section, Table
 
 log = logging.getLogger(__name__)
 
@@ -92,6 +93,9 @@ class Tracker:
             elif isinstance(section, Cards):
                 columns = ["item", "text", "notes", "rows"]
                 rows = [_card_as_row(card, section.columns) for card in section.cards]
+            elif isinstance(section, Gallery):
+                rows = [[wandb.Image(draw_panels(row)), "\n".join(p["text"] for p in row)] for row in section.rows]
+                columns = ["picture", "text"]
             else:
                 continue
             key = re.sub(r"\W+", "_", section.title).strip("_").lower()

@@ -1,7 +1,6 @@
 """The stage that trains, tests and exports the evidence-memory ranker."""
 
 import logging
-import math
 import random
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +22,7 @@ from lightning_modules.qa.memory import Addressing, Write
 from lightning_modules.qa.metrics import MAP, MRR, PrecisionAt1
 from lightning_modules.qa.predictor import Predictor, Rows
 from lightning_modules.qa.results import write_results
+from lightning_modules.schedule import warm_up_then_fall
 
 log = logging.getLogger(__name__)
 
@@ -199,14 +199,7 @@ class Ranker(LightningModule):
         if self.encoder:
             tuned = [weight for weight in self.encoder.parameters() if weight.requires_grad]
             groups.append({"params": tuned, "lr": self.hparams["encoder_lr"], "weight_decay": 0.01})
-        optimizer = torch.optim.AdamW(groups, weight_decay=0)
-        steps = self.trainer.estimated_stepping_batches  # -1 or infinite where training has no set end
-
-        def warm_up_then_fall(step: int) -> float:
-            return min((step + 1) / max(0.05 * steps, 1), 1 - step / steps) if 0 < steps < math.inf else 1
-
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, warm_up_then_fall)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        return warm_up_then_fall(torch.optim.AdamW(groups, weight_decay=0), self.trainer)
 
 
 def _usage(rows: Tensor) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""Photos of classes with captions, and the phrases in those captions."""

@@ -1,0 +1,59 @@
+"""A photo with its class and captions, and how to find such examples in a table."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from datamodules.errors import InputError
+from datamodules.vision.photo_table import photo_path, read_photo_table
+from datamodules.vision.photos import photo_key
+
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Example:
+    photo: Path
+    label: str
+    captions: tuple[str, ...]
+    keypoints: Mapping[str, Sequence[Point]] = field(default_factory=dict)  # in pixels; only measuring reads them
+
+    @property
+    def content(self) -> Any:
+        return self.label, self.captions
+
+
+def read_examples(path: Path, columns: Mapping[str, str | None] | None = None) -> list[Example]:
+    """A table of image, class and caption. A photo with several captions has several rows."""
+    table = read_photo_table(path, ("image", "class", "caption"), columns)
+    found: dict[str, Example] = {}
+    for row in table.rows:
+        if empty := [role for role in ("image", "class", "caption") if not row.cells[role]]:
+            raise table.error(row, f"the {empty[0]} is empty.")
+        photo, label = photo_path(table, row), row.cells["class"]
+        try:
+            key = photo_key(photo)
+        except InputError as error:
+            raise table.error(row, str(error)) from None
+        known = found.get(key, Example(photo, label, ()))
+        if known.label != label:
+            raise table.error(row, f"this photo is a '{label}' here and a '{known.label}' in an earlier row.")
+        found[key] = Example(known.photo, label, (*known.captions, row.cells["caption"]))
+    return list(found.values())
+
+
+def hold_out(examples: Sequence[Example], names: Sequence[str], share: float) -> dict[str, list[Example]]:
+    """`train`, and `share` of each class for each of `names`. Content decides, so seeds and row orders agree."""
+    classes = defaultdict(list)
+    for example in sorted(examples, key=lambda example: photo_key(example.photo)):
+        classes[example.label].append(example)
+    splits: dict[str, list[Example]] = {name: [] for name in ("train", *names)}
+    for _, members in sorted(classes.items()):
+        size = max(1, int(share * len(members))) if len(members) > len(names) else 0
+        for name in names:
+            splits[name] += members[:size]
+            members = members[size:]
+        splits["train"] += members
+    return splits

@@ -1,0 +1,48 @@
+"""Tables whose rows name photos."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from datamodules.errors import InputError, suggest
+from datamodules.tables.read import Row, Table, plain_name, read_table
+
+USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
+    "image": ("image", "imagepath", "imagefile", "photo", "picture", "img", "filename", "filepath", "file", "path"),
+    "class": ("class", "classname", "label", "species", "category"),
+    "caption": ("caption", "alttext", "alt", "description", "sentence", "text"),
+}
+
+
+def read_photo_table(name: str | Path, roles: Sequence[str], columns: Mapping[str, str | None] | None = None) -> Table:
+    """The table, with the columns that play `roles` under those names. `columns` gives names that are not usual."""
+    named = {role: column for role, column in (columns or {}).items() if column}
+    if unknown := sorted(named.keys() - set(roles)):
+        raise InputError(f"'{unknown[0]}' is not a kind of column. {suggest(unknown[0], roles)}")
+    wanted = {role: [plain_name(named[role])] if role in named else USUAL_NAMES[role] for role in roles}
+
+    def match(header: Sequence[str]) -> dict[str, str]:
+        free = {plain_name(column): column for column in reversed(header)}
+        first = {role: next((free[name] for name in names if name in free), None) for role, names in wanted.items()}
+        return {role: column for role, column in first.items() if column}
+
+    table = read_table(name, is_header=lambda cells: len(match(cells)) >= 2)
+    found = match(table.columns)
+    if absent := [role for role in roles if role not in found]:
+        header = table.columns if table.has_header else list(table.rows[0].cells.values())
+        role = next((role for role in roles if role not in match(header)), absent[0])
+        raise InputError(
+            f"{table.path} has no {named.get(role, role)} column among: {', '.join(header)[:160]}.\n"
+            f"Add a header, or name it: data.columns.{role}=NAME or --columns {role}=NAME."
+        )
+    others = [column for column in table.columns if column not in found.values() and column not in roles]
+    kept = found | {column: column for column in others}
+    rows = [replace(row, cells={name: row.cells[column] for name, column in kept.items()}) for row in table.rows]
+    return Table(table.path, list(kept), rows)
+
+
+def photo_path(table: Table, row: Row) -> Path:
+    """A relative path starts at the table's folder. One written on Windows is understood elsewhere."""
+    cell = row.cells["image"]
+    forms = [table.path.parent / Path(text).expanduser() for text in (cell, cell.replace("\\", "/"))]
+    return next((path for path in forms if path.exists()), forms[0])

@@ -1,0 +1,97 @@
+# Grounded explanations. Every setting of the model is here; the experiments that use it name their data.
+data:
+  lexicon: null           # a YAML file of parts and attributes; a table's is drafted from its captions
+  tagger: en_core_web_sm  # for words that the lexicon lacks; or lexicon, which leaves them out
+  hold_out: 0.15          # the share of each class in a split that is cut from train
+  batch_size: 16          # photos in a batch, on each device, with all their captions
+  seed: ${seed}
+
+source: explain.table     # the DataModule of every stage
+
+model:
+  vision:
+    grounder: google/owlvit-base-patch32  # an OWL-ViT by its Hugging Face name, or a folder
+    grounder_revision: null
+    backbone: facebook/dinov2-small       # a DINOv2
+    backbone_revision: null
+    focus: 0.25           # the share of a photo, round its subject, that the grounder looks at; 1 is all
+    precision: float32    # of both, whatever trainer.precision is
+  classifier:
+    vision: ${model.vision}
+    dropout: 0.3
+    lr: 0.002
+    decay: 1.0
+  reward:                 # the sentence classifier
+    vision: ${model.vision}
+    hidden: 128
+    lr: 0.004
+    decay: 0.1
+  explainer:
+    vision: ${model.vision}
+    hidden: 256
+    dropout: 0.2
+    reward: 5.0           # λ in eq. 5, against a loss that is summed over a sentence's words
+    reward_after: 2       # epochs of the relevance loss alone
+    baseline: true        # subtract from a sentence's reward that of the photo's other samples
+    lr: 0.006
+    decay: 0.05
+  critic:
+    vision: ${model.vision}
+    hidden: 96
+    dropout: 0.3
+    locate: part          # find "red beak" where "beak" is; or phrase: wherever the whole phrase scores best
+    negatives: 10         # flipped captions of a photo
+    claims: 0.1           # the weight of a loss on single claims, beside the class's prior; 0 leaves eq. 1 alone
+    lr: 0.003
+    decay: 0.3
+  select:
+    vision: ${model.vision}
+    method: mended        # or claims, or critic: eq. 2; or a control: fluent, grounder, prior, prior_mended
+    locate: ${model.critic.locate}
+    candidates: 100
+    temperature: 0.8
+    fluency: auto         # T in eq. 2; auto chooses it on dev
+    min_colours: 2        # a sentence should name this many (colour, part) pairs
+    margin: 0.015         # added round each box, as a share of the photo
+
+epochs: {classifier: 12, reward: 3, explainer: 6, critic: 8}
+
+stages:
+  features:
+    module: vision.features
+    datamodule: ${source}
+    actions: [predict]
+    model:
+      vision: ${model.vision}
+  classifier:
+    module: explain.classifier
+    datamodule: ${source}
+    actions: [fit, validate]
+    model: ${model.classifier}
+    trainer: {max_epochs: "${epochs.classifier}"}
+  reward:
+    module: explain.reward
+    datamodule: ${source}
+    actions: [fit, validate]
+    model: ${model.reward}
+    trainer: {max_epochs: "${epochs.reward}"}
+  explainer:
+    module: explain.explainer
+    datamodule: ${source}
+    actions: [fit, validate]
+    model: ${model.explainer}
+    trainer: {max_epochs: "${epochs.explainer}"}
+  critic:
+    module: explain.critic
+    datamodule: ${source}
+    actions: [fit, validate]
+    model: ${model.critic}
+    trainer: {max_epochs: "${epochs.critic}"}
+  select:
+    module: explain.select
+    datamodule: ${source}
+    actions: [predict, test]
+    model: ${model.select}
+
+trainer:
+  gradient_clip_val: 5.0

@@ -1,0 +1,18 @@
+# make run EXP=explain/custom ARGS="data.train=flowers.csv data.subject=flower"
+base: explain/_base
+description: Grounded explanations of your own classes, from a table of image, class and caption.
+
+data:
+  train: ???
+  subject: ???  # what the photos show, as one word: flower
+  dev: null     # a split without a file is cut from train, by class
+  test: null
+  columns: {image: null, class: null, caption: null}  # where the names are not usual ones
+  batch_size: 8
+
+# More than for CUB: a table tends to have fewer photos, and fewer captions of each.
+epochs: {classifier: 20, reward: 15, explainer: 30, critic: 15}
+
+model:
+  explainer:
+    reward_after: 20

@@ -1,0 +1,101 @@
+"""Panels to one picture: each phrase and its box in one colour."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+
+from datamodules.errors import InputError
+from datamodules.files import atomic
+from lightning_modules.sections import Panel
+
+COLOURS = ("#0072b2", "#d55e00", "#008a63", "#b8458f", "#8a6d00", "#5b4bc4", "#c1272d", "#3d6b7a")
+SUFFIXES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
+WIDTH, HEIGHT, GAP, LINE = 560, 460, 20, 25
+INK = "#1d2329"
+
+
+def colour(number: int) -> str:
+    return COLOURS[number % len(COLOURS)]
+
+
+def check_picture_name(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{path}: a picture's name ends in .png, .jpg or .webp.")
+
+
+def save_panels(path: Path, panels: Sequence[Panel]) -> None:
+    check_picture_name(path)
+    with atomic(path) as scratch:
+        draw_panels(panels).save(scratch, SUFFIXES[path.suffix.lower()], quality=90)
+
+
+def draw_panels(panels: Sequence[Panel]) -> Image.Image:
+    photos, captions = list(map(_boxed, panels)), list(map(_caption, panels))
+    top = GAP + max(photo.height for photo in photos) + GAP // 2
+    size = GAP + len(panels) * (WIDTH + GAP), top + max(caption.height for caption in captions) + GAP // 2
+    picture = Image.new("RGB", size, "white")
+    for column, (photo, caption) in enumerate(zip(photos, captions, strict=True)):
+        picture.paste(photo, (left := GAP + column * (WIDTH + GAP), GAP))
+        picture.paste(caption, (left, top))
+    return picture
+
+
+def _boxed(panel: Panel) -> Image.Image:
+    photo = Image.open(io.BytesIO(base64.b64decode(panel["image"])), formats=["JPEG"]).convert("RGB")
+    scale = min(WIDTH / photo.width, HEIGHT / photo.height)
+    photo = photo.resize(
+        (max(1, round(photo.width * scale)), max(1, round(photo.height * scale))), Image.Resampling.LANCZOS
+    )
+    pen, seen = ImageDraw.Draw(photo), []
+    for number, mark in enumerate(panel["marks"]):
+        if box := mark["box"]:
+            grow = 4 * seen.count(box)  # so that two phrases on one part both show
+            x0, y0, x1, y1 = (edge * (side - 1) for edge, side in zip(box, photo.size * 2, strict=True))
+            pen.rectangle((x0 - grow - 1, y0 - grow - 1, x1 + grow + 1, y1 + grow + 1), outline="white", width=5)
+            pen.rectangle((x0 - grow, y0 - grow, x1 + grow, y1 + grow), outline=colour(number), width=3)
+            seen.append(box)
+    return photo
+
+
+def _caption(panel: Panel) -> Image.Image:
+    plain, bold = _font("DejaVuSans.ttf"), _font("DejaVuSans-Bold.ttf")
+    lines = [
+        (line, font) for text, font in ((panel["heading"], bold), (panel["text"], plain)) for line in _wrap(text, font)
+    ]
+    image = Image.new("RGB", (WIDTH, (len(lines) + 2 * len(panel["marks"]) + 2) * LINE), "white")
+    pen = ImageDraw.Draw(image)
+    for row, (line, font) in enumerate(lines):
+        pen.text((0, row * LINE), line, INK, font)
+    x, y = 0.0, len(lines) * LINE + 6
+    for number, mark in enumerate(panel["marks"]):
+        width = plain.getlength(label := " ".join(f"{mark['text']} {mark['note']}".split())) + 16
+        if x and x + width > WIDTH:
+            x, y = 0, y + LINE + 6
+        pen.rounded_rectangle((x, y, x + width, y + LINE), 5, colour(number))
+        pen.text((x + 8, y + 2), label, "white", plain)
+        if mark["wrong"]:
+            pen.line((x + 8, y + 13, x + 8 + plain.getlength(mark["text"]), y + 13), "white", 2)
+        x += width + 6
+    return image.crop((0, 0, WIDTH, y + LINE + 6))
+
+
+def _wrap(text: str, font: ImageFont.FreeTypeFont) -> Iterator[str]:
+    for paragraph in text.splitlines():
+        line = ""
+        for word in paragraph.split():
+            if line and font.getlength(f"{line} {word}") > WIDTH:
+                yield line
+                line = ""
+            line = f"{line} {word}".strip()
+        yield line
+
+
+def _font(name: str) -> ImageFont.FreeTypeFont:
+    """Matplotlib's, which covers more letters than Pillow's own."""
+    matplotlib = find_spec("matplotlib")
+    assert matplotlib and matplotlib.origin
+    return ImageFont.truetype(Path(matplotlib.origin).parent / "mpl-data" / "fonts" / "ttf" / name, 17)

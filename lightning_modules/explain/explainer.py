@@ -1,0 +1,61 @@
+"""The explainer: p(w | I, C), an LSTM that is told the photo and the class at every word."""
+
+import torch
+from torch import Tensor, nn
+
+from lightning_modules.explain.words import EDGE, MAX_WORDS, PAD, UNKNOWN, Vocabulary
+from lightning_modules.vision.parts import Part
+
+
+class Explainer(Part):
+    def __init__(self, words: list[str], classes: int, width: int, hidden: int, dropout: float) -> None:
+        super().__init__(locals())
+        self.vocabulary = Vocabulary(words)
+        size = hidden // 4
+        self.word, self.label = nn.Embedding(len(words), size), nn.Embedding(classes, size)
+        self.photo = nn.Sequential(nn.Dropout(0.5), nn.Linear(width, size))
+        self.lstm = nn.LSTM(2 * size, hidden, batch_first=True)
+        self.next_word = nn.Sequential(
+            nn.Dropout(dropout), nn.Linear(hidden, 2 * size), nn.Linear(2 * size, len(words))
+        )
+
+    def context(self, photos: Tensor, labels: Tensor) -> Tensor:
+        return (self.photo(photos) + self.label(labels)).float()  # (photos, size)
+
+    def forward(self, context: Tensor, sentences: Tensor) -> Tensor:
+        """log p(w | I, C) of each sentence: its fluency, S_f in eq. 2."""
+        before = nn.functional.pad(sentences[:, :-1], (1, 0), value=EDGE)
+        states, _ = self._read(context, before)  # (sentences, words, hidden)
+        real = sentences != PAD
+        each = -nn.functional.cross_entropy(self.next_word(states[real]).float(), sentences[real], reduction="none")
+        return each.new_zeros(sentences.shape).masked_scatter(real, each).sum(dim=1)
+
+    @torch.no_grad()
+    def sample(self, context: Tensor, temperature: float = 1, seed: int | None = None) -> tuple[Tensor, Tensor]:
+        """A sentence for each row of `context`, all in one batch, and its fluency. One that never ends has -inf."""
+        generator = None if seed is None else torch.Generator().manual_seed(seed)
+        dice = torch.rand(len(context), MAX_WORDS + 1, generator=generator).to(context.device)  # alike on any device
+        sentences, fluency = torch.full_like(dice, PAD, dtype=torch.long), dice.new_zeros(len(dice))
+        live = torch.arange(len(dice), device=dice.device)
+        word, memory = torch.full_like(live, EDGE), None
+        for step in range(MAX_WORDS + 1):
+            states, memory = self._read(context[live], word[:, None], memory)
+            log_p = self.next_word(states[:, 0]).float().log_softmax(dim=1)  # (live, vocabulary)
+            odds = (log_p / temperature).softmax(dim=1)
+            odds[:, [PAD, UNKNOWN]] = 0
+            below = odds.cumsum(dim=1)
+            word = (below <= dice[live, step, None] * below[:, -1:]).sum(dim=1).clamp(max=odds.shape[1] - 1)
+            sentences[live, step] = word
+            fluency[live] += log_p.gather(1, word[:, None])[:, 0]
+            going = word != EDGE
+            live, word, memory = live[going], word[going], (memory[0][:, going], memory[1][:, going])
+            if not len(live):
+                break
+        fluency[live] = -torch.inf
+        return sentences[:, : step + 1], fluency
+
+    def _read(
+        self, context: Tensor, words: Tensor, memory: tuple[Tensor, Tensor] | None = None
+    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        with torch.autocast(words.device.type, enabled=False):  # not every CPU has a half-precision LSTM
+            return self.lstm(torch.cat([self.word(words), context[:, None].expand(-1, words.shape[1], -1)], 2), memory)

@@ -1,0 +1,65 @@
+"""What is usually said of each class. It knows no photo, so it is both a help to the critic and its control."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from datamodules.explain.chunker import Phrase, Phrases
+from datamodules.explain.lexicon import Claim
+from datamodules.vision.english import singular
+from lightning_modules.vision.parts import Part
+
+SMOOTHING = 1.0  # photos' worth of the rate over all classes
+
+
+def said_in(captions: Sequence[Phrases]) -> set[Claim]:
+    return {claim for caption in captions for phrase in caption for claim in phrase.claims}
+
+
+class ClassPrior(Part):
+    """For each common claim and each class, how many photos have a caption that makes the claim."""
+
+    counts: Tensor  # (classes, claims)
+    photos: Tensor  # (classes, 1)
+
+    def __init__(self, claims: list[list[str]], classes: int) -> None:
+        """Each claim is [attribute, part, its usual wording]."""
+        super().__init__(locals())
+        self.phrases = [Phrase(text, part, (attribute,)) for attribute, part, text in claims]
+        self.numbers = {phrase.claims[0]: number for number, phrase in enumerate(self.phrases)}
+        self.register_buffer("counts", torch.zeros(classes, len(claims)))
+        self.register_buffer("photos", torch.zeros(classes, 1))
+
+    @classmethod
+    def count(cls, captions: Sequence[Sequence[Phrases]], labels: Sequence[int], classes: int) -> "ClassPrior":
+        said = [said_in(photo) for photo in captions]
+        often = Counter(claim for claims in said for claim in claims)
+        least = min(8, 1 + len(said) // 200)
+        phrases = (phrase for photo in captions for caption in photo for phrase in caption)
+        nouns: dict[str, str] = {}
+        for (part, noun), _ in Counter((phrase.part, phrase.text.split()[-1]) for phrase in phrases).most_common():
+            if singular(noun) == part:  # `wings`, as people say it
+                nouns.setdefault(part, noun)
+        common = sorted(claim for claim, photos in often.items() if photos >= least)
+        prior = cls([[*claim, f"{claim.attribute} {nouns.get(claim.part, claim.part)}"] for claim in common], classes)
+        for claims, label in zip(said, labels, strict=True):
+            prior.counts[label] += prior.marked(claims)
+            prior.photos[label] += 1
+        return prior
+
+    def marked(self, claims: set[Claim]) -> Tensor:
+        return torch.tensor([claim in claims for claim in self.numbers], device=self.counts.device).float()
+
+    def forward(self) -> Tensor:
+        """The chance that a photo of each class has each claim made of it, (classes, claims)."""
+        return self._rate(self.counts, self.photos)
+
+    def leaving_out(self, label: int, marked: Tensor) -> Tensor:
+        """A training photo's prior, as if it had not been counted; or the critic would trust the prior too much."""
+        return self._rate(self.counts[label] - marked, self.photos[label] - 1)
+
+    def _rate(self, counts: Tensor, photos: Tensor) -> Tensor:
+        overall = (self.counts.sum(dim=0) + 0.5) / (self.photos.sum() + 1)
+        return (counts + SMOOTHING * overall) / (photos + SMOOTHING)

@@ -1,0 +1,61 @@
+"""The stage that trains the classifier."""
+
+from pathlib import Path
+from typing import Annotated
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+from torch import Tensor
+
+from datamodules.errors import InputError
+from datamodules.explain.examples import Example
+from datamodules.vision.datamodule import Batch
+from lightning_modules.explain.classifier import Classifier, whole
+from lightning_modules.vision.encoder import VisionSettings
+from lightning_modules.vision.metrics import Share
+from lightning_modules.vision.stage import SceneStage
+
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+
+
+class ClassStage(SceneStage):
+    """A stage that needs each photo's class and its one feature vector."""
+
+    def __init__(self, vision: VisionSettings) -> None:
+        if not vision["backbone"]:
+            raise InputError("vision.backbone is needed to classify photos, as in facebook/dinov2-small.")
+        super().__init__(vision)
+        self.wholes: dict[Path, Tensor] = {}
+
+    def labels(self, examples: list[Example]) -> Tensor:
+        return torch.tensor([self.data.classes.index(example.label) for example in examples], device=self.device)
+
+    def photos(self, examples: list[Example]) -> Tensor:
+        with torch.inference_mode(False):
+            self.wholes |= {e.photo: whole(self.encoder.scene(e.photo)) for e in examples if e.photo not in self.wholes}
+        return torch.stack([self.wholes[example.photo] for example in examples])
+
+
+class TrainClassifier(ClassStage):
+    def __init__(self, vision: VisionSettings, dropout: Dropout, lr: PositiveFloat, decay: NonNegativeFloat) -> None:
+        super().__init__(vision)
+        self.save_hyperparameters(logger=False)
+        self.accuracy = Share()
+
+    def build(self) -> None:
+        width = self.photos(self.data.train[:1]).shape[1]
+        self.classifier = Classifier(self.data.classes, width, self.hparams["dropout"])
+
+    def training_step(self, batch: Batch[Example]) -> Tensor:
+        loss = torch.nn.functional.cross_entropy(self.classifier(self.photos(batch.items)), self.labels(batch.items))
+        self.log_losses(batch, loss=loss)
+        return loss
+
+    def validation_step(self, batch: Batch[Example]) -> None:
+        right = self.classifier(self.photos(batch.items)).argmax(dim=1) == self.labels(batch.items)
+        for example, hit in zip(batch.ids, right.tolist(), strict=True):
+            self.accuracy.update(example, hit)
+        self.log("dev/accuracy", self.accuracy, batch_size=len(right))
+
+    def export(self, folder: Path) -> None:
+        self.classifier.save(folder / "classifier")

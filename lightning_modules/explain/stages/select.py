@@ -1,0 +1,114 @@
+"""The main stage. `predict` chooses the thresholds and exports the model; `test` measures that export."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from torchmetrics import Metric
+
+from datamodules.errors import InputError
+from datamodules.explain.examples import Example
+from datamodules.files import read_json
+from datamodules.vision.datamodule import Batch
+from lightning_modules.explain.calibration import FLUENCIES
+from lightning_modules.explain.export import collect_parts, export
+from lightning_modules.explain.judge import CNP, CS, Judge
+from lightning_modules.explain.locator import Locate
+from lightning_modules.explain.outcomes import METHODS, Outcome, assess, figures
+from lightning_modules.explain.predictor import Predictor, describer_for
+from lightning_modules.explain.results import write_results
+from lightning_modules.explain.selection import Method, Reading
+from lightning_modules.vision.encoder import VisionSettings
+from lightning_modules.vision.stage import SceneStage, in_float32
+
+NEIGHBOUR_CANDIDATES = 25  # training photos are many, and are explained only to lend their phrases
+
+
+class Select(SceneStage):
+    def __init__(
+        self,
+        vision: VisionSettings,
+        method: Method,
+        locate: Locate,
+        candidates: Annotated[PositiveInt, Field(le=10_000)],
+        temperature: PositiveFloat,
+        fluency: Literal["auto"] | float,
+        min_colours: NonNegativeInt,
+        margin: Annotated[float, Field(ge=0, le=0.1)],
+    ) -> None:
+        super().__init__(vision)
+        self.save_hyperparameters(logger=False)
+        self.restored: Path | None = None
+        self.readings: dict[str, dict[int, Reading]] = {"train": {}, "dev": {}}
+        self.outcomes: dict[int, Outcome] = {}
+        kinds: dict[str, type[Metric]] = {"cnp": CNP, "cs": CS, "strict_cnp": CNP, "strict_cs": CS}
+        self.judged = torch.nn.ModuleDict(
+            {f"{prefix}{name}": kind() for prefix in ("", *(f"{m}/" for m in METHODS)) for name, kind in kinds.items()}
+        )
+
+    @classmethod
+    def from_export(cls, folder: Path, **arguments: Any) -> "Select":
+        stage = cls(**arguments | {"vision": read_json(folder / "export" / "model.json")["vision"]})
+        stage.restored = folder / "export"
+        return stage
+
+    def on_predict_start(self) -> None:
+        if self.trainer.is_global_zero:
+            collect_parts(self.folder.parent, self.folder / "export")
+        self.trainer.strategy.barrier()
+        floor = FLUENCIES[-1] if self.hparams["fluency"] == "auto" else self.hparams["fluency"]
+        self.settings = dict(self.hparams) | {"vision": self.vision, "floor": floor, "seed": self.data.seed}
+        self.settings |= {"lexicon": self.data.lexicon.model_dump(), "tagger": self.data.tagger}
+        self.describer = describer_for(self.folder / "export", self.settings, self.encoder)
+        self.encoder.remember(self.describer.locator.queries(self.describer.prior.phrases))
+
+    @in_float32
+    def predict_step(self, batch: Batch[Example]) -> None:
+        for split, number, example in zip(batch.splits, batch.ids, batch.items, strict=True):
+            if split == "test":
+                continue
+            scene, count = self.encoder.scene(example.photo), self.settings["candidates"]
+            belief = self.describer.belief(scene)
+            if split == "train":  # it will stand for its true class
+                belief = torch.eye(len(belief), device=self.device)[self.data.classes.index(example.label)]
+                count = min(count, NEIGHBOUR_CANDIDATES)
+            scored = self.settings["method"] in ("critic", "grounder")
+            self.readings[split][number] = self.describer.read(
+                scene, belief, count, self.settings["floor"], scored=scored
+            )
+
+    def on_predict_end(self) -> None:
+        train, dev = (self.gathered(self.readings.pop(split)) for split in ("train", "dev"))
+        if (len(train), len(dev)) != (len(self.data.train), len(self.data.dev)):
+            raise InputError(
+                "Selection needs every photo. Set fast_dev_run and limit_predict_batches for other stages only."
+            )
+        if self.trainer.is_global_zero:
+            export(self.folder / "export", self.describer, self.encoder, self.settings, self.data, train, dev)
+        self.trainer.strategy.barrier()
+
+    def on_test_start(self) -> None:
+        self.model = Predictor.load(self.restored or self.folder / "export", self.device, self.encoder)
+        self.attribute_labels = self.data.attribute_labels(self.data.test)
+
+    @in_float32
+    def test_step(self, batch: Batch[Example]) -> None:
+        self.encoder.fill(example.photo for example in batch.items)
+        captions = self.data.chunked(batch.items, self.model.describer.chunker)
+        for number, example, said in zip(batch.ids, batch.items, captions, strict=True):
+            judge = Judge(self.model.lexicon, said, self.attribute_labels.get(example.photo, {}))
+            self.outcomes[number] = outcome = assess(self.model, example, self.encoder.scene(example.photo), judge)
+            for prefix, method in {"": self.hparams["method"], **{f"{m}/": m for m in METHODS}}.items():
+                choice = outcome.choices[method]
+                for name, verdicts in (("", choice.broad), ("strict_", choice.strict)):
+                    for measure in ("cnp", "cs"):
+                        self.judged[f"{prefix}{name}{measure}"].update(number, verdicts)  # type: ignore[operator]
+
+    def on_test_epoch_end(self) -> None:
+        outcomes = self.gathered(self.outcomes)
+        scores = {f"test/{name}": float(metric.compute()) for name, metric in self.judged.items()}  # type: ignore[operator]
+        scores |= figures(outcomes, self.hparams["method"])
+        self.log_dict(scores, sync_dist=True)
+        if self.trainer.is_global_zero and not self.restored:
+            write_results(self.folder, self.model, outcomes, scores, private=not self.data.is_public)

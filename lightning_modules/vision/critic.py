@@ -1,0 +1,53 @@
+"""The phrase critic. It sees vectors only, so it serves birds and captions of anything alike."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from lightning_modules.vision.parts import Part
+
+
+class PhraseCritic(Part):
+    """f_critic({(A, R, s)}): an LSTM over a sentence's grounded phrases, and two layers on top.
+
+    With `phrase_head`, two more layers judge each phrase alone. Without, a phrase is a sentence of one.
+    """
+
+    def __init__(self, text: int, region: int, scores: int, hidden: int, dropout: float, phrase_head: bool) -> None:
+        super().__init__(locals())
+        self.text, self.region = _reader(text, 2 * hidden, dropout), _reader(region, 2 * hidden, dropout)
+        self.scores = _reader(scores, hidden, 0)
+        self.lstm = nn.LSTM(hidden, hidden, batch_first=True)
+        self.top = _two_layers(hidden)
+        self.alone = _two_layers(hidden) if phrase_head else None
+
+    def encode(self, text: Tensor, region: Tensor, scores: Tensor) -> Tensor:
+        """One vector for each (A, R, s). The product lets it ask whether this region has this attribute."""
+        (a, a_gate), (r, r_gate) = self.text(text).chunk(2, dim=1), self.region(region).chunk(2, dim=1)
+        return nn.functional.gelu(a + r + a_gate * r_gate + self.scores(scores))  # (phrases, hidden)
+
+    def forward(self, phrases: Tensor, sentences: Sequence[Sequence[int]]) -> Tensor:
+        """S_r of each sentence, which is a list of at least one row of the encoded `phrases`."""
+        longest = max(map(len, sentences))
+        rows = torch.tensor([[*rows, *[0] * (longest - len(rows))] for rows in sentences], device=phrases.device)
+        last = torch.tensor([len(rows) - 1 for rows in sentences], device=phrases.device)
+        with torch.autocast(phrases.device.type, enabled=False):
+            states, _ = self.lstm(phrases.float()[rows])  # (sentences, longest, hidden)
+            return self.top(states[torch.arange(len(rows)), last])[:, 0]
+
+    def each(self, phrases: Tensor) -> Tensor:
+        """A logit for each of the encoded `phrases`."""
+        if self.alone is None:
+            return self(phrases, [[row] for row in range(len(phrases))])
+        with torch.autocast(phrases.device.type, enabled=False):
+            return self.alone(phrases.float())[:, 0]
+
+
+def _reader(width: int, hidden: int, dropout: float) -> nn.Module:
+    standardise = nn.BatchNorm1d(width, eps=2e-4, affine=False)  # the eps keeps a rare colour's bin from shouting
+    return nn.Sequential(standardise, nn.Dropout(dropout), nn.Linear(width, hidden))
+
+
+def _two_layers(hidden: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(hidden, hidden), nn.GELU(), nn.Linear(hidden, 1))

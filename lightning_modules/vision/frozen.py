@@ -1,0 +1,59 @@
+"""The scene encoder behind the feature store. With a warm cache, no photo is opened and no model is loaded."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from datamodules.files import digest
+from datamodules.progress import progress
+from datamodules.store import FeatureStore
+from datamodules.vision.photos import photo_key, read_photo
+from lightning_modules.vision.encoder import SceneEncoder, VisionSettings
+from lightning_modules.vision.scene import Scene
+
+PHRASES_PER_SHARD = 2048
+
+
+class CachedEncoder(SceneEncoder):
+    def __init__(self, settings: VisionSettings, device: torch.device) -> None:
+        """Revisions stand for the models, so a renamed folder keeps its cache."""
+        super().__init__(settings, device)
+        key = {name: value for name, value in settings.items() if name not in ("grounder", "backbone")}
+        self.photo_store = FeatureStore({"kind": "scenes"} | key)
+        self.phrase_store = FeatureStore(
+            {"kind": "phrases"} | {name: key[name] for name in ("grounder_revision", "precision")}
+        )
+
+    def missing(self, photos: Iterable[Path]) -> dict[str, Path]:
+        keyed = {photo_key(path): path for path in photos}
+        absent = self.photo_store.missing(list(keyed))
+        return {key: path for key, path in keyed.items() if key in absent}
+
+    def check_space(self, photos: Iterable[Path]) -> None:
+        if missing := list(self.missing(photos).values()):
+            (sample,) = self.see([read_photo(missing[0]).image])
+            self.photo_store.check_space(len(missing), sum(array.nbytes for array in sample.arrays().values()))
+
+    def fill(self, photos: Iterable[Path]) -> None:
+        """Store one shard: those of `photos` that are missing."""
+        if missing := self.missing(photos):
+            scenes = [scene.arrays() for scene in self.see([read_photo(path).image for path in missing.values()])]
+            self.photo_store.write(list(missing), {name: np.stack([row[name] for row in scenes]) for name in scenes[0]})
+
+    def scene(self, photo: Path) -> Scene:
+        self.fill([photo])
+        return Scene.from_arrays(self.photo_store.row(photo_key(photo)), self.device)
+
+    def remember(self, phrases: Sequence[str]) -> None:
+        """Have these phrases ready for `embed`, and keep them for later runs."""
+        keyed = {digest(phrase): phrase for phrase in phrases}
+        absent = sorted(self.phrase_store.missing(list(keyed)), key=lambda key: (len(keyed[key]), key))
+        with progress("encoding phrases", len(absent), "phrase") as bar:
+            for start in range(0, len(absent), PHRASES_PER_SHARD):
+                keys = absent[start : start + PHRASES_PER_SHARD]
+                self.phrase_store.write(keys, {"vectors": self.embed([keyed[key] for key in keys]).cpu().numpy()})
+                bar.update(len(keys))
+        vectors = torch.tensor(self.phrase_store.read(list(keyed), "vectors"), device=self.device)
+        self.phrases.update(zip(keyed.values(), vectors, strict=True))

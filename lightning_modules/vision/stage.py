@@ -1,0 +1,88 @@
+"""What the stages that work on photos share, and the stage that fills their cache."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from lightning import LightningModule
+from torch import Tensor
+
+from datamodules.vision.datamodule import SPLITS, Batch
+from lightning_modules.schedule import warm_up_then_fall
+from lightning_modules.vision.encoder import VisionSettings, pinned
+from lightning_modules.vision.frozen import CachedEncoder
+
+T = TypeVar("T")
+
+
+def in_float32(step: Callable[[Any, Batch[Any]], None]) -> Callable[[Any, Batch[Any]], None]:
+    """For a step that stands for inference, which is the same whatever precision the run was trained in."""
+
+    @wraps(step)
+    def wrapped(stage: LightningModule, batch: Batch[Any]) -> None:
+        with torch.autocast(stage.device.type, enabled=False):
+            step(stage, batch)
+
+    return wrapped
+
+
+class SceneStage(LightningModule):
+    """Reads scenes from the cache. A stage that trains calls `export` with its best weights, when it is validated."""
+
+    def __init__(self, vision: VisionSettings) -> None:
+        super().__init__()
+        self.vision = pinned(vision)
+
+    def provenance(self) -> dict[str, Any]:
+        return {"vision": dict(self.vision)}
+
+    def setup(self, stage: str) -> None:
+        if not hasattr(self, "encoder"):
+            self.data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
+            self.folder = Path(self.trainer.default_root_dir)
+            self.encoder = CachedEncoder(self.vision, self.trainer.strategy.root_device)
+            self.build()
+
+    def build(self) -> None:
+        """Make the networks, whose sizes follow the data and the encoders."""
+
+    def export(self, folder: Path) -> None:
+        """Save what later stages need."""
+
+    def exported(self, stage: str) -> Path:
+        """Where an earlier stage of this run saved its network."""
+        return self.folder.parent / stage / "export" / stage
+
+    def on_validation_end(self) -> None:
+        if self.trainer.state.fn == "validate" and self.trainer.is_global_zero:
+            self.export(self.folder / "export")
+
+    def log_losses(self, batch: Batch[Any], **losses: Tensor) -> None:
+        named = {f"train/{name}": loss for name, loss in losses.items()}
+        self.log_dict(named, on_step=False, on_epoch=True, batch_size=len(batch.items), sync_dist=True)
+
+    def gathered(self, found: dict[Any, T]) -> list[T]:
+        """Every rank's findings in the order of their keys, each once."""
+        shards: list[Any] = [found] * self.trainer.world_size
+        if len(shards) > 1:
+            torch.distributed.all_gather_object(shards, found)
+        merged = {key: value for shard in shards for key, value in shard.items()}
+        return [merged[key] for key in sorted(merged)]
+
+    def configure_optimizers(self) -> Any:
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
+        optimizer = torch.optim.AdamW(weights, self.hparams["lr"], weight_decay=self.hparams["decay"])
+        return warm_up_then_fall(optimizer, self.trainer)
+
+
+class FillScenes(SceneStage):
+    """Each rank encodes its share of the photos that the cache lacks."""
+
+    def on_predict_start(self) -> None:
+        if self.trainer.is_global_zero:
+            self.encoder.check_space(item.photo for split in SPLITS for item in getattr(self.data, split))
+
+    def predict_step(self, batch: Batch[Any]) -> None:
+        self.encoder.fill(item.photo for item in batch.items)
