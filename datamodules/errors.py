@@ -1,4 +1,4 @@
-"""The one exception that means "the user can mend this", and help in wording it."""
+"""The exception that means "the user can mend this", and help in wording it."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(Exception):
     """A bad file, setting or argument. The command line prints it without a traceback."""
+
+
+class PhotoError(InputError):
+    """One photo cannot be read. Work on the others can go on."""
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

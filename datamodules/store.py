@@ -63,7 +63,7 @@ class FeatureStore:
                 f"The feature cache needs {needed / 1e6:,.0f} MB, but {cache_root()} has {free / 1e6:,.0f} MB free. "
                 "Make room, or set FIELDMARK_CACHE to another disk."
             )
-        log.info(f"Encoding {entries:,} new rows into the feature cache ({needed / 1e6:,.1f} MB).")
+        log.info(f"Encoding {entries:,} new entries into the feature cache ({needed / 1e6:,.1f} MB).")
 
     def write(self, keys: Sequence[str], arrays: Mapping[str, np.ndarray]) -> None:
         """Add one shard, with a row of each array for each key."""

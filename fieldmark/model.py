@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from datamodules.errors import InputError
 from datamodules.files import read_json
-from datamodules.qa.pairs import Columns, Format, Pair, read_pairs
-from fieldmark.records import Checked, CheckedRow, Explanation, Ranked, Traced
+from datamodules.qa.faq import Bank, read_questions
+from datamodules.qa.pairs import Columns, Format, Pair, check_lengths, read_pairs
+from fieldmark.records import Checked, CheckedRow, Explanation, Found, Ranked, Traced
 from fieldmark.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Model:
         if isinstance(answers, str):
             raise InputError("`answers` is a list of candidates, not one text.")
         pairs = [Pair(row, question.strip(), answer.strip()) for row, answer in enumerate(answers, 1)]
+        check_lengths(pairs, "The answers")
         return sorted(self._rank(pairs, evidence), key=lambda record: record["rank"])
 
     def rank_file(
@@ -36,6 +38,35 @@ class Model:
         self._predictor("qa")
         known = self._run.config["data"].get("columns")
         return self._rank(read_pairs(file, columns, format, labelled=False, also=known), evidence)
+
+    def search(
+        self,
+        questions: Sequence[str] | str | Path,
+        answers: str | Path,
+        *,
+        columns: Columns | None = None,
+        top: int = 3,
+        shortlist: int = 30,
+        threshold: float | None = None,
+        evidence: int = 3,
+    ) -> Iterator[Found]:
+        """The `top` answers of a whole FAQ file, for a list of questions or a file of them."""
+        predictor, known = self._predictor("qa"), self._run.config["data"].get("columns")
+        if isinstance(questions, str | Path):
+            asked = read_questions(questions, columns or known)
+        else:
+            asked = [Pair(row, question.strip(), "") for row, question in enumerate(questions, 1)]
+            check_lengths(asked, "The questions")
+        entries = [pair for pair in read_pairs(answers, columns, labelled=False, also=known) if pair.label != 0]
+        if not entries:
+            raise InputError(f"{answers} has no right answers to search.")
+
+        from lightning_modules.qa.search import no_answer_threshold, search
+
+        threshold = no_answer_threshold(predictor.dev) if threshold is None else threshold
+        return cast(
+            Iterator[Found], search(predictor, asked, Bank(entries), max(shortlist, top), top, evidence, threshold)
+        )
 
     def trace(self, *, method: str = "influence", top: int = 3) -> list[Traced]:
         """The run's dev errors, each with the `top` training rows behind it, the strongest link first."""
@@ -49,9 +80,7 @@ class Model:
 
         return explain_with(self._predictor("explain"), image, why_not, out)
 
-    def check(
-        self, image: "Source", caption: str, *, threshold: float = 0.5, out: str | Path | None = None
-    ) -> Checked:
+    def check(self, image: "Source", caption: str, *, threshold: float = 0.5, out: str | Path | None = None) -> Checked:
         """As `fieldmark.check`, with this run's critic."""
         from fieldmark.captions import check_with
 

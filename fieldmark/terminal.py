@@ -58,4 +58,4 @@ def _print_card(card: Mapping[str, Any], columns: Sequence[str]) -> None:
 
 def print_json(records: Iterable[Mapping[str, Any]]) -> None:
     for record in records:
-        print(json.dumps(record))
+        print(json.dumps(record), flush=True)

@@ -87,8 +87,8 @@ class CaptionChunker:
                 letter = "V"  # `a giraffe stands`, which the tagger reads as stands for giraffes
             words.append(word)
             letters += letter
-        for match in re.finditer(r"(?<=[DAO])A(?!C?[AGN])", letters):  # an orange, on its own, is a fruit
-            if words[match.start()].name in things.alike:
+        for match in re.finditer(r"(?<=[DANOX])A(?!C?[AN]|GN)", letters):  # an orange, on its own, is a fruit
+            if words[match.start()].name in things.alike and words[match.start() - 1].name not in ("in", "with"):
                 letters = f"{letters[: match.start()]}N{letters[match.end() :]}"
         return words, letters
 
@@ -96,14 +96,21 @@ class CaptionChunker:
         denied = {place for match in DENIED.finditer(letters) for place in range(*match.span())}
         phrases = []
         for match in NOUN_PHRASE.finditer(letters):
-            modifiers = tuple(words[i] for i in range(*match.span("modifiers")) if letters[i] != "C")
-            named = (word._replace(name=self.things.name(word.name)) for word in words[slice(*match.span("nouns"))])
-            nouns = [word for word in named if word.name not in self.things.unjudged and word.name[:1].isalpha()]
-            seen = () if match.end() - 1 in denied else tuple(nouns)
-            # A modifier describes the last noun, and cannot be judged without it.
-            kept = modifiers if seen and seen[-1].end == words[match.end() - 1].end else ()
+            adjectives = [words[i] for i in range(*match.span("modifiers")) if letters[i] != "C"]
+            nouns = [word._replace(name=self.things.name(word.name)) for word in words[slice(*match.span("nouns"))]]
+            roles = ((), ()) if match.end() - 1 in denied else self._roles(adjectives, nouns)
             span = words[match.start()].start, words[match.end() - 1].end
-            phrases.append(NounPhrase(kept, seen, *span, sentence=letters.count("E", 0, match.start())))
+            phrases.append(NounPhrase(*roles, *span, sentence=letters.count("E", 0, match.start())))
         if len(phrases) > MAX_PHRASES:
             raise InputError(f"The caption has more than {MAX_PHRASES} phrases. Split it.")
         return tuple(phrases)
+
+    def _roles(self, adjectives: list[Word], nouns: list[Word]) -> tuple[tuple[Word, ...], tuple[Word, ...]]:
+        """Modifiers and things. Before the last noun only a listed one is a thing: `brick` in `brick house` is not."""
+        *before, head = nouns
+        listed = [word for word in before if word.name in self.things.alike]
+        is_word = len(head.name) > 2 and head.name[0].isalpha() and not head.name.endswith("ing")
+        if head.name not in self.things.alike and (head.name in self.things.unjudged or not is_word):
+            return (), tuple(listed)  # the modifiers go unjudged with the noun that they describe
+        materials = [word for word in before if word not in listed and word.name not in self.things.unjudged]
+        return (*adjectives, *materials), (*listed, head)

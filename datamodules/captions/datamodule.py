@@ -23,6 +23,7 @@ class FoilData(PhotoData[Pairs]):
         sugarcrepe: Path | None = None,
         hold_out: Annotated[float, Field(gt=0, lt=0.5)] = 0.15,
         unseen_words: Annotated[float, Field(ge=0, lt=1)] = 0.0,
+        max_photos: PositiveInt | None = None,
         tagger: Tagger = "en_core_web_sm",
         batch_size: PositiveInt = 16,
         seed: int = 0,
@@ -30,7 +31,7 @@ class FoilData(PhotoData[Pairs]):
         super().__init__(batch_size, seed)
         check_tagger(tagger)
         self.train_file, self.test_file, self.images, self.sugarcrepe = train, test, images, sugarcrepe
-        self.hold_out, self.unseen_words, self.tagger = hold_out, unseen_words, tagger
+        self.hold_out, self.unseen_words, self.max_photos, self.tagger = hold_out, unseen_words, max_photos, tagger
 
     @property
     def is_public(self) -> bool:  # type: ignore[override]
@@ -38,7 +39,10 @@ class FoilData(PhotoData[Pairs]):
 
     @cached_property
     def _training(self) -> list[Pairs]:
-        return sorted(read_foil(self.train_file, self.images), key=lambda item: digest(item.photo.name))
+        return self._read(self.train_file)
+
+    def _read(self, path: Path) -> list[Pairs]:
+        return sorted(read_foil(path, self.images), key=lambda item: digest(item.photo.name))[: self.max_photos]
 
     @cached_property
     def swap_words(self) -> list[str]:
@@ -56,7 +60,7 @@ class FoilData(PhotoData[Pairs]):
 
     def read(self, split: str) -> list[Pairs]:
         if split == "test":
-            items = read_foil(self.test_file, self.images)
+            items = self._read(self.test_file)
             items += read_sugarcrepe(self.sugarcrepe, self.images) if self.sugarcrepe and not self.unseen else []
         else:
             cut = max(1, round(self.hold_out * len(self._training)))

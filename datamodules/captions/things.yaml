@@ -19,7 +19,8 @@ things:
     pizza, sandwich/burger/hamburger/sub, hot dog/hotdog/sausage, cake/cupcake, donut/doughnut/pastry, cookie, pie,
     bread/toast/bun/bagel, salad, soup, pasta/noodle, rice, egg, cheese, meat/steak/bacon/ham, french fries/fries,
     ice cream, banana, apple, orange, lemon, strawberry, grape, pear, pineapple, watermelon, broccoli, carrot, tomato,
-    potato, onion, mushroom, lettuce, corn, cucumber
+    potato, pumpkin, onion, mushroom, lettuce, corn, cucumber
+  drink: coffee/espresso, tea, wine, beer, juice, milk
   kitchenware: >-
     cup/mug/coffee cup/teacup, glass/wine glass, bottle, bowl, plate/dish/saucer/platter/tray, fork, knife, spoon,
     chopstick, pot/pan, kettle/teapot, jar, napkin, cutting board
@@ -28,7 +29,7 @@ things:
     coffee maker, fan, faucet
   furniture: >-
     table/desk/counter/countertop/coffee table/dining table, chair/stool/armchair, couch/sofa, bed/mattress/crib,
-    toilet/urinal/toilet bowl, bathtub/tub, shelf/bookshelf/bookcase, cabinet/cupboard/dresser/drawer, lamp, mirror,
+    toilet/urinal/toilet bowl, bathtub/tub/bath, shower, shelf/bookshelf/bookcase, cabinet/cupboard/dresser/drawer, lamp, mirror,
     pillow/cushion, blanket, rug/carpet, curtain, fireplace, door, window
   electronics: >-
     laptop/computer, television/tv/monitor/screen/computer, keyboard, mouse/computer mouse,
@@ -49,7 +50,7 @@ things:
 # Words for a whole group. Nothing in the group contradicts them.
 general:
   {animal: animal, pet: animal, vehicle: vehicle, food: food, meal: food, fruit: food, vegetable: food, veggie: food,
-   dessert: food, appliance: appliance, furniture: furniture, utensil: kitchenware, device: electronics, board: sport}
+   dessert: food, drink: drink, appliance: appliance, furniture: furniture, utensil: kitchenware, device: electronics, board: sport}
 
 colours: black, white, grey/gray/silver, brown/tan/beige, red, orange, yellow/gold, green, blue, purple, pink
 
@@ -67,4 +68,6 @@ unjudged: >-
   intersection, sidewalk, parking, traffic, station, stop, track, platform, airport, runway, park, field, court, zoo,
   enclosure, yard, farm, pasture, forest, wood, wild, hill, hillside, mountain, slope, beach, shore, ocean, sea, lake,
   river, water, wave, body, grass, snow, sand, dirt, rain, tennis, baseball, soccer, sport, video, lunch, dinner,
-  breakfast, atmosphere, mood, expression, appearance, landscape, environment, scenery, moment, activity, name, text
+  breakfast, atmosphere, mood, expression, appearance, landscape, environment, scenery, moment, activity, name, text,
+  hand, head, face, mouth, hair, foot, leg, arm, eye, nose, lap, roof, rail, path, trail, lawn, garden, country,
+  valley, desert, doorway, curb, pavement, horizon, flight, ride, walk, work, rest, focus, portrait, topping, seat

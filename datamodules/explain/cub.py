@@ -38,7 +38,8 @@ class Cub:
         self.folder = root / FOLDER if (root / FOLDER).is_dir() else root
         if not (self.folder / "images.txt").is_file():
             raise InputError(
-                f"{root} does not hold CUB.\nRun `fieldmark data cub`, or set the data root: DATA= or FIELDMARK_DATA."
+                f"{root} does not hold CUB.\nRun `fieldmark data {'cub50' if root.name == 'cub50' else 'cub'}`, "
+                "or set the data root: DATA= or FIELDMARK_DATA."
             )
         self.files = dict(self._pairs("images.txt"))  # not a listing: some copies have extra photos
 

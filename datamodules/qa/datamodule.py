@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, DistributedSampler
 
 from datamodules.errors import InputError
 from datamodules.files import seed_from
+from datamodules.qa.faq import Bank, with_negatives
 from datamodules.qa.pairs import Columns, Format, Pair, by_question, question_numbers, read_pairs
 from datamodules.qa.published import PUBLISHED, how_to_get
 from datamodules.qa.review import read_corrections
@@ -55,12 +56,13 @@ class PairData(LightningDataModule):
         list_size: PositiveInt = 64,
         batch_size: PositiveInt = 32,
         seed: int = 0,
+        negatives: PositiveInt = 8,
     ) -> None:
         super().__init__()
         self.files = {"train": train, "dev": dev, "test": test}
         self.columns, self.format, self.keep, self.hold_out = columns, format, keep, hold_out
         self.corrections, self.flip, self.seed = corrections, flip, seed
-        self.list_size, self.batch_size = list_size, batch_size
+        self.list_size, self.batch_size, self.negatives = list_size, batch_size, negatives
         self.splits: dict[str, list[Pair]] = {}
         self.flipped: list[int] = []  # positions in train
 
@@ -73,24 +75,17 @@ class PairData(LightningDataModule):
             }
         }
 
+    @property
+    def training_rows(self) -> int:
+        return len(self.splits["train"])
+
     def setup(self, stage: str) -> None:
         if self.splits:
             return
-        # Testing on a file of its own needs no training file, so a run can be tested after it has been moved.
-        names = ("test",) if stage == "test" and self.files["test"] else SPLITS
-        whole = {name: self._read(path) for name in names if (path := self.files[name])}
-        self.is_public = all(fingerprint(pairs) in PUBLISHED for pairs in whole.values())
-        splits = {name: keep_questions(pairs, self.keep) for name, pairs in whole.items()}
-        if absent := [name for name in names if name not in splits]:
-            splits |= hold_out(splits["train"], absent, self.hold_out)
-        if "train" in splits:
-            train = self._corrected(splits["train"], whole["train"])
-            splits["train"] = flip_labels(train, self.flip, self.seed)
-            self.flipped = [i for i, pair in enumerate(splits["train"]) if pair.label != train[i].label]
+        splits = self.read_splits(stage)
         for name, pairs in splits.items():
             _check_split(name, pairs, self.files[name] or self.files["train"])
-
-        self.splits = {name: splits[name] for name in names}
+        self.splits = splits
         self.pairs: list[Pair] = []
         self.questions: list[int] = []
         self.ids: dict[str, range] = {}
@@ -99,10 +94,43 @@ class PairData(LightningDataModule):
             self.pairs += pairs
             self.questions += question_numbers(pairs)
 
-    def _read(self, path: Path) -> list[Pair]:
+    def read_splits(self, stage: str) -> dict[str, list[Pair]]:
+        # Testing on a file of its own needs no training file, so a run can be tested after it has been moved.
+        names = ("test",) if stage == "test" and self.files["test"] else SPLITS
+        whole = {
+            name: read_pairs(self.present(path), self.columns, self.format, faq=True)
+            for name in names
+            if (path := self.files[name])
+        }
+        self.is_public = all(fingerprint(pairs) in PUBLISHED for pairs in whole.values())
+        faqs = {name for name, pairs in whole.items() if all(pair.label for pair in pairs)}
+        splits = {name: pairs if name in faqs else keep_questions(pairs, self.keep) for name, pairs in whole.items()}
+        if absent := [name for name in names if name not in splits]:
+            faqs |= set(absent) if "train" in faqs else set()
+            splits |= hold_out(splits["train"], absent, self.hold_out)
+        splits |= self._mined({name: splits[name] for name in names if name in faqs})
+        if "train" in splits:
+            train = self._corrected(splits["train"], whole["train"] + [pair for pair in splits["train"] if pair.mined])
+            splits["train"] = flip_labels(train, self.flip, self.seed)
+            self.flipped = [i for i, pair in enumerate(splits["train"]) if pair.label != train[i].label]
+        return {name: splits[name] for name in names}
+
+    @staticmethod
+    def present(path: Path) -> Path:
         if not path.exists() and (advice := how_to_get(path)):
             raise InputError(advice)
-        return read_pairs(path, self.columns, self.format)
+        return path
+
+    def _mined(self, faqs: dict[str, list[Pair]]) -> dict[str, list[Pair]]:
+        """Training never sees a held-out answer, or it would learn that those are always wrong."""
+        if not faqs:
+            return {}
+        _say_once(f"No wrong answers are given, so up to {self.negatives} for each question are mined from the others.")
+        everything = Bank([pair for pairs in faqs.values() for pair in pairs])
+        return {
+            name: with_negatives(pairs, Bank(pairs) if name == "train" else everything, self.negatives)
+            for name, pairs in faqs.items()
+        }
 
     def _corrected(self, given: list[Pair], whole_file: list[Pair]) -> list[Pair]:
         """Only training labels change, so that runs before and after cleaning are tested alike."""
@@ -135,12 +163,14 @@ class PairData(LightningDataModule):
         rows: Any = [[i] for i in sorted(ids, key=lambda i: self.pairs[i].by_length)]
         return DataLoader(rows, batch_size=SCORING_BATCH, collate_fn=self._collate)
 
+    def sampler(self, items: Any) -> DistributedSampler[int]:
+        """On one device too: it shuffles by (seed, epoch), so a resumed run sees the same batches."""
+        size, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
+        return DistributedSampler(items, size, rank, seed=seed_from(self.seed, "batches"))
+
     def train_dataloader(self) -> DataLoader[Any]:
         lists: Any = self._lists()
-        size, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
-        # On one device too: this sampler shuffles by (seed, epoch), so a resumed run sees the same batches.
-        sampler: DistributedSampler[int] = DistributedSampler(lists, size, rank, seed=seed_from(self.seed, "batches"))
-        return DataLoader(lists, batch_size=self.batch_size, sampler=sampler, collate_fn=self._collate)
+        return DataLoader(lists, batch_size=self.batch_size, sampler=self.sampler(lists), collate_fn=self._collate)
 
     def val_dataloader(self) -> DataLoader[Any]:
         return self._scoring(self.ids["dev"])

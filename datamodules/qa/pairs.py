@@ -38,6 +38,7 @@ USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
 }
 LABELS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
 ASNQ_LABELS = {"1": 0, "2": 0, "3": 0, "4": 1}
+MAX_CHARACTERS, MAX_CANDIDATES = 1_000_000, 100_000  # in a text; for a question
 ASNQ_HINT = "If this is ASNQ, where only 4 is a positive, name the format: data.format=asnq or --format asnq."
 
 
@@ -49,6 +50,7 @@ class Pair:
     label: int | None = None
     question_id: str = ""
     other: dict[str, str] = field(default_factory=dict)  # the file's other columns
+    mined: bool = False  # a wrong answer that we took from elsewhere in an FAQ; `row` is its question's
 
     @cached_property
     def key(self) -> str:
@@ -62,7 +64,8 @@ class Pair:
 
     def quote(self) -> dict[str, Any]:
         """The fields that every result shows of a row."""
-        return {"row": self.row, "question": self.question, "answer": self.answer, "label": self.label}
+        fields = {"row": self.row, "question": self.question, "answer": self.answer, "label": self.label}
+        return fields | {"mined": True} if self.mined else fields
 
 
 def question_numbers(pairs: Sequence[Pair]) -> list[int]:
@@ -91,10 +94,12 @@ def read_pairs(
     format: Format = "auto",
     *,
     labelled: bool = True,
+    faq: bool = False,
     also: Columns | None = None,
 ) -> list[Pair]:
     """Every row of a QA file. With `labelled`, each needs a label and both labels must occur.
 
+    With `faq`, a file that gives each question its one right answer is read too, as all labelled 1.
     The file must have the `columns`. The names in `also` are only tried, ahead of the usual ones.
     """
     named = {role: str(column) for role, column in (columns or {}).items() if column}
@@ -108,8 +113,13 @@ def read_pairs(
     }
     table = _table(existing(name), wanted)
     found = _match(table.columns, wanted)
+    is_faq = faq and _is_faq(table, found, format)
+    labelled &= not is_faq
     _check_columns(table, found, named, labelled)
     pairs = [_pair(table, row, found, format, labelled) for row in table.rows]
+    check_lengths(pairs, table.path)
+    if is_faq:
+        return [replace(pair, label=1) for pair in pairs]
     if labelled and len({pair.label for pair in pairs}) == 1:
         kind = "correct" if pairs[0].label else "wrong"
         raise InputError(
@@ -117,6 +127,29 @@ def read_pairs(
             + (ASNQ_HINT if format == "auto" else "In ASNQ only label 4 is a positive.")
         )
     return pairs
+
+
+def check_lengths(pairs: Sequence[Pair], source: object) -> None:
+    for pair in pairs:
+        if max(len(pair.question), len(pair.answer)) > MAX_CHARACTERS:
+            raise InputError(f"{source}, row {pair.row}: a text has more than {MAX_CHARACTERS:,} characters. Split it.")
+    if len(largest := max(by_question(pairs), key=len, default=[])) > MAX_CANDIDATES:
+        raise InputError(
+            f"{source}, row {pairs[largest[0]].row}: this question has more than {MAX_CANDIDATES:,} candidates. "
+            "To search a bank, use `rank --answers`."
+        )
+
+
+def _is_faq(table: Table, found: Mapping[str, str], format: Format) -> bool:
+    """Labels under a name that we do not know must not pass for none: questions would repeat, or a column is 0 and 1."""
+    if format != "auto" or not table.has_header or not {"question", "answer"} <= found.keys():
+        return False
+    labels = {column: {parse_label(row.cells[column]) for row in table.rows} for column in table.columns}
+    if "label" in found:
+        return labels[found["label"]] == {1}
+    pairs = {(row.cells[found["question"]], row.cells[found["answer"]]) for row in table.rows}
+    questions = len({question for question, _ in pairs})
+    return questions == len(pairs) or (questions > 0.8 * len(pairs) and {0, 1} not in labels.values())
 
 
 def _match(columns: Sequence[str], wanted: Wanted) -> dict[str, str]:
@@ -169,7 +202,7 @@ def _without_header(table: Table) -> Table:
         )
     names = ["question", "answer", "label"]
     rows = [replace(row, cells=dict(zip(names, row.cells.values(), strict=True))) for row in table.rows]
-    return Table(table.path, names, rows)
+    return Table(table.path, names, rows, has_header=False)
 
 
 def _unnest(table: Table, column: str) -> Iterator[Row]:

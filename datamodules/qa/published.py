@@ -2,10 +2,7 @@
 
 from pathlib import Path
 
-SOURCES = {
-    "wikiqa": "Download WikiQACorpus.zip from Microsoft and put its three WikiQA-*.tsv files there",
-    "trecqa": "Put TrecQA's train-all.tsv, dev-clean.tsv and test-clean.tsv there",
-}
+from datamodules.sources import SOURCES
 
 # `fingerprint`s of whole files. Only rows from these go to W&B unasked.
 PUBLISHED = {
@@ -21,6 +18,6 @@ PUBLISHED = {
 
 def how_to_get(path: Path) -> str | None:
     """Advice for a missing file, if it is where a public data set belongs."""
-    if source := SOURCES.get(path.parent.name):
-        return f"{path} does not exist.\n{source} (see docs/data.md), or set the data root: DATA= or FIELDMARK_DATA."
+    if (name := path.parent.name) in SOURCES:
+        return f"{path} does not exist.\nRun `fieldmark data {name}`, or set the data root: DATA= or FIELDMARK_DATA."
     return None

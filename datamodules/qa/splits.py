@@ -25,7 +25,8 @@ def hold_out(pairs: Sequence[Pair], names: Sequence[str], share: float) -> dict[
     The cut follows a hash of the question, so every seed and row order is tested on the same rows. Labels have a say
     only in a small file, if a split would otherwise get no question with both a correct and a wrong answer.
     """
-    mixed = {pair.question for pair in keep_questions(pairs, "mixed")}
+    is_faq = all(pair.label for pair in pairs)  # whose wrong answers are mined afterwards
+    mixed = {pair.question for pair in keep_questions(pairs, "all" if is_faq else "mixed")}
     for pool in ({pair.question for pair in pairs}, mixed):
         size = max(1, round(share * len(pool)))
         held = sorted(pool, key=digest)[: size * len(names)]
@@ -34,8 +35,8 @@ def hold_out(pairs: Sequence[Pair], names: Sequence[str], share: float) -> dict[
             break
     else:
         raise InputError(
-            f"{len(mixed)} questions with both a correct and a wrong answer are too few to cut {' and '.join(names)} "
-            "from. Add questions, or give data.dev and data.test."
+            f"{len(mixed)} questions{' with both a correct and a wrong answer' * (not is_faq)} are too few to cut "
+            f"{' and '.join(names)} from. Add questions, or give data.dev and data.test."
         )
     return {
         name: [pair for pair in pairs if split_of.get(pair.question, "train") == name] for name in ("train", *names)

@@ -3,6 +3,8 @@
 import base64
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from datamodules.errors import InputError, first_line
+from datamodules.errors import InputError, PhotoError, first_line
 from datamodules.files import existing, file_digest
 
 Source = str | Path | Image.Image
@@ -26,8 +28,10 @@ class Photo(NamedTuple):
     size: tuple[int, int]  # of the upright original
 
     def pixels(self, box: list[float]) -> list[float]:
-        """A box given in fractions of the photo, in the original's pixels."""
-        return [round(edge * side, 1) for edge, side in zip(box, self.size * 2, strict=True)]
+        return in_pixels(box, self.size)
+
+    def fractions(self, box: list[float]) -> list[float]:
+        return [edge / side for edge, side in zip(box, self.size * 2, strict=True)]
 
     def thumbnail(self, side: int = 320) -> str:
         """A JPEG in base 64, for pages and pictures."""
@@ -37,19 +41,23 @@ class Photo(NamedTuple):
         return base64.b64encode(buffer.getvalue()).decode()
 
 
+def in_pixels(box: list[float], size: tuple[int, int]) -> list[float]:
+    """A box that is given in fractions of the photo."""
+    return [round(edge * side, 1) for edge, side in zip(box, size * 2, strict=True)]
+
+
 def read_photo(source: Source) -> Photo:
     if isinstance(source, Image.Image):
-        return _prepared(source.copy(), "The image")
-    path = _file(source)
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
-            return _prepared(image, str(path))
-    except Image.DecompressionBombError:
-        raise InputError(_too_large(str(path))) from None
-    except UnidentifiedImageError:
-        raise InputError(f"{path} is not a photo that can be read. Save it as JPEG, PNG or WebP.") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise InputError(f"{path} cannot be read: {first_line(error)}.") from None
+        return _prepared(source, "The image")
+    with _opened(source) as image:
+        size = _upright_size(image, str(source))
+        image.draft(None, (WORKING_SIDE, WORKING_SIDE))
+        return _prepared(image, str(source))._replace(size=size)
+
+
+def photo_size(path: Path) -> tuple[int, int]:
+    with _opened(path) as image:
+        return _upright_size(image, str(path))
 
 
 def photo_key(path: Path) -> str:
@@ -60,25 +68,47 @@ def photo_key(path: Path) -> str:
 
 @lru_cache(maxsize=1 << 18)
 def _digest(path: Path, *_: int) -> str:
-    return file_digest(path)
+    try:
+        return file_digest(path)
+    except OSError as error:
+        raise PhotoError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def _file(name: str | Path) -> Path:
-    if not (path := existing(name)).is_file():
-        raise InputError(f"{path} is a folder, not a photo.")
+    try:
+        path = existing(name)
+    except (InputError, OSError, ValueError) as error:
+        raise PhotoError(first_line(error)) from None
+    if not path.is_file():
+        raise PhotoError(f"{path} is a folder, not a photo.")
     return path
 
 
-def _prepared(image: Image.Image, name: str) -> Photo:
+@contextmanager
+def _opened(name: str | Path) -> Iterator[Image.Image]:
+    path = _file(name)
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
+            yield image
+    except Image.DecompressionBombError:
+        raise PhotoError(_too_large(str(path))) from None
+    except UnidentifiedImageError:
+        raise PhotoError(f"{path} is not a photo that can be read. Save it as JPEG, PNG or WebP.") from None
+    except (OSError, ValueError, SyntaxError) as error:
+        raise PhotoError(f"{path} cannot be read: {first_line(error)}.") from None
+
+
+def _upright_size(image: Image.Image, name: str) -> tuple[int, int]:
     if image.width * image.height > MAX_PIXELS:
-        raise InputError(_too_large(name))
+        raise PhotoError(_too_large(name))
     if not image.width * image.height:
-        raise InputError(f"{name} is empty.")
-    size = image.size
-    if image.format != "TIFF" and image.getexif().get(ORIENTATION) in (5, 6, 7, 8):  # Pillow turns a TIFF itself
-        size = size[1], size[0]
-    image.draft(None, (WORKING_SIDE, WORKING_SIDE))
-    upright = _rgb(ImageOps.exif_transpose(image))
+        raise PhotoError(f"{name} is empty.")
+    turned = image.format != "TIFF" and image.getexif().get(ORIENTATION) in (5, 6, 7, 8)  # Pillow turns a TIFF itself
+    return (image.height, image.width) if turned else image.size
+
+
+def _prepared(image: Image.Image, name: str) -> Photo:
+    size, upright = _upright_size(image, name), _rgb(ImageOps.exif_transpose(image))
     upright.thumbnail((WORKING_SIDE, WORKING_SIDE))
     return Photo(upright, size)
 

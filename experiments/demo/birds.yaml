@@ -10,7 +10,7 @@ data:
   hold_out: 0.2
   batch_size: 4
 
-epochs: {classifier: 10, reward: 5, explainer: 14, critic: 20}
+epochs: {reward: 5, explainer: 14, critic: 20}
 
 model:
   explainer:

@@ -18,9 +18,7 @@ model:
     precision: float32    # of both, whatever trainer.precision is
   classifier:
     vision: ${model.vision}
-    dropout: 0.3
-    lr: 0.002
-    decay: 1.0
+    shrinkage: 0.4        # of the covariance within a class, towards a sphere
   reward:                 # the sentence classifier
     vision: ${model.vision}
     hidden: 128
@@ -54,7 +52,7 @@ model:
     min_colours: 2        # a sentence should name this many (colour, part) pairs
     margin: 0.015         # added round each box, as a share of the photo
 
-epochs: {classifier: 12, reward: 3, explainer: 6, critic: 8}
+epochs: {reward: 3, explainer: 6, critic: 8}  # trainer.max_epochs sets all three
 
 stages:
   features:
@@ -66,32 +64,35 @@ stages:
   classifier:
     module: explain.classifier
     datamodule: ${source}
-    actions: [fit, validate]
+    actions: [validate]
     model: ${model.classifier}
-    trainer: {max_epochs: "${epochs.classifier}"}
   reward:
     module: explain.reward
     datamodule: ${source}
     actions: [fit, validate]
     model: ${model.reward}
-    trainer: {max_epochs: "${epochs.reward}"}
+    trainer:
+      max_epochs: ${oc.select:trainer.max_epochs,${epochs.reward}}
   explainer:
     module: explain.explainer
     datamodule: ${source}
     actions: [fit, validate]
     model: ${model.explainer}
-    trainer: {max_epochs: "${epochs.explainer}"}
+    trainer:
+      max_epochs: ${oc.select:trainer.max_epochs,${epochs.explainer}}
   critic:
     module: explain.critic
     datamodule: ${source}
     actions: [fit, validate]
     model: ${model.critic}
-    trainer: {max_epochs: "${epochs.critic}"}
+    trainer:
+      max_epochs: ${oc.select:trainer.max_epochs,${epochs.critic}}
   select:
     module: explain.select
     datamodule: ${source}
     actions: [predict, test]
     model: ${model.select}
+    trainer: {fast_dev_run: false, limit_predict_batches: null}  # it needs every photo
 
 trainer:
   gradient_clip_val: 5.0

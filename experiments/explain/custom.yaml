@@ -11,7 +11,7 @@ data:
   batch_size: 8
 
 # More than for CUB: a table tends to have fewer photos, and fewer captions of each.
-epochs: {classifier: 20, reward: 15, explainer: 30, critic: 15}
+epochs: {reward: 15, explainer: 30, critic: 15}
 
 model:
   explainer:

@@ -9,6 +9,7 @@ data:
   keep: all           # or answered: questions with a correct answer; or mixed: with both labels
   corrections: null   # a reviewed sheet from `fieldmark audit --out`
   flip: 0.0           # the share of training labels to turn over
+  negatives: 8        # wrong answers mined for each question of an FAQ
   list_size: 64       # a question's candidates are trained on in lists of at most this many; 1 shuffles rows
   batch_size: 32      # lists in a batch, on each device
   seed: ${seed}

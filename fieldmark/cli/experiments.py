@@ -1,26 +1,24 @@
-"""The commands that work on any experiment: list, show, run, test, sweep and compare."""
+"""The commands that work on any experiment: list, data, show, run, test, sweep and compare."""
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError
 from datamodules.files import digest
+from datamodules.sources import SOURCES
+from fieldmark.cli.options import add_command
 from fieldmark.config.compose import compose, description, experiments, to_yaml
 from fieldmark.report.run import metrics_table, run_sections
 from fieldmark.run_folder import RunFolder
 from fieldmark.terminal import print_json, print_section, say
 
 
-def add_command(commands: Any, name: str, function: Callable[[Namespace], None]) -> ArgumentParser:
-    parser: ArgumentParser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
-    parser.set_defaults(command=function)
-    return parser
-
-
 def add_commands(commands: Any) -> None:
     add_command(commands, "list", list_experiments)
+    getting = add_command(commands, "data", data)
+    getting.add_argument("name", metavar="NAME", help=", ".join(SOURCES))
+    getting.add_argument("--mirror", metavar="URL", help="fetch the same file names from under this address")
     parsers = {
         function.__name__: add_command(commands, function.__name__, function)
         for function in (show, run, test, sweep, compare)
@@ -56,6 +54,13 @@ def list_experiments(arguments: Namespace) -> None:
     width = max(map(len, experiments()))
     for name in experiments():
         print(f"{name:{width}}  {description(name)}")
+
+
+def data(arguments: Namespace) -> None:
+    """download, verify and unpack a public data set into FIELDMARK_DATA"""
+    from datamodules.download import get
+
+    say(f"{arguments.name} is ready in {get(arguments.name, arguments.mirror)}")
 
 
 def show(arguments: Namespace) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from datamodules.errors import InputError
-from fieldmark.cli import experiments, qa
+from fieldmark.cli import check, experiments, explain, qa
 from fieldmark.terminal import plain
 
 
@@ -19,8 +19,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fieldmark", description="Train and use models that show their evidence.")
     parser.add_argument("--version", action="version", version=version("fieldmark"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    experiments.add_commands(commands)
-    qa.add_commands(commands)
+    for group in (experiments, qa, explain, check):
+        group.add_commands(commands)
     return parser
 
 

@@ -1,13 +1,14 @@
 """The commands of evidence-memory QA: rank, trace and audit."""
 
-from argparse import ArgumentTypeError, Namespace
+from argparse import Namespace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import fieldmark
 from datamodules.qa.review import write_review
 from datamodules.tables.sheet import check_new_sheet
-from fieldmark.cli.experiments import add_command
+from fieldmark.cli.options import add_command, add_device_and_json, columns, count
 from fieldmark.records import Ranked
 from fieldmark.terminal import print_json, print_section, say
 from lightning_modules.qa import cards
@@ -25,26 +26,30 @@ def add_commands(commands: Any) -> None:
     for parser in (ranking, auditing):
         parser.add_argument("file", metavar="FILE", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx")
         parser.add_argument(
-            "--columns", type=_columns, metavar="question=NAME,…", help="also answer, label, question_id"
+            "--columns", type=columns, metavar="question=NAME,…", help="also answer, label, question_id"
         )
         parser.add_argument(
             "--format", choices=["auto", "asnq"], default="auto", help="asnq: only label 4 is a positive"
         )
-    ranking.add_argument("--top", type=_count, default=3, metavar="N", help="answers shown a question (default 3)")
-    ranking.add_argument("--evidence", type=_count, default=3, metavar="N", help="training rows an answer (default 3)")
+    ranking.add_argument("--top", type=count, default=3, metavar="N", help="answers shown a question (default 3)")
+    ranking.add_argument("--evidence", type=count, default=3, metavar="N", help="training rows an answer (default 3)")
+    ranking.add_argument("--answers", metavar="FAQ", help="search this bank; FILE then holds only questions")
+    ranking.add_argument("--shortlist", type=count, default=30, metavar="N", help="answers reranked (default 30)")
+    ranking.add_argument("--threshold", type=float, help="say 'no answer' below this score (default: chosen on dev)")
     tracing.add_argument("--method", default="influence", help=TRACERS)
-    tracing.add_argument("--top", type=_count, default=3, metavar="N", help="training rows an error (default 3)")
-    auditing.add_argument("--top", type=_count, metavar="N", help=f"rows listed (default {LISTED}; a sheet has more)")
+    tracing.add_argument("--top", type=count, default=3, metavar="N", help="training rows an error (default 3)")
+    auditing.add_argument("--top", type=count, metavar="N", help=f"rows listed (default {LISTED}; a sheet has more)")
     auditing.add_argument("--out", type=Path, metavar="SHEET", help="write a .csv or .xlsx sheet to review")
     auditing.add_argument("--encoder", help="a Hugging Face name or folder (default: that of qa/custom)")
     for parser in (ranking, tracing, auditing):
-        parser.add_argument("--device", help="cpu, cuda, cuda:1, mps, … (default: the best present)")
-        parser.add_argument("--json", action="store_true", help="print every row, one JSON object a line")
+        add_device_and_json(parser)
 
 
 def rank(arguments: Namespace) -> None:
     """rank candidate answers, and show the training rows behind each score"""
     model = fieldmark.load(arguments.run, device=arguments.device)
+    if arguments.answers:
+        return _search(model, arguments)
     records = model.rank_file(
         arguments.file, columns=arguments.columns, format=arguments.format, evidence=arguments.evidence
     )
@@ -58,6 +63,23 @@ def rank(arguments: Namespace) -> None:
             (answer for answer in answers if answer["rank"] <= arguments.top), key=lambda answer: answer["rank"]
         )
         print_section(cards.ranked(question, best))
+
+
+def _search(model: fieldmark.Model, arguments: Namespace) -> None:
+    options = {name: getattr(arguments, name) for name in ("columns", "top", "shortlist", "threshold", "evidence")}
+    found = model.search(arguments.file, arguments.answers, **options)
+    if arguments.json:
+        return print_json(found)
+    for _, answers in groupby(found, key=lambda record: record["row"]):
+        best, *others = answers
+        if best["no_answer"]:
+            say(best["question"])
+            say(f"No answer. The nearest scores {best['score']:.3f}: {best['answer']}", lead="  → ")
+            print()
+        else:
+            print_section(
+                cards.ranked(best["question"], [each | {"row": each["answer_row"]} for each in (best, *others)])
+            )
 
 
 def trace(arguments: Namespace) -> None:
@@ -76,8 +98,8 @@ def audit(arguments: Namespace) -> None:
     records = fieldmark.audit(arguments.file, **options)
     doubted = [record for record in records if record["suggested_label"] != record["label"]]
 
-    def first(count: int) -> list[Any]:
-        return [record for place, record in enumerate(records) if place < count or record["conflict"]]
+    def first(limit: int) -> list[Any]:
+        return [record for place, record in enumerate(records) if place < limit or record["conflict"]]
 
     if arguments.out:
         write_review(arguments.out, first(arguments.top or max(len(doubted), LISTED)))
@@ -88,16 +110,3 @@ def audit(arguments: Namespace) -> None:
     print_section(cards.audited(title, first(arguments.top or LISTED)))
     if arguments.out:
         say(f"Fill in corrected_label in {arguments.out}, then train with data.corrections={arguments.out}")
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ArgumentTypeError(f"'{text}' is not a whole number above 0")
-    return int(text)
-
-
-def _columns(text: str) -> dict[str, str]:
-    parts = [part.partition("=") for part in text.split(",")]
-    if not all(column for _, _, column in parts):
-        raise ArgumentTypeError("write it as question=NAME,answer=NAME")
-    return {role.strip(): column.strip() for role, _, column in parts}

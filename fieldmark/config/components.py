@@ -8,6 +8,7 @@ from datamodules.errors import InputError, first_line, suggest
 
 BUILT_IN = {
     "qa.pairs": "datamodules.qa.datamodule.PairData",
+    "qa.stream": "datamodules.qa.stream.StreamedPairData",
     "qa.features": "lightning_modules.qa.stages.features.FillCache",
     "qa.ranker": "lightning_modules.qa.stages.ranker.Ranker",
     "qa.tracing": "lightning_modules.qa.stages.tracing.TracingStudy",
@@ -15,7 +16,7 @@ BUILT_IN = {
     "explain.cub": "datamodules.explain.datamodule.CubData",
     "explain.drawn": "datamodules.explain.datamodule.DrawnBirds",
     "explain.table": "datamodules.explain.datamodule.TableData",
-    "explain.classifier": "lightning_modules.explain.stages.classifier.TrainClassifier",
+    "explain.classifier": "lightning_modules.explain.stages.classifier.FitClassifier",
     "explain.reward": "lightning_modules.explain.stages.reward.TrainReward",
     "explain.explainer": "lightning_modules.explain.stages.explainer.TrainExplainer",
     "explain.critic": "lightning_modules.explain.stages.critic.TrainCritic",

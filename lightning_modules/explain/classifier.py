@@ -14,14 +14,36 @@ def whole(scene: Scene) -> Tensor:
 
 
 class Classifier(Part):
-    """Linear, on a frozen backbone."""
+    """Linear, on the backbone's close look at the subject: the second half of `whole`."""
 
-    def __init__(self, classes: list[str], width: int, dropout: float) -> None:
+    def __init__(self, classes: list[str], width: int) -> None:
         super().__init__(locals())
-        self.classes = classes
-        self.dropout, self.linear = nn.Dropout(dropout), nn.Linear(width, len(classes))
-        nn.init.zeros_(self.linear.weight)
+        self.classes, self.linear = classes, nn.Linear(width // 2, len(classes)).requires_grad_(False)
 
     def forward(self, photos: Tensor) -> Tensor:
         with torch.autocast(photos.device.type, enabled=False):
-            return self.linear(self.dropout(photos))  # (photos, classes)
+            return self.linear(_close(photos))  # (photos, classes)
+
+    def fit(self, photos: Tensor, labels: Tensor, shrinkage: float) -> None:
+        """Linear discriminant analysis. With 30 photos a class it beats logistic regression, and needs no epochs."""
+        x, members = _close(photos).cpu().double(), nn.functional.one_hot(labels.cpu(), len(self.classes)).double()
+        means = members.T @ x / members.sum(dim=0)[:, None]  # (classes, width)
+        within = (x - members @ means).T.cov(correction=0)
+        within = (1 - shrinkage) * within + (shrinkage * within.diag().mean() + 1e-8) * torch.eye(len(within))
+        weight = torch.linalg.solve(within, means.T).T
+        self.linear.weight.copy_(weight)
+        self.linear.bias.copy_(-(weight * means).sum(dim=1) / 2)
+
+    def calibrate(self, photos: Tensor, labels: Tensor) -> None:
+        """Soften the logits until they are honest about photos that `fit` did not see."""
+        logits, smoothing = self(photos), 1 / (len(labels) + 2)
+        scales = [0.8**step for step in range(60)]
+        best = min(
+            scales, key=lambda s: nn.functional.cross_entropy(s * logits, labels, label_smoothing=smoothing).item()
+        )
+        self.linear.weight.mul_(best)
+        self.linear.bias.mul_(best)
+
+
+def _close(photos: Tensor) -> Tensor:
+    return nn.functional.normalize(photos.chunk(2, dim=1)[1], dim=1)

@@ -34,6 +34,10 @@ def audited(title: str, records: Sequence[Record], **options: Any) -> Cards:
     return _cards(title, records, tags, "disagreeing", [], options)
 
 
+def _shown(row: Record) -> Record:
+    return {**row, "answer": f"{row['answer']} (mined as wrong)"} if row.get("mined") else row
+
+
 def _cards(
     title: str, records: Sequence[Record], tags: Tags, inner: str, figures: list[str], options: dict[str, Any]
 ) -> Cards:
@@ -42,8 +46,10 @@ def _cards(
         {
             "heading": record["question"],
             "text": record["answer"],
-            "tags": [f"{name} {record[name]}" for name in ("row", "label") if record[name] is not None] + tags(record),
-            "rows": [[row[column] for column in columns] for row in record[inner]],
+            "tags": [f"{name} {record[name]}" for name in ("row", "label") if record[name] is not None]
+            + ["mined"] * (record.get("mined") is True)
+            + tags(record),
+            "rows": [[_shown(row)[column] for column in columns] for row in record[inner]],
         }
         for record in records
     ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 
 from datamodules.files import digest
 from datamodules.progress import progress
@@ -32,8 +33,8 @@ class CachedEncoder(SceneEncoder):
         return {key: path for key, path in keyed.items() if key in absent}
 
     def check_space(self, photos: Iterable[Path]) -> None:
-        if missing := list(self.missing(photos).values()):
-            (sample,) = self.see([read_photo(missing[0]).image])
+        if missing := self.missing(photos):
+            (sample,) = self.see([Image.new("RGB", (8, 8))])
             self.photo_store.check_space(len(missing), sum(array.nbytes for array in sample.arrays().values()))
 
     def fill(self, photos: Iterable[Path]) -> None:

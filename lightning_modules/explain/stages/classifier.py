@@ -1,10 +1,10 @@
-"""The stage that trains the classifier."""
+"""The stage that fits the classifier."""
 
 from pathlib import Path
 from typing import Annotated
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field
 from torch import Tensor
 
 from datamodules.errors import InputError
@@ -28,7 +28,9 @@ class ClassStage(SceneStage):
         self.wholes: dict[Path, Tensor] = {}
 
     def labels(self, examples: list[Example]) -> Tensor:
-        return torch.tensor([self.data.classes.index(example.label) for example in examples], device=self.device)
+        return torch.tensor(
+            [self.data.classes.index(example.label) for example in examples], device=self.encoder.device
+        )
 
     def photos(self, examples: list[Example]) -> Tensor:
         with torch.inference_mode(False):
@@ -36,20 +38,16 @@ class ClassStage(SceneStage):
         return torch.stack([self.wholes[example.photo] for example in examples])
 
 
-class TrainClassifier(ClassStage):
-    def __init__(self, vision: VisionSettings, dropout: Dropout, lr: PositiveFloat, decay: NonNegativeFloat) -> None:
+class FitClassifier(ClassStage):
+    def __init__(self, vision: VisionSettings, shrinkage: Annotated[float, Field(gt=0, le=1)]) -> None:
         super().__init__(vision)
-        self.save_hyperparameters(logger=False)
-        self.accuracy = Share()
+        self.shrinkage, self.accuracy = shrinkage, Share()
 
     def build(self) -> None:
-        width = self.photos(self.data.train[:1]).shape[1]
-        self.classifier = Classifier(self.data.classes, width, self.hparams["dropout"])
-
-    def training_step(self, batch: Batch[Example]) -> Tensor:
-        loss = torch.nn.functional.cross_entropy(self.classifier(self.photos(batch.items)), self.labels(batch.items))
-        self.log_losses(batch, loss=loss)
-        return loss
+        train, dev = self.data.train, self.data.dev
+        self.classifier = Classifier(self.data.classes, self.photos(train[:1]).shape[1]).to(self.encoder.device)
+        self.classifier.fit(self.photos(train), self.labels(train), self.shrinkage)
+        self.classifier.calibrate(self.photos(dev), self.labels(dev))
 
     def validation_step(self, batch: Batch[Example]) -> None:
         right = self.classifier(self.photos(batch.items)).argmax(dim=1) == self.labels(batch.items)

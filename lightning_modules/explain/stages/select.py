@@ -82,7 +82,7 @@ class Select(SceneStage):
         train, dev = (self.gathered(self.readings.pop(split)) for split in ("train", "dev"))
         if (len(train), len(dev)) != (len(self.data.train), len(self.data.dev)):
             raise InputError(
-                "Selection needs every photo. Set fast_dev_run and limit_predict_batches for other stages only."
+                "Selection needs every photo, so this stage takes no fast_dev_run or limit_predict_batches."
             )
         if self.trainer.is_global_zero:
             export(self.folder / "export", self.describer, self.encoder, self.settings, self.data, train, dev)

@@ -12,9 +12,11 @@ from torch import Tensor, nn
 from torchmetrics import MetricCollection
 from torchmetrics.utilities.distributed import gather_all_tensors
 
+from datamodules.errors import InputError
 from datamodules.files import seed_from
 from datamodules.progress import progress
 from datamodules.qa.datamodule import Batch, PairData
+from datamodules.qa.stream import StreamedPairData
 from lightning_modules.qa.encoder import Encoded, EncoderSettings, PairEncoder, pinned, report_cut
 from lightning_modules.qa.frozen import FrozenEncoder
 from lightning_modules.qa.head import Head, ranking_loss
@@ -47,9 +49,12 @@ class Ranker(LightningModule):
         l2: NonNegativeFloat,
         lr: PositiveFloat,
         encoder_lr: PositiveFloat,
+        start_from: str | None = None,
     ) -> None:
         super().__init__()
         self.save_hyperparameters(logger=False)
+        if start_from and encoder["train_layers"] != "all":
+            raise InputError("start_from hands on a whole fine-tuned encoder. Set encoder.train_layers=all.")
         self.settings = pinned(encoder)
         self.encoder = PairEncoder(self.settings) if encoder["train_layers"] else None
         self.predicted: list[tuple[Tensor, ...]] = []
@@ -78,6 +83,10 @@ class Ranker(LightningModule):
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
     def setup(self, stage: str) -> None:
+        if not self.encoder and isinstance(self.data, StreamedPairData):
+            raise InputError(
+                "Streamed rows are not cached, so the encoder must be fine-tuned. Set encoder.train_layers."
+            )
         if not self.encoder and not hasattr(self, "cached"):
             self.cached = FrozenEncoder(self.settings)(self.data.pairs, self.trainer.strategy.root_device)
         dim = self.encoder.dim if self.encoder else self.cached.features.shape[1]
@@ -86,6 +95,9 @@ class Ranker(LightningModule):
         self.head_settings: dict[str, Any] = {"dim": dim} | {name: self.hparams[name] for name in names}
         if not hasattr(self, "head"):
             self.head = Head(**self.head_settings)
+            if stage_name := self.hparams["start_from"]:
+                earlier = Predictor.load(Path(self.trainer.default_root_dir).parent / stage_name).weights
+                self.load_state_dict({k: v for k, v in earlier.items() if k.startswith("encoder.")}, strict=False)
 
     def encode(self, ids: Tensor) -> Encoded:
         if self.encoder:
@@ -93,7 +105,7 @@ class Ranker(LightningModule):
         return self.cached.take(ids.cpu()).to(self.device)
 
     def embed(self, batch: Batch) -> Encoded:
-        return self.head.embed(self.encode(batch.ids))
+        return self.head.embed(self.encoder(batch.pairs) if self.encoder else self.encode(batch.ids))
 
     @torch.no_grad()
     def on_fit_start(self) -> None:
@@ -113,7 +125,7 @@ class Ranker(LightningModule):
     @property
     def penalty(self) -> float:
         """A fixed prior on the weights: the fewer the rows, the nearer the model stays to the encoder's own score."""
-        return float(self.hparams["l2"]) / len(self.data.ids["train"])
+        return float(self.hparams["l2"]) / self.data.training_rows
 
     def on_train_batch_end(self, *_: Any) -> None:
         """Commit every rank's writes on every rank. It waits until now, since the backward pass needs the old cells."""

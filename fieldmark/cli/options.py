@@ -1,0 +1,29 @@
+"""What several commands have in common."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from typing import Any
+
+
+def add_command(commands: Any, name: str, function: Callable[[Namespace], None]) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+    parser.set_defaults(command=function)
+    return parser
+
+
+def add_device_and_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", help="cpu, cuda, cuda:1, mps, … (default: the best present)")
+    parser.add_argument("--json", action="store_true", help="print every result, one JSON object a line")
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def columns(text: str) -> dict[str, str]:
+    parts = [part.partition("=") for part in text.split(",")]
+    if not all(column for _, _, column in parts):
+        raise ArgumentTypeError("write it as ROLE=NAME,ROLE=NAME")
+    return {role.strip(): column.strip() for role, _, column in parts}

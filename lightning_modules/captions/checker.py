@@ -1,0 +1,146 @@
+"""Checking one caption: its verdict, its wrong words, and what should stand in their place."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from datamodules.captions.chunker import Caption, CaptionChunker, NounPhrase, Word
+from datamodules.captions.mending import inflected, mended
+from datamodules.captions.things import Things, built_in_things
+from datamodules.files import read_json
+from datamodules.vision.photos import in_pixels
+from datamodules.vision.tagger import Tagger, check_tagger
+from lightning_modules.captions.evidence import Claim, Evidence, Vocabulary, claims_of, prompt
+from lightning_modules.captions.scorers import WordByWord, allowance, pooled
+from lightning_modules.vision.critic import PhraseCritic
+from lightning_modules.vision.encoder import pinned
+from lightning_modules.vision.frozen import CachedEncoder
+from lightning_modules.vision.scene import Scene
+
+SAME_GROUP, LIKENESS, MENTIONED = 2.0, 2.0, -3.0  # what a correction gains and loses, in the grounder's logits
+PLAINLY_THERE = -4.0  # a thing that is less present than this is not offered
+
+
+class Checker:
+    def __init__(
+        self,
+        encoder: CachedEncoder,
+        tagger: Tagger,
+        things: Things | None = None,
+        scorer: WordByWord | None = None,
+        calibration: Sequence[float] = (1.0, 0.0),
+    ) -> None:
+        """With no `scorer`, it judges by the pretrained grounder alone. `calibration` scales and shifts its logits."""
+        self.encoder, self.things = encoder, things or built_in_things()
+        self.chunker, self.scorer = CaptionChunker(self.things, tagger), scorer or WordByWord()
+        self.scale, self.shift = calibration
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device) -> "Checker":
+        settings = read_json(folder / "model.json")
+        check_tagger(settings["tagger"])
+        scorer = WordByWord(PhraseCritic.load(folder / "critic", device), settings["weights"])
+        encoder, things = CachedEncoder(pinned(settings["vision"]), device), Things(settings["things"])
+        return cls(encoder, settings["tagger"], things, scorer, settings["calibrations"]["critic"])
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        if any(prompt(name) not in self.encoder.phrases for name in self.things.names):
+            self.encoder.remember(list(map(prompt, self.things.names)))
+        return Vocabulary(self.encoder, self.things)
+
+    def prepare(self) -> None:
+        """Load everything now."""
+        self.chunker(["a test"])
+        self.vocabulary.embed(["test"])
+
+    @torch.no_grad()
+    def check(self, scene: Scene, size: tuple[int, int], text: str, threshold: float) -> dict[str, Any]:
+        (caption,), evidence = self.chunker([text]), Evidence(scene, self.vocabulary)
+        claims = claims_of(caption)
+        score, chances = self._chances(evidence, list(dict.fromkeys(claims.values())))
+        wrong = self._wrong(caption, claims, chances, threshold) if score is not None and score < threshold else []
+        changes = {word: name for word in wrong if (name := self.replacement(evidence, claims[word]))}
+
+        def described(phrase: NounPhrase) -> dict[str, Any]:
+            record = {"text": text[phrase.start : phrase.end], "span": [phrase.start, phrase.end]}
+            empty = {"box": None, "score": None, "verdict": "not judged", "wrong_word": None, "suggestion": None}
+            if not phrase.nouns:
+                return record | empty
+            words = phrase.modifiers + phrase.nouns
+            doubted = next((word for word in wrong if word in words), None)
+            # A wrong thing has no place in the photo, so the box is that of the thing which would mend it.
+            shown = Claim(changes[doubted]) if doubted in changes and doubted in phrase.nouns else claims[words[-1]]
+            return (
+                record
+                | empty
+                | {
+                    "box": in_pixels(scene.regions.boxes[evidence.measure([shown])[1][0]].tolist(), size),
+                    "score": min(chances[claims[word]] for word in words),
+                    "verdict": "doubted" if doubted else "supported",
+                    "wrong_word": text[doubted.start : doubted.end] if doubted else None,
+                    "suggestion": inflected(text, doubted, changes[doubted]) if doubted in changes else None,
+                }
+            )
+
+        return {
+            "caption": text,
+            "score": score,
+            "ok": None if score is None else not wrong,
+            "wrong_word": text[wrong[0].start : wrong[0].end] if wrong else None,
+            "correction": mended(text, changes) if changes else None,
+            "phrases": list(map(described, caption)),
+        }
+
+    def _chances(self, evidence: Evidence, claims: list[Claim]) -> tuple[float | None, dict[Claim, float]]:
+        """That the caption is true, and that each of its claims is."""
+        if not claims:
+            return None, {}
+        support = self.scorer.support([(evidence, claim) for claim in claims])
+        logits = torch.cat([pooled(support, claims)[None], support + allowance(claims)])
+        score, *each = (self.scale * logits + self.shift).sigmoid().tolist()
+        return score, dict(zip(claims, each, strict=True))
+
+    def _wrong(
+        self, caption: Caption, claims: dict[Word, Claim], chances: dict[Claim, float], threshold: float
+    ) -> list[Word]:
+        """The worst first. Of a thing that is not there, only the noun is wrong."""
+        limit = max(threshold, min(chances.values()) + 1e-9)  # a caption can fail on several small doubts
+        wrong = []
+        for phrase in (phrase for phrase in caption if phrase.nouns):
+            nouns, modifiers = (
+                [w for w in words if chances[claims[w]] < limit] for words in (phrase.nouns, phrase.modifiers)
+            )
+            wrong += nouns or modifiers
+        return sorted(wrong, key=lambda word: chances[claims[word]])
+
+    def replacement(self, evidence: Evidence, claim: Claim) -> str | None:
+        if claim.modifier:
+            best = self.things.main_colours[int(evidence.colours(claim.noun).amax(dim=1).argmax())]
+            return best if self.things.colours.get(claim.modifier, best) != best else None
+        best = best_stand_in(evidence, claim, self.things.main)
+        return best if evidence.presence[best] > PLAINLY_THERE else None
+
+
+def best_stand_in(evidence: Evidence, claim: Claim, targets: Sequence[str]) -> str:
+    """The target that is plainly in the photo, is the same kind of thing, and is not in the caption already."""
+    things, vocabulary = evidence.things, evidence.vocabulary
+    names = [things.name(target) for target in targets]
+    likeness = (vocabulary.embed(names) @ vocabulary.embed([claim.noun])[0]).tolist()
+    taken = set().union(*(things.alike.get(name, {name}) for name in claim.mentioned))
+
+    def merit(place: int) -> float:
+        name = names[place]
+        present = (
+            evidence.presence[name]
+            if name in things.groups
+            else float(evidence.contested(evidence.logits([name])).max())
+        )
+        same_group = name in things.groups and things.groups[name] == things.groups.get(claim.noun)
+        return present + SAME_GROUP * same_group + LIKENESS * likeness[place] + MENTIONED * (name in taken)
+
+    others = [place for place, name in enumerate(names) if name not in things.alike.get(claim.noun, {claim.noun})]
+    return targets[max(others or range(len(names)), key=merit)]
