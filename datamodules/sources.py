@@ -53,8 +53,8 @@ SOURCES = {
     ),
     "trecqa": Source(
         "Wang, Smith and Mitamura 2007.",
-        by_hand="TrecQA has no official download. Save TRAIN-ALL and the clean dev and test sets, with question, answer "
-        "and label columns, as train-all.tsv, dev-clean.tsv and test-clean.tsv in {folder}.",
+        by_hand="TrecQA has no official download. Save TRAIN-ALL and the clean dev and test sets, with question, "
+        "answer and label columns, as train-all.tsv, dev-clean.tsv and test-clean.tsv in {folder}.",
         by_hand_makes=("train-all.tsv",),
     ),
     "asnq": Source(

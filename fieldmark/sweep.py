@@ -12,7 +12,7 @@ from pathlib import Path
 
 from datamodules.errors import InputError
 from datamodules.files import digest, file_digest, read_json, write_json
-from fieldmark.config.compose import Config, compose, flatten, full_key
+from fieldmark.config.compose import Config, compose, flatten, full_key, stage_data
 from fieldmark.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def _stage_digests(config: Config) -> dict[str, str]:
     """For each stage, a hash of all that can change it: the seed, its settings and files, and the stages before."""
     digests, so_far = {}, digest(config["seed"])
     for name, stage in config["stages"].items():
-        data = config["data"] | stage["data"]
+        data = stage_data(config, stage)
         paths = [Path(value).expanduser() for value in flatten(data).values() if isinstance(value, str)]
         files = [file_digest(path) for path in paths if path.is_file()]
         digests[name] = so_far = digest(so_far, name, stage, data, config["trainer"], files)

@@ -3,13 +3,15 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from datamodules.explain.drawn import draw_birds
 from fieldmark.cli.main import main
-from tests.standins import qa_rows, save_encoder, write_csv
+from tests.standins import qa_rows, save_backbone, save_encoder, save_grounder, write_csv, write_foil
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -70,6 +72,74 @@ def trained(tiny, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "trained"
     main(["run", *tiny, "--out", str(out)])
     return out
+
+
+@pytest.fixture(scope="session")
+def grounder(tmp_path_factory):
+    return save_grounder(tmp_path_factory.mktemp("grounder"))
+
+
+@pytest.fixture(scope="session")
+def eyes(grounder, tmp_path_factory):
+    """The overrides that make any explanation experiment tiny."""
+    backbone = save_backbone(tmp_path_factory.mktemp("backbone"))
+    models = [f"vision.grounder={grounder}", f"vision.backbone={backbone}", "data.tagger=lexicon"]
+    sizes = ["explainer.hidden=64", "critic.hidden=32", "select.candidates=30"]
+    return [*models, *sizes, "trainer.accelerator=cpu", "wandb.mode=disabled"]
+
+
+@pytest.fixture(scope="session")
+def birds(tmp_path_factory):
+    draw_birds(root := tmp_path_factory.mktemp("birds"), train=8, test=3)
+    listing = root / "CUB_200_2011/images.txt"
+    listing.write_text("".join(listing.read_text().splitlines(keepends=True)[:-1]))  # 11 test photos: uneven shards
+    return root
+
+
+@pytest.fixture(scope="session")
+def tiny_birds(eyes, birds):
+    return ["demo/birds", f"data.root={birds}", *eyes, "epochs.critic=6"]
+
+
+@pytest.fixture(scope="session")
+def explained(tiny_birds, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "birds"
+    main(["run", *tiny_birds, "wandb.mode=offline", "--out", str(out)])
+    return out
+
+
+@pytest.fixture(scope="session")
+def foil(tmp_path_factory):
+    return write_foil(tmp_path_factory.mktemp("data") / "foil")
+
+
+@pytest.fixture(scope="session")
+def tiny_foil(grounder, foil):
+    files = [f"data.{split}={foil}/foilv1.0_{split}_2017.json" for split in ("train", "test")]
+    data = [*files, f"data.images={foil}/images", f"data.sugarcrepe={foil}/sugarcrepe", "data.tagger=lexicon"]
+    training = ["data.batch_size=4", "lr=0.02", "dropout=0.0", "swaps=0.3", "trainer.max_epochs=6"]
+    return [
+        "foil/critic",
+        *data,
+        f"vision.grounder={grounder}",
+        *training,
+        "trainer.accelerator=cpu",
+        "wandb.mode=disabled",
+    ]
+
+
+@pytest.fixture(scope="session")
+def checked(tiny_foil, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "foil"
+    main(["run", *tiny_foil, "wandb.mode=offline", "--out", str(out)])
+    return out
+
+
+@pytest.fixture(scope="session")
+def spacy_model():
+    if not find_spec("en_core_web_sm") and not os.environ.get("CI"):
+        pytest.skip("needs spaCy's model: python -m spacy download en_core_web_sm")
+    return "en_core_web_sm"
 
 
 @dataclass

@@ -47,7 +47,8 @@ def read_foil(path: Path, images: Path) -> list[Pairs]:
     """An original shares its `id` with its foils, of which it can have several."""
     if not path.exists():
         raise InputError(
-            f"{path} does not exist.\nRun `fieldmark data foil` for foil/official, or set the data root: DATA= or FIELDMARK_DATA."
+            f"{path} does not exist.\n"
+            "Use foil/official after `fieldmark data foil`, or set the data root: DATA= or FIELDMARK_DATA."
         )
     document, photos = _json(path), defaultdict(list)
     try:

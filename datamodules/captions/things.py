@@ -1,5 +1,6 @@
 """The word lists of things.yaml."""
 
+from collections.abc import Iterable
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,10 @@ class Things:
     @cached_property
     def main_colours(self) -> list[str]:
         return list(dict.fromkeys(self.colours.values()))
+
+    def covered_by(self, names: Iterable[str]) -> set[str]:
+        """These names, and all that do not contradict them."""
+        return set().union(*(self.alike.get(name, {name}) for name in names))
 
     def name(self, noun: str) -> str:
         """As the lists would spell it: lower case, and singular unless they have the plural."""

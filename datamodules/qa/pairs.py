@@ -141,7 +141,7 @@ def check_lengths(pairs: Sequence[Pair], source: object) -> None:
 
 
 def _is_faq(table: Table, found: Mapping[str, str], format: Format) -> bool:
-    """Labels under a name that we do not know must not pass for none: questions would repeat, or a column is 0 and 1."""
+    """Labels under an unknown name must not pass for none: questions would repeat, with a column of 0 and 1."""
     if format != "auto" or not table.has_header or not {"question", "answer"} <= found.keys():
         return False
     labels = {column: {parse_label(row.cells[column]) for row in table.rows} for column in table.columns}

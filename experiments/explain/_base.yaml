@@ -3,7 +3,7 @@ data:
   lexicon: null           # a YAML file of parts and attributes; a table's is drafted from its captions
   tagger: en_core_web_sm  # for words that the lexicon lacks; or lexicon, which leaves them out
   hold_out: 0.15          # the share of each class in a split that is cut from train
-  batch_size: 16          # photos in a batch, on each device, with all their captions
+  batch_size: 8           # photos in a batch, on each device, with all their captions
   seed: ${seed}
 
 source: explain.table     # the DataModule of every stage
@@ -22,14 +22,14 @@ model:
   reward:                 # the sentence classifier
     vision: ${model.vision}
     hidden: 128
-    lr: 0.004
+    lr: 0.003
     decay: 0.1
   explainer:
     vision: ${model.vision}
     hidden: 256
     dropout: 0.2
-    reward: 5.0           # λ in eq. 5, against a loss that is summed over a sentence's words
-    reward_after: 2       # epochs of the relevance loss alone
+    reward: 20.0          # λ in eq. 5, against a loss that is summed over a sentence's words
+    reward_after: 3       # epochs of the relevance loss alone
     baseline: true        # subtract from a sentence's reward that of the photo's other samples
     lr: 0.006
     decay: 0.05
@@ -39,20 +39,21 @@ model:
     dropout: 0.3
     locate: part          # find "red beak" where "beak" is; or phrase: wherever the whole phrase scores best
     negatives: 10         # flipped captions of a photo
-    claims: 0.1           # the weight of a loss on single claims, beside the class's prior; 0 leaves eq. 1 alone
-    lr: 0.003
+    claims: 0.2           # the weight of a loss on single claims, beside the priors; 0 leaves eq. 1 alone
+    lr: 0.002
     decay: 0.3
   select:
     vision: ${model.vision}
-    method: mended        # or claims, or critic: eq. 2; or a control: fluent, grounder, prior, prior_mended
+    method: mended        # or critic, which is eq. 2; docs/explain.md lists the others
     locate: ${model.critic.locate}
     candidates: 100
     temperature: 0.8
     fluency: auto         # T in eq. 2; auto chooses it on dev
     min_colours: 2        # a sentence should name this many (colour, part) pairs
+    more_phrases: 8       # of the other class's photo, beyond its explanation's, that a counterfactual may deny
     margin: 0.015         # added round each box, as a share of the photo
 
-epochs: {reward: 3, explainer: 6, critic: 8}  # trainer.max_epochs sets all three
+epochs: {reward: 4, explainer: 6, critic: 4}  # trainer.max_epochs sets all three
 
 stages:
   features:

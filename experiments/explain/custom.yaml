@@ -8,7 +8,6 @@ data:
   dev: null     # a split without a file is cut from train, by class
   test: null
   columns: {image: null, class: null, caption: null}  # where the names are not usual ones
-  batch_size: 8
 
 # More than for CUB: a table tends to have fewer photos, and fewer captions of each.
 epochs: {reward: 15, explainer: 30, critic: 15}

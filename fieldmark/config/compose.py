@@ -27,6 +27,7 @@ STAGE: Config = {
     "actions": ["fit", "test"],
     "model": {},
     "data": {},
+    "own_data": False,
     "trainer": {},
     "monitor": None,
     "mode": "max",
@@ -124,6 +125,11 @@ def differences(configs: Sequence[Config]) -> list[str]:
     flats = [settings(config) for config in configs]
     keys = dict.fromkeys(key for flat in flats for key in flat)
     return [key for key in keys if any(flat.get(key) != flats[0].get(key) for flat in flats)]
+
+
+def stage_data(config: Config, stage: Config) -> Config:
+    """The arguments of a stage's DataModule."""
+    return dict(stage["data"] if stage.get("own_data") else config["data"] | stage["data"])
 
 
 def to_yaml(config: Config) -> str:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from datamodules.errors import InputError, suggest
 from fieldmark.config.components import find_class
-from fieldmark.config.compose import Config
+from fieldmark.config.compose import Config, stage_data
 from fieldmark.config.signatures import Name, check_call, check_value
 
 Action = Literal["fit", "validate", "test", "predict"]
@@ -71,7 +71,8 @@ def _stage(config: Config, name: str, trusted: bool) -> Stage:
 
     module = find_class(field("module", str), LightningModule, f"{prefix}.module", trusted=trusted)
     datamodule = find_class(field("datamodule", str), LightningDataModule, f"{prefix}.datamodule", trusted=trusted)
-    data = check_call(datamodule, config["data"] | field("data", dict), key_in("data"))
+    field("data", dict)
+    data = check_call(datamodule, stage_data(config, stage), key_in("data"))
     for key, value in data.items():
         if isinstance(value, Path):
             (stage["data"] if key in stage["data"] else config["data"])[key] = str(value)

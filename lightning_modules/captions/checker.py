@@ -20,8 +20,8 @@ from lightning_modules.vision.encoder import pinned
 from lightning_modules.vision.frozen import CachedEncoder
 from lightning_modules.vision.scene import Scene
 
-SAME_GROUP, LIKENESS, MENTIONED = 2.0, 2.0, -3.0  # what a correction gains and loses, in the grounder's logits
-PLAINLY_THERE = -4.0  # a thing that is less present than this is not offered
+SAME_GROUP, MENTIONED = 4.0, -1.5  # what a correction gains and loses, in the grounder's logits
+PLAINLY_THERE = -3.0  # a thing that is less present than this is not offered
 
 
 class Checker:
@@ -121,26 +121,20 @@ class Checker:
         if claim.modifier:
             best = self.things.main_colours[int(evidence.colours(claim.noun).amax(dim=1).argmax())]
             return best if self.things.colours.get(claim.modifier, best) != best else None
-        best = best_stand_in(evidence, claim, self.things.main)
-        return best if evidence.presence[best] > PLAINLY_THERE else None
+        taken = self.things.covered_by(claim.mentioned)
+        seen = [name for name in self.things.main if evidence.presence[name] > PLAINLY_THERE and name not in taken]
+        return best_stand_in(evidence, claim, seen) if seen else None
 
 
 def best_stand_in(evidence: Evidence, claim: Claim, targets: Sequence[str]) -> str:
     """The target that is plainly in the photo, is the same kind of thing, and is not in the caption already."""
-    things, vocabulary = evidence.things, evidence.vocabulary
-    names = [things.name(target) for target in targets]
-    likeness = (vocabulary.embed(names) @ vocabulary.embed([claim.noun])[0]).tolist()
-    taken = set().union(*(things.alike.get(name, {name}) for name in claim.mentioned))
+    things = evidence.things
+    names, taken = [things.name(target) for target in targets], things.covered_by(claim.mentioned)
+    presence = evidence.contested(evidence.logits(names)).amax(dim=1).tolist()
 
-    def merit(place: int) -> float:
+    def merit(place: int) -> tuple[bool, float]:
         name = names[place]
-        present = (
-            evidence.presence[name]
-            if name in things.groups
-            else float(evidence.contested(evidence.logits([name])).max())
-        )
         same_group = name in things.groups and things.groups[name] == things.groups.get(claim.noun)
-        return present + SAME_GROUP * same_group + LIKENESS * likeness[place] + MENTIONED * (name in taken)
+        return name != claim.noun, presence[place] + SAME_GROUP * same_group + MENTIONED * (name in taken)
 
-    others = [place for place, name in enumerate(names) if name not in things.alike.get(claim.noun, {claim.noun})]
-    return targets[max(others or range(len(names)), key=merit)]
+    return targets[max(range(len(names)), key=merit)]

@@ -51,7 +51,7 @@ def queries_of(claim: Claim, things: Things) -> list[str]:
 
 
 def prompt(text: str) -> str:
-    return f"a photo of a {text}"
+    return f"a {text}"
 
 
 class Vocabulary:
@@ -96,7 +96,7 @@ class Evidence:
 
     def stand_ins(self, noun: str, mentioned: Collection[str]) -> list[str]:
         """Things of the noun's group that the caption does not mention."""
-        taken = set().union(*(self.things.alike.get(name, ()) for name in mentioned))
+        taken = self.things.covered_by(mentioned)
         group = self.things.groups.get(noun)
         return [name for name in self.things.main if self.things.groups[name] == group and name not in taken]
 
@@ -137,8 +137,9 @@ class Evidence:
     def _of_noun(self, claim: Claim) -> tuple[dict[str, float], int]:
         found, place = self._noun(claim.noun)
         stand_in = max((self.presence[name] for name in self.stand_ins(claim.noun, claim.mentioned)), default=-4)
-        about = {"noun": 1, "unlisted": claim.noun not in self.things.alike, "not_head": not claim.is_head}
-        return found | about | {"stand_in": max(stand_in, -4)}, int(place.argmax())
+        about = {"noun": 1, "unlisted": claim.noun not in self.things.groups, "not_head": not claim.is_head}
+        known = {"stand_in": max(stand_in, -4)} if claim.noun in self.things.groups else {}
+        return found | about | known, int(place.argmax())
 
     def _of_modifier(self, claim: Claim) -> tuple[dict[str, float], int]:
         if colour := self.things.colours.get(claim.modifier):

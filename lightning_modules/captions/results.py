@@ -39,8 +39,8 @@ def tables(scores: Mapping[str, float], unseen: int) -> list[Section]:
     }
     others = parts | {"precision_at_5_percent": "precision at 5%", "long_true": "long true captions passed"}
     note = (
-        "SugarCrepe's parts are pairwise, and never trained on. Precision is among the most doubted 5% of captions when "
-        "5% are wrong. A long caption joins all true ones of a photo."
+        "SugarCrepe's parts are pairwise, and never trained on. Precision is among the most doubted 5% of captions "
+        "when 5% are wrong. A long caption joins all true ones of a photo."
     )
     return [table("The FOIL tasks, on test", COLUMNS, ""), table("Beyond FOIL", others, note, headline=False)]
 

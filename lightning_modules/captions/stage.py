@@ -129,7 +129,7 @@ class TrainCaptionCritic(SceneStage):
     def made_up(self, item: Pairs) -> list[Case]:
         """More pairs, with any listed thing as the wrong word, so that the critic cannot lean on FOIL's few."""
         rng, said = random.Random(random.random()), [trial.true for trial in self.trials[item]]
-        barred = set().union(*(self.things.alike.get(self.things.name(word), ()) for word in self.data.unseen))
+        barred = self.things.covered_by(map(self.things.name, self.data.unseen))
         captions = rng.choices(said, k=int(self.hparams["swaps"] * len(said) + rng.random()))
         pairs = [(true, swapped(true, said, self.things, rng, barred)) for true in captions]
         return [(self.evidence(item.photo), caption) for true, false in pairs if false for caption in (true, false)]

@@ -10,6 +10,7 @@ from datamodules.captions.foil import Pair
 from lightning_modules.captions.checker import best_stand_in
 from lightning_modules.captions.evidence import Evidence, claims_of
 from lightning_modules.captions.scorers import Scorer, WordByWord
+from lightning_modules.logistic import fit_logistic
 
 TASKS = (
     "accuracy",
@@ -89,14 +90,11 @@ def correct(scorer: Scorer, evidence: Evidence, trial: Trial, targets: Sequence[
 
 def calibrate(scores: Sequence[Sequence[float]]) -> list[float]:
     """The scale and shift that turn (true, foil) scores into logits. Steadier than the threshold that scores best."""
-    x = torch.tensor(scores, dtype=torch.float64).clamp(-10, 10)
+    x = torch.tensor(scores).clamp(-10, 10).flatten()
     spread = x.std().clamp(min=1e-6)
-    features = torch.stack([x.flatten() / spread, torch.ones(x.numel(), dtype=x.dtype)], dim=1)
-    labels, weight = torch.tensor([1.0, 0.0], dtype=x.dtype).repeat(len(x)), x.new_zeros(2)
-    for _ in range(25):  # Newton's method, with a slight pull to 0 for scores that separate perfectly
-        p = (features @ weight).sigmoid()
-        curvature = features.T @ (features * (p * (1 - p))[:, None]) + 0.1 * torch.eye(2)
-        weight -= torch.linalg.solve(curvature, features.T @ (p - labels) + 0.1 * weight)
+    weight = fit_logistic(
+        torch.stack([x / spread, torch.ones_like(x)], dim=1), torch.tensor([1.0, 0.0]).repeat(len(scores))
+    )
     return [max(float(weight[0] / spread), 1e-3), float(weight[1])]
 
 

@@ -22,11 +22,11 @@ class Classifier(Part):
 
     def forward(self, photos: Tensor) -> Tensor:
         with torch.autocast(photos.device.type, enabled=False):
-            return self.linear(_close(photos))  # (photos, classes)
+            return self.linear(close(photos))  # (photos, classes)
 
     def fit(self, photos: Tensor, labels: Tensor, shrinkage: float) -> None:
         """Linear discriminant analysis. With 30 photos a class it beats logistic regression, and needs no epochs."""
-        x, members = _close(photos).cpu().double(), nn.functional.one_hot(labels.cpu(), len(self.classes)).double()
+        x, members = close(photos).cpu().double(), nn.functional.one_hot(labels.cpu(), len(self.classes)).double()
         means = members.T @ x / members.sum(dim=0)[:, None]  # (classes, width)
         within = (x - members @ means).T.cov(correction=0)
         within = (1 - shrinkage) * within + (shrinkage * within.diag().mean() + 1e-8) * torch.eye(len(within))
@@ -45,5 +45,5 @@ class Classifier(Part):
         self.linear.bias.mul_(best)
 
 
-def _close(photos: Tensor) -> Tensor:
+def close(photos: Tensor) -> Tensor:
     return nn.functional.normalize(photos.chunk(2, dim=1)[1], dim=1)

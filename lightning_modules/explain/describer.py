@@ -4,7 +4,6 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from datamodules.explain.chunker import Chunker, Phrases
@@ -12,6 +11,7 @@ from datamodules.files import seed_from
 from lightning_modules.explain.classifier import Classifier, whole
 from lightning_modules.explain.explainer import Explainer
 from lightning_modules.explain.locator import Locator
+from lightning_modules.explain.lookalikes import LookAlikes
 from lightning_modules.explain.prior import ClassPrior
 from lightning_modules.explain.reward import SentenceClassifier
 from lightning_modules.explain.selection import Candidate, Reading
@@ -24,6 +24,7 @@ PARTS = {
     "explainer": "explainer",
     "critic": "critic",
     "prior": "critic",
+    "lookalikes": "critic",
 }
 
 
@@ -36,6 +37,7 @@ class Describer:
         self.explainer = Explainer.load(folder / "explainer", device)
         self.critic = PhraseCritic.load(folder / "critic", device)
         self.prior = ClassPrior.load(folder / "prior", device)
+        self.lookalikes = LookAlikes.load(folder / "lookalikes", device)
         self.locator, self.chunker, self.temperature, self.seed = locator, chunker, temperature, seed
         self.chunked: dict[str, Phrases] = {}
 
@@ -46,7 +48,9 @@ class Describer:
         """Sample `count` sentences about the likeliest class. With `scored`, each is grounded and criticised too."""
         label = belief.argmax()
         candidates = self.sample(scene, label, count, floor)
-        return Reading(int(label), self.score(scene, candidates) if scored else candidates, self.chances(scene, belief))
+        return Reading(
+            int(label), self.score(scene, candidates) if scored else candidates, *self.chances(scene, belief)
+        )
 
     def sample(self, scene: Scene, label: Tensor, count: int, floor: float) -> list[Candidate]:
         """The different sentences, the most fluent first. Those below `floor` are left out, but for the first few."""
@@ -78,10 +82,11 @@ class Describer:
             for candidate, row, critic in zip(candidates, rows, relevance, strict=True)
         ]
 
-    def chances(self, scene: Scene, belief: Tensor) -> np.ndarray:
-        """For each common claim, the chance that a caption of this photo would make it."""
+    def chances(self, scene: Scene, belief: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """For each common claim, the chance that a caption of this photo would make it; and that without the critic."""
         vectors, found = self.locator(scene, self.prior.phrases)
         logits = self.critic.each(self.critic.encode(vectors, found.features, found.scores[:, None]))
+        (prior,) = self.lookalikes(whole(scene)[None], (belief @ self.prior())[None])
         if self.critic.alone:  # that head was trained beside the prior
-            logits = logits + (belief @ self.prior()).logit()
-        return logits.sigmoid().cpu().numpy()
+            logits = logits + prior
+        return logits.sigmoid().cpu().numpy(), prior.sigmoid().cpu().numpy()

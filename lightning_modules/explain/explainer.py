@@ -13,19 +13,27 @@ class Explainer(Part):
         self.vocabulary = Vocabulary(words)
         size = hidden // 4
         self.word, self.label = nn.Embedding(len(words), size), nn.Embedding(classes, size)
-        self.photo = nn.Sequential(nn.Dropout(0.5), nn.Linear(width, size))
+        self.photo = nn.Sequential(nn.Dropout(0.3), nn.Linear(width, size))
         self.lstm = nn.LSTM(2 * size, hidden, batch_first=True)
-        self.next_word = nn.Sequential(
-            nn.Dropout(dropout), nn.Linear(hidden, 2 * size), nn.Linear(2 * size, len(words))
-        )
+        # The LSTM knows that a colour comes next; which one is better asked of the context directly.
+        self.from_state = nn.Sequential(nn.Dropout(dropout), nn.Linear(hidden, 2 * size))
+        self.from_context = nn.Linear(size, 4 * size)
+        self.next_word = nn.Linear(2 * size, len(words))
 
     def context(self, photos: Tensor, labels: Tensor) -> Tensor:
-        return (self.photo(photos) + self.label(labels)).float()  # (photos, size)
+        context = self.photo(photos / photos.shape[1] ** 0.5 * 4) + self.label(labels)
+        return nn.functional.layer_norm(context.float(), context.shape[1:])  # (photos, size)
 
     def forward(self, context: Tensor, sentences: Tensor) -> Tensor:
         """log p(w | I, C) of each sentence: its fluency, S_f in eq. 2."""
+        lengths = (sentences != PAD).sum(dim=1)
+        groups = (order := lengths.argsort(stable=True)).chunk(3)  # of like length, since half would be padding
+        scored = [self._log_p(context[rows], sentences[rows, : lengths[rows[-1]]]) for rows in groups]
+        return torch.cat(scored)[order.argsort()]
+
+    def _log_p(self, context: Tensor, sentences: Tensor) -> Tensor:
         before = nn.functional.pad(sentences[:, :-1], (1, 0), value=EDGE)
-        states, _ = self._read(context, before)  # (sentences, words, hidden)
+        states, _ = self._read(context, before)  # (sentences, words, 2 * size)
         real = sentences != PAD
         each = -nn.functional.cross_entropy(self.next_word(states[real]).float(), sentences[real], reduction="none")
         return each.new_zeros(sentences.shape).masked_scatter(real, each).sum(dim=1)
@@ -58,4 +66,7 @@ class Explainer(Part):
         self, context: Tensor, words: Tensor, memory: tuple[Tensor, Tensor] | None = None
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         with torch.autocast(words.device.type, enabled=False):  # not every CPU has a half-precision LSTM
-            return self.lstm(torch.cat([self.word(words), context[:, None].expand(-1, words.shape[1], -1)], 2), memory)
+            inputs = torch.cat([self.word(words), context[:, None].expand(-1, words.shape[1], -1)], dim=2)
+            states, memory = self.lstm(inputs, memory)
+        scale, shift = self.from_context(context)[:, None].chunk(2, dim=2)
+        return nn.functional.gelu(self.from_state(states) * (1 + scale) + shift), memory

@@ -56,8 +56,9 @@ def export(
     (folder / "neighbours").mkdir(exist_ok=True)
     for number, (example, reading) in enumerate(zip(data.train, train, strict=True)):
         scene, chosen = encoder.scene(example.photo), selector.choose(method, reading)
-        boxes = boxes_of(describer.locator, scene, chosen.phrases, settings["margin"])
-        neighbours.append(Neighbour(example.photo.name, reading.label, chosen.text, chosen.phrases, boxes))
+        phrases = selector.fuller(chosen.phrases, reading.chances, settings["more_phrases"])
+        boxes = boxes_of(describer.locator, scene, phrases, settings["margin"])
+        neighbours.append(Neighbour(example.photo.name, reading.label, chosen.text, phrases, boxes))
         wholes.append(normalize(whole(scene), dim=0))
         presences.append(presence(encoder, scene, lexicon.subject))
         (folder / "neighbours" / f"{number}.jpg").write_bytes(base64.b64decode(read_photo(example.photo).thumbnail()))

@@ -151,13 +151,13 @@ class Predictor:
         return found | {"phrase": phrase.text, "box": box, "sentence": sentence, "conditional": conditional}
 
     def neighbour_panel(self, counterfactual: dict[str, Any]) -> Panel:
-        """The other class's nearest photo, with the phrase that is denied, or else with all of its phrases."""
+        """The other class's nearest photo, with the phrase that is denied, or else with its first phrases."""
         neighbour = self.neighbours[number := counterfactual["nearest"]["number"]]
         marks = [
             Mark(text=phrase.text, box=box, note="", wrong=False)
             for phrase, box in zip(neighbour.phrases, neighbour.boxes, strict=True)
             if counterfactual["phrase"] in (None, phrase.text)
-        ]
+        ][:3]
         image = base64.b64encode(
             existing(self.settings["folder"] / "neighbours" / f"{number}.jpg").read_bytes()
         ).decode()

@@ -44,21 +44,23 @@ class ClassPrior(Part):
                 nouns.setdefault(part, noun)
         common = sorted(claim for claim, photos in often.items() if photos >= least)
         prior = cls([[*claim, f"{claim.attribute} {nouns.get(claim.part, claim.part)}"] for claim in common], classes)
-        for claims, label in zip(said, labels, strict=True):
-            prior.counts[label] += prior.marked(claims)
+        for photo, label in zip(captions, labels, strict=True):
+            prior.counts[label] += prior.times(photo) > 0
             prior.photos[label] += 1
         return prior
 
-    def marked(self, claims: set[Claim]) -> Tensor:
-        return torch.tensor([claim in claims for claim in self.numbers], device=self.counts.device).float()
+    def times(self, captions: Sequence[Phrases]) -> Tensor:
+        """How many of one photo's captions make each claim."""
+        made = Counter(claim for caption in captions for claim in said_in([caption]))
+        return self.counts.new_tensor([made[claim] for claim in self.numbers])
 
     def forward(self) -> Tensor:
         """The chance that a photo of each class has each claim made of it, (classes, claims)."""
         return self._rate(self.counts, self.photos)
 
-    def leaving_out(self, label: int, marked: Tensor) -> Tensor:
-        """A training photo's prior, as if it had not been counted; or the critic would trust the prior too much."""
-        return self._rate(self.counts[label] - marked, self.photos[label] - 1)
+    def leaving_out(self, labels: Tensor, said: Tensor) -> Tensor:
+        """Each training photo's prior, as if it had not been counted; or the critic would trust the prior too much."""
+        return self._rate(self.counts[labels] - said, self.photos[labels] - 1)
 
     def _rate(self, counts: Tensor, photos: Tensor) -> Tensor:
         overall = (self.counts.sum(dim=0) + 0.5) / (self.photos.sum() + 1)

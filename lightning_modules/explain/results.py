@@ -20,8 +20,9 @@ NAMES: dict[Method, str] = {
     "prior": "Control: class only",
     "prior_mended": "Control: class only, mended",
     "critic": "Phrase critic (eq. 2)",
-    "claims": "Critic with class prior",
-    "mended": "Critic with class prior, mended",
+    "claims": "Critic with priors",
+    "lookalikes_mended": "Priors without critic, mended",
+    "mended": "Critic with priors, mended",
 }
 COLUMNS = {
     **{"strict_cnp": "strict CNP", "strict_cs": "strict CS", "cnp": "CNP", "cs": "CS", "judged": "judged"},
@@ -71,7 +72,8 @@ def _selection(model: Predictor, scores: Mapping[str, float]) -> Table:
     denied = scores.get("test/counterfactual/absent")
     return Table(
         title="Ways of choosing a sentence, on test",
-        note=f"Judged automatically, from captions and attribute labels. `explain` uses: {NAMES[model.settings['method']]}. "
+        note=f"Judged automatically, from captions and attribute labels. "
+        f"`explain` uses: {NAMES[model.settings['method']]}. "
         f"Class accuracy {scores['test/class_accuracy']:.3f}. Fluency threshold {model.settings['fluency']:g}. "
         f"A phrase is denied for {scores['test/counterfactual/offered']:.0%} of the photos"
         + ("." if denied is None else f", and is absent from their captions in {denied:.0%} of those."),
@@ -91,7 +93,7 @@ def _boxes(scores: Mapping[str, float]) -> list[Table]:
     names = {"asked": "Each part, asked for by name"} | NAMES
     table = Table(
         title="Boxes against keypoints",
-        note="The share of boxes that hold their keypoint · its distance from their centre · their area (their number).",
+        note="Boxes that hold their keypoint · its distance from their centre · their area (their number).",
         columns=["", *PARTS],
         rows=[[name, *(cell(f"test/{method}/{part}") for part in PARTS)] for method, name in names.items()],
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from datamodules.explain.lexicon import Claim, Lexicon
 from lightning_modules.explain.prior import ClassPrior
 from lightning_modules.explain.wording import compose
 
-Method = Literal["fluent", "grounder", "prior", "prior_mended", "critic", "claims", "mended"]
+Method = Literal["fluent", "grounder", "prior", "prior_mended", "critic", "claims", "lookalikes_mended", "mended"]
 
 RARE = 0.02  # the chance of a claim that too few training captions make for it to be scored
 SURE = 0.9  # a phrase below this may be replaced or dropped
@@ -33,6 +34,7 @@ class Reading(NamedTuple):
     label: int
     candidates: list[Candidate]
     chances: np.ndarray  # (claims,): the critic's belief that a caption would make each
+    lookalikes: np.ndarray  # (claims,): the same from similar photos alone, before any region is looked at
 
 
 @dataclass
@@ -55,8 +57,8 @@ class Selector:
         passing = [candidate for candidate in fit if candidate.fluency > self.fluency] or [most_fluent]
         if method in ("fluent", "grounder", "critic"):
             return most_fluent if method == "fluent" else max(passing, key=lambda candidate: getattr(candidate, method))
-        blind = method.startswith("prior")
-        seen = reading._replace(chances=self.rates[reading.label]) if blind else reading
+        controls = {"prior": self.rates[reading.label], "lookalikes": reading.lookalikes}
+        seen = reading._replace(chances=controls.get(method.removesuffix("_mended"), reading.chances))
         telling = 0 if method == "prior" else self.telling
         best = max(passing, key=lambda candidate: self.worth(candidate.phrases, seen, telling))
         return self.mend(best, seen) if method.endswith("mended") else best
@@ -66,11 +68,15 @@ class Selector:
 
         def standing(candidate: Candidate) -> tuple[bool, int, bool]:
             claims = [claim for phrase in candidate.phrases for claim in phrase.claims]
-            return bool(claims), min(self.colours(candidate.phrases), self.min_colours), len(set(claims)) == len(claims)
+            stammers = len(set(claims)) < len(claims) or any(map(self._stammers, candidate.phrases))
+            return bool(claims), min(self.colours(candidate.phrases), self.min_colours), not stammers
 
         standings = list(map(standing, candidates))
         best = max(standings)
         return [candidate for candidate, own in zip(candidates, standings, strict=True) if own == best]
+
+    def _stammers(self, phrase: Phrase) -> bool:
+        return sum(word in self.lexicon.attribute_names for word in phrase.text.split()) > len(phrase.attributes)
 
     def colours(self, phrases: Phrases) -> int:
         """How many parts are given a colour. `black and white wings` is one."""
@@ -81,7 +87,7 @@ class Selector:
         return math.prod(float(chances[numbers[claim]]) if claim in numbers else RARE for claim in claims)
 
     def worth(self, phrases: Phrases, reading: Reading, telling: float) -> float:
-        """log P(every claim holds) + telling × log P(class | claims), the latter by naive Bayes."""
+        """log P(every claim holds) + telling * log P(class | claims), the latter by naive Bayes."""
         claims = list(dict.fromkeys(claim for phrase in phrases for claim in phrase.claims))
         evidence = self.log_rates[:, [self.prior.numbers[c] for c in claims if c in self.prior.numbers]].sum(axis=1)
         of_class = evidence[reading.label] - np.logaddexp.reduce(evidence)
@@ -110,6 +116,12 @@ class Selector:
                 yield before + after
             named = {phrase.part for phrase in before + after}
             yield from ((*before, spare, *after) for spare in spares if spare.part not in named)
+
+    def fuller(self, phrases: Phrases, chances: np.ndarray, more: int) -> Phrases:
+        """The phrases, and up to `more` other likely claims. Two phrases seldom tell near classes apart."""
+        made = {claim for phrase in phrases for claim in phrase.claims}
+        likely = (self.prior.phrases[n] for n in np.argsort(-chances, kind="stable") if chances[n] > 0.5)
+        return (*phrases, *islice((phrase for phrase in likely if phrase.claims[0] not in made), more))
 
     def absent(self, phrases: Phrases, chances: np.ndarray, below: float) -> Phrase | None:
         """The least likely of another photo's phrases, if this photo can be said to lack it.

@@ -14,6 +14,9 @@ def compose(phrases: Phrases, subject: str) -> str:
 
 
 def because(name: str, reason: str, doubtful: bool) -> str:
+    reason = (
+        f"this is {reason}" if reason.startswith(("a ", "an ")) and not {"is", "has"} & {*reason.split()} else reason
+    )
     return f"This {'might be' if doubtful else 'is'} {_one(name)}" + (f" because {reason}." if reason else ".")
 
 
@@ -30,7 +33,7 @@ def why_not(name: str, phrase: Phrase, subject: str) -> tuple[str, str]:
 def nothing_to_deny(name: str, phrases: Phrases) -> str:
     if not phrases:
         return f"No phrase describes the most similar {name}, so there is nothing to deny."
-    things = listed([indefinite(phrase.text) for phrase in phrases])
+    things = listed([indefinite(phrase.text) for phrase in phrases[:3]] + ["more"] * (len(phrases) > 3))
     return f"What describes the most similar {name} ({things}) may hold here too, so it does not tell them apart."
 
 

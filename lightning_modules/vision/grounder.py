@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -14,7 +13,7 @@ from datamodules.errors import InputError
 from lightning_modules import pretrained
 from lightning_modules.vision.scene import Regions
 
-PHRASES_PER_BATCH = 256
+PHRASES_PER_BATCH = 64
 
 
 class Grounder(nn.Module, ABC):
@@ -67,10 +66,12 @@ class OwlViT(Grounder):
         tokens = self.tokenizer(list(phrases), truncation=True, max_length=limit)["input_ids"]
         result = torch.empty(len(phrases), owl.text_projection.out_features, device=self.model.device)
         by_length = sorted(range(len(tokens)), key=lambda row: len(tokens[row]))
-        for _, rows in groupby(by_length, key=lambda row: len(tokens[row])):  # so that nothing is padded
-            for batch in torch.tensor(list(rows)).split(PHRASES_PER_BATCH):
-                ids = torch.tensor([tokens[row] for row in batch], device=self.model.device)
-                result[batch] = owl.text_projection(owl.text_model(input_ids=ids).last_hidden_state[:, -1]).float()
+        for start in range(0, len(tokens), PHRASES_PER_BATCH):
+            rows = by_length[start : start + PHRASES_PER_BATCH]
+            ids = nn.utils.rnn.pad_sequence([torch.tensor(tokens[row]) for row in rows], batch_first=True)
+            # Attention is causal, so the padding after a phrase's last token cannot reach it.
+            states = owl.text_model(input_ids=ids.to(self.model.device)).last_hidden_state
+            result[rows] = owl.text_projection(states[range(len(rows)), [len(tokens[row]) - 1 for row in rows]]).float()
         return functional.normalize(result, dim=1)
 
 

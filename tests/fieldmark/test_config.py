@@ -11,7 +11,8 @@ from fieldmark.config.plan import plan
 
 @pytest.mark.parametrize("name", experiments())
 def test_every_experiment_is_valid_and_opens_with_its_command(name, cli):
-    assert plan(compose(name, ["data.train=any.csv"]))
+    required = [f"data.{key}=any" for key, value in compose(name, complete=False)["data"].items() if value == "???"]
+    assert plan(compose(name, required))
     assert experiments()[name].read_text().startswith("# make demo" if name == "demo" else f"# make run EXP={name} ")
     assert name in cli("list").out
 

@@ -15,7 +15,8 @@ from datamodules.explain.flips import flipped_captions
 from datamodules.files import seed_from
 from datamodules.vision.datamodule import Batch
 from lightning_modules.explain.locator import Locate, Locator
-from lightning_modules.explain.prior import ClassPrior, said_in
+from lightning_modules.explain.lookalikes import LookAlikes
+from lightning_modules.explain.prior import ClassPrior
 from lightning_modules.explain.stages.classifier import ClassStage, Dropout
 from lightning_modules.vision.critic import PhraseCritic
 from lightning_modules.vision.encoder import VisionSettings
@@ -28,7 +29,7 @@ class Lesson(NamedTuple):
     phrases: list[Phrase]
     pairs: list[list[int]]  # true, flipped, true, flipped, …; each a list of places in `phrases`
     said: Tensor  # (claims,): 1 where a caption makes that claim
-    prior: Tensor  # (claims,)
+    prior: Tensor  # (claims,): logits, from its class and from photos like it
 
 
 class TrainCritic(ClassStage):
@@ -50,11 +51,10 @@ class TrainCritic(ClassStage):
 
     def build(self) -> None:
         data, examples = self.data, self.data.train + self.data.dev
-        captions, labels = data.chunked(examples), self.labels(examples).tolist()
-        trained = len(data.train)
-        self.prior = ClassPrior.count(captions[:trained], labels[:trained], len(data.classes)).to(self.encoder.device)
+        captions = data.chunked(examples)
+        said, priors = self.fit_priors(captions, self.photos(examples).cpu(), self.labels(examples).cpu())
         self.lessons = {
-            example.photo: self.lesson(example, captions[i], labels[i], counted=i < trained)
+            example.photo: Lesson(*self.flips(example, captions[i]), said[i], priors[i])
             for i, example in enumerate(examples)
         }
         self.locator = Locator(self.encoder, data.lexicon, self.hparams["locate"])
@@ -64,15 +64,24 @@ class TrainCritic(ClassStage):
         hidden, dropout, has_head = self.hparams["hidden"], self.hparams["dropout"], bool(self.hparams["claims"])
         self.critic = PhraseCritic(text.shape[1], found.features.shape[1], 1, hidden, dropout, has_head)
 
-    def lesson(self, example: Example, captions: list[Phrases], label: int, counted: bool) -> Lesson:
-        # Seeded by the captions alone, so that every run finds its flipped phrases in the cache.
+    def fit_priors(self, captions: list[list[Phrases]], photos: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """For the training and then the dev photos: which claims are made, and their logits before the critic."""
+        train, dev = slice(len(self.data.train)), slice(len(self.data.train), None)
+        self.prior = ClassPrior.count(captions[train], labels[train].tolist(), len(self.data.classes))
+        times = torch.stack([self.prior.times(own) for own in captions])  # (photos, claims)
+        said = (times > 0).float()
+        self.lookalikes, logits = LookAlikes.fit(
+            photos[train], times[train], self.prior.leaving_out(labels[train], said[train])
+        )
+        logits = torch.cat([logits, self.lookalikes(photos[dev], self.prior()[labels[dev]])])
+        return said.to(self.encoder.device), logits.to(self.encoder.device)
+
+    def flips(self, example: Example, captions: list[Phrases]) -> tuple[list[Phrase], list[list[int]]]:
+        """Seeded by the captions alone, so that every run finds its flipped phrases in the cache."""
         pairs = flipped_captions(captions, self.data.lexicon, self.hparams["negatives"], seed_from(example.captions))
         places: dict[Phrase, int] = {}
         sentences = [[places.setdefault(p, len(places)) for p in caption] for pair in pairs for caption in pair]
-        said = self.prior.marked(said_in(captions))
-        return Lesson(
-            list(places), sentences, said, self.prior.leaving_out(label, said) if counted else self.prior()[label]
-        )
+        return list(places), sentences
 
     def encode(self, examples: list[Example], claims: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """For each photo, its lesson's phrases and then these claims, encoded; and the grounder's scores."""
@@ -98,14 +107,14 @@ class TrainCritic(ClassStage):
         return scores[0::2] - scores[1::2]
 
     def claim_losses(self, lesson: Lesson, encoded: Tensor, asked: Tensor) -> Tensor:
-        """Will a caption say this? The critic learns only what the photo adds to the class's prior."""
-        logits = self.critic.each(encoded[len(lesson.phrases) :]) + lesson.prior[asked].logit()
+        """Will a caption say this? The critic learns only what the region adds to the prior."""
+        logits = self.critic.each(encoded[len(lesson.phrases) :]) + lesson.prior[asked]
         return binary_cross_entropy_with_logits(logits, lesson.said[asked], reduction="none")
 
     def training_step(self, batch: Batch[Example]) -> Tensor:
         lessons = [self.lessons[example.photo] for example in batch.items]
         # Most claims are plainly false of a photo. Few of those are drawn, and each then stands for many.
-        chances = [(0.05 + 3 * lesson.prior + lesson.said).clamp(max=1) for lesson in lessons]
+        chances = [(0.05 + 3 * lesson.prior.sigmoid() + lesson.said).clamp(max=1) for lesson in lessons]
         asked = [torch.rand_like(chance) < chance for chance in chances]
         for drawn in asked:
             drawn &= bool(self.hparams["claims"])
@@ -130,7 +139,7 @@ class TrainCritic(ClassStage):
             self.measures["flips_caught"].update(number, int((self.margins([lesson], [x]) > 0).sum()), pairs)
             self.measures["flips_caught_by_grounder"].update(number, by_grounder, pairs)
             if self.hparams["claims"]:
-                of_prior = binary_cross_entropy_with_logits(lesson.prior.logit(), lesson.said, reduction="sum")
+                of_prior = binary_cross_entropy_with_logits(lesson.prior, lesson.said, reduction="sum")
                 self.measures["claim_loss"].update(number, float(self.claim_losses(lesson, x, every).sum()))
                 self.measures["claim_loss_of_prior"].update(number, float(of_prior))
         self.log_dict({f"dev/{name}": metric for name, metric in self.measures.items()}, batch_size=len(batch.items))
@@ -138,3 +147,4 @@ class TrainCritic(ClassStage):
     def export(self, folder: Path) -> None:
         self.critic.save(folder / "critic")
         self.prior.save(folder / "prior")
+        self.lookalikes.save(folder / "lookalikes")

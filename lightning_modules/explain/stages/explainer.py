@@ -67,13 +67,13 @@ class TrainExplainer(ClassStage):
         loss = self.relevance(batch.items)[0].mean()
         self.log_losses(batch, relevance=loss)
         if self.hparams["reward"] and self.current_epoch >= self.hparams["reward_after"]:
-            self.explainer.next_word.eval()  # REINFORCE needs the policy that drew a sentence to be the one scored
+            self.explainer.from_state.eval()  # REINFORCE needs the policy that drew a sentence to be the one scored
             sentences, context, reward = self.draw(batch.items)
             self.log_losses(batch, reward=reward.mean())
             if self.hparams["baseline"]:  # the mean reward of the photo's other sentences
                 reward = reward - (reward.sum(dim=1, keepdim=True) - reward) / (SAMPLES - 1)
             discriminative = (reward.flatten() * self.explainer(context, sentences)).mean()  # has eq. 4's gradient
-            self.explainer.next_word.train()
+            self.explainer.from_state.train()
             loss = loss - self.hparams["reward"] * discriminative
         return loss
 

@@ -35,6 +35,7 @@ class Select(SceneStage):
         temperature: PositiveFloat,
         fluency: Literal["auto"] | float,
         min_colours: NonNegativeInt,
+        more_phrases: NonNegativeInt,
         margin: Annotated[float, Field(ge=0, le=0.1)],
     ) -> None:
         super().__init__(vision)

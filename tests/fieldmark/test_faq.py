@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import pytest
+
+import fieldmark
+from datamodules.errors import InputError
+from datamodules.qa import pairs
+from datamodules.qa.datamodule import PairData
+from datamodules.qa.faq import Bank
+from tests.standins import FILLERS, RIGHT, TOPICS, WRONG, qa_rows, write_csv
+
+FAQ = [[f"{topic} {word}?", f"The {topic} has a {word}."] for topic in TOPICS for word in FILLERS[:4]]
+
+
+@pytest.fixture
+def faq():
+    return write_csv(Path("faq.csv"), FAQ, ("Question", "Answer"))
+
+
+def test_negatives_are_hard_marked_and_never_held_out_answers(faq):
+    data = PairData(faq, negatives=3)
+    data.setup("fit")
+    train = data.splits["train"]
+    assert all(pair.mined == (pair.label == 0) for pair in data.pairs)
+    assert sum(pair.mined for pair in data.pairs) == 3 * len(FAQ)
+    assert {pair.answer for pair in train} == {pair.answer for pair in train if pair.label}
+    for pair in (pair for pair in train if pair.mined):
+        assert [pair.question, pair.answer] not in FAQ
+        assert any(word in pair.answer for word in pair.question[:-1].split())
+
+
+def test_labels_under_an_unknown_name_do_not_pass_for_an_faq():
+    with pytest.raises(InputError, match="no label column"):
+        PairData(write_csv(Path("own.csv"), qa_rows(), ("question", "answer", "solved"))).setup("fit")
+
+
+def test_train_on_an_faq_and_search_it(cli, tiny, faq):
+    assert "mined" in cli("run", *tiny, f"data.train={faq}", "--out", "run").err
+    Path("asked.txt").write_text("Does the owl nest, or not?\n\nswan wing\n")
+    records = cli("rank", "run", "asked.txt", "--answers", faq, "--shortlist", 1, "--top", 1, "--json").records
+    assert [(r["row"], r["answer"]) for r in records] == [(1, "The owl has a nest."), (2, "The swan has a wing.")]
+    assert FAQ[records[1]["answer_row"] - 1][1] == records[1]["answer"]
+    evidence = cli("rank", "run", "asked.txt", "--answers", faq, "--evidence", 9, "--json").records[0]["evidence"]
+    assert {(row["label"], row.get("mined", False)) for row in evidence} <= {(0, True), (1, False)}
+    assert (
+        cli("rank", "run", "asked.txt", "--answers", faq, "--threshold", 1, "--shortlist", 3).out.count("No answer")
+        == 2
+    )
+
+
+def test_no_answer_at_the_threshold_from_dev(trained):
+    model, rows = fieldmark.load(trained), [["q", f"{WRONG} {WRONG} {word} dusk 1"] for word in FILLERS[:3]]
+    for bank, no_answer in ((rows, True), ([*rows, ["q", f"{RIGHT} {RIGHT} red nest 1"]], False)):
+        (best,) = model.search(["owl red 0-1"], write_csv(Path("bank.csv"), bank, ("q", "a")), top=1)
+        assert best["no_answer"] == no_answer
+
+
+def test_a_small_bank_is_reranked_whole():
+    bank = Bank([pairs.Pair(row, *texts) for row, texts in enumerate(FAQ[:5] * 2, 1)])
+    assert len(bank.shortlist("nothing in common", 30)) == 5
+
+
+def test_limits(cli, trained, monkeypatch):
+    long = write_csv(Path("long.csv"), [["q", "a" * (pairs.MAX_CHARACTERS + 1), 1]])
+    assert "row 1: a text has more than 1,000,000" in cli("rank", trained, long, fails=True).err
+    monkeypatch.setattr(pairs, "MAX_CANDIDATES", 4)
+    assert "more than 4 candidates" in cli("audit", write_csv(Path("many.csv"), qa_rows()), fails=True).err
