@@ -8,13 +8,16 @@ ifdef DATA
 export FIELDMARK_DATA := $(DATA)
 endif
 
-.PHONY: help demo run sweep-cells dashboard test lint bench
+.PHONY: help demo run sweep-cells dashboard test lint wheel bench
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-demo: .venv/.base ## train on the built-in sample, and show an answer with its evidence
+demo: .venv/.base ## all three models on built-in samples; ARGS go to the first
 	@$(BIN)/fieldmark run demo $(ARGS)
+	@$(BIN)/fieldmark run demo/birds
+	@$(BIN)/fieldmark check datamodules/captions/coffee.jpg "A cup of coffee and a fork on a red saucer." \
+		--tagger lexicon --out runs/checked.png
 
 run: .venv/.base ## train and test: EXP=qa/wikiqa DATA=folder ARGS="cells=32"
 	@$(BIN)/fieldmark run $(EXP) $(ARGS)
@@ -34,6 +37,9 @@ lint: .venv/.dev ## ruff, mypy and the import rules
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+wheel: .venv/.dev ## install a built wheel, then the git URL, in a clean environment, and run the demo from each
+	.ci/check-install
+
 bench: .venv/.bench ## measure the figures of docs/results.md: DATA=folder, ARGS="ranking" for one part
 	@$(BIN)/python -m benchmarks $(ARGS)
 
@@ -44,6 +50,7 @@ $(BIN)/python:
 .venv/.base: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, which takes a few minutes the first time." >&2
 	@$(INSTALL) . >&2
+	@$(BIN)/python .ci/get_tagger.py >&2
 	@touch $@
 
 .venv/.dev .venv/.bench .venv/.dashboard: .venv/.%: .venv/.base

@@ -12,7 +12,9 @@ from benchmarks.tables import RUNS, print_table
 def timed(name: str, cache: str, *arguments: str) -> list[str]:
     environment = os.environ | {"FIELDMARK_CACHE": cache, "WANDB_MODE": "offline"}
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "fieldmark", *arguments], env=environment, stdout=sys.stderr)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "fieldmark", *arguments], env=environment, stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{name} failed.")
@@ -34,6 +36,12 @@ def main() -> None:
             "`make sweep-cells`, warm cache": [
                 *("sweep", "qa/wikiqa", "cells=0,2,16,32,64", "seed=0,1,2", "--out", f"{out}/sweep")
             ],
+            "`run demo/birds`": ["run", "demo/birds", "--out", f"{out}/birds"],
+            **{
+                f"`run {name}`, {state} cache": ["run", name, "--out", f"{out}/{name}-{state}"]
+                for name in ("cub/explain", "foil/critic")
+                for state in ("cold", "warm")
+            },
         }
         rows = [timed(name, cache, *arguments) for name, arguments in commands.items()]
     print_table(f"Cost (the runs are in {out})", ["Command", "Seconds", "Peak GB"], rows)

@@ -15,10 +15,10 @@ SEEDS = (0, 1, 2)
 RUNS = Path("runs/bench")
 
 
-def measured(experiment: str, *overrides: str) -> list[Group]:
+def measured(experiment: str, *overrides: str, seeds: Sequence[int] = SEEDS) -> list[Group]:
     """The experiment over all seeds. Runs that are already in runs/bench are not repeated."""
-    seeds = f"seed={','.join(map(str, SEEDS))}"
-    outcome = sweep(experiment, [*overrides, seeds, "wandb.mode=disabled"], RUNS / experiment.replace("/", "-"))
+    grid = [*overrides, f"seed={','.join(map(str, seeds))}", "wandb.mode=disabled"]
+    outcome = sweep(experiment, grid, RUNS / experiment.replace("/", "-"))
     if outcome.failed:
         raise InputError(f"{experiment} failed for {'; '.join(outcome.failed)}.")
     return group_seeds(outcome.finished)

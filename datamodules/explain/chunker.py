@@ -27,7 +27,7 @@ PREDICATE = re.compile(  # the belly and breast (of the bird) (that) are (a) whi
     rf"(?P<attributes>{ATTRIBUTES}(?![SA]*[NUM])(?:W{ATTRIBUTES}(?![CSA]*[NUM]))?)"
 )
 BEFORE_NOUN = re.compile(  # (long, dark) white belly (and breast)
-    rf"(?P<denied>ZD?)?(?P<attributes>{ATTRIBUTES})S*"
+    rf"(?P<denied>ZD?)?(?P<attributes>{ATTRIBUTES})(?:C?S+)?"
     rf"(?P<parts>{PART}(?:(?:C{{0,2}}N|C{{1,2}}U)M?(?!M?R?VD?[-SA]))*)"
 )
 

@@ -64,7 +64,7 @@ def with_negatives(pairs: Sequence[Pair], bank: Bank, count: int) -> list[Pair]:
 def read_questions(name: str | Path, columns: Columns | None = None) -> list[Pair]:
     """A table with a question column, or a text file with a question on each line. The answers are left empty."""
     named = (columns or {}).get("question")
-    wanted = [plain_name(named)] * bool(named) + list(USUAL_NAMES["question"])
+    wanted = [*([plain_name(named)] if named else []), *USUAL_NAMES["question"]]
     if (path := existing(name)).suffix.lower() == ".txt":
         rows = [{"question": line.strip()} for line in read_text(path).split("\n") if line.strip()]
         rows = rows[1:] if rows and plain_name(rows[0]["question"]) in wanted else rows

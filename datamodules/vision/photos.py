@@ -88,8 +88,9 @@ def _file(name: str | Path) -> Path:
 def _opened(name: str | Path) -> Iterator[Image.Image]:
     path = _file(name)
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
-            yield image
+        # Given a path, Pillow maps an uncompressed TIFF into memory, and garbles one that is to be turned.
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            yield Image.open(file, formats=FORMATS)
     except Image.DecompressionBombError:
         raise PhotoError(_too_large(str(path))) from None
     except UnidentifiedImageError:

@@ -50,14 +50,13 @@ def _boxed(panel: Panel) -> Image.Image:
     photo = photo.resize(
         (max(1, round(photo.width * scale)), max(1, round(photo.height * scale))), Image.Resampling.LANCZOS
     )
-    pen, seen = ImageDraw.Draw(photo), []
+    pen, boxes = ImageDraw.Draw(photo), [mark["box"] for mark in panel["marks"]]
     for number, mark in enumerate(panel["marks"]):
         if box := mark["box"]:
-            grow = 4 * seen.count(box)  # so that two phrases on one part both show
+            grow = 4 * boxes[:number].count(box)  # so that two phrases on one part both show
             x0, y0, x1, y1 = (edge * (side - 1) for edge, side in zip(box, photo.size * 2, strict=True))
             pen.rectangle((x0 - grow - 1, y0 - grow - 1, x1 + grow + 1, y1 + grow + 1), outline="white", width=5)
             pen.rectangle((x0 - grow, y0 - grow, x1 + grow, y1 + grow), outline=colour(number), width=3)
-            seen.append(box)
     return photo
 
 

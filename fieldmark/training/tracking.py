@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from lightning.pytorch.loggers import WandbLogger
@@ -22,22 +22,26 @@ log = logging.getLogger(__name__)
 class StageLogger(WandbLogger):
     """Logs `<stage>/<metric>` against `<stage>/step`, so that each stage's curves start at its own step 0."""
 
-    def __init__(self, run: Any, stage: str) -> None:
-        super().__init__(experiment=run)
-        self.stage = stage
-        if run is not None:
-            run.define_metric(f"{stage}/*", step_metric=f"{stage}/step")
+    def __init__(self, tracker: "Tracker", stage: str) -> None:
+        super().__init__(experiment=tracker.run)
+        self.tracker, self.stage = tracker, stage
+        tracker.send(lambda run: run.define_metric(f"{stage}/*", step_metric=f"{stage}/step"))
 
     @rank_zero_only
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        self.experiment.log({f"{self.stage}/{name}": value for name, value in {**metrics, "step": step}.items()})
+        named = {f"{self.stage}/{name}": value for name, value in {**metrics, "step": step}.items()}
+        self.tracker.send(lambda run: run.log(named))
+
+    @rank_zero_only
+    def log_hyperparams(self, params: Any) -> None:
+        self.tracker.send(lambda _: WandbLogger.log_hyperparams(self, params))
 
 
 class Tracker:
     """The experiment's W&B run. Only the first rank has one; with W&B off, every method does nothing."""
 
     def __init__(self, config: Config, folder: RunFolder, is_first: bool) -> None:
-        self.config, self.folder = config, folder
+        self.config, self.folder, self.is_lost = config, folder, False
         mode = config["wandb"]["mode"]
         if mode == "auto":
             mode = os.environ.get("WANDB_MODE", "auto")
@@ -76,30 +80,26 @@ class Tracker:
             **{key: options[key] for key in ("project", "entity", "group", "tags")},
         )
 
+    def send(self, call: Callable[[Any], object]) -> None:
+        """Call with the W&B run. Training is worth more than its curves, so a failure only ends the logging."""
+        if self.run is None or self.is_lost:
+            return
+        try:
+            call(self.run)
+        except Exception as error:  # its service fails in many ways, under no common class
+            self.is_lost = True
+            log.warning(f"W&B has stopped answering ({first_line(error)}). The run goes on, and its folder has it all.")
+
     def logger(self, stage: str) -> StageLogger | None:
-        return StageLogger(self.run, stage) if self.enabled else None
+        return StageLogger(self, stage) if self.enabled else None
 
     def publish(self, metrics: Mapping[str, float], sections: Iterable[Section]) -> None:
         if self.run is None:
             return
-        import wandb
-
-        self.run.summary.update(dict(metrics))
-        for section in sections:
-            if section.private and not self.config["wandb"]["upload_data"]:
-                continue
-            if isinstance(section, Table):
-                columns, rows = section.columns, section.rows
-            elif isinstance(section, Cards):
-                columns = ["item", "text", "notes", "rows"]
-                rows = [_card_as_row(card, section.columns) for card in section.cards]
-            elif isinstance(section, Gallery):
-                rows = [[wandb.Image(draw_panels(row)), "\n".join(p["text"] for p in row)] for row in section.rows]
-                columns = ["picture", "text"]
-            else:
-                continue
-            key = re.sub(r"\W+", "_", section.title).strip("_").lower()
-            self.run.log({f"tables/{key}": wandb.Table(columns=list(columns), data=rows, allow_mixed_types=True)})
+        allowed = (section for section in sections if self.config["wandb"]["upload_data"] or not section.private)
+        tables = {re.sub(r"\W+", "_", s.title).strip("_").lower(): table for s in allowed if (table := _as_table(s))}
+        self.send(lambda run: run.summary.update(dict(metrics)))
+        self.send(lambda run: run.log({f"tables/{name}": table for name, table in tables.items()}))
 
     def close(self, *, failed: bool) -> None:
         if self.run is None:
@@ -108,7 +108,26 @@ class Tracker:
             log.info(f"W&B is offline. To upload: wandb sync {shlex.quote(str(self.folder.path))}/wandb/offline-run-*")
         else:
             log.info(f"W&B: {self.run.url}")
-        self.run.finish(exit_code=int(failed))
+        self.send(lambda run: run.finish(exit_code=int(failed)))
+
+
+def _as_table(section: Section) -> Any:
+    import wandb
+
+    rows: list[list[Any]]
+    if isinstance(section, Table):
+        columns, rows = section.columns, section.rows
+    elif isinstance(section, Cards):
+        columns, rows = (
+            ["item", "text", "notes", "rows"],
+            [_card_as_row(card, section.columns) for card in section.cards],
+        )
+    elif isinstance(section, Gallery):
+        columns = ["picture", "text"]
+        rows = [[wandb.Image(draw_panels(row)), "\n".join(panel["text"] for panel in row)] for row in section.rows]
+    else:
+        return None
+    return wandb.Table(columns=[column or "name" for column in columns], data=rows, allow_mixed_types=True)
 
 
 def _card_as_row(card: Mapping[str, Any], columns: list[str]) -> list[Any]:

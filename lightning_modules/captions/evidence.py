@@ -37,7 +37,7 @@ class Claim(NamedTuple):
 
 def claims_of(caption: Caption) -> dict[Word, Claim]:
     mentioned = frozenset(noun.name for phrase in caption for noun in phrase.nouns)
-    claims = {}
+    claims: dict[Word, Claim] = {}
     for phrase in (phrase for phrase in caption if phrase.nouns):
         claims |= {word: Claim(phrase.nouns[-1].name, word.name) for word in phrase.modifiers}
         claims |= {word: Claim(word.name, "", word == phrase.nouns[-1], mentioned) for word in phrase.nouns}

@@ -18,7 +18,17 @@ T = TypeVar("T")
 NOTHING_TO_DOUBT = 20.0  # the logit of a caption with no phrase
 
 # A claim's logit with no run. Fitted on FOIL-mini's training photos by `make bench ARGS=rivals`.
-WEIGHTS = {"noun": 4.0, "contested": 1.0, "colour": 3.0, "colour_margin": 2.0, "modifier": 3.0, "modifier_gain": 0.5}
+WEIGHTS = {
+    "noun": 1.0,
+    "own": 1.0,
+    "contested": 0.4,
+    "margin": 0.4,
+    "stand_in": -1.0,
+    "colour": 3.0,
+    "colour_margin": 2.0,
+    "modifier": 4.0,
+    "modifier_gain": 1,
+}
 
 
 class Scorer(Protocol):

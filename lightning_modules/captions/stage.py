@@ -72,7 +72,8 @@ class TrainCaptionCritic(SceneStage):
         self.encoder.remember([prompt(name) for name in self.things.names])
         self.vocabulary = Vocabulary(self.encoder, self.things)
         self.evidence = lru_cache(KEPT)(lambda photo: Evidence(self.encoder.scene(photo), self.vocabulary))
-        self.critics: Any = torch.nn.ModuleDict({name: self.new_critic(name) for name in TRAINED})
+        self.critics = {name: self.new_critic(name) for name in TRAINED}
+        self.networks = torch.nn.ModuleDict(self.critics)
         self.scorers: dict[Method, Scorer] = {
             "critic": WordByWord(self.critics["critic"], self.settings["weights"]),
             "paper": PaperCritic(self.critics["paper"]),
@@ -116,11 +117,11 @@ class TrainCaptionCritic(SceneStage):
 
     def cases(self, items: Iterable[Pairs]) -> list[Case]:
         """True, foil, true, foil, …"""
-        return [(self.evidence(item.photo), c) for item in items for trial in self.trials[item] for c in trial[1:]]  # type: ignore[misc]
+        return [(self.evidence(item.photo), c) for item in items for trial in self.trials[item] for c in trial[1:]]
 
     def training_step(self, batch: Batch[Pairs]) -> Tensor:
         cases = self.cases(batch.items)
-        losses = {name: _loss(self.scorers[name](cases)) for name in ("paper", "blind")}  # type: ignore[index]
+        losses = {name: _loss(self.scorers[name](cases)) for name in ("paper", "blind")}
         cases = [case for item in batch.items for case in self.cases([item]) + self.made_up(item)]
         losses["critic"] = _loss(self.scorers["critic"]([(seen, _nouns_only(caption)) for seen, caption in cases]))
         self.log_losses(batch, **{f"{name}_loss": loss for name, loss in losses.items()})

@@ -70,3 +70,10 @@ class Explainer(Part):
             states, memory = self.lstm(inputs, memory)
         scale, shift = self.from_context(context)[:, None].chunk(2, dim=2)
         return nn.functional.gelu(self.from_state(states) * (1 + scale) + shift), memory
+
+
+def reinforce(log_p: Tensor, reward: Tensor, baseline: bool) -> Tensor:
+    """A value whose gradient estimates that of the expected reward (eq. 4). Both tensors are (photos, samples)."""
+    if baseline:  # the mean reward of the photo's other samples, which lowers the variance and adds no bias
+        reward = reward - (reward.sum(dim=1, keepdim=True) - reward) / (reward.shape[1] - 1)
+    return (reward * log_p).mean()

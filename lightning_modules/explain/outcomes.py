@@ -80,7 +80,8 @@ def figures(outcomes: Sequence[Outcome], main: Method) -> dict[str, float]:
             f"{method}/different_sentences": [len({choice.text for choice in choices})],
             f"{method}/judged": [i < len(choice.broad) for choice in choices for i in range(len(choice.phrases))],
             f"{method}/identifies": [choice.identifies for choice in choices],
-        } | _of_hits(f"{method}/", [hit for choice in choices for hit in choice.hits])
+        }
+        samples |= _of_hits(f"{method}/", [hit for choice in choices for hit in choice.hits])
     samples["identifies"] = samples[f"{main}/identifies"]
     return {f"test/{name}": float(mean(values)) for name, values in samples.items() if values}
 

@@ -54,9 +54,8 @@ class Predictor:
         self.encoder, self.lexicon = describer.locator.encoder, describer.locator.lexicon
         self.classes = describer.classifier.classes
         self.labels = torch.tensor([neighbour.label for neighbour in neighbours], device=wholes.device)
-        self.selector = Selector(
-            self.lexicon, describer.prior, *map(settings.get, ("min_colours", "fluency", "telling"))
-        )  # type: ignore[arg-type]
+        choices = (settings[name] for name in ("min_colours", "fluency", "telling"))
+        self.selector = Selector(self.lexicon, describer.prior, *choices)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, encoder: SceneEncoder | None = None) -> "Predictor":
@@ -140,8 +139,8 @@ class Predictor:
     def counterfactual(self, photo: Photo, scene: Scene, belief: Tensor, reading: Reading, other: int | None) -> Any:
         neighbour = self.neighbours[number := self.nearest(scene, belief, other)]
         name = self.classes[neighbour.label]
-        found = {"class": name, "phrase": None, "box": None, "conditional": None}
-        found["nearest"] = {"number": number, "name": neighbour.name}  # type: ignore[assignment]
+        nearest = {"number": number, "name": neighbour.name}
+        found = {"class": name, "phrase": None, "box": None, "conditional": None, "nearest": nearest}
         if other == reading.label:
             return found | {"sentence": f"{name} is the predicted class, so there is nothing to deny."}
         if not (phrase := self.selector.absent(neighbour.phrases, reading.chances, self.settings["deny_below"])):

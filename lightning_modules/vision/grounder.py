@@ -77,5 +77,5 @@ class OwlViT(Grounder):
 
 def as_pixels(images: Sequence[Image.Image], size: int, mean: Sequence[float], spread: Sequence[float]) -> Tensor:
     """Squeezed into squares, not cropped, so that a fraction of the square is that fraction of the photo."""
-    squares = np.stack([image.resize((size, size), Image.Resampling.BICUBIC) for image in images])
+    squares = np.stack([np.asarray(image.resize((size, size), Image.Resampling.BICUBIC)) for image in images])
     return ((torch.from_numpy(squares) / 255 - torch.tensor(mean)) / torch.tensor(spread)).permute(0, 3, 1, 2)

@@ -37,7 +37,7 @@ def test_a_true_caption_a_false_one_and_one_that_cannot_be_judged(cli, checked, 
 
     true = check("A dog in a street with no cars.")
     assert (true["ok"], true["wrong_word"], true["correction"]) == (True, None, None)
-    assert [phrase["verdict"] for phrase in true["phrases"]] == ["supported", "not judged", "not judged"]
+    assert [phrase["verdict"] for phrase in true["phrases"]] == ["supported", "not judged"]
     false = check("Cats sleep. A dog too. So does a cow.", "--out", "picture.png")
     assert (false["ok"], false["wrong_word"] in ("Cats", "cow")) == (False, True)
     assert [phrase["verdict"] for phrase in false["phrases"]] == ["doubted", "supported", "doubted"]

@@ -1,6 +1,10 @@
 """Two CPU processes, through the real command."""
 
 import json
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -60,3 +64,42 @@ def test_fine_tuning_on_two_ranks_in_bf16(command, tiny, metrics):
     result = command("run", *tiny, *TWO, *options, "--out", "run")
     assert result.code == 0, result.err
     assert metrics("run")["test/map"] > metrics("run")["test/random_order/map"] + 0.2
+
+
+@pytest.mark.parametrize(("experiment", "main"), [("tiny_birds", "test/cs"), ("tiny_foil", "test/foil_accuracy")])
+def test_photos_on_two_ranks_in_bf16_score_as_on_one(request, command, metrics, experiment, main):
+    """11 and 13 test photos. Scoring is in float32, whatever training was in."""
+    options = [*request.getfixturevalue(experiment), "trainer.precision=bf16-mixed", "trainer.max_epochs=3"]
+    result = command("run", *options, *TWO, "--out", "run", FIELDMARK_CACHE="cold")
+    assert result.code == 0, result.err
+    (alone,) = command("test", "run", "--json", FIELDMARK_CACHE="cold").records
+    assert main in alone
+    assert alone == pytest.approx({name: metrics("run")[name] for name in alone}, abs=1e-4)
+
+
+def test_two_nodes_under_torchrun(cli, tiny, metrics):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        address = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
+
+    def node(rank):
+        launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", f"--node-rank={rank}", *address]
+        line = [
+            *launcher,
+            "-m",
+            "fieldmark",
+            "run",
+            *tiny,
+            "trainer.num_nodes=2",
+            "trainer.strategy=ddp",
+            "--out",
+            "run",
+        ]
+        return subprocess.run(line, capture_output=True, text=True, timeout=300)
+
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(node, (0, 1))
+    assert (first.returncode, second.returncode) == (0, 0), first.stderr + second.stderr
+    assert "Scores on" in first.stdout and not second.stdout
+    assert torch.load("run/qa/checkpoints/last.ckpt", weights_only=True)["global_step"] == 4 * 3  # 6 steps on one
+    assert cli("test", "run", "--json").records[0]["test/map"] == pytest.approx(metrics("run")["test/map"])

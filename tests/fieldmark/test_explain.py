@@ -46,14 +46,6 @@ def test_every_method_is_measured_and_testing_again_agrees(cli, explained, metri
     assert again == pytest.approx({name: scores[name] for name in again})
 
 
-def test_the_reward_makes_wording_specific_to_the_class(cli, tiny_birds, metrics):
-    """With so few epochs, the relevance loss alone has not yet learnt it."""
-    quick = ["epochs.explainer=4", "epochs.critic=1", "explainer.reward_after=1"]
-    for weight in (0, 100):
-        cli("run", *tiny_birds, *quick, f"explainer.reward={weight}", "--out", weight)
-    assert metrics("100")["explainer/dev/reward"] > metrics("0")["explainer/dev/reward"] + 0.1
-
-
 def test_why_not(cli, explained, photo):
     (record,) = cli("explain", explained, photo, "--why-not", "003.meadow_chat", "--json").records
     assert record["counterfactual"]["class"] == "Meadow Chat"

@@ -5,10 +5,12 @@ import json
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import torch
+import wandb
 from safetensors.torch import load_file
 
 from fieldmark.training.checkpoints import SafeCheckpoints
@@ -46,6 +48,65 @@ def test_a_killed_run_resumes_to_the_unbroken_result(cli, tiny, trained, kill):
     assert "--resume" in cli("trace", "runs/qa-custom/latest", fails=True).err
     cli("run", *tiny, "--resume")
     assert_same_run("runs/qa-custom/latest", trained)
+
+
+KILL_AT_CALL = """
+import os, pydoc, signal, sys
+from fieldmark.cli.main import main
+
+owner, name, left = pydoc.locate("{}"), "{}", {}
+real = getattr(owner, name)
+
+def dying(*arguments, **options):
+    global left
+    result, left = real(*arguments, **options), left - 1
+    return result if left else os.kill(os.getpid(), signal.SIGKILL)
+
+setattr(owner, name, dying)
+main(sys.argv[1:])
+"""
+
+
+def kill_after(owner, name, calls, *arguments):
+    line = [sys.executable, "-c", KILL_AT_CALL.format(owner, name, calls), *map(str, arguments)]
+    assert subprocess.run(line, capture_output=True).returncode == -signal.SIGKILL
+
+
+def test_killed_in_the_cache_and_then_in_a_checkpoint(cli, tiny_birds, explained, metrics, monkeypatch):
+    """The second death comes before the critic's second checkpoint has replaced its first."""
+    monkeypatch.setenv("FIELDMARK_CACHE", "cold")
+    line = ["run", *tiny_birds, "wandb.mode=offline", "--out", "run", "--resume"]
+    kill_after("datamodules.store.FeatureStore", "write", 2, *line)
+    kept = {path: path.stat().st_mtime_ns for path in Path("cold").rglob("*.safetensors")}
+    assert len(kept) == 2
+    kill_after("torch", "save", 5 + 14 + 2, *line)
+    finished = Path("run/explainer/done.json").stat().st_mtime_ns
+    assert torch.load("run/critic/checkpoints/last.ckpt", weights_only=True)["epoch"] == 0
+    cli(*line)
+    assert metrics("run") == pytest.approx(metrics(explained), abs=1e-4)
+    assert kept == {path: path.stat().st_mtime_ns for path in kept}
+    assert Path("run/explainer/done.json").stat().st_mtime_ns == finished
+    logs = [path.name for path in Path("run/wandb").glob("offline-run-*/*.wandb")]
+    assert logs == [f"run-{json.loads(Path('run/run.json').read_text())['id']}.wandb"] * 3
+
+
+def test_two_runs_fill_one_cache_at_once(command, tiny, trained, metrics):
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda out: command("run", *tiny, "--out", out, FIELDMARK_CACHE="cold"), "ab"))
+    assert [result.code for result in results] == [0, 0]
+    assert metrics("a") == metrics("b")
+
+
+def test_wandb_going_away_costs_nothing(cli, tiny, trained, monkeypatch):
+    def gone(*_, **__):
+        raise BrokenPipeError("the service is gone")
+
+    for method in ("log", "finish"):
+        monkeypatch.setattr(wandb.Run, method, gone)
+    assert cli("run", *tiny, "wandb.mode=offline", "--out", "run").err.count("W&B has stopped") == 1
+    assert_same_run("run", trained)
+    monkeypatch.undo()
+    wandb.finish()
 
 
 @pytest.fixture

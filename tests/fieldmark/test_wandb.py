@@ -108,3 +108,13 @@ def test_the_dashboard_serialises_and_plots_what_a_run_logs(logged, metrics):
     assert set(dashboard.CURVES) <= history
     assert set(dashboard.SCORES) <= metrics(logged).keys()
     assert all(name in spec for name in (*dashboard.CURVES, *dashboard.SCORES, "cells"))
+
+
+@pytest.mark.parametrize(
+    ("run", "gallery"), [("explained", "failures_a_wrong_class_or_phrase"), ("checked", "foils_caught")]
+)
+def test_galleries_are_tables_of_pictures(request, run, gallery):
+    folder = request.getfixturevalue(run)
+    logged = {key.split(".")[0] for record in read_back(folder)["history"] for key in values(record.item)}
+    assert f"tables/{gallery}" in logged
+    assert b"image-file" in uploads(folder)

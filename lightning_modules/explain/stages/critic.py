@@ -47,7 +47,8 @@ class TrainCritic(ClassStage):
         super().__init__(vision)
         self.save_hyperparameters(logger=False)
         names = ("flips_caught", "flips_caught_by_grounder", "claim_loss", "claim_loss_of_prior")
-        self.measures = torch.nn.ModuleDict({name: Share() for name in names[: 4 if claims else 2]})
+        self.measures = {name: Share() for name in names[: 4 if claims else 2]}
+        self.registered = torch.nn.ModuleDict(self.measures)
 
     def build(self) -> None:
         data, examples = self.data, self.data.train + self.data.dev

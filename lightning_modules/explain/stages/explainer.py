@@ -14,7 +14,7 @@ from datamodules.explain.chunker import words_of
 from datamodules.explain.examples import Example
 from datamodules.files import seed_from
 from datamodules.vision.datamodule import Batch
-from lightning_modules.explain.explainer import Explainer
+from lightning_modules.explain.explainer import Explainer, reinforce
 from lightning_modules.explain.reward import SentenceClassifier
 from lightning_modules.explain.stages.classifier import ClassStage, Dropout
 from lightning_modules.explain.words import EDGE, PAD
@@ -70,9 +70,9 @@ class TrainExplainer(ClassStage):
             self.explainer.from_state.eval()  # REINFORCE needs the policy that drew a sentence to be the one scored
             sentences, context, reward = self.draw(batch.items)
             self.log_losses(batch, reward=reward.mean())
-            if self.hparams["baseline"]:  # the mean reward of the photo's other sentences
-                reward = reward - (reward.sum(dim=1, keepdim=True) - reward) / (SAMPLES - 1)
-            discriminative = (reward.flatten() * self.explainer(context, sentences)).mean()  # has eq. 4's gradient
+            discriminative = reinforce(
+                self.explainer(context, sentences).view_as(reward), reward, self.hparams["baseline"]
+            )
             self.explainer.from_state.train()
             loss = loss - self.hparams["reward"] * discriminative
         return loss

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
-from torchmetrics import Metric
 
 from datamodules.errors import InputError
 from datamodules.explain.examples import Example
@@ -43,10 +42,11 @@ class Select(SceneStage):
         self.restored: Path | None = None
         self.readings: dict[str, dict[int, Reading]] = {"train": {}, "dev": {}}
         self.outcomes: dict[int, Outcome] = {}
-        kinds: dict[str, type[Metric]] = {"cnp": CNP, "cs": CS, "strict_cnp": CNP, "strict_cs": CS}
-        self.judged = torch.nn.ModuleDict(
-            {f"{prefix}{name}": kind() for prefix in ("", *(f"{m}/" for m in METHODS)) for name, kind in kinds.items()}
-        )
+        kinds: dict[str, type[CNP | CS]] = {"cnp": CNP, "cs": CS, "strict_cnp": CNP, "strict_cs": CS}
+        self.judged = {
+            f"{prefix}{name}": kind() for prefix in ("", *(f"{m}/" for m in METHODS)) for name, kind in kinds.items()
+        }
+        self.registered = torch.nn.ModuleDict(self.judged)
 
     @classmethod
     def from_export(cls, folder: Path, **arguments: Any) -> "Select":
@@ -59,7 +59,11 @@ class Select(SceneStage):
             collect_parts(self.folder.parent, self.folder / "export")
         self.trainer.strategy.barrier()
         floor = FLUENCIES[-1] if self.hparams["fluency"] == "auto" else self.hparams["fluency"]
-        self.settings = dict(self.hparams) | {"vision": self.vision, "floor": floor, "seed": self.data.seed}
+        self.settings: dict[str, Any] = dict(self.hparams) | {
+            "vision": self.vision,
+            "floor": floor,
+            "seed": self.data.seed,
+        }
         self.settings |= {"lexicon": self.data.lexicon.model_dump(), "tagger": self.data.tagger}
         self.describer = describer_for(self.folder / "export", self.settings, self.encoder)
         self.encoder.remember(self.describer.locator.queries(self.describer.prior.phrases))
@@ -104,11 +108,11 @@ class Select(SceneStage):
                 choice = outcome.choices[method]
                 for name, verdicts in (("", choice.broad), ("strict_", choice.strict)):
                     for measure in ("cnp", "cs"):
-                        self.judged[f"{prefix}{name}{measure}"].update(number, verdicts)  # type: ignore[operator]
+                        self.judged[f"{prefix}{name}{measure}"].update(number, verdicts)
 
     def on_test_epoch_end(self) -> None:
         outcomes = self.gathered(self.outcomes)
-        scores = {f"test/{name}": float(metric.compute()) for name, metric in self.judged.items()}  # type: ignore[operator]
+        scores = {f"test/{name}": float(metric.compute()) for name, metric in self.judged.items()}
         scores |= figures(outcomes, self.hparams["method"])
         self.log_dict(scores, sync_dist=True)
         if self.trainer.is_global_zero and not self.restored:

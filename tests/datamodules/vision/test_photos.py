@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ def test_exif_rotation(name, orientation, stored):
     exif[photos.ORIENTATION] = orientation
     UPRIGHT.transpose(Image.Transpose[stored]).save(name, exif=exif, **{} if name == "a.tif" else {"quality": 95})
     assert_upright(name)
-    assert_upright(Image.open(name))
+    assert_upright(Image.open(io.BytesIO(Path(name).read_bytes())))
     assert photo_size(Path(name)) == (60, 40)
 
 

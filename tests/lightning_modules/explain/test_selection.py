@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from datamodules.explain.chunker import Chunker
 from datamodules.explain.lexicon import BUILT_IN, Lexicon
 from lightning_modules.explain import wording
-from lightning_modules.explain.explainer import Explainer
+from lightning_modules.explain.explainer import Explainer, reinforce
 from lightning_modules.explain.judge import CNP, CS, Judge
 from lightning_modules.explain.lookalikes import LookAlikes
 from lightning_modules.explain.prior import ClassPrior
@@ -105,6 +105,17 @@ def test_a_samples_fluency_is_its_log_probability():
     assert torch.equal(sentences, model.sample(context, 0.7, seed=3)[0])
     assert not (sentences == 2).any()
     torch.testing.assert_close(fluency, model(context, sentences).detach(), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("baseline", [False, True])
+def test_reinforce_estimates_the_gradient_of_the_expected_reward(baseline):
+    torch.manual_seed(0)
+    logits, rewards = torch.randn(4, requires_grad=True), torch.tensor([0.9, 0.1, 0.5, 0.7])
+    drawn = logits.softmax(dim=0).multinomial(60_000, replacement=True).view(-1, 3)
+    estimate = torch.autograd.grad(reinforce(logits.log_softmax(dim=0)[drawn], rewards[drawn], baseline), logits)
+    torch.testing.assert_close(
+        estimate, torch.autograd.grad(logits.softmax(dim=0) @ rewards, logits), atol=0.004, rtol=0
+    )
 
 
 def test_a_training_photos_prior_does_not_know_its_own_captions():

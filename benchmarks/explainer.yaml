@@ -1,0 +1,6 @@
+base: cub/explain
+description: cub/explain as far as its explainer.
+main: classifier
+stages:
+  critic: null
+  select: null

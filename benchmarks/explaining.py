@@ -1,0 +1,53 @@
+"""Explanations on cub50: the ways of choosing a sentence, the boxes, λ, and doubt."""
+
+import torch
+
+from benchmarks.tables import measured, metric, print_table
+from datamodules.download import data_root
+from datamodules.vision.photos import read_photo
+from fieldmark.config.compose import compose
+from lightning_modules.explain.outcomes import PARTS
+from lightning_modules.explain.predictor import Predictor
+from lightning_modules.explain.results import COLUMNS, NAMES
+from lightning_modules.pretrained import pick_device
+
+OTHERS = ("class_accuracy", "counterfactual/absent", "counterfactual/absent_by_chance", "counterfactual/offered")
+NOT_BIRDS = 40  # photos of FOIL-mini
+
+
+def main() -> None:
+    (default,) = measured("cub/explain")
+    rows = (
+        [name, *(metric(default, f"test/{method}/{key}", 0 if key == "different_sentences" else 3) for key in COLUMNS)]
+        for method, name in NAMES.items()
+    )
+    print_table("Choosing a sentence", ["", *COLUMNS.values()], rows)
+    names = (*OTHERS, "photos/mended", "photos/doubtful")
+    print_table("The default", names, [[metric(default, f"test/{name}") for name in names]])
+
+    def boxes(stem: str) -> str:
+        if not all(f"{stem}_boxes" in run.metrics for run in default.runs):
+            return ""
+        inside, distance, area, count = (
+            default.spread(f"{stem}_{k}")[0] for k in ("inside", "distance", "area", "boxes")
+        )
+        return f"{inside:.3f}, {distance:.0f} px, {area:.1%} ({count:.0f})"
+
+    named = {"asked": "Each part, asked for by name"} | NAMES
+    rows = ([name, *(boxes(f"test/{method}/{part}") for part in PARTS)] for method, name in named.items())
+    print_table("Keypoint in box, its distance from the centre, the box's area (boxes)", ["", *PARTS], rows)
+
+    run = default.runs[0]
+    model = Predictor.load(run.main / "export", pick_device())
+    photos = sorted((data_root() / "foil_mini/images").iterdir())[:NOT_BIRDS]
+    flagged = torch.tensor([model.explain(read_photo(photo))["doubtful"] for photo in photos]).float().mean()
+    print(f"\nDoubtful among {NOT_BIRDS} COCO photos: {flagged:.2f}")
+
+    chosen = compose("cub/explain")["model"]["explainer"]["reward"]
+    names = ("reward", "identifies", "nats_per_word", "different_sentences")
+    (plain,) = measured("benchmarks/explainer.yaml", "explainer.reward=0", seeds=[0])
+    rows = (
+        [str(weight), *(f"{own.metrics[f'explainer/dev/{name}']:.3f}" for name in names)]
+        for weight, own in ((0, plain.runs[0]), (chosen, run))
+    )
+    print_table("λ, on sentences sampled for the dev photos (seed 0)", ["λ", *names], rows)
