@@ -28,7 +28,7 @@ model:
     vision: ${model.vision}
     hidden: 256
     dropout: 0.2
-    reward: 20.0          # λ in eq. 5, against a loss that is summed over a sentence's words
+    reward: 3.0           # λ in eq. 5, against a loss that is summed over a sentence's words
     reward_after: 3       # epochs of the relevance loss alone
     baseline: true        # subtract from a sentence's reward that of the photo's other samples
     lr: 0.006

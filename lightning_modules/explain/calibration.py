@@ -10,9 +10,10 @@ from lightning_modules.explain.reward import SentenceClassifier
 from lightning_modules.explain.selection import Method, Reading, Selector
 
 FLUENCIES = (-5.0, -8.0, -11.0, -14.0, -18.0)  # the paper's first
-TELLINGS = (0.0, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0)
+TELLINGS = (0.0, 0.02, 0.04, 0.06, 0.08, 0.11, 0.15, 0.2, 0.3, 0.5)
 DENIALS = (0.3, 0.2, 0.15, 0.1, 0.07, 0.05)
 AS_GOOD = 0.005  # a stricter fluency threshold is preferred, unless it costs more CS than this
+AHEAD = 0.01  # of the baseline in identifying the class, since dev is small
 RIGHTLY_DENIED = 0.93
 
 Dev = Sequence[tuple[Reading, Judge]]
@@ -37,7 +38,7 @@ def choose_telling(selector: Selector, method: Method, dev: Dev, reader: Sentenc
         guesses = reader.read([trying.choose(way, reading).text for reading, _ in dev]).argmax(dim=1).tolist()
         return mean(guess == reading.label for guess, (reading, _) in zip(guesses, dev, strict=True))
 
-    baseline, weighed = identified(selector, "fluent"), method if method == "claims" else "mended"
+    baseline, weighed = min(1, identified(selector, "fluent") + AHEAD), method if method == "claims" else "mended"
     enough = (weight for weight in TELLINGS if identified(replace(selector, telling=weight), weighed) >= baseline)
     return next(enough, TELLINGS[-1])
 

@@ -44,13 +44,10 @@ class Describer:
     def belief(self, scene: Scene) -> Tensor:
         return self.classifier(whole(scene)[None])[0].softmax(dim=0)
 
-    def read(self, scene: Scene, belief: Tensor, count: int, floor: float, *, scored: bool) -> Reading:
-        """Sample `count` sentences about the likeliest class. With `scored`, each is grounded and criticised too."""
+    def read(self, scene: Scene, belief: Tensor, count: int, floor: float) -> Reading:
+        """Sample `count` sentences about the likeliest class."""
         label = belief.argmax()
-        candidates = self.sample(scene, label, count, floor)
-        return Reading(
-            int(label), self.score(scene, candidates) if scored else candidates, *self.chances(scene, belief)
-        )
+        return Reading(int(label), self.sample(scene, label, count, floor), *self.chances(scene, belief))
 
     def sample(self, scene: Scene, label: Tensor, count: int, floor: float) -> list[Candidate]:
         """The different sentences, the most fluent first. Those below `floor` are left out, but for the first few."""

@@ -86,8 +86,12 @@ class Predictor:
 
     def read(self, scene: Scene, *, scored: bool = False) -> tuple[Tensor, Reading]:
         belief, settings = self.describer.belief(scene), self.settings
-        scored |= settings["method"] in ("grounder", "critic")
-        return belief, self.describer.read(scene, belief, settings["candidates"], settings["floor"], scored=scored)
+        reading = self.describer.read(scene, belief, settings["candidates"], settings["floor"])
+        if scored or settings["method"] in ("grounder", "critic"):
+            reading = reading._replace(
+                candidates=self.describer.score(scene, self.selector.passing(reading.candidates))
+            )
+        return belief, reading
 
     def explain(self, photo: Photo, why_not: str | None = None) -> dict[str, Any]:
         other = None if why_not is None else self.find_class(why_not)

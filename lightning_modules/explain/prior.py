@@ -22,6 +22,7 @@ class ClassPrior(Part):
     """For each common claim and each class, how many photos have a caption that makes the claim."""
 
     counts: Tensor  # (classes, claims)
+    mentions: Tensor  # the same, counting captions
     photos: Tensor  # (classes, 1)
 
     def __init__(self, claims: list[list[str]], classes: int) -> None:
@@ -30,6 +31,7 @@ class ClassPrior(Part):
         self.phrases = [Phrase(text, part, (attribute,)) for attribute, part, text in claims]
         self.numbers = {phrase.claims[0]: number for number, phrase in enumerate(self.phrases)}
         self.register_buffer("counts", torch.zeros(classes, len(claims)))
+        self.register_buffer("mentions", torch.zeros(classes, len(claims)))
         self.register_buffer("photos", torch.zeros(classes, 1))
 
     @classmethod
@@ -45,7 +47,8 @@ class ClassPrior(Part):
         common = sorted(claim for claim, photos in often.items() if photos >= least)
         prior = cls([[*claim, f"{claim.attribute} {nouns.get(claim.part, claim.part)}"] for claim in common], classes)
         for photo, label in zip(captions, labels, strict=True):
-            prior.counts[label] += prior.times(photo) > 0
+            prior.mentions[label] += (times := prior.times(photo))
+            prior.counts[label] += times > 0
             prior.photos[label] += 1
         return prior
 
@@ -57,6 +60,11 @@ class ClassPrior(Part):
     def forward(self) -> Tensor:
         """The chance that a photo of each class has each claim made of it, (classes, claims)."""
         return self._rate(self.counts, self.photos)
+
+    def log_shares(self) -> Tensor:
+        """log P(claim | class), for guessing a class from what is said."""
+        smoothed = self.mentions + 0.1 * self.mentions.mean(dim=0) + 0.2
+        return (smoothed / smoothed.sum(dim=1, keepdim=True)).log()
 
     def leaving_out(self, labels: Tensor, said: Tensor) -> Tensor:
         """Each training photo's prior, as if it had not been counted; or the critic would trust the prior too much."""

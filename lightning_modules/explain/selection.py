@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -47,21 +48,25 @@ class Selector:
 
     def __post_init__(self) -> None:
         self.rates: np.ndarray = self.prior().cpu().numpy()  # (classes, claims)
-        self.log_rates = np.log(self.rates)
+        self.log_shares: np.ndarray = self.prior.log_shares().cpu().numpy()
 
     def choose(self, method: Method, reading: Reading) -> Candidate:
         """The methods are described in docs/explain.md."""
-        fit = self.well_formed(reading.candidates)
-        most_fluent = max(fit, key=lambda candidate: candidate.fluency)
-        # Discarded, not multiplied by 0 as in eq. 2: a zero would beat every negative score.
-        passing = [candidate for candidate in fit if candidate.fluency > self.fluency] or [most_fluent]
-        if method in ("fluent", "grounder", "critic"):
-            return most_fluent if method == "fluent" else max(passing, key=lambda candidate: getattr(candidate, method))
+        passing = self.passing(reading.candidates)
+        if score := {"fluent": "fluency", "grounder": "grounder", "critic": "critic"}.get(method):
+            return max(passing, key=attrgetter(score))
         controls = {"prior": self.rates[reading.label], "lookalikes": reading.lookalikes}
         seen = reading._replace(chances=controls.get(method.removesuffix("_mended"), reading.chances))
         telling = 0 if method == "prior" else self.telling
         best = max(passing, key=lambda candidate: self.worth(candidate.phrases, seen, telling))
         return self.mend(best, seen) if method.endswith("mended") else best
+
+    def passing(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """The others are discarded, not multiplied by 0 as in eq. 2: a zero would beat every negative score."""
+        fit = self.well_formed(candidates)
+        return [candidate for candidate in fit if candidate.fluency > self.fluency] or [
+            max(fit, key=attrgetter("fluency"))
+        ]
 
     def well_formed(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
         """Those that say enough and nothing twice; or else the nearest to that."""
@@ -89,7 +94,7 @@ class Selector:
     def worth(self, phrases: Phrases, reading: Reading, telling: float) -> float:
         """log P(every claim holds) + telling * log P(class | claims), the latter by naive Bayes."""
         claims = list(dict.fromkeys(claim for phrase in phrases for claim in phrase.claims))
-        evidence = self.log_rates[:, [self.prior.numbers[c] for c in claims if c in self.prior.numbers]].sum(axis=1)
+        evidence = self.log_shares[:, [self.prior.numbers[c] for c in claims if c in self.prior.numbers]].sum(axis=1)
         of_class = evidence[reading.label] - np.logaddexp.reduce(evidence)
         return float(np.log(self.chance(claims, reading.chances) + 1e-30) + telling * of_class)
 

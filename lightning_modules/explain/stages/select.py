@@ -21,7 +21,7 @@ from lightning_modules.explain.selection import Method, Reading
 from lightning_modules.vision.encoder import VisionSettings
 from lightning_modules.vision.stage import SceneStage, in_float32
 
-NEIGHBOUR_CANDIDATES = 25  # training photos are many, and are explained only to lend their phrases
+NEIGHBOUR_CANDIDATES = 16  # training photos are many, and are explained only to lend their phrases
 
 
 class Select(SceneStage):
@@ -78,10 +78,10 @@ class Select(SceneStage):
             if split == "train":  # it will stand for its true class
                 belief = torch.eye(len(belief), device=self.device)[self.data.classes.index(example.label)]
                 count = min(count, NEIGHBOUR_CANDIDATES)
-            scored = self.settings["method"] in ("critic", "grounder")
-            self.readings[split][number] = self.describer.read(
-                scene, belief, count, self.settings["floor"], scored=scored
-            )
+            reading = self.describer.read(scene, belief, count, self.settings["floor"])
+            if self.settings["method"] in ("critic", "grounder"):
+                reading = reading._replace(candidates=self.describer.score(scene, reading.candidates))
+            self.readings[split][number] = reading
 
     def on_predict_end(self) -> None:
         train, dev = (self.gathered(self.readings.pop(split)) for split in ("train", "dev"))
