@@ -1,10 +1,11 @@
 """Checking captions against their photos. torch is imported on first use."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, PhotoError
 from datamodules.progress import progress
 from datamodules.tables.read import Table
 from datamodules.vision.photo_table import photo_path, read_photo_table
@@ -73,9 +74,16 @@ def check_with(checker: "Checker", image: "Source", caption: str, threshold: flo
 
 def check_rows(checker: "Checker", table: Table, threshold: float) -> Iterator[CheckedRow]:
     """Photos go through the feature cache, so each is encoded once, in this call or in any before it."""
+    from datamodules.vision.photos import photo_key
+
     _check_threshold(threshold)
     checker.prepare()  # a model that cannot be loaded is not one row's error
-    checker.encoder.check_space(path for row in table.rows if (path := photo_path(table, row)).is_file())
+    readable = []
+    for path in dict.fromkeys(photo_path(table, row) for row in table.rows):
+        with suppress(PhotoError):
+            photo_key(path)
+            readable.append(path)
+    checker.encoder.check_space(readable)
     return _checked(checker, table, threshold)
 
 

@@ -46,7 +46,10 @@ class RunFolder:
     def config(self) -> dict[str, Any]:
         """Read as plain YAML: nothing in a stranger's run is interpolated, imported or called."""
         try:
-            return dict(yaml.safe_load(existing(self.path / "config.yaml").read_text(encoding="utf-8")))
+            config = dict(yaml.safe_load(existing(self.path / "config.yaml").read_text(encoding="utf-8")))
+            if "list_size" in config.get("data", {}):  # a QA run; some lack this key, and must still resume
+                config["data"].setdefault("negatives", 8)
+            return config
         except (yaml.YAMLError, TypeError, ValueError) as error:
             raise InputError(f"{self.path / 'config.yaml'} is damaged: {first_line(error)}") from None
 

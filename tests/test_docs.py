@@ -1,4 +1,4 @@
-"""The docs' commands and code, run as a reader would, with a tiny encoder in place of the real one."""
+"""The docs' commands and code, run as a reader would, with tiny models in place of the real ones."""
 
 import re
 import shlex
@@ -9,6 +9,7 @@ import pytest
 
 from fieldmark.cli.main import build_parser
 from fieldmark.config import compose
+from tests.standins import draw_flowers, qa_rows, write_csv
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,22 +32,41 @@ def test_links_targets_flags_and_keys_exist(page):
             assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
         elif program == "fieldmark":
             parsed = build_parser().parse_args(arguments)
-            if hasattr(parsed, "experiment"):
+            if not getattr(parsed, "experiment", ".yaml").endswith(".yaml"):
                 assert compose.compose(parsed.experiment, parsed.overrides)["stages"]
 
 
-def test_the_readme_and_the_python_page_run(cli, encoder, monkeypatch, capsys):
-    base = Path(shutil.copytree(compose.EXPERIMENTS, "experiments"), "qa/_base.yaml").resolve()
-    base.write_text(base.read_text().replace("cross-encoder/ms-marco-MiniLM-L6-v2", str(encoder)))
-    monkeypatch.setattr(compose, "EXPERIMENTS", base.parents[1])
+def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_model, monkeypatch, capsys):
+    tiny = dict(override.split("=") for override in eyes)
+    for path in Path(shutil.copytree(compose.EXPERIMENTS, "experiments")).rglob("*.yaml"):
+        text = path.read_text().replace("cross-encoder/ms-marco-MiniLM-L6-v2", str(encoder))
+        text = text.replace("google/owlvit-base-patch32", tiny["vision.grounder"])
+        path.write_text(text.replace("facebook/dinov2-small", tiny["vision.backbone"]))
+    monkeypatch.setattr(compose, "EXPERIMENTS", Path("experiments").resolve())
     monkeypatch.setenv("WANDB_MODE", "disabled")
-    Path("datamodules/qa").mkdir(parents=True)
-    for name in ("datamodules/qa/sample.csv", "mine.csv"):
-        shutil.copy(ROOT / "datamodules/qa/sample.csv", name)
+    monkeypatch.setenv("FIELDMARK_CACHE", "cache")
+    shutil.copytree(ROOT / "datamodules", "datamodules", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+    shutil.copy(ROOT / "datamodules/qa/sample.csv", "mine.csv")
+    for name in ("flowers.csv", "captions.csv"):
+        shutil.copy(draw_flowers(Path("flowers"), each=4), name)
+    shutil.copytree("flowers", ".", dirs_exist_ok=True)
+    shutil.copy("Poppy 0.png", "photo.jpg")
 
-    cli("run", "demo")
+    demo = re.findall(r"/fieldmark (.*)", (ROOT / "Makefile").read_text().replace("\\\n", "").split("\nrun:")[0])
     shown = [arguments for program, *arguments in commands(ROOT / "README.md") if program == "fieldmark"]
-    assert len(shown) >= 4
-    assert all(cli(*arguments).out for arguments in shown)
+    assert (len(demo), len(shown) >= 8) == (3, True)
+    assert all(cli(*arguments).out for arguments in [shlex.split(line.replace("$(ARGS)", "")) for line in demo] + shown)
     exec(blocks(ROOT / "docs/python.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("Owls")
+
+
+def test_the_guide_adds_a_model_in_under_60_lines(cli, metrics, monkeypatch):
+    page = ROOT / "docs/extending.md"
+    (code,), (settings,) = blocks(page, "python"), blocks(page, "yaml")
+    assert len((code + settings).splitlines()) < 60
+    Path("words.py").write_text(code)
+    Path("words.yaml").write_text(settings)
+    write_csv(Path("reviews.csv"), [row[1:] for row in qa_rows()], ("text", "label"))
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    assert all("test/accuracy" in cli(*arguments).out for _, *arguments in commands(page))
+    assert metrics("runs/words")["test/accuracy"] > 0.95

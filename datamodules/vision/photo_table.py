@@ -1,6 +1,7 @@
 """Tables whose rows name photos."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,5 +45,8 @@ def read_photo_table(name: str | Path, roles: Sequence[str], columns: Mapping[st
 def photo_path(table: Table, row: Row) -> Path:
     """A relative path starts at the table's folder. One written on Windows is understood elsewhere."""
     cell = row.cells["image"]
-    forms = [table.path.parent / Path(text).expanduser() for text in (cell, cell.replace("\\", "/"))]
-    return next((path for path in forms if path.exists()), forms[0])
+    for text in (cell, cell.replace("\\", "/")):
+        with suppress(OSError):  # a cell can hold anything, such as a whole data URL
+            if (path := table.path.parent / (Path(text).expanduser() if text.startswith("~/") else text)).exists():
+                return path
+    return table.path.parent / cell

@@ -77,8 +77,8 @@ def _digest(path: Path, *_: int) -> str:
 def _file(name: str | Path) -> Path:
     try:
         path = existing(name)
-    except (InputError, OSError, ValueError) as error:
-        raise PhotoError(first_line(error)) from None
+    except (InputError, OSError, ValueError, RuntimeError) as error:
+        raise PhotoError(first_line(error)[:500]) from None
     if not path.is_file():
         raise PhotoError(f"{path} is a folder, not a photo.")
     return path

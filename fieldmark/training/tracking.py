@@ -41,7 +41,7 @@ class Tracker:
     """The experiment's W&B run. Only the first rank has one; with W&B off, every method does nothing."""
 
     def __init__(self, config: Config, folder: RunFolder, is_first: bool) -> None:
-        self.config, self.folder, self.is_lost = config, folder, False
+        self.config, self.folder, self.is_first, self.is_lost = config, folder, is_first, False
         mode = config["wandb"]["mode"]
         if mode == "auto":
             mode = os.environ.get("WANDB_MODE", "auto")
@@ -62,7 +62,11 @@ class Tracker:
             except wandb.Error as error:
                 log.warning(f"W&B cannot be reached ({first_line(error)}), so this run is logged offline.")
                 wandb.teardown()
-        return self._init("offline")
+        try:
+            return self._init("offline")
+        except Exception as error:  # as in `send`
+            log.warning(f"W&B cannot start ({first_line(error)}). The run goes on without it.")
+            return None
 
     def _init(self, mode: Any) -> Any:
         import wandb
@@ -91,7 +95,8 @@ class Tracker:
             log.warning(f"W&B has stopped answering ({first_line(error)}). The run goes on, and its folder has it all.")
 
     def logger(self, stage: str) -> StageLogger | None:
-        return StageLogger(self, stage) if self.enabled else None
+        # Every rank gets one, but without a run the first rank's would start its own.
+        return StageLogger(self, stage) if self.enabled and (self.run or not self.is_first) else None
 
     def publish(self, metrics: Mapping[str, float], sections: Iterable[Section]) -> None:
         if self.run is None:

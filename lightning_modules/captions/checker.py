@@ -48,8 +48,7 @@ class Checker:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        if any(prompt(name) not in self.encoder.phrases for name in self.things.names):
-            self.encoder.remember(list(map(prompt, self.things.names)))
+        self.encoder.remember(list(map(prompt, self.things.names)))
         return Vocabulary(self.encoder, self.things)
 
     def prepare(self) -> None:

@@ -63,7 +63,7 @@ class Predictor:
         encoder = encoder or SceneEncoder(pinned(settings["vision"]), device)
         describer = describer_for(folder, settings, encoder)
         tensors = {name: value.to(device) for name, value in read_tensors(folder / "index.safetensors").items()}
-        encoder.phrases.update(zip(settings["queries"], tensors["queries"], strict=True))
+        encoder.kept.update(zip(settings["queries"], tensors["queries"], strict=True))
         neighbours = [
             Neighbour(
                 name, label, reason, tuple(Phrase(text, part, tuple(said)) for text, part, said in phrases), boxes

@@ -17,7 +17,7 @@ from lightning_modules.vision.backbone import Backbone
 from lightning_modules.vision.grounder import Grounder, OwlViT
 from lightning_modules.vision.scene import Scene
 
-REMEMBERED = 200_000  # phrases
+RECENT = 100_000  # phrases
 
 
 class VisionSettings(TypedDict):
@@ -48,7 +48,8 @@ class SceneEncoder:
         """`settings` are `pinned`."""
         self.settings, self.device = settings, device
         self.dtype = getattr(torch, settings["precision"])
-        self.phrases: dict[str, Tensor] = {}
+        self.kept: dict[str, Tensor] = {}  # phrases that will be needed again and again
+        self.recent: dict[str, Tensor] = {}
 
     @cached_property
     def grounder(self) -> Grounder:
@@ -68,12 +69,14 @@ class SceneEncoder:
 
     def embed(self, phrases: Sequence[str]) -> Tensor:
         """(phrases, dim). There must be at least one."""
-        if len(self.phrases) > REMEMBERED:
-            self.phrases.clear()
-        if new := [phrase for phrase in dict.fromkeys(phrases) if phrase not in self.phrases]:
+        if len(self.recent) > RECENT:
+            self.recent.clear()
+        if new := [
+            phrase for phrase in dict.fromkeys(phrases) if phrase not in self.kept and phrase not in self.recent
+        ]:
             with self._frozen():
-                self.phrases.update(zip(new, self.grounder.embed(new), strict=True))
-        return torch.stack([self.phrases[phrase] for phrase in phrases])
+                self.recent.update(zip(new, self.grounder.embed(new), strict=True))
+        return torch.stack([(self.kept if phrase in self.kept else self.recent)[phrase] for phrase in phrases])
 
     @contextmanager
     def _frozen(self) -> Iterator[None]:

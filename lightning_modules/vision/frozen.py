@@ -49,7 +49,7 @@ class CachedEncoder(SceneEncoder):
 
     def remember(self, phrases: Sequence[str]) -> None:
         """Have these phrases ready for `embed`, and keep them for later runs."""
-        keyed = {digest(phrase): phrase for phrase in phrases}
+        keyed = {digest(phrase): phrase for phrase in phrases if phrase not in self.kept}
         absent = sorted(self.phrase_store.missing(list(keyed)), key=lambda key: (len(keyed[key]), key))
         with progress("encoding phrases", len(absent), "phrase") as bar:
             for start in range(0, len(absent), PHRASES_PER_SHARD):
@@ -57,4 +57,4 @@ class CachedEncoder(SceneEncoder):
                 self.phrase_store.write(keys, {"vectors": self.embed([keyed[key] for key in keys]).cpu().numpy()})
                 bar.update(len(keys))
         vectors = torch.tensor(self.phrase_store.read(list(keyed), "vectors"), device=self.device)
-        self.phrases.update(zip(keyed.values(), vectors, strict=True))
+        self.kept.update(zip(keyed.values(), vectors, strict=True))

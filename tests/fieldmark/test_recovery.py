@@ -75,6 +75,7 @@ def kill_after(owner, name, calls, *arguments):
 def test_killed_in_the_cache_and_then_in_a_checkpoint(cli, tiny_birds, explained, metrics, monkeypatch):
     """The second death comes before the critic's second checkpoint has replaced its first."""
     monkeypatch.setenv("FIELDMARK_CACHE", "cold")
+    monkeypatch.delenv("WANDB_SERVICE", raising=False)  # this process's, which would outlive the killed ones
     line = ["run", *tiny_birds, "wandb.mode=offline", "--out", "run", "--resume"]
     kill_after("datamodules.store.FeatureStore", "write", 2, *line)
     kept = {path: path.stat().st_mtime_ns for path in Path("cold").rglob("*.safetensors")}

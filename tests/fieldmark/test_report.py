@@ -1,5 +1,6 @@
 """Reports, in a real browser."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from fieldmark.run_folder import RunFolder
 from tests.standins import qa_rows, write_csv
 
 MARKUP = "<img src=x onerror=alert(1)><script>document.title='run'</script> {{ 7*7 }} 日本語 עברית $x^$"
@@ -43,3 +45,15 @@ def test_pages_show_their_sections_and_keep_text_as_text(cli, tiny, trained, pag
 
     cli("compare", trained, "run", "--out", "both")
     assert "<b>$_$.csv" in visit(page, "both/report.html")
+
+
+def test_galleries_put_boxes_on_their_photos(cli, explained, checked, page):
+    for run, title in ((explained, "Boxes against keypoints"), (checked, "Swap words held out of training")):
+        assert title in visit(page, run / "report.html")
+        photo, box = (page.locator(selector).first.bounding_box() for selector in (".photo img", ".photo i"))
+        sections = json.loads((RunFolder(run).main / "sections.json").read_text())
+        panel = next(section for section in sections if section["kind"] == "Gallery")["rows"][0][0]
+        left, top = (box["x"] - photo["x"]) / photo["width"], (box["y"] - photo["y"]) / photo["height"]
+        assert [left, top] == pytest.approx(panel["marks"][0]["box"][:2], abs=0.01)
+    cli("compare", explained, checked, "--out", "both")
+    assert "test/strict_cs" in visit(page, "both/report.html")

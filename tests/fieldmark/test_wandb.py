@@ -117,4 +117,6 @@ def test_galleries_are_tables_of_pictures(request, run, gallery):
     folder = request.getfixturevalue(run)
     logged = {key.split(".")[0] for record in read_back(folder)["history"] for key in values(record.item)}
     assert f"tables/{gallery}" in logged
-    assert b"image-file" in uploads(folder)
+    assert any(
+        entry.path.endswith(".png") for each in read_back(folder)["artifact"] for entry in each.manifest.contents
+    )
