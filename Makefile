@@ -16,7 +16,7 @@ help: ## list these targets
 demo: .venv/.base ## all three models on built-in samples; ARGS go to the first
 	@$(BIN)/fieldmark run demo $(ARGS)
 	@$(BIN)/fieldmark run demo/birds
-	@$(BIN)/fieldmark check datamodules/captions/coffee.jpg "A cup of coffee and a fork on a red saucer." \
+	@$(BIN)/fieldmark check datamodules/captions/coffee.jpg "A cup of coffee and a knife on a red saucer." \
 		--tagger lexicon --out runs/checked.png
 
 run: .venv/.base ## train and test: EXP=qa/wikiqa DATA=folder ARGS="cells=32"

@@ -117,7 +117,7 @@ def foil(tmp_path_factory):
 def tiny_foil(grounder, foil):
     files = [f"data.{split}={foil}/foilv1.0_{split}_2017.json" for split in ("train", "test")]
     data = [*files, f"data.images={foil}/images", f"data.sugarcrepe={foil}/sugarcrepe", "data.tagger=lexicon"]
-    training = ["data.batch_size=4", "lr=0.02", "dropout=0.0", "swaps=0.3", "trainer.max_epochs=6"]
+    training = ["data.batch_size=4", "lr=0.02", "critic_lr=0.02", "dropout=0.0", "swaps=0.3", "trainer.max_epochs=6"]
     return [
         "foil/critic",
         *data,

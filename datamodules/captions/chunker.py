@@ -20,6 +20,7 @@ WORDS = {
     **dict.fromkeys(".!?\n", "E"),
 }
 TAGS = {"NN": "N", "JJ": "A", "VBN": "G", "VBG": "G", "DT": "D", "CD": "D", "PRP$": "D", "VB": "V"}
+TOWARDS = {f"{word} the" for word in ("at", "into", "to", "towards", "toward", "facing", "faces", "for", "from")}
 NOUN_PHRASE = re.compile(r"(?P<modifiers>(?:(?:A|(?<=[DA])G)(?:C(?=A))?){0,8})(?P<nouns>N+)")
 DENIED = re.compile(r"Z(?:[^NE]{0,5}?N+)(?:(?:C?RD?|C|OD?)A{0,4}N+)*")  # no cars, buses or a sign of life
 
@@ -79,6 +80,8 @@ class CaptionChunker:
             letter = WORDS.get(word.name) or TAGS.get(found) or TAGS.get(found[:2], "X")
             if words and things.name(compound := f"{words[-1].name} {word.name}") in things.alike:
                 word, letter, letters = Word(compound, words.pop().start, word.end), "N", letters[:-1]
+            elif word.name == "camera" and " ".join(before.name for before in words[-2:]) in TOWARDS:
+                letter = "X"  # the one that took the photo
             elif word.name in things.colours:
                 letter = "A"
             elif name in things.alike and (not found or letters[-1:] in ("D", "A", "O", "") or word.name == name):

@@ -20,7 +20,6 @@ things:
     bread/toast/bun/bagel, salad, soup, pasta/noodle, rice, egg, cheese, meat/steak/bacon/ham, french fries/fries,
     ice cream, banana, apple, orange, lemon, strawberry, grape, pear, pineapple, watermelon, broccoli, carrot, tomato,
     potato, pumpkin, onion, mushroom, lettuce, corn, cucumber
-  drink: coffee/espresso, tea, wine, beer, juice, milk
   kitchenware: >-
     cup/mug/coffee cup/teacup, glass/wine glass, bottle, bowl, plate/dish/saucer/platter/tray, fork, knife, spoon,
     chopstick, pot/pan, kettle/teapot, jar, napkin, cutting board
@@ -37,7 +36,8 @@ things:
     headphone, microphone
   household: >-
     clock, vase, book/magazine/notebook, scissors, teddy bear/stuffed animal/doll/bear, toothbrush, hair drier/hair dryer/drier,
-    candle, towel, toilet paper, box, basket, bucket, pen/pencil, newspaper, balloon, hammer, guitar, piano, drum, violin
+    candle, towel, toilet paper, box, basket, bucket, pen/pencil, newspaper, balloon, hammer
+  instrument: guitar, piano, drum, violin, trumpet
   accessory: >-
     umbrella/parasol, tie/necktie/bow tie, backpack/bag, handbag/purse/bag, suitcase/luggage/bag, hat/cap, helmet,
     sunglasses/goggles/eyeglasses, scarf, watch, necklace
@@ -50,11 +50,11 @@ things:
 # Words for a whole group. Nothing in the group contradicts them.
 general:
   {animal: animal, pet: animal, vehicle: vehicle, food: food, meal: food, fruit: food, vegetable: food, veggie: food,
-   dessert: food, drink: drink, appliance: appliance, furniture: furniture, utensil: kitchenware, device: electronics, board: sport}
+   dessert: food, appliance: appliance, furniture: furniture, utensil: kitchenware, device: electronics, board: sport}
 
 colours: black, white, grey/gray/silver, brown/tan/beige, red, orange, yellow/gold, green, blue, purple, pink
 
-# Nouns that a box cannot confirm: amounts, positions, times, events, places, and the photo itself.
+# Nouns that a box cannot confirm: amounts, positions, times, events, places, drinks, and the photo itself.
 unjudged: >-
   group, couple, pair, bunch, herd, flock, lot, number, variety, assortment, set, row, line, pile, stack, piece, slice,
   half, part, bit, kind, type, sort, collection, array, series, dozen, amount, side, front, back, top, bottom, middle,
@@ -70,4 +70,5 @@ unjudged: >-
   river, water, wave, body, grass, snow, sand, dirt, rain, tennis, baseball, soccer, sport, video, lunch, dinner,
   breakfast, atmosphere, mood, expression, appearance, landscape, environment, scenery, moment, activity, name, text,
   hand, head, face, mouth, hair, foot, leg, arm, eye, nose, lap, roof, rail, path, trail, lawn, garden, country,
-  valley, desert, doorway, curb, pavement, horizon, flight, ride, walk, work, rest, focus, portrait, topping, seat
+  valley, desert, doorway, curb, pavement, horizon, flight, ride, walk, work, rest, focus, portrait, topping, seat, drink, coffee,
+  espresso, tea, wine, beer, juice, milk

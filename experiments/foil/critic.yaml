@@ -6,7 +6,7 @@ data:
   test: ${oc.env:FIELDMARK_DATA,data}/foil_mini/foil_test.json
   images: ${oc.env:FIELDMARK_DATA,data}/foil_mini/images
   sugarcrepe: ${oc.env:FIELDMARK_DATA,data}/foil_mini/sugarcrepe  # a folder of its parts, only tested on; or null
-  hold_out: 0.15          # the share of the training photos that choose the epoch and the thresholds
+  hold_out: 0.15          # the share of the training photos that choose the thresholds
   max_photos: null        # take only this many from each file
   tagger: en_core_web_sm  # or lexicon, which knows only the listed things
   batch_size: 16          # photos in a batch, on each device, with all their pairs
@@ -24,7 +24,8 @@ model:
   hidden: 64
   dropout: 0.5
   swaps: 1.0              # pairs made up by rule for each of FOIL's
-  lr: 0.003
+  lr: 0.005               # of `paper` and `blind`, which start from nothing
+  critic_lr: 0.001        # of `critic`, which only corrects
   decay: 0.3
 
 stages:
@@ -39,16 +40,12 @@ stages:
     datamodule: captions.foil
     actions: [fit, validate, test]
     model: ${model}
-    monitor: dev/loss
-    mode: min
   held_out:               # the same again, tested on swap words that training never saw swapped
     module: captions.critic
     datamodule: captions.foil
     actions: [fit, validate, test]
     model: ${model}
     data: {unseen_words: 0.33}
-    monitor: dev/loss
-    mode: min
 
 main: critic
 

@@ -21,7 +21,7 @@ from lightning_modules.vision.frozen import CachedEncoder
 from lightning_modules.vision.scene import Scene
 
 SAME_GROUP, MENTIONED = 4.0, -1.5  # what a correction gains and loses, in the grounder's logits
-PLAINLY_THERE = -3.0  # a thing that is less present than this is not offered
+PLAINLY_THERE = -2.5  # a thing that is less present than this is not offered
 
 
 class Checker:
@@ -62,7 +62,11 @@ class Checker:
         claims = claims_of(caption)
         score, chances = self._chances(evidence, list(dict.fromkeys(claims.values())))
         wrong = self._wrong(caption, claims, chances, threshold) if score is not None and score < threshold else []
-        changes = {word: name for word in wrong if (name := self.replacement(evidence, claims[word]))}
+        changes: dict[Word, str] = {}
+        for word in wrong:  # one thing in the photo cannot stand in for two different ones
+            used = {name for other, name in changes.items() if other.name != word.name}
+            if name := self.replacement(evidence, claims[word]._replace(mentioned=claims[word].mentioned | used)):
+                changes[word] = name
 
         def described(phrase: NounPhrase) -> dict[str, Any]:
             record = {"text": text[phrase.start : phrase.end], "span": [phrase.start, phrase.end]}
@@ -120,16 +124,18 @@ class Checker:
         if claim.modifier:
             best = self.things.main_colours[int(evidence.colours(claim.noun).amax(dim=1).argmax())]
             return best if self.things.colours.get(claim.modifier, best) != best else None
-        taken = self.things.covered_by(claim.mentioned)
-        seen = [name for name in self.things.main if evidence.presence[name] > PLAINLY_THERE and name not in taken]
+        seen = [
+            name for name in evidence.stand_ins(claim.noun, claim.mentioned) if evidence.presence[name] > PLAINLY_THERE
+        ]
         return best_stand_in(evidence, claim, seen) if seen else None
 
 
 def best_stand_in(evidence: Evidence, claim: Claim, targets: Sequence[str]) -> str:
-    """The target that is plainly in the photo, is the same kind of thing, and is not in the caption already."""
+    """The target that is plainly there, best where the wrong thing would be, of its kind, and not yet mentioned."""
     things = evidence.things
     names, taken = [things.name(target) for target in targets], things.covered_by(claim.mentioned)
-    presence = evidence.contested(evidence.logits(names)).amax(dim=1).tolist()
+    logits, region = evidence.logits(names), evidence.measure([claim])[1][0]
+    presence = (0.75 * evidence.contested(logits).amax(dim=1) + 0.25 * logits[:, region]).tolist()
 
     def merit(place: int) -> tuple[bool, float]:
         name = names[place]

@@ -17,8 +17,20 @@ from lightning_modules.vision.encoder import SceneEncoder
 from lightning_modules.vision.scene import Scene
 
 MEASURES = (
-    *("noun", "unlisted", "not_head", "own", "family", "contested", "margin", "background", "area", "stand_in"),
-    *("colour", "colour_margin", "modifier", "modifier_gain"),
+    "noun",  # 1 for a claim of this kind, as are `colour` and `modifier`
+    "unlisted",
+    "not_head",  # as `dog` in `dog bed`
+    "own",  # the noun's best logit
+    "family",  # the best of it and the names that do not contradict it
+    "contested",  # the same, less any rival's lead in that region
+    "margin",  # over the best rival there
+    "background",  # the noun's mean logit, which is high for a word that fits anything
+    "area",  # of its box, as a logarithm
+    "stand_in",  # how plainly the photo has something of its group that the caption leaves out
+    "colour",
+    "colour_margin",  # behind the colour that fits the noun best
+    "modifier",
+    "modifier_gain",  # of the noun's logit when the modifier is added
 )
 
 
@@ -95,10 +107,10 @@ class Evidence:
         return {name: max(best[other] for other in self.things.alike[name]) for name in self.things.names}
 
     def stand_ins(self, noun: str, mentioned: Collection[str]) -> list[str]:
-        """Things of the noun's group that the caption does not mention."""
+        """Things that the caption does not mention: of the noun's group, if it has one."""
         taken = self.things.covered_by(mentioned)
         group = self.things.groups.get(noun)
-        return [name for name in self.things.main if self.things.groups[name] == group and name not in taken]
+        return [name for name in self.things.main if group in (None, self.things.groups[name]) and name not in taken]
 
     def measure(self, claims: Sequence[Claim]) -> tuple[Tensor, Tensor]:
         """The `MEASURES` of each claim, and its region."""

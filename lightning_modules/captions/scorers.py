@@ -19,15 +19,9 @@ NOTHING_TO_DOUBT = 20.0  # the logit of a caption with no phrase
 
 # A claim's logit with no run. Fitted on FOIL-mini's training photos by `make bench ARGS=rivals`.
 WEIGHTS = {
-    "noun": 1.0,
-    "own": 1.0,
-    "contested": 0.4,
-    "margin": 0.4,
-    "stand_in": -1.0,
-    "colour": 3.0,
-    "colour_margin": 2.0,
-    "modifier": 4.0,
-    "modifier_gain": 1,
+    **{"noun": 0.94, "unlisted": 2.44, "not_head": 0.73, "own": 1.24, "family": -0.77, "contested": 0.55},
+    **{"margin": 0.73, "background": -0.1, "area": 0.21, "stand_in": -0.75},
+    **{"colour": 1.65, "colour_margin": 2.52, "modifier": 4.0, "modifier_gain": 1.0},
 }
 
 

@@ -45,6 +45,7 @@ class TrainCaptionCritic(SceneStage):
         dropout: Annotated[float, Field(ge=0, lt=1)],
         swaps: NonNegativeFloat,
         lr: PositiveFloat,
+        critic_lr: PositiveFloat,
         decay: NonNegativeFloat,
     ) -> None:
         super().__init__(vision)
@@ -134,6 +135,10 @@ class TrainCaptionCritic(SceneStage):
         captions = rng.choices(said, k=int(self.hparams["swaps"] * len(said) + rng.random()))
         pairs = [(true, swapped(true, said, self.things, rng, barred)) for true in captions]
         return [(self.evidence(item.photo), caption) for true, false in pairs if false for caption in (true, false)]
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        rates = {"critic": self.hparams["critic_lr"], "paper": self.hparams["lr"], "blind": self.hparams["lr"]}
+        return [{"params": self.critics[name].parameters(), "lr": rate} for name, rate in rates.items()]
 
     def scored(self, item: Pairs, method: Method) -> list[list[float]]:
         return self.scorers[method](self.cases([item])).view(-1, 2).tolist()

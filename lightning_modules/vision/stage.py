@@ -71,9 +71,11 @@ class SceneStage(LightningModule):
         merged = {key: value for shard in shards for key, value in shard.items()}
         return [merged[key] for key in sorted(merged)]
 
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return [{"params": [weight for weight in self.parameters() if weight.requires_grad], "lr": self.hparams["lr"]}]
+
     def configure_optimizers(self) -> Any:
-        weights = [weight for weight in self.parameters() if weight.requires_grad]
-        optimizer = torch.optim.AdamW(weights, self.hparams["lr"], weight_decay=self.hparams["decay"])
+        optimizer = torch.optim.AdamW(self.parameter_groups(), weight_decay=self.hparams["decay"])
         return warm_up_then_fall(optimizer, self.trainer)
 
 

@@ -23,6 +23,7 @@ THINGS = built_in_things()
         ("There are no buses, trucks or bikes, but a horse waits.", ["horse"]),
         ("A man without a helmet rides a bike.", ["man", "bike"]),
         ("It isn't a cat. It is a fox.", ["fox"]),
+        ("A cat looks at the camera, next to a camera.", ["cat", "camera"]),
         ("?!", []),
     ],
 )
