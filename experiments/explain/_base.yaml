@@ -51,6 +51,7 @@ model:
     fluency: auto         # T in eq. 2; auto chooses it on dev
     min_colours: 2        # a sentence should name this many (colour, part) pairs
     more_phrases: 8       # of the other class's photo, beyond its explanation's, that a counterfactual may deny
+    ties: 0.3             # a box takes in the regions beside it that score within this of it, in logits
     margin: 0.015         # added round each box, as a share of the photo
 
 epochs: {reward: 4, explainer: 6, critic: 4}  # trainer.max_epochs sets all three

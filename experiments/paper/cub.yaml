@@ -28,4 +28,5 @@ model:
     fluency: -5.0
     min_colours: 0
     more_phrases: 0
+    ties: 0.0
     margin: 0.0

@@ -13,15 +13,13 @@ from datamodules.captions.things import Things, built_in_things
 from datamodules.files import read_json
 from datamodules.vision.photos import in_pixels
 from datamodules.vision.tagger import Tagger, check_tagger
+from lightning_modules.captions.corrections import corrections
 from lightning_modules.captions.evidence import Claim, Evidence, Vocabulary, claims_of, prompt
 from lightning_modules.captions.scorers import WordByWord, allowance, pooled
 from lightning_modules.vision.critic import PhraseCritic
 from lightning_modules.vision.encoder import pinned
 from lightning_modules.vision.frozen import CachedEncoder
 from lightning_modules.vision.scene import Scene
-
-SAME_GROUP, MENTIONED = 4.0, -1.5  # what a correction gains and loses, in the grounder's logits
-PLAINLY_THERE = -2.5  # a thing that is less present than this is not offered
 
 
 class Checker:
@@ -62,32 +60,23 @@ class Checker:
         claims = claims_of(caption)
         score, chances = self._chances(evidence, list(dict.fromkeys(claims.values())))
         wrong = self._wrong(caption, claims, chances, threshold) if score is not None and score < threshold else []
-        changes: dict[Word, str] = {}
-        for word in wrong:  # one thing in the photo cannot stand in for two different ones
-            used = {name for other, name in changes.items() if other.name != word.name}
-            if name := self.replacement(evidence, claims[word]._replace(mentioned=claims[word].mentioned | used)):
-                changes[word] = name
+        changes = corrections(evidence, {word: claims[word] for word in wrong})
 
         def described(phrase: NounPhrase) -> dict[str, Any]:
-            record = {"text": text[phrase.start : phrase.end], "span": [phrase.start, phrase.end]}
-            empty = {"box": None, "score": None, "verdict": "not judged", "wrong_word": None, "suggestion": None}
-            if not phrase.nouns:
-                return record | empty
             words = phrase.modifiers + phrase.nouns
-            doubted = next((word for word in wrong if word in words), None)
-            # A wrong thing has no place in the photo, so the box is that of the thing which would mend it.
-            shown = Claim(changes[doubted]) if doubted in changes and doubted in phrase.nouns else claims[words[-1]]
-            return (
-                record
-                | empty
-                | {
-                    "box": in_pixels(scene.regions.boxes[evidence.measure([shown])[1][0]].tolist(), size),
-                    "score": min(chances[claims[word]] for word in words),
-                    "verdict": "doubted" if doubted else "supported",
-                    "wrong_word": text[doubted.start : doubted.end] if doubted else None,
-                    "suggestion": inflected(text, doubted, changes[doubted]) if doubted in changes else None,
-                }
-            )
+            doubted, box = next((word for word in wrong if word in words), None), None
+            if words:  # a wrong thing has no place in the photo, so it gets the box of the thing that would mend it
+                shown = Claim(changes[doubted]) if doubted in changes and doubted in phrase.nouns else claims[words[-1]]
+                box = in_pixels(scene.regions.boxes[evidence.measure([shown])[1][0]].tolist(), size)
+            return {
+                "text": text[phrase.start : phrase.end],
+                "span": [phrase.start, phrase.end],
+                "box": box,
+                "score": min((chances[claims[word]] for word in words), default=None),
+                "verdict": "doubted" if doubted else "supported" if words else "not judged",
+                "wrong_word": text[doubted.start : doubted.end] if doubted else None,
+                "suggestion": inflected(text, doubted, changes[doubted]) if doubted in changes else None,
+            }
 
         return {
             "caption": text,
@@ -119,27 +108,3 @@ class Checker:
             )
             wrong += nouns or modifiers
         return sorted(wrong, key=lambda word: chances[claims[word]])
-
-    def replacement(self, evidence: Evidence, claim: Claim) -> str | None:
-        if claim.modifier:
-            best = self.things.main_colours[int(evidence.colours(claim.noun).amax(dim=1).argmax())]
-            return best if self.things.colours.get(claim.modifier, best) != best else None
-        seen = [
-            name for name in evidence.stand_ins(claim.noun, claim.mentioned) if evidence.presence[name] > PLAINLY_THERE
-        ]
-        return best_stand_in(evidence, claim, seen) if seen else None
-
-
-def best_stand_in(evidence: Evidence, claim: Claim, targets: Sequence[str]) -> str:
-    """The target that is plainly there, best where the wrong thing would be, of its kind, and not yet mentioned."""
-    things = evidence.things
-    names, taken = [things.name(target) for target in targets], things.covered_by(claim.mentioned)
-    logits, region = evidence.logits(names), evidence.measure([claim])[1][0]
-    presence = (0.75 * evidence.contested(logits).amax(dim=1) + 0.25 * logits[:, region]).tolist()
-
-    def merit(place: int) -> tuple[bool, float]:
-        name = names[place]
-        same_group = name in things.groups and things.groups[name] == things.groups.get(claim.noun)
-        return name != claim.noun, presence[place] + SAME_GROUP * same_group + MENTIONED * (name in taken)
-
-    return targets[max(range(len(names)), key=merit)]

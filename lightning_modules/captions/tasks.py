@@ -7,7 +7,7 @@ import torch
 
 from datamodules.captions.chunker import Caption, Word, replaced
 from datamodules.captions.foil import Pair
-from lightning_modules.captions.checker import best_stand_in
+from lightning_modules.captions.corrections import best_stand_in
 from lightning_modules.captions.evidence import Evidence, claims_of
 from lightning_modules.captions.scorers import Scorer, WordByWord
 from lightning_modules.logistic import fit_logistic

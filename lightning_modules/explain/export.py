@@ -17,7 +17,7 @@ from lightning_modules.explain import calibration
 from lightning_modules.explain.classifier import whole
 from lightning_modules.explain.describer import PARTS, Describer
 from lightning_modules.explain.judge import Judge
-from lightning_modules.explain.predictor import Neighbour, Predictor, boxes_of, presence
+from lightning_modules.explain.predictor import Neighbour, Predictor, presence
 from lightning_modules.explain.selection import Reading, Selector
 from lightning_modules.vision.frozen import CachedEncoder
 from lightning_modules.vision.parts import write_tensors
@@ -57,7 +57,7 @@ def export(
     for number, (example, reading) in enumerate(zip(data.train, train, strict=True)):
         scene, chosen = encoder.scene(example.photo), selector.choose(method, reading)
         phrases = selector.fuller(chosen.phrases, reading.chances, settings["more_phrases"])
-        boxes = boxes_of(describer.locator, scene, phrases, settings["margin"])
+        boxes = describer.locator.boxes(scene, phrases, settings["ties"], settings["margin"])
         neighbours.append(Neighbour(example.photo.name, reading.label, chosen.text, phrases, boxes))
         wholes.append(normalize(whole(scene), dim=0))
         presences.append(presence(encoder, scene, lexicon.subject))

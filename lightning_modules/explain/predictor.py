@@ -37,6 +37,10 @@ class Neighbour(NamedTuple):
     phrases: Phrases
     boxes: list[list[float]]
 
+    @classmethod
+    def from_json(cls, name: str, label: int, reason: str, phrases: list[Any], boxes: list[Any]) -> "Neighbour":
+        return cls(name, label, reason, tuple(Phrase(text, part, tuple(said)) for text, part, said in phrases), boxes)
+
 
 def describer_for(folder: Path, settings: dict[str, Any], encoder: SceneEncoder) -> Describer:
     check_tagger(settings["tagger"])
@@ -64,12 +68,7 @@ class Predictor:
         describer = describer_for(folder, settings, encoder)
         tensors = {name: value.to(device) for name, value in read_tensors(folder / "index.safetensors").items()}
         encoder.kept.update(zip(settings["queries"], tensors["queries"], strict=True))
-        neighbours = [
-            Neighbour(
-                name, label, reason, tuple(Phrase(text, part, tuple(said)) for text, part, said in phrases), boxes
-            )
-            for name, label, reason, phrases, boxes in read_json(folder / "neighbours.json")
-        ]
+        neighbours = [Neighbour.from_json(*fields) for fields in read_json(folder / "neighbours.json")]
         return cls(describer, settings | {"folder": folder}, neighbours, tensors["wholes"])
 
     def find_class(self, name: str) -> int:
@@ -121,7 +120,7 @@ class Predictor:
         }
 
     def boxes(self, scene: Scene, phrases: Phrases) -> list[list[float]]:
-        return boxes_of(self.describer.locator, scene, phrases, self.settings["margin"])
+        return self.describer.locator.boxes(scene, phrases, self.settings["ties"], self.settings["margin"])
 
     def likeness(self, scene: Scene) -> Tensor:
         return self.wholes @ normalize(whole(scene), dim=0)  # (neighbours,)
@@ -161,19 +160,9 @@ class Predictor:
             for phrase, box in zip(neighbour.phrases, neighbour.boxes, strict=True)
             if counterfactual["phrase"] in (None, phrase.text)
         ][:3]
-        image = base64.b64encode(
-            existing(self.settings["folder"] / "neighbours" / f"{number}.jpg").read_bytes()
-        ).decode()
+        image = base64.b64encode(existing(self.settings["folder"] / f"neighbours/{number}.jpg").read_bytes()).decode()
         heading = f"Why not {counterfactual['class']}?"
         return Panel(image=image, heading=heading, text=counterfactual["sentence"], marks=marks)
-
-
-def boxes_of(locator: Locator, scene: Scene, phrases: Phrases, margin: float) -> list[list[float]]:
-    """A detector's box hugs its part, and would often leave out the tip of a beak. So it gets a margin."""
-    if not phrases:
-        return []
-    boxes = locator(scene, phrases)[1].boxes
-    return (boxes + boxes.new_tensor([-margin, -margin, margin, margin])).clamp(0, 1).tolist()
 
 
 def presence(encoder: SceneEncoder, scene: Scene, subject: str) -> float:

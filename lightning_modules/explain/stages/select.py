@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from datamodules.errors import InputError
 from datamodules.explain.examples import Example
@@ -35,6 +35,7 @@ class Select(SceneStage):
         fluency: Literal["auto"] | float,
         min_colours: NonNegativeInt,
         more_phrases: NonNegativeInt,
+        ties: NonNegativeFloat,
         margin: Annotated[float, Field(ge=0, le=0.1)],
     ) -> None:
         super().__init__(vision)
