@@ -5,7 +5,7 @@ import logging
 from benchmarks.tables import machine
 from datamodules.errors import InputError
 
-PARTS = ("ranking", "tracing", "audit", "explaining", "captions", "rivals", "cost", "scaling")
+PARTS = ("ranking", "tracing", "audit", "explaining", "captions", "rivals", "precision", "cost", "scaling")
 
 parser = argparse.ArgumentParser(prog="make bench", description="Measure the figures of docs/results.md.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)} (default: all)")

@@ -19,6 +19,7 @@ from fieldmark.config.plan import plan
 from fieldmark.photos import pretrained_encoder
 from lightning_modules.captions.checker import Checker
 from lightning_modules.captions.evidence import MEASURES, Evidence, Vocabulary, claims_of, queries_of
+from lightning_modules.captions.scorers import allowance
 
 # Nothing in FOIL or made by rule tells a true `large` from a false one, so such words only break ties.
 FIXED = {"modifier": 4.0, "modifier_gain": 1.0}
@@ -50,9 +51,10 @@ def fit(data: FoilData, unlisted: Things) -> dict[str, float]:
         for vocabulary, pairs in zip(vocabularies, both, strict=True):
             evidence = Evidence(encoder.scene(photo), vocabulary)
             asked = [[list(dict.fromkeys(claims_of(caption).values())) for caption in pair] for pair in pairs]
-            rows += [evidence.measure(own)[0].cpu() for pair in asked if all(pair) for own in pair]
+            rows += [(evidence.measure(own)[0].cpu(), allowance(own)) for pair in asked if all(pair) for own in pair]
 
-    x = pad_sequence(rows, batch_first=True)  # (captions, claims, measures)
+    allowances = torch.tensor([allowed for _, allowed in rows])
+    x = pad_sequence([measures for measures, _ in rows], batch_first=True)  # (captions, claims, measures)
     fixed, free = (
         torch.tensor([FIXED.get(name, 0) for name in MEASURES]),
         torch.tensor([n not in FIXED for n in MEASURES]),
@@ -63,7 +65,7 @@ def fit(data: FoilData, unlisted: Things) -> dict[str, float]:
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
         doubt = (-x @ (weight * free + fixed)).masked_fill(~x.any(dim=2), -1e4)
-        logits = x[..., 0].sum(dim=1).log() - doubt.logsumexp(dim=1)  # as `pooled` gives them
+        logits = allowances - doubt.logsumexp(dim=1)  # as `pooled` gives them
         total = softplus(logits.view(-1, 2) * torch.tensor([-1, 1])).mean() + 1e-4 * weight.square().sum()
         total.backward()
         return total

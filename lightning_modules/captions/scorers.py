@@ -15,13 +15,14 @@ Method = Literal["critic", "paper", "rivals", "grounder", "blind"]
 Case = tuple[Evidence, Caption]
 T = TypeVar("T")
 
+USUAL_NOUNS = 3
 NOTHING_TO_DOUBT = 20.0  # the logit of a caption with no phrase
 
 # A claim's logit with no run. Fitted on FOIL-mini's training photos by `make bench ARGS=rivals`.
 WEIGHTS = {
-    **{"noun": 0.94, "unlisted": 2.44, "not_head": 0.73, "own": 1.24, "family": -0.77, "contested": 0.55},
-    **{"margin": 0.73, "background": -0.1, "area": 0.21, "stand_in": -0.75},
-    **{"colour": 1.65, "colour_margin": 2.52, "modifier": 4.0, "modifier_gain": 1.0},
+    **{"noun": 0.9, "unlisted": 2.45, "not_head": 0.73, "own": 1.25, "family": -0.79, "contested": 0.56},
+    **{"margin": 0.74, "background": -0.11, "area": 0.22, "stand_in": -0.75},
+    **{"colour": 1.65, "colour_margin": 2.53, "modifier": 4.0, "modifier_gain": 1.0},
 }
 
 
@@ -96,12 +97,14 @@ class WordByWord:
 
 
 def pooled(support: Tensor, claims: Sequence[Claim]) -> Tensor:
-    """A caption's logit: its odds of being wrong are the mean of its nouns' odds, so length alone adds no doubt."""
+    """A caption's logit: its claims' odds of being wrong add up, and its length is allowed for."""
     return -(-support).logsumexp(dim=0) + allowance(claims)
 
 
 def allowance(claims: Sequence[Claim]) -> float:
-    return math.log(max(1, sum(not claim.modifier for claim in claims)))
+    """The mean odds, not the sum; and more for a long caption, which is likelier to name something hard to see."""
+    nouns = max(1, sum(not claim.modifier for claim in claims))
+    return math.log(nouns) + 0.5 * math.log(max(1, nouns / USUAL_NOUNS))
 
 
 def _by_photo(asked: Iterable[tuple[Evidence, T]]) -> dict[Evidence, list[T]]:
