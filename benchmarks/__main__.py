@@ -12,7 +12,8 @@ parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.joi
 parts = parser.parse_args().parts or PARTS
 if unknown := set(parts) - set(PARTS):
     parser.error(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")
-logging.basicConfig(level=logging.INFO, format="%(message)s")
+logging.basicConfig(format="%(message)s")
+logging.getLogger("fieldmark").setLevel(logging.INFO)
 print(machine())
 try:
     for part in parts:

@@ -141,15 +141,18 @@ def check_lengths(pairs: Sequence[Pair], source: object) -> None:
 
 
 def _is_faq(table: Table, found: Mapping[str, str], format: Format) -> bool:
-    """Labels under an unknown name must not pass for none: questions would repeat, with a column of 0 and 1."""
+    """Labels under an unknown name must not pass for none: they show as repeated questions, or as 0 and 1."""
     if format != "auto" or not table.has_header or not {"question", "answer"} <= found.keys():
         return False
-    labels = {column: {parse_label(row.cells[column]) for row in table.rows} for column in table.columns}
+
+    def labels(column: str) -> set[int | None]:
+        return {parse_label(row.cells[column]) for row in table.rows}
+
     if "label" in found:
-        return labels[found["label"]] == {1}
+        return labels(found["label"]) == {1}
     pairs = {(row.cells[found["question"]], row.cells[found["answer"]]) for row in table.rows}
-    questions = len({question for question, _ in pairs})
-    return questions == len(pairs) or (questions > 0.8 * len(pairs) and {0, 1} not in labels.values())
+    mostly_one_each = len({question for question, _ in pairs}) > 0.8 * len(pairs)
+    return mostly_one_each and not any(labels(column) == {0, 1} for column in table.columns)
 
 
 def _match(columns: Sequence[str], wanted: Wanted) -> dict[str, str]:

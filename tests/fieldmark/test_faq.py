@@ -31,9 +31,10 @@ def test_negatives_are_hard_marked_and_never_held_out_answers(faq):
         assert any(word in pair.answer for word in pair.question[:-1].split())
 
 
-def test_labels_under_an_unknown_name_do_not_pass_for_an_faq():
+@pytest.mark.parametrize("rows", [qa_rows(), [[*row, number % 2] for number, row in enumerate(FAQ)]])
+def test_labels_under_an_unknown_name_do_not_pass_for_an_faq(rows):
     with pytest.raises(InputError, match="no label column"):
-        PairData(write_csv(Path("own.csv"), qa_rows(), ("question", "answer", "solved"))).setup("fit")
+        PairData(write_csv(Path("own.csv"), rows, ("question", "answer", "solved"))).setup("fit")
 
 
 def test_train_on_an_faq_and_search_it(cli, tiny, faq):
