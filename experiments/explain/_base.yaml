@@ -49,6 +49,7 @@ model:
     candidates: 100
     temperature: 0.8
     fluency: auto         # T in eq. 2; auto chooses it on dev
+    telling: auto         # the weight of pointing to the class, against being safe; auto matches the baseline on dev
     min_colours: 2        # a sentence should name this many (colour, part) pairs
     more_phrases: 8       # of the other class's photo, beyond its explanation's, that a counterfactual may deny
     ties: 0.3             # a box takes in the regions beside it that score within this of it, in logits

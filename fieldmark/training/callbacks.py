@@ -21,8 +21,14 @@ class SeedEachEpoch(Callback):
     def __init__(self, seed: int, stage: str) -> None:
         self.seed, self.stage = seed, stage
 
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.first_epoch = trainer.current_epoch
+
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         seed_everything(seed_from(self.seed, self.stage, trainer.current_epoch, trainer.global_rank), verbose=False)
+        # Starting a DataLoader draws one number. Lightning does that after this hook, except in a fit's first epoch.
+        if trainer.current_epoch == self.first_epoch > 0:
+            torch.empty((), dtype=torch.int64).random_()
 
 
 class FiniteLoss(Callback):

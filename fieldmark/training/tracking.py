@@ -77,7 +77,7 @@ class Tracker:
             id=self.folder.manifest["id"],
             resume="allow" if mode == "online" else None,
             name=f"{self.config['name']} {self.folder.path.name}",
-            dir=self.folder.path,
+            dir=self.folder.path.resolve(),  # its service may have been started in another folder
             config=settings(self.config),
             # The console can quote a user's rows, so it is not captured.
             settings=wandb.Settings(console="off", save_code=False, init_timeout=30, login_timeout=30),

@@ -3,7 +3,6 @@
 import base64
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +44,10 @@ def export(
     lexicon, method = data.lexicon, settings["method"]
     judged = [(reading, Judge(lexicon, said, {})) for reading, said in zip(dev, data.chunked(data.dev), strict=True)]
     selector = Selector(lexicon, describer.prior, settings["min_colours"], -torch.inf, 0)
-    given = settings["fluency"]
-    selector = replace(
-        selector, fluency=calibration.choose_fluency(selector, method, judged) if given == "auto" else given
-    )
-    selector = replace(selector, telling=calibration.choose_telling(selector, method, judged, describer.reader))
+    fluency, telling = settings["fluency"], settings["telling"]
+    selector.fluency = calibration.choose_fluency(selector, method, judged) if fluency == "auto" else fluency
+    reader = describer.reader
+    selector.telling = calibration.choose_telling(selector, method, judged, reader) if telling == "auto" else telling
     settings = settings | {"fluency": selector.fluency, "telling": selector.telling}
 
     neighbours, wholes, presences = [], [], []

@@ -73,7 +73,7 @@ def _selection(model: Predictor, scores: Mapping[str, float]) -> Table:
     return Table(
         title="Ways of choosing a sentence, on test",
         note=f"Judged automatically, from captions and attribute labels. "
-        f"`explain` uses: {NAMES[model.settings['method']]}. "
+        f"The exported model uses: {NAMES[model.settings['method']]}. "
         f"Class accuracy {scores['test/class_accuracy']:.3f}. Fluency threshold {model.settings['fluency']:g}. "
         f"A phrase is denied for {scores['test/counterfactual/offered']:.0%} of the photos"
         + ("." if denied is None else f", and is absent from their captions in {denied:.0%} of those."),

@@ -131,5 +131,5 @@ def test_a_reviewed_sheet_corrects_training_by_content(cli, tiny, encoder, noisy
     held_out = write_csv(Path("held.csv"), qa_rows(10, seed=1))
     files = [f"data.train={path}", f"data.dev={held_out}", f"data.test={held_out}", f"data.corrections={sheet}"]
     assert f"{len(wrong)} training labels changed" in cli("run", *tiny, *files, "--out", "run").err
-    trained_on = fieldmark.load("run")._predictor.train.pairs
+    trained_on = fieldmark.load("run")._loaded.train.pairs
     assert all(pair.label == (RIGHT in pair.answer) for pair in trained_on)

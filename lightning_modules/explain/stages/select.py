@@ -37,6 +37,7 @@ class Select(SceneStage):
         more_phrases: NonNegativeInt,
         ties: NonNegativeFloat,
         margin: Annotated[float, Field(ge=0, le=0.1)],
+        telling: Literal["auto"] | NonNegativeFloat = "auto",
     ) -> None:
         super().__init__(vision)
         self.save_hyperparameters(logger=False)
