@@ -45,9 +45,9 @@ def main() -> None:
 
     chosen = compose("cub/explain")["model"]["explainer"]["reward"]
     names = ("reward", "identifies", "nats_per_word", "different_sentences")
-    (plain,) = measured("benchmarks/explainer.yaml", "explainer.reward=0", seeds=[0])
+    none, much = measured("benchmarks/explainer.yaml", "explainer.reward=0,20", seeds=[0])
     rows = (
         [str(weight), *(f"{own.metrics[f'explainer/dev/{name}']:.3f}" for name in names)]
-        for weight, own in ((0, plain.runs[0]), (chosen, run))
+        for weight, own in ((0, none.runs[0]), (chosen, run), (20, much.runs[0]))
     )
     print_table("λ, on sentences sampled for the dev photos (seed 0)", ["λ", *names], rows)
