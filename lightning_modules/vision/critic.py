@@ -33,7 +33,8 @@ class PhraseCritic(Part):
         rows = torch.tensor([[*rows, *[0] * (longest - len(rows))] for rows in sentences], device=phrases.device)
         last = torch.tensor([len(rows) - 1 for rows in sentences], device=phrases.device)
         with torch.autocast(phrases.device.type, enabled=False):
-            states, _ = self.lstm(phrases.float()[rows])  # (sentences, longest, hidden)
+            # Not phrases[rows], whose gradient several threads would sum in no fixed order.
+            states, _ = self.lstm(nn.functional.embedding(rows, phrases.float()))  # (sentences, longest, hidden)
             return self.top(states[torch.arange(len(rows)), last])[:, 0]
 
     def each(self, phrases: Tensor) -> Tensor:
