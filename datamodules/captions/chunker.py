@@ -36,7 +36,6 @@ class NounPhrase(NamedTuple):
     nouns: tuple[Word, ...]  # those that a box can confirm; none if the caption denies them
     start: int
     end: int
-    sentence: int
 
     @property
     def query(self) -> str:
@@ -103,7 +102,7 @@ class CaptionChunker:
             nouns = [word._replace(name=self.things.name(word.name)) for word in words[slice(*match.span("nouns"))]]
             roles = ((), ()) if match.end() - 1 in denied else self._roles(adjectives, nouns)
             span = words[match.start()].start, words[match.end() - 1].end
-            phrases.append(NounPhrase(*roles, *span, sentence=letters.count("E", 0, match.start())))
+            phrases.append(NounPhrase(*roles, *span))
         if len(phrases) > MAX_PHRASES:
             raise InputError(f"The caption has more than {MAX_PHRASES} phrases. Split it.")
         return tuple(phrases)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from datamodules.captions.chunker import Caption, CaptionChunker, NounPhrase, Word
+from datamodules.captions.chunker import Caption, CaptionChunker, NounPhrase, Word, judged
 from datamodules.captions.mending import inflected, mended
 from datamodules.captions.things import Things, built_in_things
 from datamodules.files import read_json
@@ -102,7 +102,7 @@ class Checker:
         """The worst first. Of a thing that is not there, only the noun is wrong."""
         limit = max(threshold, min(chances.values()) + 1e-9)  # a caption can fail on several small doubts
         wrong = []
-        for phrase in (phrase for phrase in caption if phrase.nouns):
+        for phrase in judged(caption):
             nouns, modifiers = (
                 [w for w in words if chances[claims[w]] < limit] for words in (phrase.nouns, phrase.modifiers)
             )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from datamodules.captions.chunker import Caption, Word
+from datamodules.captions.chunker import Caption, Word, judged
 from datamodules.captions.things import Things
 from lightning_modules.vision.encoder import SceneEncoder
 from lightning_modules.vision.scene import Scene
@@ -50,7 +50,7 @@ class Claim(NamedTuple):
 def claims_of(caption: Caption) -> dict[Word, Claim]:
     mentioned = frozenset(noun.name for phrase in caption for noun in phrase.nouns)
     claims: dict[Word, Claim] = {}
-    for phrase in (phrase for phrase in caption if phrase.nouns):
+    for phrase in judged(caption):
         claims |= {word: Claim(phrase.nouns[-1].name, word.name) for word in phrase.modifiers}
         claims |= {word: Claim(word.name, "", word == phrase.nouns[-1], mentioned) for word in phrase.nouns}
     return claims

@@ -27,14 +27,14 @@ from lightning_modules.sections import write_sections
 from lightning_modules.vision.critic import PhraseCritic
 from lightning_modules.vision.encoder import VisionSettings
 from lightning_modules.vision.metrics import Share
-from lightning_modules.vision.stage import SceneStage, in_float32
+from lightning_modules.vision.stage import MainStage, in_float32
 
 METHODS: tuple[Method, ...] = get_args(Method)
 TRAINED = ("critic", "paper", "blind")
 KEPT = 1024  # photos whose evidence stays in memory between epochs
 
 
-class TrainCaptionCritic(SceneStage):
+class TrainCaptionCritic(MainStage):
     """The arguments are described in experiments/foil/critic.yaml."""
 
     def __init__(
@@ -50,17 +50,10 @@ class TrainCaptionCritic(SceneStage):
     ) -> None:
         super().__init__(vision)
         self.save_hyperparameters(logger=False)
-        self.restored: Path | None = None
         self.trials: dict[Pairs, list[Trial]] = {}
         self.scores: dict[int, dict[Method, list[list[float]]]] = {}  # of each photo's FOIL pairs
         self.checked: dict[int, list[list[dict[str, Any]]]] = {}
         self.dev_loss = Share()
-
-    @classmethod
-    def from_export(cls, folder: Path, **arguments: Any) -> "TrainCaptionCritic":
-        stage = cls(**arguments | {"vision": read_json(folder / "export" / "model.json")["vision"]})
-        stage.restored = folder / "export"
-        return stage
 
     def build(self) -> None:
         if self.restored:

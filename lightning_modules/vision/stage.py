@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import torch
 from lightning import LightningModule
 from torch import Tensor
 
+from datamodules.files import read_json
 from datamodules.vision.datamodule import SPLITS, Batch
 from lightning_modules.schedule import warm_up_then_fall
 from lightning_modules.vision.encoder import VisionSettings, pinned
@@ -77,6 +78,18 @@ class SceneStage(LightningModule):
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.AdamW(self.parameter_groups(), weight_decay=self.hparams["decay"])
         return warm_up_then_fall(optimizer, self.trainer)
+
+
+class MainStage(SceneStage):
+    """A stage whose export is a whole model, which `fieldmark test` can score again."""
+
+    restored: Path | None = None
+
+    @classmethod
+    def from_export(cls, folder: Path, **arguments: Any) -> Self:
+        stage = cls(**arguments | {"vision": read_json(folder / "export" / "model.json")["vision"]})
+        stage.restored = folder / "export"
+        return stage
 
 
 class FillScenes(SceneStage):

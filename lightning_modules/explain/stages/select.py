@@ -1,6 +1,5 @@
 """The main stage. `predict` chooses the thresholds and exports the model; `test` measures that export."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import torch
@@ -8,7 +7,6 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from datamodules.errors import InputError
 from datamodules.explain.examples import Example
-from datamodules.files import read_json
 from datamodules.vision.datamodule import Batch
 from lightning_modules.explain.calibration import FLUENCIES
 from lightning_modules.explain.export import collect_parts, export
@@ -19,12 +17,12 @@ from lightning_modules.explain.predictor import Predictor, describer_for
 from lightning_modules.explain.results import write_results
 from lightning_modules.explain.selection import Method, Reading
 from lightning_modules.vision.encoder import VisionSettings
-from lightning_modules.vision.stage import SceneStage, in_float32
+from lightning_modules.vision.stage import MainStage, in_float32
 
 NEIGHBOUR_CANDIDATES = 16  # training photos are many, and are explained only to lend their phrases
 
 
-class Select(SceneStage):
+class Select(MainStage):
     def __init__(
         self,
         vision: VisionSettings,
@@ -41,7 +39,6 @@ class Select(SceneStage):
     ) -> None:
         super().__init__(vision)
         self.save_hyperparameters(logger=False)
-        self.restored: Path | None = None
         self.readings: dict[str, dict[int, Reading]] = {"train": {}, "dev": {}}
         self.outcomes: dict[int, Outcome] = {}
         kinds: dict[str, type[CNP | CS]] = {"cnp": CNP, "cs": CS, "strict_cnp": CNP, "strict_cs": CS}
@@ -49,12 +46,6 @@ class Select(SceneStage):
             f"{prefix}{name}": kind() for prefix in ("", *(f"{m}/" for m in METHODS)) for name, kind in kinds.items()
         }
         self.registered = torch.nn.ModuleDict(self.judged)
-
-    @classmethod
-    def from_export(cls, folder: Path, **arguments: Any) -> "Select":
-        stage = cls(**arguments | {"vision": read_json(folder / "export" / "model.json")["vision"]})
-        stage.restored = folder / "export"
-        return stage
 
     def on_predict_start(self) -> None:
         if self.trainer.is_global_zero:
