@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,6 +17,7 @@ from fieldmark.records import Checked, CheckedRow
 if TYPE_CHECKING:
     from datamodules.vision.photos import Source
     from lightning_modules.captions.checker import Checker
+    from lightning_modules.captions.evidence import Evidence
 
 UNCHECKED: dict[str, Any] = {"score": None, "ok": None, "wrong_word": None, "correction": None, "phrases": []}
 
@@ -29,9 +31,10 @@ def check(
     grounder: str | None = None,
     tagger: Tagger = "en_core_web_sm",
     device: str | None = None,
+    precision: str | None = None,
 ) -> Checked:
     """Is the caption true of the photo? It is `ok` unless its `score` is below `threshold`. `out` gets a picture."""
-    return check_with(pretrained_checker(grounder, tagger, device), image, caption, threshold, out)
+    return check_with(pretrained_checker(grounder, tagger, device, precision), image, caption, threshold, out)
 
 
 def check_file(
@@ -42,18 +45,19 @@ def check_file(
     grounder: str | None = None,
     tagger: Tagger = "en_core_web_sm",
     device: str | None = None,
+    precision: str | None = None,
 ) -> Iterator[CheckedRow]:
     """Each row of a table of image and caption, as it is checked. A row that cannot be has an `error`."""
     table = read_rows(file, columns)
-    return check_rows(pretrained_checker(grounder, tagger, device), table, threshold)
+    return check_rows(pretrained_checker(grounder, tagger, device, precision), table, threshold)
 
 
-def pretrained_checker(grounder: str | None, tagger: Tagger, device: str | None) -> "Checker":
+def pretrained_checker(grounder: str | None, tagger: Tagger, device: str | None, precision: str | None) -> "Checker":
     check_tagger(tagger)
 
     from lightning_modules.captions.checker import Checker
 
-    return Checker(pretrained_encoder(grounder, device), tagger)
+    return Checker(pretrained_encoder(grounder, device, precision), tagger)
 
 
 def read_rows(file: str | Path, columns: Mapping[str, str] | None) -> Table:
@@ -65,9 +69,8 @@ def check_with(checker: "Checker", image: "Source", caption: str, threshold: flo
 
     _check_threshold(threshold)
     photo = open_photo(image, out)
-    record = {"image": name_of(image)} | checker.check(
-        checker.encoder.see([photo.image])[0], photo.size, caption, threshold
-    )
+    evidence = checker.evidence(*checker.encoder.see([photo.image]))
+    record = {"image": name_of(image)} | checker.check(evidence, photo.size, caption, threshold)
     draw(out, [checked_panel(record, photo, PICTURE_SIDE)] if out else [])
     return cast(Checked, record)
 
@@ -90,14 +93,17 @@ def check_rows(checker: "Checker", table: Table, threshold: float) -> Iterator[C
 def _checked(checker: "Checker", table: Table, threshold: float) -> Iterator[CheckedRow]:
     from datamodules.vision.photos import photo_size
 
+    @lru_cache(maxsize=1)  # a photo's captions tend to stand together
+    def look(path: Path) -> tuple["Evidence", tuple[int, int]]:
+        return checker.evidence(checker.encoder.scene(path)), photo_size(path)
+
     for row in progress("checking", len(table.rows), "row", iterable=table.rows):
         cells = dict(row.cells)
         record = {"row": row.number, "image": cells.pop("image"), "caption": cells.pop("caption"), **UNCHECKED}
         try:
             if not record["image"]:
                 raise InputError("The image cell is empty.")
-            path = photo_path(table, row)
-            record |= checker.check(checker.encoder.scene(path), photo_size(path), record["caption"], threshold)
+            record |= checker.check(*look(photo_path(table, row)), record["caption"], threshold)
             record["error"] = None
         except InputError as error:
             record["error"] = str(error)

@@ -118,8 +118,8 @@ def check_kind(run: RunFolder, kind: str, wanted: str) -> None:
         raise InputError(f"{run.path} {KINDS[kind]}. This needs a run that {KINDS[wanted]}.")
 
 
-def load(run: str | Path, *, device: str | None = None) -> Model:
-    """Open a run folder. Nothing that its config names is imported or called."""
+def load(run: str | Path, *, device: str | None = None, precision: str | None = None) -> Model:
+    """Open a run folder. Nothing that its config names is imported or called. `precision` overrides the run's."""
     folder = RunFolder.open(run)
     kind = kind_of(folder)
 
@@ -128,12 +128,12 @@ def load(run: str | Path, *, device: str | None = None) -> Model:
     if kind == "explain":
         from lightning_modules.explain.predictor import Predictor as Explainer
 
-        return Model(Explainer.load(folder.main / "export", pick_device(device)), folder, kind)
+        return Model(Explainer.load(folder.main / "export", pick_device(device), precision), folder, kind)
     if kind == "captions":
         from lightning_modules.captions.checker import Checker
 
-        return Model(Checker.load(folder.main / "export", pick_device(device)), folder, kind)
+        return Model(Checker.load(folder.main / "export", pick_device(device), precision), folder, kind)
 
     from lightning_modules.qa.predictor import Predictor
 
-    return Model(Predictor.load(folder.main, pick_device(device)), folder, kind)
+    return Model(Predictor.load(folder.main, pick_device(device), precision), folder, kind)

@@ -26,11 +26,12 @@ def ground(
     out: str | Path | None = None,
     grounder: str | None = None,
     device: str | None = None,
+    precision: str | None = None,
 ) -> list[Grounded]:
     """The best box for each phrase. Every phrase gets one; a low `score` says that it is not there."""
     if isinstance(phrases, str) or not phrases or not all(phrase.strip() for phrase in phrases):
         raise InputError("Give a list of phrases, none of them empty.")
-    photo, encoder = open_photo(image, out), pretrained_encoder(grounder, device)
+    photo, encoder = open_photo(image, out), pretrained_encoder(grounder, device, precision)
     found = encoder.see([photo.image])[0].ground(encoder.embed([phrase.strip().lower() for phrase in phrases]))
     records = [
         Grounded(text=text, box=photo.pixels(box), score=score)
@@ -51,18 +52,21 @@ def explain_with(model: "Predictor", image: "Source", why_not: str | None, out: 
 
 
 @lru_cache(maxsize=2)
-def _encoder(grounder: str | None, device: str | None, cache: str | None) -> "CachedEncoder":
+def _encoder(grounder: str | None, device: str | None, precision: str | None, cache: str | None) -> "CachedEncoder":
     from lightning_modules.pretrained import pick_device
     from lightning_modules.vision.encoder import pinned
     from lightning_modules.vision.frozen import CachedEncoder
 
     settings = compose("foil/critic")["model"]["vision"]
-    return CachedEncoder(pinned(settings | {"grounder": grounder or settings["grounder"]}), pick_device(device))
+    settings |= {"grounder": grounder or settings["grounder"], "precision": precision or settings["precision"]}
+    return CachedEncoder(pinned(settings), pick_device(device))
 
 
-def pretrained_encoder(grounder: str | None, device: str | None) -> "CachedEncoder":
+def pretrained_encoder(
+    grounder: str | None = None, device: str | None = None, precision: str | None = None
+) -> "CachedEncoder":
     """The grounder of foil/critic, kept loaded between calls."""
-    return _encoder(grounder, device, os.environ.get("FIELDMARK_CACHE"))
+    return _encoder(grounder, device, precision, os.environ.get("FIELDMARK_CACHE"))
 
 
 def open_photo(image: "Source", out: str | Path | None) -> "Photo":

@@ -15,6 +15,7 @@ def audit(
     format: Format = "auto",
     encoder: str | None = None,
     device: str | None = None,
+    precision: str | None = None,
 ) -> list[Suspect]:
     """Every row of a labelled table, the likeliest wrong label first. Features are cached, and training reuses them."""
     pairs = read_pairs(file, columns, format)
@@ -22,9 +23,10 @@ def audit(
     from lightning_modules.pretrained import pick_device
     from lightning_modules.qa import audit as auditing
     from lightning_modules.qa.encoder import pinned, report_cut
-    from lightning_modules.qa.frozen import FrozenEncoder
+    from lightning_modules.qa.frozen import cached_features
 
     settings = compose("qa/custom", complete=False)["model"]["encoder"]
-    encoded = FrozenEncoder(pinned(settings | {"name": encoder or settings["name"]}))(pairs, pick_device(device))
+    settings |= {"name": encoder or settings["name"], "precision": precision or settings["precision"]}
+    encoded = cached_features(pinned(settings), pairs, pick_device(device))
     report_cut(encoded.cut)
     return cast(list[Suspect], auditing.audit(pairs, encoded))

@@ -51,10 +51,10 @@ def test_a_run_of_format_1_opens(cli, monkeypatch, tmp_path):
     assert f"{expected:.3f}" in cli("compare", "qa-run", "--out", tmp_path).out
 
 
-def test_a_run_of_format_1_has_every_key_that_resuming_compares():
-    assert (
-        settings(compose("qa/custom", complete=False)).keys() <= settings(RunFolder(FIXTURES / "qa-run").config).keys()
-    )
+def test_settings_added_since_format_1_do_not_stop_a_run_from_resuming():
+    """Resuming takes a key that the run lacks for null."""
+    old, new = settings(RunFolder(FIXTURES / "qa-run").config), settings(compose("qa/custom", complete=False))
+    assert {new[key] for key in new.keys() - old.keys()} == {None}
 
 
 @pytest.mark.parametrize(("run", "stage"), [("explain-run", "select"), ("captions-run", "critic")])

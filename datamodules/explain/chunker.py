@@ -45,6 +45,10 @@ class Phrase(NamedTuple):
 Phrases = tuple[Phrase, ...]
 
 
+def said_in(captions: Sequence[Phrases]) -> set[Claim]:
+    return {claim for caption in captions for phrase in caption for claim in phrase.claims}
+
+
 def words_of(sentence: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|[,.]", re.sub(r"['’]s\b", "", sentence.lower()).replace("&", " and ").rstrip(" ."))
 

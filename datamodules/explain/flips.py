@@ -3,7 +3,7 @@
 import random
 from collections.abc import Collection, Iterator, Sequence
 
-from datamodules.explain.chunker import Phrase, Phrases
+from datamodules.explain.chunker import Phrase, Phrases, said_in
 from datamodules.explain.lexicon import Claim, Lexicon
 
 TRIES = 20  # for each negative
@@ -14,7 +14,7 @@ def flipped_captions(
 ) -> list[tuple[Phrases, Phrases]]:
     """Up to `count` different (true, flipped) pairs from one photo's captions. No flip is said by any of them."""
     rng = random.Random(seed)
-    said = {claim for caption in captions for phrase in caption for claim in phrase.claims}
+    said = said_in(captions)
     usable = [caption for caption in captions if caption]
     pairs: dict[tuple[Phrases, Phrases], None] = {}
     for turn in range(count * TRIES if usable else 0):

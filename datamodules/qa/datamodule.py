@@ -11,15 +11,15 @@ from typing import Annotated, Any
 import torch
 from lightning import LightningDataModule
 from pydantic import Field, PositiveInt
-from torch.utils.data import DataLoader, DistributedSampler
+from torch.utils.data import DataLoader
 
 from datamodules.errors import InputError
-from datamodules.files import seed_from
 from datamodules.qa.faq import Bank, with_negatives
 from datamodules.qa.pairs import Columns, Format, Pair, by_question, question_numbers, read_pairs
 from datamodules.qa.published import PUBLISHED, how_to_get
 from datamodules.qa.review import read_corrections
-from datamodules.qa.splits import Keep, fingerprint, flip_labels, hold_out, keep_questions
+from datamodules.qa.splits import Keep, fingerprint, flip_labels, hold_out, keep_questions, thin_out
+from datamodules.sampling import epoch_sampler
 
 log = logging.getLogger(__name__)
 
@@ -57,12 +57,14 @@ class PairData(LightningDataModule):
         batch_size: PositiveInt = 32,
         seed: int = 0,
         negatives: PositiveInt = 8,
+        max_candidates: Annotated[int, Field(ge=2)] | None = None,
     ) -> None:
         super().__init__()
         self.files = {"train": train, "dev": dev, "test": test}
         self.columns, self.format, self.keep, self.hold_out = columns, format, keep, hold_out
         self.corrections, self.flip, self.seed = corrections, flip, seed
         self.list_size, self.batch_size, self.negatives = list_size, batch_size, negatives
+        self.max_candidates = max_candidates
         self.splits: dict[str, list[Pair]] = {}
         self.flipped: list[int] = []  # positions in train
 
@@ -111,6 +113,7 @@ class PairData(LightningDataModule):
         splits |= self._mined({name: splits[name] for name in names if name in faqs})
         if "train" in splits:
             train = self._corrected(splits["train"], whole["train"] + [pair for pair in splits["train"] if pair.mined])
+            train = thin_out(train, self.max_candidates) if self.max_candidates else train
             splits["train"] = flip_labels(train, self.flip, self.seed)
             self.flipped = [i for i, pair in enumerate(splits["train"]) if pair.label != train[i].label]
         return {name: splits[name] for name in names}
@@ -163,14 +166,10 @@ class PairData(LightningDataModule):
         rows: Any = [[i] for i in sorted(ids, key=lambda i: self.pairs[i].by_length)]
         return DataLoader(rows, batch_size=SCORING_BATCH, collate_fn=self._collate)
 
-    def sampler(self, items: Any) -> DistributedSampler[int]:
-        """On one device too: it shuffles by (seed, epoch), so a resumed run sees the same batches."""
-        size, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
-        return DistributedSampler(items, size, rank, seed=seed_from(self.seed, "batches"))
-
     def train_dataloader(self) -> DataLoader[Any]:
         lists: Any = self._lists()
-        return DataLoader(lists, batch_size=self.batch_size, sampler=self.sampler(lists), collate_fn=self._collate)
+        sampler = epoch_sampler(lists, self.trainer, self.seed)
+        return DataLoader(lists, batch_size=self.batch_size, sampler=sampler, collate_fn=self._collate)
 
     def val_dataloader(self) -> DataLoader[Any]:
         return self._scoring(self.ids["dev"])

@@ -11,11 +11,10 @@ from typing_extensions import TypedDict
 
 from datamodules.errors import InputError, suggest
 from datamodules.files import digest, existing
-from datamodules.tables.read import Row, Table, as_text, plain_name, read_table
+from datamodules.tables.read import Row, Table, Wanted, as_text, match_columns, plain_name, read_table
 from datamodules.tables.text import read_text
 
 Format = Literal["auto", "asnq"]
-Wanted = Mapping[str, Sequence[str]]  # for each role, the names that its column may have
 
 
 class Columns(TypedDict, total=False):
@@ -112,7 +111,7 @@ def read_pairs(
         for role, usual in USUAL_NAMES.items()
     }
     table = _table(existing(name), wanted)
-    found = _match(table.columns, wanted)
+    found = match_columns(table.columns, wanted)
     is_faq = faq and _is_faq(table, found, format)
     labelled &= not is_faq
     _check_columns(table, found, named, labelled)
@@ -155,25 +154,16 @@ def _is_faq(table: Table, found: Mapping[str, str], format: Format) -> bool:
     return mostly_one_each and not any(labels(column) == {0, 1} for column in table.columns)
 
 
-def _match(columns: Sequence[str], wanted: Wanted) -> dict[str, str]:
-    """For each role that has one, its column."""
-    free, found = {plain_name(column): column for column in reversed(columns)}, {}
-    for role, names in wanted.items():
-        if name := next((name for name in names if name in free), None):
-            found[role] = free.pop(name)
-    return found
-
-
 def _table(path: Path, wanted: Wanted) -> Table:
     if path.is_dir() or path.suffix == ".toks":
         return _parallel_files(path if path.is_dir() else path.parent)
     with path.open("rb") as file:
         if b"<QApairs" in file.read(100):
             raise InputError(f"{path} is jacana XML, which is not read. Convert it to question, answer, label columns.")
-    table = read_table(path, is_header=lambda cells: len(_match(cells, wanted)) >= 2)
+    table = read_table(path, is_header=lambda cells: len(match_columns(cells, wanted)) >= 2)
     if not table.has_header:
         return _without_header(table)
-    answer = _match(table.columns, wanted).get("answer")
+    answer = match_columns(table.columns, wanted).get("answer")
     if answer and plain_name(answer) in ("candidates", "answers") and table.rows[0].cells[answer].startswith("["):
         rows = [replace(row, number=number) for number, row in enumerate(_unnest(table, answer), 1)]
         blank = {column: "" for row in rows for column in row.cells}

@@ -19,6 +19,17 @@ def keep_questions(pairs: Sequence[Pair], keep: Keep) -> list[Pair]:
     return [pairs[i] for i in sorted(i for group in kept for i in group)]
 
 
+def thin_out(pairs: Sequence[Pair], most: int) -> list[Pair]:
+    """At most `most` candidates of each question, chosen by their hashes. Wrong ones get two thirds of the places."""
+    kept = []
+    for group in by_question(pairs):
+        group.sort(key=lambda i: pairs[i].key)
+        wrong, right = ([i for i in group if pairs[i].label == label] for label in (0, 1))
+        right = right[: max(1, most // 3, most - len(wrong))]
+        kept += right + wrong[: most - len(right)]
+    return [pairs[i] for i in sorted(kept)]
+
+
 def hold_out(pairs: Sequence[Pair], names: Sequence[str], share: float) -> dict[str, list[Pair]]:
     """Cut the splits `names` from train, by question.
 

@@ -16,6 +16,7 @@ from datamodules.files import digest, existing, file_digest, seed_from
 from datamodules.qa.datamodule import Batch, PairData
 from datamodules.qa.pairs import ASNQ_HINT, ASNQ_LABELS, LABELS, Format, Pair, parse_label
 from datamodules.qa.splits import keep_questions
+from datamodules.sampling import epoch_sampler
 
 BLOCK = 1 << 26  # bytes searched for line ends at once
 
@@ -98,7 +99,8 @@ class StreamedPairData(PairData):
     def train_dataloader(self) -> DataLoader[Any]:
         """The sampler shuffles batches, not rows, so it needs no list of every row."""
         batches: Any = range(math.ceil(len(self.mapped) / self.batch_size))
-        return DataLoader(batches, batch_size=1, sampler=self.sampler(batches), collate_fn=self._read_batch)
+        sampler = epoch_sampler(batches, self.trainer, self.seed)
+        return DataLoader(batches, batch_size=1, sampler=sampler, collate_fn=self._read_batch)
 
     def _read_batch(self, numbers: Sequence[int]) -> Batch:
         """Rows from all over the file: multiplying by a number that shares no factor with its length permutes them."""

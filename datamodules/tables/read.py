@@ -5,7 +5,7 @@ import logging
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from datamodules.tables.delimited import HEADER_WITHIN, IsHeader, Record
 from datamodules.tables.text import read_text
 
 log = logging.getLogger(__name__)
+
+Wanted = Mapping[str, Sequence[str]]  # for each role, the names that its column may have
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,15 @@ class Table:
 def plain_name(column: str) -> str:
     """A column's name without case, spaces or punctuation: `Question ID` is `question_id`."""
     return re.sub(r"[\W_]", "", column).casefold()
+
+
+def match_columns(columns: Sequence[str], wanted: Wanted) -> dict[str, str]:
+    """For each role that has one, its column."""
+    free, found = {plain_name(column): column for column in reversed(columns)}, {}
+    for role, names in wanted.items():
+        if name := next((name for name in names if name in free), None):
+            found[role] = free.pop(name)
+    return found
 
 
 def read_table(name: str | Path, is_header: IsHeader) -> Table:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader, DistributedSampler
+from torch.utils.data import DataLoader
 
-from datamodules.files import digest, seed_from
+from datamodules.files import digest
+from datamodules.sampling import epoch_sampler
 from datamodules.vision.photos import photo_key
 
 SPLITS = ("train", "dev", "test")
@@ -72,8 +73,7 @@ class PhotoData(LightningDataModule, Generic[Item]):
 
     def train_dataloader(self) -> DataLoader[Any]:
         members = self._members("train")
-        size, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
-        sampler: DistributedSampler[int] = DistributedSampler(members, size, rank, seed=seed_from(self.seed, "batches"))
+        sampler = epoch_sampler(members, self.trainer, self.seed)
         return DataLoader(members, batch_size=self.batch_size, sampler=sampler, collate_fn=Batch)
 
     def val_dataloader(self) -> DataLoader[Any]:

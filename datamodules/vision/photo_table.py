@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from datamodules.errors import InputError, suggest
-from datamodules.tables.read import Row, Table, plain_name, read_table
+from datamodules.tables.read import Row, Table, match_columns, plain_name, read_table
 
 USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
     "image": ("image", "imagepath", "imagefile", "photo", "picture", "img", "filename", "filepath", "file", "path"),
@@ -21,17 +21,11 @@ def read_photo_table(name: str | Path, roles: Sequence[str], columns: Mapping[st
     if unknown := sorted(named.keys() - set(roles)):
         raise InputError(f"'{unknown[0]}' is not a kind of column. {suggest(unknown[0], roles)}")
     wanted = {role: [plain_name(named[role])] if role in named else USUAL_NAMES[role] for role in roles}
-
-    def match(header: Sequence[str]) -> dict[str, str]:
-        free = {plain_name(column): column for column in reversed(header)}
-        first = {role: next((free[name] for name in names if name in free), None) for role, names in wanted.items()}
-        return {role: column for role, column in first.items() if column}
-
-    table = read_table(name, is_header=lambda cells: len(match(cells)) >= 2)
-    found = match(table.columns)
+    table = read_table(name, is_header=lambda cells: len(match_columns(cells, wanted)) >= 2)
+    found = match_columns(table.columns, wanted)
     if absent := [role for role in roles if role not in found]:
         header = table.columns if table.has_header else list(table.rows[0].cells.values())
-        role = next((role for role in roles if role not in match(header)), absent[0])
+        role = next((role for role in roles if role not in match_columns(header, wanted)), absent[0])
         raise InputError(
             f"{table.path} has no {named.get(role, role)} column among: {', '.join(header)[:160]}.\n"
             f"Add a header, or name it: data.columns.{role}=NAME or --columns {role}=NAME."

@@ -15,7 +15,7 @@ model:
     backbone: facebook/dinov2-small       # a DINOv2
     backbone_revision: null
     focus: 0.25           # the share of a photo, round its subject, that the grounder looks at; 1 is all
-    precision: float32    # of both, whatever trainer.precision is
+    precision: auto       # of both, whatever trainer.precision is: the device's fast path; float32 turns it off
   classifier:
     vision: ${model.vision}
     shrinkage: 0.4        # of the covariance within a class, towards a sphere

@@ -19,7 +19,7 @@ model:
     backbone: null
     backbone_revision: null
     focus: 1.0
-    precision: float32
+    precision: auto
   method: critic          # whose figures go by their plain names; or paper, rivals, grounder, blind
   hidden: 64
   dropout: 0.5

@@ -10,6 +10,7 @@ data:
   corrections: null   # a reviewed sheet from `fieldmark audit --out`
   flip: 0.0           # the share of training labels to turn over
   negatives: 8        # wrong answers mined for each question of an FAQ
+  max_candidates: null  # train on at most this many of each question's candidates
   list_size: 64       # a question's candidates are trained on in lists of at most this many; 1 shuffles rows
   batch_size: 32      # lists in a batch, on each device
   seed: ${seed}
@@ -21,8 +22,10 @@ model:
     max_length: 256     # tokens in a pair
     layers: 3           # features: the first token's state in this many last layers,
     means: true         # and the means over the question's and the answer's tokens
-    precision: float32  # of a frozen encoder; one that is fine-tuned follows trainer.precision
+    precision: auto     # the device's fast path; float32 turns it off. Fine-tuning follows trainer.precision
     train_layers: 0     # fine-tune this many last layers, or all
+    partner: null       # a second frozen encoder: its features join these, and the two logits are averaged
+    partner_revision: null
   components: 256       # x is the features on this many principal components; 0 leaves them as they are
   cells: 16             # K; 0 is the baseline without memory
   epsilon: 0.02         # the largest share of a cell that one row can overwrite (eq. 3)

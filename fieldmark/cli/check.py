@@ -12,7 +12,7 @@ from datamodules.vision.photo_table import photo_path
 from datamodules.vision.tagger import Tagger
 from fieldmark.captions import read_rows
 from fieldmark.cli.explain import print_phrases
-from fieldmark.cli.options import add_command, add_device_and_json, columns
+from fieldmark.cli.options import add_command, add_inference_options, columns, hardware
 from fieldmark.records import Checked, CheckedRow
 from fieldmark.terminal import print_json, say
 from lightning_modules import sections
@@ -33,7 +33,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--out", type=Path, metavar="PATH", help="a picture, or with --file an .html page")
     parser.add_argument("--grounder", help="without --run: an OWL-ViT's Hugging Face name or folder")
     parser.add_argument("--tagger", choices=get_args(Tagger), help="without --run: spaCy's model, or lexicon for none")
-    add_device_and_json(parser)
+    add_inference_options(parser)
 
 
 def check(arguments: Namespace) -> None:
@@ -47,8 +47,8 @@ def check(arguments: Namespace) -> None:
     if table and arguments.out and arguments.out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{arguments.out}: with --file, --out is a page, and its name ends in .html.")
 
-    checker: Any = fieldmark.load(arguments.run, device=arguments.device) if arguments.run else fieldmark
-    options |= {"threshold": arguments.threshold} | ({} if arguments.run else {"device": arguments.device})
+    checker: Any = fieldmark.load(arguments.run, **hardware(arguments)) if arguments.run else fieldmark
+    options |= {"threshold": arguments.threshold} | ({} if arguments.run else hardware(arguments))
     if table:
         return _check_file(checker.check_file(table.path, columns=arguments.columns, **options), table, arguments)
     record = checker.check(arguments.image, arguments.caption, out=arguments.out, **options)
@@ -56,7 +56,8 @@ def check(arguments: Namespace) -> None:
         return print_json([record])
     _print(record)
     print_phrases(record["phrases"])
-    say(f"Picture: {arguments.out}") if arguments.out else None
+    if arguments.out:
+        say(f"Picture: {arguments.out}")
 
 
 def _check_file(checked: Iterable[CheckedRow], table: Table, arguments: Namespace) -> None:
@@ -65,9 +66,8 @@ def _check_file(checked: Iterable[CheckedRow], table: Table, arguments: Namespac
         records.append(record)
         if arguments.json:
             print_json([record])
-        elif record["error"] or not record["ok"]:
-            say(f"Row {record['row']}, {record['image']}")
-            say(record["error"], lead="  Error: ") if record["error"] else _print(record, lead="  ")
+        elif not record["ok"]:
+            _print_row(record)
     failed = sum(bool(record["error"]) for record in records)
     doubted = sum(record["ok"] is False for record in records)
     summary = f"{len(records) - failed:,} captions checked, {doubted:,} doubted."
@@ -77,6 +77,14 @@ def _check_file(checked: Iterable[CheckedRow], table: Table, arguments: Namespac
         say(summary + (f" Page: {arguments.out}" if arguments.out else ""))
     if failed:
         raise InputError(f"{failed:,} of {len(records):,} rows could not be checked; each says why.")
+
+
+def _print_row(record: CheckedRow) -> None:
+    say(f"Row {record['row']}, {record['image']}")
+    if record["error"]:
+        say(record["error"], lead="  Error: ")
+    else:
+        _print(record, lead="  ")
 
 
 def _print(record: Checked, lead: str = "") -> None:

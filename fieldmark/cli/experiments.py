@@ -77,9 +77,8 @@ def run(arguments: Namespace) -> None:
     if folder := runner.run(config, arguments.out, resume=arguments.resume, overwrite=arguments.overwrite):
         say(f"Report: {folder.path / 'report.html'}")
         print()
-        for section in [section for section in run_sections(folder) if section.headline] or [
-            metrics_table(folder.metrics)
-        ]:
+        headlines = [section for section in run_sections(folder) if section.headline]
+        for section in headlines or [metrics_table(folder.metrics)]:
             print_section(section)
 
 
@@ -89,8 +88,11 @@ def test(arguments: Namespace) -> None:
 
     from fieldmark.training import runner
 
-    if metrics := runner.test(folder, arguments.overrides, trusted=arguments.trust):
-        print_json([metrics]) if arguments.json else print_section(metrics_table(metrics))
+    metrics = runner.test(folder, arguments.overrides, trusted=arguments.trust)
+    if metrics and arguments.json:
+        print_json([metrics])
+    elif metrics:
+        print_section(metrics_table(metrics))
 
 
 def sweep(arguments: Namespace) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import fieldmark
 from datamodules.errors import InputError
 from fieldmark import ratings
-from fieldmark.cli.options import add_command, add_device_and_json, count
+from fieldmark.cli.options import add_command, add_inference_options, count, hardware
 from fieldmark.model import check_kind, kind_of
 from fieldmark.records import Explanation
 from fieldmark.run_folder import RunFolder
@@ -31,7 +31,7 @@ def add_commands(commands: Any) -> None:
     explaining.add_argument("--why-not", metavar="CLASS", help="the other class (default: the runner-up)")
     explaining.add_argument("--out", type=Path, metavar="PATH", help="a picture's name, or a folder for several")
     for parser in (grounding, explaining):
-        add_device_and_json(parser)
+        add_inference_options(parser)
     either = rating.add_mutually_exclusive_group(required=True)
     either.add_argument("--out", type=Path, metavar="SHEET", help="write a .csv or .xlsx sheet for three people")
     either.add_argument("--votes", type=Path, nargs="+", metavar="SHEET", help="count the votes in filled sheets")
@@ -41,23 +41,31 @@ def add_commands(commands: Any) -> None:
 
 def ground(arguments: Namespace) -> None:
     """find phrases in a photo; needs no run"""
-    options = {name: getattr(arguments, name) for name in ("out", "grounder", "device")}
+    options = {name: getattr(arguments, name) for name in ("out", "grounder", "device", "precision")}
     records = fieldmark.ground(arguments.image, arguments.phrases, **options)
-    print_json(records) if arguments.json else print_phrases(records)
+    if arguments.json:
+        return print_json(records)
+    print_phrases(records)
 
 
 def explain(arguments: Namespace) -> None:
     """name a photo's class, say why, and why not another"""
     _explanation_run(arguments.run)
-    model, failed = fieldmark.load(arguments.run, device=arguments.device), 0
+    model, failed = fieldmark.load(arguments.run, **hardware(arguments)), 0
     for image, out in zip(arguments.images, _pictures(arguments.images, arguments.out), strict=True):
         try:
             record = model.explain(image, why_not=arguments.why_not, out=out)
         except fieldmark.PhotoError as error:
             failed += 1
-            print_json([{"image": image, "error": str(error)}]) if arguments.json else log.warning(str(error))
+            if arguments.json:
+                print_json([{"image": image, "error": str(error)}])
+            else:
+                log.warning(str(error))
+            continue
+        if arguments.json:
+            print_json([record])
         else:
-            print_json([record]) if arguments.json else _print_explanation(record, out)
+            _print_explanation(record, out)
     if failed:
         raise InputError(f"{failed} of {len(arguments.images)} photos could not be read.")
 
@@ -69,9 +77,9 @@ def rate(arguments: Namespace) -> None:
         rows = ratings.write_rating_sheet(run, arguments.out, arguments.photos)
         return say(f"{arguments.out} has {rows} phrases. Three people each answer yes or no: does the photo show it?")
     table = ratings.count_votes(run, arguments.votes)
-    print_json(dict(zip(table.columns, row, strict=True)) for row in table.rows) if arguments.json else print_section(
-        table
-    )
+    if arguments.json:
+        return print_json(dict(zip(table.columns, row, strict=True)) for row in table.rows)
+    print_section(table)
 
 
 def print_phrases(phrases: Sequence[Mapping[str, Any]]) -> None:
@@ -89,7 +97,8 @@ def _print_explanation(record: Explanation, out: Path | None) -> None:
     print_phrases(record["phrases"])
     for sentence in filter(None, (record["counterfactual"]["sentence"], record["counterfactual"]["conditional"])):
         say(sentence, lead="  ")
-    say(f"Picture: {out}", lead="  ") if out else None
+    if out:
+        say(f"Picture: {out}", lead="  ")
     print(flush=True)
 
 

@@ -11,9 +11,18 @@ def add_command(commands: Any, name: str, function: Callable[[Namespace], None])
     return parser
 
 
-def add_device_and_json(parser: ArgumentParser) -> None:
+def add_inference_options(parser: ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu, cuda, cuda:1, mps, … (default: the best present)")
+    parser.add_argument(
+        "--precision",
+        choices=["auto", "float32", "bfloat16", "float16", "int8"],
+        help="the encoder's: auto is the device's fast path, and float32 turns that off (default: the run's, or auto)",
+    )
     parser.add_argument("--json", action="store_true", help="print every result, one JSON object a line")
+
+
+def hardware(arguments: Namespace) -> dict[str, Any]:
+    return {"device": arguments.device, "precision": arguments.precision}
 
 
 def count(text: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import fieldmark
 from datamodules.qa.review import write_review
 from datamodules.tables.sheet import check_new_sheet
-from fieldmark.cli.options import add_command, add_device_and_json, columns, count
+from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
 from fieldmark.records import Ranked
 from fieldmark.terminal import print_json, print_section, say
 from lightning_modules.qa import cards
@@ -18,9 +18,7 @@ LISTED = 20
 
 
 def add_commands(commands: Any) -> None:
-    ranking, tracing, auditing = (
-        add_command(commands, function.__name__, function) for function in (rank, trace, audit)
-    )
+    ranking, tracing, auditing = (add_command(commands, each.__name__, each) for each in (rank, trace, audit))
     for parser in (ranking, tracing):
         parser.add_argument("run", metavar="RUN", help="a finished QA run's folder")
     for parser in (ranking, auditing):
@@ -42,12 +40,12 @@ def add_commands(commands: Any) -> None:
     auditing.add_argument("--out", type=Path, metavar="SHEET", help="write a .csv or .xlsx sheet to review")
     auditing.add_argument("--encoder", help="a Hugging Face name or folder (default: that of qa/custom)")
     for parser in (ranking, tracing, auditing):
-        add_device_and_json(parser)
+        add_inference_options(parser)
 
 
 def rank(arguments: Namespace) -> None:
     """rank candidate answers, and show the training rows behind each score"""
-    model = fieldmark.load(arguments.run, device=arguments.device)
+    model = fieldmark.load(arguments.run, **hardware(arguments))
     if arguments.answers:
         return _search(model, arguments)
     records = model.rank_file(
@@ -84,7 +82,7 @@ def _search(model: fieldmark.Model, arguments: Namespace) -> None:
 
 def trace(arguments: Namespace) -> None:
     """list a run's dev errors, each with the training rows behind it"""
-    records = fieldmark.load(arguments.run, device=arguments.device).trace(method=arguments.method, top=arguments.top)
+    records = fieldmark.load(arguments.run, **hardware(arguments)).trace(method=arguments.method, top=arguments.top)
     if arguments.json:
         return print_json(records)
     print_section(cards.traced(f"Dev errors: {len(records)}, the strongest link to training rows first", records))
@@ -94,7 +92,7 @@ def audit(arguments: Namespace) -> None:
     """list a labelled file's likely wrong labels, worst first"""
     if arguments.out:
         check_new_sheet(arguments.out)
-    options = {name: getattr(arguments, name) for name in ("columns", "format", "encoder", "device")}
+    options = {name: getattr(arguments, name) for name in ("columns", "format", "encoder", "device", "precision")}
     records = fieldmark.audit(arguments.file, **options)
     doubted = [record for record in records if record["suggested_label"] != record["label"]]
 

@@ -27,6 +27,7 @@ STAGE: Config = {
     "actions": ["fit", "test"],
     "model": {},
     "data": {},
+    "own_data": None,
     "trainer": {},
     "monitor": None,
     "mode": "max",
@@ -209,7 +210,7 @@ def _check_layout(config: Config, path: Path, runner_keys: Sequence[str]) -> Non
     for name, stage in config["stages"].items():
         if not re.fullmatch(r"[\w-]+", str(name)) or not isinstance(stage, dict | None):
             raise InputError(f"{path}: the stage '{name}' needs a plain name, and a mapping under it.")
-        for key in (stage or {}).keys() - {*STAGE, "own_data"}:
+        for key in (stage or {}).keys() - STAGE.keys():
             raise InputError(f"{path}: unknown key 'stages.{name}.{key}'. {suggest(str(key), STAGE)}")
     if not any(config["stages"].values()):
         raise InputError(f"{path} has no stages. Start it from an experiment, as in `base: qa/custom`.")

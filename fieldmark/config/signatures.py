@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, NotRequired, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from typing_extensions import is_typeddict
@@ -26,7 +26,8 @@ def check_call(cls: type, arguments: Mapping[str, Any], name: Name) -> dict[str,
 
 def check_value(hint: Any, value: Any, key: str) -> Any:
     if is_typeddict(hint) and isinstance(value, Mapping):
-        fields = get_type_hints(hint, include_extras=True)
+        hints = get_type_hints(hint, include_extras=True)
+        fields = {name: get_args(own)[0] if get_origin(own) is NotRequired else own for name, own in hints.items()}
         return _check(fields, set(hint.__required_keys__), value, lambda field: f"{key}.{field}")
     options = (hint, *get_args(hint))
     if Path in options and isinstance(value, str):

@@ -19,14 +19,20 @@ from fieldmark.run_folder import FORMAT, RunFolder
 PACKAGES = ("fieldmark", "torch", "lightning", "torchmetrics", "transformers", "numpy")
 
 
+def resumed(config: Config, out: Path | None) -> Path:
+    """The folder to go on in. Where `config` leaves a precision on auto, it takes the one that the run began with."""
+    if not out:
+        out = _home(config) / (_home(config) / "latest").resolve().name
+        if not RunFolder(out).exists:
+            raise InputError(f"There is no run to resume in {_home(config)}. Name its folder with --out.")
+    if RunFolder(out).exists and (out / "config.yaml").exists():
+        _keep_precision(config, RunFolder(out).config)
+    return out
+
+
 def claim(config: Config, inputs: dict[str, Any], out: Path | None, *, resume: bool, overwrite: bool) -> Path:
     """`inputs` holds each stage's data hashes and model revisions."""
-    home = Path("runs") / config["name"].replace("/", "-")
-    if resume and not out:
-        out = home / (home / "latest").resolve().name
-        if not RunFolder(out).exists:
-            raise InputError(f"There is no run to resume in {home}. Name its folder with --out.")
-    folder = RunFolder(out or _new_folder(home))
+    folder = RunFolder(out or _new_folder(_home(config)))
     if folder.exists and resume:
         _check_unchanged(RunFolder.open(folder.path, finished=False), config, inputs)
         return folder.path
@@ -48,6 +54,18 @@ def claim(config: Config, inputs: dict[str, Any], out: Path | None, *, resume: b
     write_json(folder.path / "run.json", manifest)
     write_text(folder.path / "config.yaml", to_yaml(config))
     return folder.path
+
+
+def _keep_precision(config: Config, begun: Config) -> None:
+    if config.get("precision") == "auto":
+        config["precision"] = begun.get("precision", "auto")
+    for key, section in config.items():
+        if isinstance(section, dict) and isinstance(begun.get(key), dict):
+            _keep_precision(section, begun[key])
+
+
+def _home(config: Config) -> Path:
+    return Path("runs", config["name"].replace("/", "-"))
 
 
 def _new_folder(home: Path) -> Path:

@@ -123,10 +123,8 @@ def _as_table(section: Section) -> Any:
     if isinstance(section, Table):
         columns, rows = section.columns, section.rows
     elif isinstance(section, Cards):
-        columns, rows = (
-            ["item", "text", "notes", "rows"],
-            [_card_as_row(card, section.columns) for card in section.cards],
-        )
+        columns = ["item", "text", "notes", "rows"]
+        rows = [_card_as_row(card, section.columns) for card in section.cards]
     elif isinstance(section, Gallery):
         columns = ["picture", "text"]
         rows = [[wandb.Image(draw_panels(row)), "\n".join(panel["text"] for panel in row)] for row in section.rows]

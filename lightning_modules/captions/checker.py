@@ -37,8 +37,9 @@ class Checker:
         self.scale, self.shift = calibration
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "Checker":
+    def load(cls, folder: Path, device: torch.device, precision: str | None = None) -> "Checker":
         settings = read_json(folder / "model.json")
+        settings["vision"]["precision"] = precision or settings["vision"]["precision"]
         check_tagger(settings["tagger"])
         scorer = WordByWord(PhraseCritic.load(folder / "critic", device), settings["weights"])
         encoder, things = CachedEncoder(pinned(settings["vision"]), device), Things(settings["things"])
@@ -54,9 +55,13 @@ class Checker:
         self.chunker(["a test"])
         self.vocabulary.embed(["test"])
 
+    def evidence(self, scene: Scene) -> Evidence:
+        """What all the captions of one photo are checked against."""
+        return Evidence(scene, self.vocabulary)
+
     @torch.no_grad()
-    def check(self, scene: Scene, size: tuple[int, int], text: str, threshold: float) -> dict[str, Any]:
-        (caption,), evidence = self.chunker([text]), Evidence(scene, self.vocabulary)
+    def check(self, evidence: Evidence, size: tuple[int, int], text: str, threshold: float) -> dict[str, Any]:
+        (caption,) = self.chunker([text])
         claims = claims_of(caption)
         score, chances = self._chances(evidence, list(dict.fromkeys(claims.values())))
         wrong = self._wrong(caption, claims, chances, threshold) if score is not None and score < threshold else []
@@ -67,7 +72,7 @@ class Checker:
             doubted, box = next((word for word in wrong if word in words), None), None
             if words:  # a wrong thing has no place in the photo, so it gets the box of the thing that would mend it
                 shown = Claim(changes[doubted]) if doubted in changes and doubted in phrase.nouns else claims[words[-1]]
-                box = in_pixels(scene.regions.boxes[evidence.measure([shown])[1][0]].tolist(), size)
+                box = in_pixels(evidence.scene.regions.boxes[evidence.measure([shown])[1][0]].tolist(), size)
             return {
                 "text": text[phrase.start : phrase.end],
                 "span": [phrase.start, phrase.end],
@@ -101,10 +106,9 @@ class Checker:
     ) -> list[Word]:
         """The worst first. Of a thing that is not there, only the noun is wrong."""
         limit = max(threshold, min(chances.values()) + 1e-9)  # a caption can fail on several small doubts
-        wrong = []
-        for phrase in judged(caption):
-            nouns, modifiers = (
-                [w for w in words if chances[claims[w]] < limit] for words in (phrase.nouns, phrase.modifiers)
-            )
-            wrong += nouns or modifiers
+
+        def doubted(words: Sequence[Word]) -> list[Word]:
+            return [word for word in words if chances[claims[word]] < limit]
+
+        wrong = [word for phrase in judged(caption) for word in doubted(phrase.nouns) or doubted(phrase.modifiers)]
         return sorted(wrong, key=lambda word: chances[claims[word]])

@@ -1,12 +1,15 @@
-"""The sections of a FOIL run's report."""
+"""What a FOIL run leaves to look at: predictions, a score for each pair, and its report's sections."""
 
+import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from datamodules.vision.photos import read_photo
+from datamodules.files import digest, write_json, write_text
+from datamodules.vision.photos import photo_key, read_photo
 from lightning_modules.captions.panels import checked_panel
 from lightning_modules.captions.scorers import Method
-from lightning_modules.sections import Gallery, Section, Table
+from lightning_modules.sections import Gallery, Section, Table, write_sections
 
 NAMES: dict[Method, str] = {
     "blind": "Control: text only",
@@ -23,7 +26,20 @@ COLUMNS = {
 SHOWN = 6  # pairs in each gallery
 
 
-def tables(scores: Mapping[str, float], unseen: int) -> list[Section]:
+def write_results(
+    folder: Path, data: Any, scores: Mapping[str, float], logits: Sequence[Sequence[float]], checked: Sequence[Any]
+) -> None:
+    """`logits` has those of each (true, foil) pair, and `checked` each photo's pairs of records."""
+    records = (record | {"foil": bool(side)} for own in checked for pair in own for side, record in enumerate(pair))
+    write_text(folder / "predictions.jsonl", "".join(f"{json.dumps(record)}\n" for record in records))
+    values = [((true >= 0) + (foil < 0)) / 2 for true, foil in logits]
+    tested = digest([(photo_key(item.photo), item.pairs) for item in data.test])
+    write_json(folder / "per_example.json", {"metric": "test/foil_accuracy", "data": tested, "values": values})
+    shown = [] if data.unseen else _galleries([own[0] for own in checked if own], not data.is_public)
+    write_sections(folder, _tables(scores, len(data.unseen)) + shown)
+
+
+def _tables(scores: Mapping[str, float], unseen: int) -> list[Section]:
     def table(title: str, columns: Mapping[str, str], note: str, headline: bool = True) -> Table:
         rows: list[list[Any]] = [
             [name, *(scores.get(f"test/{m}/{key}") for key in columns)] for m, name in NAMES.items()
@@ -45,7 +61,7 @@ def tables(scores: Mapping[str, float], unseen: int) -> list[Section]:
     return [table("The FOIL tasks, on test", COLUMNS, ""), table("Beyond FOIL", others, note, headline=False)]
 
 
-def galleries(checked: Sequence[Sequence[dict[str, Any]]], private: bool) -> list[Section]:
+def _galleries(checked: Sequence[Sequence[dict[str, Any]]], private: bool) -> list[Section]:
     """`checked` has the records of a true caption and of its foil."""
     right = [pair for pair in checked if pair[0]["ok"] and pair[1]["ok"] is False]
     groups = {"Foils caught": right, "Failures": [pair for pair in checked if pair not in right]}

@@ -1,6 +1,5 @@
 """The stage that trains the caption critics, and tests them beside their baselines."""
 
-import json
 import random
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -15,15 +14,15 @@ from datamodules.captions.chunker import Caption, CaptionChunker, judged
 from datamodules.captions.foil import Pairs
 from datamodules.captions.swaps import swapped
 from datamodules.captions.things import Things, built_in_things
-from datamodules.files import digest, read_json, write_json, write_text
+from datamodules.files import read_json, write_json
 from datamodules.vision.datamodule import Batch
-from datamodules.vision.photos import photo_key, photo_size
-from lightning_modules.captions import results, tasks
+from datamodules.vision.photos import photo_size
+from lightning_modules.captions import tasks
 from lightning_modules.captions.checker import Checker
 from lightning_modules.captions.evidence import MEASURES, Evidence, Vocabulary, claims_of, prompt, queries_of
+from lightning_modules.captions.results import write_results
 from lightning_modules.captions.scorers import WEIGHTS, Case, MeanGrounder, Method, PaperCritic, Scorer, WordByWord
 from lightning_modules.captions.tasks import TASKS, Trial
-from lightning_modules.sections import write_sections
 from lightning_modules.vision.critic import PhraseCritic
 from lightning_modules.vision.encoder import VisionSettings
 from lightning_modules.vision.metrics import Share
@@ -80,11 +79,8 @@ class TrainCaptionCritic(MainStage):
         if self.restored:
             return PhraseCritic.load(self.restored / name, self.encoder.device)
         region = self.evidence(self.data.train[0].photo).scene.ground(text := self.vocabulary.vectors[:1]).features
-        hidden, dropout, scores = (
-            self.hparams["hidden"],
-            self.hparams["dropout"],
-            len(MEASURES) if name == "critic" else 1,
-        )
+        hidden, dropout = self.hparams["hidden"], self.hparams["dropout"]
+        scores = len(MEASURES) if name == "critic" else 1
         return PhraseCritic(text.shape[1], region.shape[1], scores, hidden, dropout, phrase_head=False)
 
     def prepare(self, items: Sequence[Pairs], *, training: bool = False, correcting: bool = False) -> None:
@@ -165,77 +161,39 @@ class TrainCaptionCritic(MainStage):
         parts = sorted({pair.part for item in self.data.test for pair in item.pairs} - {"foil"})
         self.measured = [*(f"foil_{task}" for task in TASKS), "long_true", *(f"sugarcrepe/{part}" for part in parts)]
         self.shares = {(method, name): Share().to(self.device) for method in METHODS for name in self.measured}
-        scorer, calibration = (
-            WordByWord(self.critics["critic"], self.settings["weights"]),
-            self.settings["calibrations"],
-        )
-        self.checker = Checker(self.encoder, self.settings["tagger"], self.things, scorer, calibration["critic"])
+        calibrations, targets = self.settings["calibrations"], self.settings["targets"]
+        self.exams = {m: tasks.Exam(self.scorers[m], calibrations[m], targets, self.chunker) for m in METHODS}
+        scorer = WordByWord(self.critics["critic"], self.settings["weights"])
+        self.checker = Checker(self.encoder, self.settings["tagger"], self.things, scorer, calibrations["critic"])
 
     @in_float32
     def test_step(self, batch: Batch[Pairs]) -> None:
         for number, item in zip(batch.ids, batch.items, strict=True):
             self.scores[number] = {method: self.measure(number, item, method) for method in METHODS}
-            scene, size = self.evidence(item.photo).scene, photo_size(item.photo)
+            seen, size = self.evidence(item.photo), photo_size(item.photo)
             self.checked[number] = [
-                [{"image": str(item.photo)} | self.checker.check(scene, size, text, 0.5) for text in pair[:2]]
+                [{"image": str(item.photo)} | self.checker.check(seen, size, text, 0.5) for text in pair[:2]]
                 for pair in item.pairs
                 if pair.part == "foil" and not self.restored
             ]
 
     def measure(self, number: int, item: Pairs, method: Method) -> list[list[float]]:
         """Update the method's metrics with one photo, and give the logits of its FOIL pairs."""
-        (scale, shift), scorer, evidence = (
-            self.settings["calibrations"][method],
-            self.scorers[method],
-            self.evidence(item.photo),
-        )
-        hits: dict[str, list[float]] = {name: [] for name in self.measured}
-        foils, said = [], {}
-        for trial, scores in zip(self.trials[item], self.scored(item, method), strict=True):
-            if trial.pair.part != "foil":
-                hits[f"sugarcrepe/{trial.pair.part}"].append(tasks.pairwise(*scores))
-                continue
-            foils.append([scale * score + shift for score in scores])
-            said[trial.pair.true] = trial.true
-            for task, hit in tasks.attempt(scorer, evidence, trial, foils[-1], self.settings["targets"]).items():
-                hits[f"foil_{task}"].append(hit)
-        if len(said) > 1:
-            (joined,) = self.chunker(["\n".join(said)])
-            hits["long_true"].append(scale * float(scorer([(evidence, joined)])) + shift >= 0)
-        for name, values in hits.items():
-            self.shares[method, name].update(number, sum(values), len(values))
+        hits, foils = self.exams[method].sit(self.evidence(item.photo), self.trials[item])
+        for name in self.measured:
+            self.shares[method, name].update(number, sum(hits[name]), len(hits[name]))
         return foils
 
     def on_test_epoch_end(self) -> None:
-        photos, checked = self.gathered(self.scores), self.gathered(self.checked)
+        photos, checked, main = self.gathered(self.scores), self.gathered(self.checked), self.hparams["method"]
         figures = {key: float(share.compute()) for key, share in self.shares.items()}
-        for method in METHODS:
-            figures[method, "precision_at_5_percent"] = tasks.precision_when_rare(
-                [p for own in photos for p in own[method]]
-            )
-        scores = {
-            f"test/{name}": value for (method, name), value in figures.items() if method == self.hparams["method"]
-        }
+        logits = {method: [pair for own in photos for pair in own[method]] for method in METHODS}
+        figures |= {(method, "precision_at_5_percent"): tasks.precision_when_rare(logits[method]) for method in METHODS}
+        scores = {f"test/{name}": value for (method, name), value in figures.items() if method == main}
         scores |= {f"test/{method}/{name}": value for (method, name), value in figures.items()}
         self.log_dict(scores, sync_dist=True)
         if self.trainer.is_global_zero and not self.restored:
-            self.write(scores, [own[self.hparams["method"]] for own in photos], checked)
-
-    def write(self, scores: dict[str, float], logits: list[list[list[float]]], checked: list[list[Any]]) -> None:
-        lines = (
-            json.dumps(record | {"foil": bool(is_foil)})
-            for own in checked
-            for pair in own
-            for is_foil, record in enumerate(pair)
-        )
-        write_text(self.folder / "predictions.jsonl", "".join(f"{line}\n" for line in lines))
-        values = [((true >= 0) + (foil < 0)) / 2 for photo in logits for true, foil in photo]
-        data = digest([(photo_key(item.photo), item.pairs) for item in self.data.test])
-        write_json(self.folder / "per_example.json", {"metric": "test/foil_accuracy", "data": data, "values": values})
-        shown = (
-            [] if self.data.unseen else results.galleries([own[0] for own in checked if own], not self.data.is_public)
-        )
-        write_sections(self.folder, results.tables(scores, len(self.data.unseen)) + shown)
+            write_results(self.folder, self.data, scores, logits[main], checked)
 
 
 def _loss(logits: Tensor) -> Tensor:

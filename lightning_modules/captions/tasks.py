@@ -1,11 +1,12 @@
 """FOIL's three tasks, for any scorer."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 
-from datamodules.captions.chunker import Caption, Word, replaced
+from datamodules.captions.chunker import Caption, CaptionChunker, Word, replaced
 from datamodules.captions.foil import Pair
 from lightning_modules.captions.corrections import best_stand_in
 from lightning_modules.captions.evidence import Evidence, claims_of
@@ -40,6 +41,34 @@ class Trial(NamedTuple):
 
     def corrections(self, names: Sequence[str]) -> list[Caption]:
         return [replaced(self.foil, wrong, name) for name in names] if (wrong := self.wrong) else []
+
+
+class Exam(NamedTuple):
+    """The tasks as one calibrated scorer is given them."""
+
+    scorer: Scorer
+    calibration: Sequence[float]
+    targets: Sequence[str]
+    chunker: CaptionChunker
+
+    def sit(self, evidence: Evidence, trials: Sequence[Trial]) -> tuple[dict[str, list[float]], list[list[float]]]:
+        """One photo's hits in each task, and the logits of its FOIL pairs."""
+        scale, shift = self.calibration
+        hits: dict[str, list[float]] = defaultdict(list)
+        foils, said = [], {}
+        scored = self.scorer([(evidence, caption) for trial in trials for caption in (trial.true, trial.foil)])
+        for trial, scores in zip(trials, scored.view(-1, 2).tolist(), strict=True):
+            if trial.pair.part != "foil":
+                hits[f"sugarcrepe/{trial.pair.part}"].append(pairwise(*scores))
+                continue
+            foils.append([scale * score + shift for score in scores])
+            said[trial.pair.true] = trial.true
+            for task, hit in attempt(self.scorer, evidence, trial, foils[-1], self.targets).items():
+                hits[f"foil_{task}"].append(hit)
+        if len(said) > 1:
+            (joined,) = self.chunker(["\n".join(said)])
+            hits["long_true"].append(scale * float(self.scorer([(evidence, joined)])) + shift >= 0)
+        return hits, foils
 
 
 def pairwise(true: float, foil: float) -> float:

@@ -18,8 +18,8 @@ from lightning_modules.explain.describer import PARTS, Describer
 from lightning_modules.explain.judge import Judge
 from lightning_modules.explain.predictor import Neighbour, Predictor, presence
 from lightning_modules.explain.selection import Reading, Selector
+from lightning_modules.tensors import write_tensors
 from lightning_modules.vision.frozen import CachedEncoder
-from lightning_modules.vision.parts import write_tensors
 
 ODD = 0.01  # the share of the training photos that each test of doubt would flag
 

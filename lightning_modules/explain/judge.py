@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from datamodules.explain.chunker import Phrase, Phrases
+from datamodules.explain.chunker import Phrase, Phrases, said_in
 from datamodules.explain.lexicon import Claim, Lexicon
-from lightning_modules.explain.prior import said_in
 from lightning_modules.vision.metrics import Share
 
 

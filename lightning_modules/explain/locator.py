@@ -42,7 +42,6 @@ class Locator:
         boxes = scene.regions.boxes + logits.new_tensor([-margin, -margin, margin, margin])
         top, best = logits.max(dim=1, keepdim=True)
         touching = ((boxes[:, :2] <= boxes[best, 2:]) & (boxes[:, 2:] >= boxes[best, :2])).all(dim=2)
-        joined = torch.where(
-            (touching & (logits >= top - ties))[..., None], boxes, boxes[best]
-        )  # (phrases, regions, 4)
+        tied = touching & (logits >= top - ties)
+        joined = torch.where(tied[..., None], boxes, boxes[best])  # (phrases, regions, 4)
         return torch.cat([joined[..., :2].amin(dim=1), joined[..., 2:].amax(dim=1)], dim=1).clamp(0, 1).tolist()

@@ -21,8 +21,8 @@ from lightning_modules.explain.describer import Describer
 from lightning_modules.explain.locator import Locator
 from lightning_modules.explain.selection import Reading, Selector
 from lightning_modules.sections import Mark, Panel
+from lightning_modules.tensors import read_tensors
 from lightning_modules.vision.encoder import SceneEncoder, pinned
-from lightning_modules.vision.parts import read_tensors
 from lightning_modules.vision.scene import Scene
 
 UNSURE = 0.5  # a class with less belief than this is doubtful
@@ -62,8 +62,11 @@ class Predictor:
         self.selector = Selector(self.lexicon, describer.prior, *choices)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device, encoder: SceneEncoder | None = None) -> "Predictor":
+    def load(
+        cls, folder: Path, device: torch.device, precision: str | None = None, encoder: SceneEncoder | None = None
+    ) -> "Predictor":
         settings = read_json(folder / "model.json")
+        settings["vision"]["precision"] = precision or settings["vision"]["precision"]
         encoder = encoder or SceneEncoder(pinned(settings["vision"]), device)
         describer = describer_for(folder, settings, encoder)
         tensors = {name: value.to(device) for name, value in read_tensors(folder / "index.safetensors").items()}

@@ -6,16 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from datamodules.explain.chunker import Phrase, Phrases
-from datamodules.explain.lexicon import Claim
+from datamodules.explain.chunker import Phrase, Phrases, said_in
 from datamodules.vision.english import singular
 from lightning_modules.vision.parts import Part
 
 SMOOTHING = 1.0  # photos' worth of the rate over all classes
-
-
-def said_in(captions: Sequence[Phrases]) -> set[Claim]:
-    return {claim for caption in captions for phrase in caption for claim in phrase.claims}
 
 
 class ClassPrior(Part):

@@ -8,7 +8,7 @@ import torch
 from datamodules.qa.pairs import Pair
 from lightning_modules.qa.encoder import Encoded
 from lightning_modules.qa.head import Projection
-from lightning_modules.qa.neighbours import nearest_in_group
+from lightning_modules.qa.neighbours import Index
 from lightning_modules.qa.suspicion import conflicts, judge
 
 COMPONENTS = 64
@@ -31,7 +31,7 @@ def audit(pairs: Sequence[Pair], encoded: Encoded) -> list[dict[str, Any]]:
     doubt, suggested = judge(pairs, x, encoded.logit)
     order = doubt.argsort(descending=True, stable=True)
     worst = order[:EXPLAINED]
-    hits = nearest_in_group(x[worst], 1 - labels[worst], x, labels, k=2)
+    hits = Index(x, labels).nearest(x[worst], 1 - labels[worst], k=2)
     disagreeing = {i: [row for row, _ in near] for i, near in zip(worst.tolist(), hits, strict=True)}
     twins: dict[int, list[int]] = {}
     for group in conflicts(pairs):

@@ -1,8 +1,9 @@
 """Any Hugging Face encoder, as a function from pairs to features."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any, Literal, NamedTuple, NotRequired
 
 import torch
 from pydantic import NonNegativeInt, PositiveInt
@@ -11,12 +12,14 @@ from typing_extensions import TypedDict
 
 from datamodules.errors import InputError
 from datamodules.qa.pairs import Pair
-from lightning_modules import pretrained
+from lightning_modules import precision, pretrained
+from lightning_modules.qa.packed import can_pack, classify, run_packed
 
 log = logging.getLogger(__name__)
 
 TOKENS_PER_BATCH = {"cpu": 1_500, "other": 32_000}
 CHARACTERS_PER_TOKEN = 30  # more than any text needs; a longer one is clipped before it is tokenised
+MEASURED_IN_INT8 = {"cross-encoder/ms-marco-MiniLM-L6-v2"}  # large activations can spoil other models
 
 
 class EncoderSettings(TypedDict):
@@ -27,8 +30,10 @@ class EncoderSettings(TypedDict):
     max_length: PositiveInt
     layers: PositiveInt
     means: bool
-    precision: Literal["float32", "bfloat16", "float16"]
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
     train_layers: NonNegativeInt | Literal["all"]
+    partner: NotRequired[str | None]
+    partner_revision: NotRequired[str | None]
 
 
 class Encoded(NamedTuple):
@@ -46,10 +51,34 @@ class Encoded(NamedTuple):
     def cat(parts: Sequence["Encoded"]) -> "Encoded":
         return Encoded(*(torch.cat(tensors) for tensors in zip(*parts, strict=True)))
 
+    @staticmethod
+    def join(views: Sequence["Encoded"]) -> "Encoded":
+        """The same pairs as several encoders saw them."""
+        features, logits, cut = zip(*views, strict=True)
+        if len(views) == 1:
+            return views[0]
+        return Encoded(torch.cat(features, dim=1), torch.stack(logits).mean(dim=0), torch.stack(cut).any(dim=0))
+
 
 def pinned(settings: EncoderSettings) -> EncoderSettings:
     name, revision = pretrained.pin(settings["name"], settings["revision"])
-    return settings | {"name": name, "revision": revision}
+    result = settings | {"name": name, "revision": revision}
+    if partner := settings.get("partner"):
+        if settings["train_layers"]:
+            raise InputError("An encoder with a partner stays frozen. Set encoder.train_layers=0.")
+        result["partner"], result["partner_revision"] = pretrained.pin(partner, settings.get("partner_revision"))
+    return result
+
+
+def members(settings: EncoderSettings) -> list[EncoderSettings]:
+    """The settings of the encoder alone, and of its partner if it has one."""
+    own = settings.copy()
+    partner, revision = own.pop("partner", None), own.pop("partner_revision", None)
+    return [own, own | {"name": partner, "revision": revision}] if partner else [own]
+
+
+def number_format(settings: EncoderSettings, device: torch.device) -> str:
+    return precision.resolve(settings["precision"], device, int8=settings["name"] in MEASURED_IN_INT8)
 
 
 def report_cut(cut: Tensor) -> None:
@@ -60,16 +89,15 @@ def report_cut(cut: Tensor) -> None:
 class PairEncoder(nn.Module):
     """The first token's state in the last `layers` layers and, with `means`, the question's and the answer's mean."""
 
-    def __init__(self, settings: EncoderSettings) -> None:
+    def __init__(self, settings: EncoderSettings, dtype: torch.dtype = torch.float32) -> None:
         import transformers
 
         super().__init__()
-        self.settings = settings
+        self.settings, self.in_bfloat16 = settings, False
         source = settings["name"], settings["revision"] or "main"
         config = pretrained.load(transformers.AutoConfig, *source)
         self.is_reranker = config.num_labels <= 2 and "ForSequenceClassification" in str(config.architectures)
         kind = transformers.AutoModelForSequenceClassification if self.is_reranker else transformers.AutoModel
-        dtype = torch.float32 if settings["train_layers"] else getattr(torch, settings["precision"])
         self.model = pretrained.load(kind, *source, dtype=dtype)
         if config.is_encoder_decoder:
             self.model, self.is_reranker = self.model.get_encoder(), False
@@ -80,6 +108,29 @@ class PairEncoder(nn.Module):
         self.layers = min(settings["layers"], config.num_hidden_layers)
         self.dim = config.hidden_size * (self.layers + 2 * settings["means"])
         self._unfreeze(settings["train_layers"], config.num_hidden_layers)
+
+    @classmethod
+    def frozen(
+        cls, settings: EncoderSettings, device: torch.device, tuned: Mapping[str, Tensor] | None = None
+    ) -> "PairEncoder":
+        """Ready for inference on `device`, on the path that its precision asks for. `tuned` has fine-tuned weights."""
+        chosen = number_format(settings, device)
+        # A projection magnifies rounding in quiet directions, and whole bfloat16 states are too coarse for that.
+        encoder = cls(settings | {"train_layers": 0}, torch.float16 if chosen == "float16" else torch.float32)
+        encoder.to(device).load_state_dict(tuned or {}, strict=False)
+        encoder.in_bfloat16 = chosen == "bfloat16"
+        if encoder.is_packed:
+            precision.convert_linears(encoder.model.base_model.encoder, chosen)
+        elif chosen == "int8":
+            raise InputError(f"The precision int8 needs a BERT-like encoder, and {settings['name']} is not one.")
+        precision.announce(settings["name"], device, f"packed {chosen}" if encoder.is_packed else chosen)
+        return encoder
+
+    @property
+    def is_packed(self) -> bool:
+        """Packing makes a call for each length. That pays on a CPU, where padding costs more than calls do."""
+        plain = self.settings["precision"] == "float32"
+        return not plain and self.model.device.type == "cpu" and can_pack(self.model.config)
 
     def _unfreeze(self, layers: int | str, depth: int) -> None:
         self.model.requires_grad_(False).train(bool(layers))
@@ -119,13 +170,24 @@ class PairEncoder(nn.Module):
 
     def _run(self, tokens: Any, rows: list[int]) -> tuple[Tensor, Tensor]:
         batch = self.tokenizer.pad({name: [ids[i] for i in rows] for name, ids in tokens.items()}, return_tensors="pt")
-        output = self.model(**batch.to(self.model.device), output_hidden_states=True)
-        parts = [states[:, 0].float() for states in output.hidden_states[-self.layers :]]  # each (batch, hidden)
+        firsts, last, logits = self._states(batch.to(self.model.device))
+        parts = [first.float() for first in firsts[-self.layers :]]  # each (batch, hidden)
         if self.settings["means"]:
-            last = output.hidden_states[-1].float()  # (batch, tokens, hidden)
+            last = last.float()  # (batch, tokens, hidden)
             for side in (0, 1):
                 masks = [torch.tensor([owner == side for owner in tokens.sequence_ids(i)]) for i in rows]
                 mask = nn.utils.rnn.pad_sequence(masks, batch_first=True).to(last)[..., None]  # (batch, tokens, 1)
                 parts.append((last * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1))
-        logits = output.logits.float() if self.is_reranker else parts[0].new_zeros(len(rows), 1)
+        logits = parts[0].new_zeros(len(rows), 1) if logits is None else logits.float()
         return torch.cat(parts, dim=1), logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
+
+    def _states(self, batch: Mapping[str, Tensor]) -> tuple[list[Tensor], Tensor, Tensor | None]:
+        """The first token in each layer, the last layer, and a reranker's logits."""
+        mixed = torch.autocast(self.model.device.type, torch.bfloat16) if self.in_bfloat16 else nullcontext()
+        if self.is_packed:
+            with mixed:
+                firsts, last = run_packed(self.model, batch, every_token=self.settings["means"])
+            return firsts, last, classify(self.model, last) if self.is_reranker else None
+        with mixed:
+            output = self.model(**batch, output_hidden_states=True)
+        return [states[:, 0] for states in output.hidden_states], output.hidden_states[-1], output.get("logits")

@@ -5,17 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor
 
-from datamodules.errors import InputError, first_line
-from datamodules.files import atomic, existing, read_json, write_json
+from datamodules.errors import InputError
+from datamodules.files import read_json, write_json
 from datamodules.progress import progress
 from datamodules.qa.pairs import Pair, by_question, question_numbers
-from lightning_modules.qa.encoder import Encoded, PairEncoder, pinned, report_cut
+from lightning_modules.qa.encoder import Encoded, PairEncoder, members, pinned, report_cut
 from lightning_modules.qa.head import Head
-from lightning_modules.qa.neighbours import Hits, nearest_in_group
+from lightning_modules.qa.neighbours import Hits, Index
+from lightning_modules.tensors import read_tensors, write_tensors
 
 CHUNK = 256  # pairs that `rank` encodes at once
 
@@ -48,32 +47,32 @@ class Predictor:
         rows: dict[str, tuple[list[Pair], Encoded]],
         device: torch.device | str = "cpu",
     ) -> None:
-        self.settings, self.weights, self.device = settings, weights, device
+        self.settings, self.weights, self.device = settings, weights, torch.device(device)
         self.head = Head(**settings["head"]).requires_grad_(False)
         self.head.load_state_dict(self._weights_of("head."))
         self.train, self.dev = (Rows(*rows[split], self.head) for split in ("train", "dev"))
+        self.index = Index(self.train.x, self.train.cell)
 
     def _weights_of(self, prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): value for name, value in self.weights.items() if name.startswith(prefix)}
 
     @cached_property
-    def encoder(self) -> PairEncoder:
-        encoder = PairEncoder(pinned(self.settings["encoder"]))
-        encoder.load_state_dict(self._weights_of("encoder."), strict=False)  # only what was fine-tuned is exported
-        return encoder.eval().to(self.device)
+    def encoders(self) -> list[PairEncoder]:
+        tuned = self._weights_of("encoder.")  # only what was fine-tuned is exported
+        return [PairEncoder.frozen(member, self.device, tuned) for member in members(pinned(self.settings["encoder"]))]
 
     def evidence(self, rows: Rows, k: int) -> list[Hits]:
         """For each row, the nearest training rows of its cell."""
-        return nearest_in_group(rows.x, rows.cell, self.train.x, self.train.cell, k)
+        return self.index.nearest(rows.x, rows.cell, k)
 
     @torch.no_grad()
     def embed(self, pairs: list[Pair]) -> Rows:
         order = sorted(range(len(pairs)), key=lambda i: pairs[i].by_length)
-        parts = []
+        encoders, parts = self.encoders, []
         with progress("encoding", len(pairs), "pair") as bar:
             for start in range(0, len(pairs), CHUNK):
                 chunk = [pairs[i] for i in order[start : start + CHUNK]]
-                parts.append(self.head.embed(self.encoder(chunk).to("cpu")))
+                parts.append(self.head.embed(Encoded.join([encoder(chunk) for encoder in encoders]).to("cpu")))
                 bar.update(len(chunk))
         embedded = Encoded.cat(parts).take(torch.tensor(order).argsort())
         report_cut(embedded.cut)
@@ -107,9 +106,8 @@ class Predictor:
         features = {
             f"{name}.{key}": part for name, rows in splits.items() for key, part in rows.embedded._asdict().items()
         }
-        for name, tensors in {"weights": self.weights, "features": features}.items():
-            with atomic(folder / f"{name}.safetensors") as scratch:
-                scratch.write_bytes(save({key: value.clone() for key, value in tensors.items()}))
+        write_tensors(folder / "weights.safetensors", self.weights)
+        write_tensors(folder / "features.safetensors", features)
         texts = {
             name: [pair.quote() | {"question_id": pair.question_id} for pair in rows.pairs]
             for name, rows in splits.items()
@@ -118,17 +116,13 @@ class Predictor:
         write_json(folder / "model.json", {"kind": "qa"} | self.settings)
 
     @classmethod
-    def load(cls, stage: Path, device: torch.device | str = "cpu") -> "Predictor":
-        """The model that a ranker stage exported to its folder."""
+    def load(cls, stage: Path, device: torch.device | str = "cpu", precision: str | None = None) -> "Predictor":
+        """The model that a ranker stage exported to its folder, by default at the precision that it was given."""
         folder = stage / "export"
         if not (folder / "model.json").exists() or (settings := read_json(folder / "model.json")).pop("kind") != "qa":
             raise InputError(f"{stage} holds no QA model.")
-        try:
-            weights, features = (
-                load_file(existing(folder / f"{name}.safetensors")) for name in ("weights", "features")
-            )
-        except SafetensorError as error:
-            raise InputError(f"{folder} is damaged: {first_line(error)}") from None
+        settings["encoder"]["precision"] = precision or settings["encoder"]["precision"]
+        weights, features = (read_tensors(folder / f"{name}.safetensors") for name in ("weights", "features"))
         rows = {
             name: ([Pair(**row) for row in texts], Encoded(*(features[f"{name}.{key}"] for key in Encoded._fields)))
             for name, texts in read_json(folder / "rows.json").items()

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from datamodules.files import digest, write_json, write_text
 from datamodules.qa.pairs import Pair, by_question
 from datamodules.qa.splits import fingerprint
 from lightning_modules.qa import cards
 from lightning_modules.qa.metrics import average_precision, per_question
-from lightning_modules.qa.neighbours import nearest
 from lightning_modules.qa.predictor import Predictor, Rows
 from lightning_modules.qa.tracing import Tracer
 from lightning_modules.sections import Bars, Cards, Section, Table, write_sections
@@ -88,7 +89,7 @@ def _typical_rows(model: Predictor) -> Cards:
     train, (sizes, correct), found = model.train, cell_counts(model), []
     in_use = [cell for cell, size in enumerate(sizes) if size]
     for cell in sorted(in_use, key=lambda cell: -correct[cell] / sizes[cell]):
-        (hits,) = nearest(model.head.memory.cells[cell][None], train.x, 50, (train.cell == cell).nonzero()[:, 0])
+        (hits,) = model.index.nearest(model.head.memory.cells[cell][None], torch.tensor([cell]), 50)
         one_a_question: dict[str, Pair] = {}
         for i, _ in hits:
             one_a_question.setdefault(train.pairs[i].question, train.pairs[i])

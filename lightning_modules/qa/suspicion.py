@@ -8,6 +8,7 @@ positive less likely, and a question with no credible positive has probably lost
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -47,10 +48,14 @@ def judge(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Judgement:
 
 def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:
     """The positions of identical pairs whose labels differ. Case and spacing make no difference."""
-    copies = defaultdict(list)
+    copies, questions = defaultdict(list), cache(_plain)
     for position, pair in enumerate(pairs):
-        copies[tuple(" ".join(text.casefold().split()) for text in (pair.question, pair.answer))].append(position)
-    return [group for group in copies.values() if len({pairs[i].label for i in group}) > 1]
+        copies[questions(pair.question), _plain(pair.answer)].append(position)
+    return [group for group in copies.values() if len(group) > 1 and len({pairs[i].label for i in group}) > 1]
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: float) -> Guess:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from datamodules.errors import InputError, suggest
 from lightning_modules.qa.influence import Influence
-from lightning_modules.qa.neighbours import BLOCK, Hits, nearest, nearest_in_group
+from lightning_modules.qa.neighbours import BLOCK, Hits, nearest
 from lightning_modules.qa.predictor import Predictor
 from lightning_modules.qa.suspicion import judge
 
@@ -56,7 +56,7 @@ class Tracer:
             case "influence":
                 return self._by_influence(k)
             case "cell":  # the paper's section 3.2
-                return nearest_in_group(x, self.model.dev.cell[self.errors], train.x, train.cell, k)
+                return self.model.index.nearest(x, self.model.dev.cell[self.errors], k)
             case "neighbours":
                 return nearest(x, train.x, k)
             case "random" | "random_positive":

@@ -12,7 +12,7 @@ from torch import Tensor
 from typing_extensions import TypedDict
 
 from datamodules.errors import InputError
-from lightning_modules import pretrained
+from lightning_modules import precision, pretrained
 from lightning_modules.vision.backbone import Backbone
 from lightning_modules.vision.grounder import Grounder, OwlViT
 from lightning_modules.vision.scene import Scene
@@ -28,7 +28,7 @@ class VisionSettings(TypedDict):
     backbone: str | None
     backbone_revision: str | None
     focus: Annotated[float, Field(gt=0, le=1)]
-    precision: Literal["float32", "bfloat16", "float16"]
+    precision: Literal["auto", "float32", "bfloat16", "float16"]
 
 
 def pinned(settings: VisionSettings) -> VisionSettings:
@@ -47,13 +47,19 @@ class SceneEncoder:
     def __init__(self, settings: VisionSettings, device: torch.device) -> None:
         """`settings` are `pinned`."""
         self.settings, self.device = settings, device
-        self.dtype = getattr(torch, settings["precision"])
+        self.number_format = precision.resolve(settings["precision"], device)
+        if self.number_format == "int8":
+            raise InputError("The precision int8 is for QA encoders only. Use auto.")
+        self.dtype = precision.DTYPES[self.number_format]
         self.kept: dict[str, Tensor] = {}  # phrases that will be needed again and again
         self.recent: dict[str, Tensor] = {}
 
     @cached_property
     def grounder(self) -> Grounder:
-        return OwlViT(self.settings["grounder"], str(self.settings["grounder_revision"]), self.dtype).to(self.device)
+        name, revision = self.settings["grounder"], str(self.settings["grounder_revision"])
+        grounder = OwlViT(name, revision, self.dtype).to(self.device)
+        precision.announce(name, self.device, self.number_format)
+        return grounder
 
     @cached_property
     def backbone(self) -> Backbone | None:

@@ -1,12 +1,13 @@
 """The scene encoder behind the feature store. With a warm cache, no photo is opened and no model is loaded."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 
+from datamodules.errors import PhotoError
 from datamodules.files import digest
 from datamodules.progress import progress
 from datamodules.store import FeatureStore
@@ -22,6 +23,7 @@ class CachedEncoder(SceneEncoder):
         """Revisions stand for the models, so a renamed folder keeps its cache."""
         super().__init__(settings, device)
         key = {name: value for name, value in settings.items() if name not in ("grounder", "backbone")}
+        key["precision"] = self.number_format
         self.photo_store = FeatureStore({"kind": "scenes"} | key)
         self.phrase_store = FeatureStore(
             {"kind": "phrases"} | {name: key[name] for name in ("grounder_revision", "precision")}
@@ -33,9 +35,13 @@ class CachedEncoder(SceneEncoder):
         return {key: path for key, path in keyed.items() if key in absent}
 
     def check_space(self, photos: Iterable[Path]) -> None:
-        if missing := self.missing(photos):
-            (sample,) = self.see([Image.new("RGB", (8, 8))])
-            self.photo_store.check_space(len(missing), sum(array.nbytes for array in sample.arrays().values()))
+        """The first photo that can be read is stored now, and gives the size of them all."""
+        for key, path in (missing := self.missing(photos)).items():
+            with suppress(PhotoError):
+                self.fill([path])
+                size = sum(array.nbytes for array in self.photo_store.row(key).values())
+                self.photo_store.check_space(len(missing), size)
+                break
 
     def fill(self, photos: Iterable[Path]) -> None:
         """Store one shard: those of `photos` that are missing."""

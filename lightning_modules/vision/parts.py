@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
-from torch import Tensor, nn
+from torch import nn
 
 from datamodules.errors import InputError, first_line
-from datamodules.files import atomic, existing, read_json, write_json
+from datamodules.files import read_json, write_json
+from lightning_modules.tensors import read_tensors, write_tensors
 
 
 class Part(nn.Module):
@@ -33,15 +32,3 @@ class Part(nn.Module):
                 return part.to(device).eval().requires_grad_(False)
         except (TypeError, RuntimeError) as error:
             raise InputError(f"{stem}.json does not fit its weights: {first_line(error)}") from None
-
-
-def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
-    with atomic(path) as scratch:
-        scratch.write_bytes(save({name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}))
-
-
-def read_tensors(path: Path) -> dict[str, Tensor]:
-    try:
-        return load_file(existing(path))
-    except SafetensorError as error:
-        raise InputError(f"{path} is damaged: {first_line(error)}.") from None

@@ -9,7 +9,7 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from datamodules.files import read_json
+from datamodules.files import read_json, write_json
 from datamodules.vision.datamodule import SPLITS, Batch
 from lightning_modules.schedule import warm_up_then_fall
 from lightning_modules.vision.encoder import VisionSettings, pinned
@@ -98,6 +98,7 @@ class FillScenes(SceneStage):
     def on_predict_start(self) -> None:
         if self.trainer.is_global_zero:
             self.encoder.check_space(item.photo for split in SPLITS for item in getattr(self.data, split))
+            write_json(self.folder / "precision.json", {self.vision["grounder"]: self.encoder.number_format})
 
     def predict_step(self, batch: Batch[Any]) -> None:
         self.encoder.fill(item.photo for item in batch.items)

@@ -102,9 +102,8 @@ class TrainCritic(ClassStage):
         rows = [
             [start + i for i in row] for lesson, start in zip(lessons, starts, strict=False) for row in lesson.pairs
         ]
-        scores = self.critic(
-            torch.cat(encoded), rows or [[0], [0]]
-        )  # with nothing to flip, a pair that teaches nothing
+        rows = rows or [[0], [0]]  # with nothing to flip, a pair that teaches nothing
+        scores = self.critic(torch.cat(encoded), rows)
         return scores[0::2] - scores[1::2]
 
     def claim_losses(self, lesson: Lesson, encoded: Tensor, asked: Tensor) -> Tensor:

@@ -87,7 +87,7 @@ class Select(MainStage):
         self.trainer.strategy.barrier()
 
     def on_test_start(self) -> None:
-        self.model = Predictor.load(self.restored or self.folder / "export", self.device, self.encoder)
+        self.model = Predictor.load(self.restored or self.folder / "export", self.device, encoder=self.encoder)
         self.attribute_labels = self.data.attribute_labels(self.data.test)
 
     @in_float32

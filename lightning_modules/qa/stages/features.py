@@ -1,11 +1,13 @@
 """The stage that fills the feature cache, shared among the ranks."""
 
+from pathlib import Path
 from typing import Any
 
 from lightning import LightningModule
 
+from datamodules.files import write_json
 from datamodules.qa.datamodule import Batch
-from lightning_modules.qa.encoder import EncoderSettings, pinned
+from lightning_modules.qa.encoder import EncoderSettings, members, pinned
 from lightning_modules.qa.frozen import FrozenEncoder
 
 
@@ -14,13 +16,17 @@ class FillCache(LightningModule):
 
     def __init__(self, encoder: EncoderSettings) -> None:
         super().__init__()
-        self.frozen = None if encoder["train_layers"] else FrozenEncoder(pinned(encoder))
+        self.members = [] if encoder["train_layers"] else members(pinned(encoder))
 
     def on_predict_start(self) -> None:
         data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
-        if self.frozen and self.trainer.is_global_zero:
-            self.frozen.check_space(data.pairs)
+        self.encoders = [FrozenEncoder(settings, self.device) for settings in self.members]
+        if self.trainer.is_global_zero:
+            for encoder in self.encoders:
+                encoder.check_space(data.pairs)
+            formats = {encoder.settings["name"]: encoder.number_format for encoder in self.encoders}
+            write_json(Path(self.trainer.default_root_dir, "precision.json"), formats)
 
     def predict_step(self, batch: Batch) -> None:
-        if self.frozen:
-            self.frozen.fill(batch.pairs, self.device)
+        for encoder in self.encoders:
+            encoder.fill(batch.pairs)

@@ -17,8 +17,8 @@ from datamodules.files import seed_from
 from datamodules.progress import progress
 from datamodules.qa.datamodule import Batch, PairData
 from datamodules.qa.stream import StreamedPairData
-from lightning_modules.qa.encoder import Encoded, EncoderSettings, PairEncoder, pinned, report_cut
-from lightning_modules.qa.frozen import FrozenEncoder
+from lightning_modules.qa.encoder import Encoded, EncoderSettings, PairEncoder, members, pinned, report_cut
+from lightning_modules.qa.frozen import cached_features
 from lightning_modules.qa.head import Head, ranking_loss
 from lightning_modules.qa.memory import Addressing, Write
 from lightning_modules.qa.metrics import MAP, MRR, PrecisionAt1
@@ -76,7 +76,8 @@ class Ranker(LightningModule):
         return ranker
 
     def provenance(self) -> dict[str, Any]:
-        return {"encoder": {"name": self.settings["name"], "revision": self.settings["revision"]}}
+        models = zip(("encoder", "partner"), members(self.settings), strict=False)
+        return {role: {"name": own["name"], "revision": own["revision"]} for role, own in models}
 
     @property
     def data(self) -> PairData:
@@ -88,7 +89,7 @@ class Ranker(LightningModule):
                 "Streamed rows are not cached, so the encoder must be fine-tuned. Set encoder.train_layers."
             )
         if not self.encoder and not hasattr(self, "cached"):
-            self.cached = FrozenEncoder(self.settings)(self.data.pairs, self.trainer.strategy.root_device)
+            self.cached = cached_features(self.settings, self.data.pairs, self.trainer.strategy.root_device)
         dim = self.encoder.dim if self.encoder else self.cached.features.shape[1]
         self.has_zero_shot = not self.encoder and bool(self.cached.logit.any())  # only a frozen reranker has
         names = ("components", "cells", "epsilon", "addressing", "temperature", "shortcut")

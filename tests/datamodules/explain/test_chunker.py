@@ -5,11 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamodules.errors import InputError
-from datamodules.explain.chunker import Chunker
+from datamodules.explain.chunker import Chunker, said_in
 from datamodules.explain.drafting import draft_lexicon
 from datamodules.explain.flips import flipped_captions
 from datamodules.explain.lexicon import BUILT_IN, Lexicon
-from lightning_modules.explain.prior import said_in
 from lightning_modules.explain.wording import compose
 
 BIRDS = Lexicon.load("bird", BUILT_IN / "birds.yaml")

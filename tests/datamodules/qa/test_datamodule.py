@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,18 @@ def test_splits_are_cut_by_question_whatever_the_seed_or_order():
     assert len(set.union(*questions)) == 60
     assert len(one.pairs) == len(rows)
     assert one.provenance() == other.provenance()
+
+
+@pytest.mark.parametrize("most", [2, 3, 4])
+def test_max_candidates_thins_only_training_and_ignores_row_order(most):
+    rows = qa_rows()
+    whole = loaded(write_csv(Path("a.csv"), rows))
+    thin, turned = (loaded(write_csv(Path("b.csv"), own), max_candidates=most) for own in (rows, rows[::-1]))
+    assert thin.provenance() == turned.provenance()
+    assert [thin.splits[name] for name in ("dev", "test")] == [whole.splits[name] for name in ("dev", "test")]
+    for question, size in Counter(pair.question for pair in whole.splits["train"]).items():
+        labels = [pair.label for pair in thin.splits["train"] if pair.question == question]
+        assert (len(labels), sum(labels)) == (min(size, most), 1)
 
 
 def test_too_few_questions():

@@ -2,13 +2,16 @@ import shutil
 
 import pytest
 import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 
 from datamodules.errors import InputError
 from datamodules.qa.pairs import Pair
 from fieldmark.config.compose import compose
-from lightning_modules.qa.encoder import PairEncoder, pinned
-from lightning_modules.qa.frozen import FrozenEncoder
-from tests.standins import save_encoder
+from lightning_modules.qa.encoder import PairEncoder, members, pinned
+from lightning_modules.qa.frozen import FrozenEncoder, cached_features
+from tests.standins import FILLERS, save_encoder
 
 CPU = torch.device("cpu")
 PAIRS = [Pair(1, "owl", "nest " * 100), Pair(2, "wren", "red"), Pair(3, "tern rook", "grey wing song")]
@@ -38,14 +41,68 @@ def test_what_is_fine_tuned(encoder, layers, parts):
 
 
 def test_the_cache_follows_content_revision_and_settings(encoder, tmp_path):
-    cold = FrozenEncoder(settings(encoder))(PAIRS, CPU)
+    cold = FrozenEncoder(*members(settings(encoder)), CPU)(PAIRS)
     copy = shutil.copytree(encoder, tmp_path / "renamed")
-    warm = FrozenEncoder(settings(copy))
-    assert torch.equal(warm([Pair(9, "wren", "red")], CPU).features[0], cold.features[1])
+    warm = FrozenEncoder(*members(settings(copy)), CPU)
+    assert torch.equal(warm([Pair(9, "wren", "red")]).features[0], cold.features[1])
     assert "encoder" not in vars(warm)
-    assert FrozenEncoder(settings(copy, max_length=8)).missing(PAIRS) == PAIRS
+    assert FrozenEncoder(*members(settings(copy, max_length=8)), CPU).missing(PAIRS) == PAIRS
     before = settings(copy)
     save_encoder(copy, head=False)
-    assert FrozenEncoder(settings(copy)).missing(PAIRS) == PAIRS
+    assert FrozenEncoder(*members(settings(copy)), CPU).missing(PAIRS) == PAIRS
     with pytest.raises(InputError, match="has changed"):
         pinned(before)
+
+
+TEXTS = st.lists(st.sampled_from(FILLERS), min_size=1, max_size=20).map(" ".join)
+BATCHES = st.lists(st.builds(Pair, st.just(1), TEXTS, TEXTS), min_size=1, max_size=8)
+
+
+@pytest.mark.parametrize("means", [True, False])
+@pytest.mark.parametrize("family", ["Bert", "Roberta", "XLMRoberta", "Electra"])
+def test_packed_layers_give_what_transformers_gives(encoder, tmp_path, family, means):
+    shape = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    config = getattr(transformers, f"{family}Config")(**shape, vocab_size=40, initializer_range=0.3, pad_token_id=0)
+    folder = shutil.copytree(encoder, tmp_path / family)
+    torch.manual_seed(0)
+    transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    plain, packed = (PairEncoder.frozen(settings(folder, precision=p, means=means), CPU) for p in ("float32", "auto"))
+    assert (plain.is_packed, packed.is_packed) == (False, True)
+
+    @given(BATCHES)
+    def agree(pairs):
+        torch.testing.assert_close(packed(pairs), plain(pairs), atol=1e-4, rtol=1e-4)
+
+    agree()
+
+
+@pytest.mark.parametrize("precision", ["auto", "bfloat16"])
+def test_other_families_run_unpacked(encoder, tmp_path, precision):
+    folder = shutil.copytree(encoder, tmp_path / "distilled")
+    config = transformers.DistilBertConfig(vocab_size=40, dim=16, hidden_dim=32, n_heads=2, n_layers=2)
+    transformers.DistilBertModel(config).save_pretrained(folder)
+    plain, fast = (PairEncoder.frozen(settings(folder, precision=own), CPU) for own in ("float32", precision))
+    torch.testing.assert_close(fast(PAIRS), plain(PAIRS), atol=0.01, rtol=0)
+    assert torch.equal(fast(PAIRS).features, plain(PAIRS).features) == (precision == "auto")
+    with pytest.raises(InputError, match="int8 needs"):
+        PairEncoder.frozen(settings(folder, precision="int8"), CPU)
+
+
+def test_packed_layers_train_with_the_same_gradients(encoder):
+    def gradients(precision):
+        model = PairEncoder(settings(encoder, precision=precision, train_layers="all")).eval()
+        model(PAIRS).features[:, ::3].sum().backward()
+        return [weight.grad for weight in model.parameters() if weight.requires_grad]
+
+    torch.testing.assert_close(gradients("auto"), gradients("float32"), atol=1e-3, rtol=1e-3)
+
+
+def test_a_partners_features_join_the_encoders_and_each_keeps_its_cache(encoder, tmp_path):
+    partner = save_encoder(tmp_path / "partner", head=False)
+    own = cached_features(settings(encoder), PAIRS, CPU)
+    both = cached_features(settings(encoder, partner=str(partner)), PAIRS, CPU)
+    assert not FrozenEncoder(*members(settings(partner)), CPU).missing(PAIRS)
+    assert torch.equal(both.features, torch.cat([own.features, cached_features(settings(partner), PAIRS, CPU)[0]], 1))
+    assert torch.equal(both.logit, own.logit / 2)
+    with pytest.raises(InputError, match="stays frozen"):
+        settings(encoder, partner=str(partner), train_layers=1)
