@@ -40,7 +40,7 @@ lint: .venv/.dev ## ruff, mypy and the import rules
 wheel: .venv/.dev ## install a built wheel, then the git URL, in a clean environment, and run the demo from each
 	.ci/check-install
 
-bench: .venv/.bench ## measure the figures of docs/results.md: DATA=folder, ARGS="ranking" for one part
+bench: .venv/.bench .venv/.backends ## measure the figures of docs/results.md: DATA=folder, ARGS="speed" for one part
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
@@ -51,6 +51,11 @@ $(BIN)/python:
 	@echo "Installing into .venv, which takes a few minutes the first time." >&2
 	@$(INSTALL) . >&2
 	@$(BIN)/python .ci/get_tagger.py >&2
+	@touch $@
+
+.venv/.backends: benchmarks/speed/backends.txt | $(BIN)/python
+	@rm -rf .venv/backends
+	@$(BIN)/python -m pip install --quiet --no-deps --target .venv/backends --requirement $< >&2
 	@touch $@
 
 .venv/.dev .venv/.bench .venv/.dashboard: .venv/.%: .venv/.base

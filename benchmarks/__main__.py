@@ -5,15 +5,20 @@ import logging
 from benchmarks.tables import machine
 from datamodules.errors import InputError
 
-PARTS = ("ranking", "tracing", "audit", "explaining", "captions", "rivals", "precision", "cost", "scaling")
+SPEED = ("rank", "memory", "audit", "trace", "explain", "check")
+ACCURACY = ("ranking", "best", "tracing", "audit", "explaining", "captions", "rivals", "paths", "precision")
+PARTS = (*(f"speed.{name}" for name in SPEED), *ACCURACY, "cost", "scaling")
 
 parser = argparse.ArgumentParser(prog="make bench", description="Measure the figures of docs/results.md.")
-parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)} (default: all)")
-parts = parser.parse_args().parts or PARTS
-if unknown := set(parts) - set(PARTS):
-    parser.error(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"speed, or some of {', '.join(PARTS)} (default: all)")
+parts = []
+for asked in parser.parse_args().parts or PARTS:
+    if not (found := [part for part in PARTS if asked in (part, part.partition(".")[0])]):
+        parser.error(f"unknown part {asked}; choose from speed, {', '.join(PARTS)}")
+    parts += found
 logging.basicConfig(format="%(message)s")
-logging.getLogger("fieldmark").setLevel(logging.INFO)
+for name in ("fieldmark", "lightning_modules"):
+    logging.getLogger(name).setLevel(logging.INFO)
 print(machine())
 try:
     for part in parts:

@@ -16,8 +16,8 @@ from datamodules.qa.pairs import Pair, read_pairs
 from datamodules.qa.splits import flip_labels, keep_questions
 from fieldmark.config.compose import compose
 from lightning_modules.qa.audit import project
-from lightning_modules.qa.encoder import pinned
-from lightning_modules.qa.frozen import FrozenEncoder
+from lightning_modules.qa.encoder import Encoded, pinned
+from lightning_modules.qa.frozen import cached_features
 from lightning_modules.qa.suspicion import judge
 
 PEER_C = (0.001, 0.01, 1.0)  # cleanlab is credited with whichever of these classifiers does best on each draw
@@ -58,11 +58,15 @@ def precisions(clean: list[Pair], noisy: list[Pair], x: torch.Tensor, logit: tor
     ]
 
 
+def training_split(experiment: str) -> tuple[list[Pair], Encoded]:
+    config = compose(experiment)
+    pairs = keep_questions(read_pairs(config["data"]["train"]), config["data"]["keep"])
+    return pairs, cached_features(pinned(config["model"]["encoder"]), pairs, torch.device("cpu"))
+
+
 def main() -> None:
     for experiment in ("qa/wikiqa", "qa/trecqa"):
-        config = compose(experiment)
-        clean = keep_questions(read_pairs(config["data"]["train"]), config["data"]["keep"])
-        encoded = FrozenEncoder(pinned(config["model"]["encoder"]))(clean, torch.device("cpu"))
+        clean, encoded = training_split(experiment)
         x, rows = project(encoded), []
         for name, noise in NOISE.items():
             draws = [precisions(clean, noise(clean, seed=seed), x, encoded.logit, seed) for seed in SEEDS]

@@ -7,7 +7,7 @@ MAIN = {"qa/wikiqa": "test/map", "foil/critic": "test/foil_accuracy", "cub/expla
 
 def main() -> None:
     def row(experiment: str, name: str) -> list[str]:
-        groups = measured(experiment, "trainer.precision=32-true,bf16-mixed", seeds=[0])
+        groups = measured(experiment, "trainer.precision=32-true,bf16-mixed", seeds=[0], name="mixed")
         full, half = (group.runs[0].metrics[name] for group in groups)
         return [f"`{experiment}`", name, f"{full:.3f}", f"{half:.3f}", f"{half - full:+.3f}"]
 

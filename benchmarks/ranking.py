@@ -4,8 +4,8 @@ import json
 
 import torch
 
-from benchmarks.tables import measured, metric, print_table, spread
-from fieldmark.compare import Group, paired_difference
+from benchmarks.tables import difference, measured, metric, print_table, spread
+from fieldmark.compare import Group
 from fieldmark.run_folder import RunFolder
 from lightning_modules.qa.metrics import average_precision, mean_over_questions
 
@@ -30,7 +30,7 @@ def row(name: str, group: Group, prefix: str = "test/") -> list[str]:
 
 def main() -> None:
     for experiment, cells in {"qa/wikiqa": "0,2,16,32,64", "qa/trecqa": "0,16"}.items():
-        groups = measured(experiment, f"cells={cells}")
+        groups = measured(experiment, f"cells={cells}", name="cells")
         by_cells = {group.settings["model.cells"]: group for group in groups}
         without, memory = by_cells[0], by_cells[16]
         rows = [row(f"K = {k}" if k else "`cells=0`", group) for k, group in by_cells.items()]
@@ -38,7 +38,6 @@ def main() -> None:
             rows.append(row("Equations as printed, K = 16", *measured("qa/wikiqa_printed")))
         rows += [row("Zero-shot", memory, "test/zero_shot/"), row("Random order", memory, "test/random_order/")]
         print_table(experiment, ["", "MAP", "MRR", "P@1", "Cells in use", "Largest cell's share"], rows)
-        gap = paired_difference(memory, without) or {}
-        print("\nMAP with memory less without: {mean:+.4f} [{low:+.4f}, {high:+.4f}]".format(**gap))
+        print(f"\nMAP with memory less without: {difference(memory, without)}")
         real, control = (spread(evidence_map(run, shuffled=flag) for run in memory.runs) for flag in (False, True))
         print(f"MAP from the evidence's labels alone: {real}; with the evidence shuffled: {control}")

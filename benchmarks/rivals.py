@@ -37,7 +37,7 @@ def without(names: Collection[str]) -> Things:
 
 def fit(data: FoilData, unlisted: Things) -> dict[str, float]:
     """On FOIL's pairs, a third of them again with their words unlisted, and as many made up by rule."""
-    things, encoder, rng = built_in_things(), pretrained_encoder(None, None), random.Random(0)
+    things, encoder, rng = built_in_things(), pretrained_encoder(), random.Random(0)
     chunker, photos = CaptionChunker(things, data.tagger), []
     for item in data.train + data.dev:
         true, foil = (chunker([pair[side] for pair in item.pairs]) for side in (0, 1))
@@ -76,12 +76,12 @@ def fit(data: FoilData, unlisted: Things) -> dict[str, float]:
 
 def through_check(data: FoilData, things: Things) -> list[str]:
     """What a user sees: the verdict, the wrong word and the corrected caption."""
-    checker, hits = Checker(pretrained_encoder(None, None), data.tagger, things), []
+    checker, hits = Checker(pretrained_encoder(), data.tagger, things), []
     for item in data.test:
-        scene, size = checker.encoder.scene(item.photo), photo_size(item.photo)
+        seen, size = checker.evidence(checker.encoder.scene(item.photo)), photo_size(item.photo)
         for pair in (pair for pair in item.pairs if pair.part == "foil"):
-            true, foil = (checker.check(scene, size, caption, 0.5) for caption in pair[:2])
-            named = checker.check(scene, size, pair.foil, 1.0)["wrong_word"] or ""
+            true, foil = (checker.check(seen, size, caption, 0.5) for caption in pair[:2])
+            named = checker.check(seen, size, pair.foil, 1.0)["wrong_word"] or ""
             mended = bool(re.search(rf"\b{pair.target_word}", foil["correction"] or "", re.IGNORECASE))
             hits.append([true["ok"] is not False, foil["ok"] is False, pair.foil_word in named.lower(), mended])
     passed, caught, found, mended = torch.tensor(hits).float().mean(dim=0).tolist()

@@ -1,24 +1,24 @@
 """What the parts share: their seeds, their runs, and printing."""
 
-import os
 import platform
-import re
 import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import torch
+
 from datamodules.errors import InputError
-from fieldmark.compare import Group, group_seeds
+from fieldmark.compare import Group, group_seeds, paired_difference
 from fieldmark.sweep import sweep
 
 SEEDS = (0, 1, 2)
 RUNS = Path("runs/bench")
 
 
-def measured(experiment: str, *overrides: str, seeds: Sequence[int] = SEEDS) -> list[Group]:
-    """The experiment over all seeds. Runs that are already in runs/bench are not repeated."""
+def measured(experiment: str, *overrides: str, seeds: Sequence[int] = SEEDS, name: str = "") -> list[Group]:
+    """The experiment over all seeds. Runs that are already in runs/bench are not repeated. A variant needs a `name`."""
     grid = [*overrides, f"seed={','.join(map(str, seeds))}", "wandb.mode=disabled"]
-    outcome = sweep(experiment, grid, RUNS / experiment.replace("/", "-"))
+    outcome = sweep(experiment, grid, RUNS / "-".join([*experiment.split("/"), *name.lower().split()]))
     if outcome.failed:
         raise InputError(f"{experiment} failed for {'; '.join(outcome.failed)}.")
     return group_seeds(outcome.finished)
@@ -26,7 +26,12 @@ def measured(experiment: str, *overrides: str, seeds: Sequence[int] = SEEDS) -> 
 
 def spread(values: Iterable[float], digits: int = 3) -> str:
     values = list(values)
-    return f"{statistics.mean(values):.{digits}f} ± {statistics.stdev(values):.{digits}f}"
+    return f"{statistics.mean(values):.{digits}f}" + (f" ± {statistics.stdev(values):.{digits}f}" if values[1:] else "")
+
+
+def difference(group: Group, reference: Group) -> str:
+    """With its 95% interval, by a paired bootstrap over the test examples."""
+    return "{mean:+.3f} [{low:+.3f}, {high:+.3f}]".format(**paired_difference(group, reference) or {})
 
 
 def metric(group: Group, name: str, digits: int = 3) -> str:
@@ -40,6 +45,6 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]
 
 
 def machine() -> str:
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return f"{named[1] if named else platform.processor()}, {os.cpu_count()} cores"
+    cpu = torch.cpu.get_capabilities()
+    fast = [name for name in ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16") if cpu.get(name)]
+    return f"{cpu.get('cpu_name') or platform.machine()}, {torch.get_num_threads()} threads; {', '.join(fast)}"

@@ -1,0 +1,114 @@
+"""What the fast paths cost in accuracy, and whether a score hangs on its batch."""
+
+import random
+from collections.abc import Callable
+from contextlib import nullcontext
+from statistics import mean
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from benchmarks.speed.rank import map_of, split_of
+from benchmarks.tables import measured, print_table, spread
+from datamodules.captions.datamodule import FoilData
+from datamodules.explain.datamodule import CubData
+from datamodules.qa.pairs import Pair
+from datamodules.vision.photos import read_photo
+from fieldmark.config.plan import plan
+from fieldmark.run_folder import RunFolder
+from lightning_modules.captions.checker import Checker
+from lightning_modules.explain.judge import Judge, is_right
+from lightning_modules.explain.predictor import Predictor as Explainer
+from lightning_modules.precision import resolve
+from lightning_modules.qa.encoder import Encoded, PairEncoder
+from lightning_modules.qa.predictor import Predictor, Rows
+
+CPU = torch.device("cpu")
+ALONE = 48  # rows that are also scored one at a time
+PHOTOS = 40
+
+
+class EmulatedBfloat16(TorchFunctionMode):
+    """Products as bf16 hardware forms them, summed in float32 and then rounded, at float32's speed."""
+
+    PRODUCTS = (functional.linear, functional.conv2d, functional.scaled_dot_product_attention, torch.matmul)
+
+    def __torch_function__(self, function: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function not in self.PRODUCTS or not (args[0].dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu")):
+            return function(*args, **kwargs or {})
+        rounded = [x.bfloat16().float() if isinstance(x, Tensor) else x for x in args]
+        with torch.autocast("cpu", enabled=False):
+            return function(*rounded, **kwargs or {}).bfloat16()
+
+
+def bfloat16() -> Any:
+    return nullcontext() if resolve("auto", CPU) == "bfloat16" else EmulatedBfloat16()
+
+
+@torch.no_grad()
+def ranking(runs: list[RunFolder]) -> None:
+    models, pairs = [Predictor.load(run.main) for run in runs], split_of(runs[0], "test")
+    settings, few = models[0].settings["encoder"], random.Random(0).sample(pairs, ALONE)
+
+    def logits(model: Predictor, own: list[Pair], encoded: Encoded) -> Tensor:
+        return Rows(own, model.head.embed(encoded), model.head).logit
+
+    def by_batch(encoder: PairEncoder) -> str:
+        alone, together = Encoded.cat([encoder([pair]) for pair in few]), encoder(few)
+        gaps = logits(models[0], few, alone).sigmoid() - logits(models[0], few, together).sigmoid()
+        return f"{gaps.abs().max():.0e}"
+
+    rows, exact = [], []
+    for precision in ("float32", "bfloat16", "int8"):
+        encoder = PairEncoder.frozen(settings | {"precision": precision}, CPU)
+        with bfloat16():
+            encoded = encoder(pairs)
+        maps = [map_of(logits(model, pairs, encoded), pairs) for model in models]
+        exact = exact or maps
+        gaps = ", ".join(f"{ours - theirs:+.4f}" for ours, theirs in zip(maps, exact, strict=True))
+        rows.append([precision, spread(maps, 4), gaps, f"{map_of(encoded.logit, pairs):.4f}", by_batch(encoder)])
+    control = PairEncoder.frozen(settings | {"precision": "float32"}, CPU)
+    torch.ao.quantization.quantize_dynamic(control.model.base_model.encoder, {nn.Linear}, inplace=True)
+    rows.append(["Control: torch's dynamic int8", "", "", "", by_batch(control)])
+    columns = ["Used in", "MAP", "Change, by seed", "Zero-shot MAP", "Largest change of a score by its batch"]
+    print_table("`qa/wikiqa`, trained in float32", columns, rows)
+
+
+@torch.no_grad()
+def checking(run: RunFolder, precision: str) -> list[tuple[bool, bool]]:
+    """Each caption's verdict, and whether that is right."""
+    checker, found = Checker.load(run.main / "export", CPU, precision), []
+    for item in FoilData(**plan(run.config)[1].data).test[:PHOTOS]:
+        evidence = checker.evidence(checker.encoder.scene(item.photo))
+        for pair in (pair for pair in item.pairs if pair.part == "foil"):
+            true, foil = (checker.check(evidence, (1, 1), text, 0.5)["ok"] is not False for text in pair[:2])
+            found += [(true, true), (foil, not foil)]
+    return found
+
+
+@torch.no_grad()
+def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
+    """Each photo's class, and whether its sentence is right by the strict judge."""
+    model, data = Explainer.load(run.main / "export", CPU, precision), CubData(**plan(run.config)[-1].data)
+    examples, found = random.Random(0).sample(data.test, PHOTOS), []
+    for example, said in zip(examples, data.chunked(examples, model.describer.chunker), strict=True):
+        _, reading = model.read(*model.encoder.see([read_photo(example.photo).image]))
+        chosen = model.selector.choose(model.settings["method"], reading)
+        found.append((model.classes[reading.label], is_right(Judge(model.lexicon, said, {}).strict(chosen.phrases))))
+    return found
+
+
+def main() -> None:
+    ranking(measured("qa/wikiqa", "encoder.precision=float32", name="float32")[0].runs)
+    rows = []
+    for experiment, name, work in (("foil/critic", "accuracy", checking), ("cub/explain", "strict CS", explaining)):
+        run = measured(experiment)[0].runs[0]
+        with bfloat16():
+            both = work(run, "float32"), work(run, "bfloat16")
+        same = mean(exact[0] == fast[0] for exact, fast in zip(*both, strict=True))
+        scores = (f"{mean(right for _, right in own):.3f}" for own in both)
+        rows.append([f"`{experiment}`, {name}", *scores, f"{same:.3f}"])
+    print_table(f"{PHOTOS} test photos, seed 0", ["", "float32", "bfloat16", "Same verdict or class"], rows)

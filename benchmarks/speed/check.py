@@ -1,0 +1,67 @@
+"""`check --file` from an empty cache, beside transformers' detection pipeline given each caption's noun phrases."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+from statistics import mean
+from unittest.mock import patch
+
+from sklearn.metrics import roc_auc_score
+
+import fieldmark
+from benchmarks.speed.detector import Detector
+from benchmarks.speed.race import race, summary
+from benchmarks.tables import print_table
+from datamodules.captions.chunker import CaptionChunker, judged
+from datamodules.captions.datamodule import FoilData
+from datamodules.captions.things import built_in_things
+from datamodules.vision.photos import read_photo
+from fieldmark.config.compose import compose
+from fieldmark.config.plan import plan
+from lightning_modules.captions.evidence import prompt
+
+PHOTOS, CAPTIONS = 16, 5
+PIPED = 3  # photos that the pipeline gets, since it takes half a minute for each
+
+
+def main() -> None:
+    config = compose("foil/critic")
+    data, detector = FoilData(**plan(config)[1].data), Detector(config["model"]["vision"]["grounder"])
+    chunker, truths, queries = CaptionChunker(built_in_things(), data.tagger), {}, {}
+    for item in data.test:
+        said = {text: side == 0 for pair in item.pairs if pair.part == "foil" for side, text in enumerate(pair[:2])}
+        queries |= {
+            text: [prompt(p.query) for p in judged(own)] for text, own in zip(said, chunker(list(said)), strict=True)
+        }
+        if len(usable := [text for text in said if queries[text]]) >= CAPTIONS:
+            truths[item.photo] = {text: said[text] for text in usable[:CAPTIONS]}
+    warm_up, *photos = list(truths)[: PHOTOS + 1]
+
+    def check(photo: Path) -> list[float]:
+        file.write_text(json.dumps([{"image": str(photo), "caption": text} for text in truths[photo]]))
+        return [record["score"] for record in fieldmark.check_file(file, device="cpu")]
+
+    def pipeline(photo: Path) -> list[float]:
+        image = read_photo(photo).image
+        return [mean(detector.pipe(image, queries[text]).values()) for text in truths[photo]]
+
+    def one_call(photo: Path) -> list[float]:
+        scores = detector.call(read_photo(photo).image, (query for text in truths[photo] for query in queries[text]))
+        return [mean(scores[query] for query in queries[text]) for text in truths[photo]]
+
+    with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, FIELDMARK_CACHE=scratch):
+        file = Path(scratch, "captions.json")
+        contenders = {"`check --file`": check, "OWL-ViT, all of a photo's phrases in one call": one_call}
+        race(contenders, [warm_up])
+        laps = race(contenders, photos) | race({"The pipeline for each caption": pipeline}, photos[:PIPED])
+
+    def auc(results: list[list[float]]) -> str:
+        true = [truth for photo in photos[: len(results)] for truth in truths[photo].values()]
+        return f"{roc_auc_score(true, [score for own in results for score in own]):.2f} ({len(true)})"
+
+    rows = (
+        [name, summary(own.seconds), own.over(laps["`check --file`"]), auc(own.results)] for name, own in laps.items()
+    )
+    columns = ["", "Seconds a photo", "Times as long", "AUC, true against foil (captions)"]
+    print_table(f"`check --file`, {CAPTIONS} captions a photo", columns, rows)

@@ -1,0 +1,64 @@
+"""`explain` beside plain OWL-ViT calls that choose among the same 100 candidates by their mean score."""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import mean
+
+import torch
+
+from benchmarks.speed.detector import Detector
+from benchmarks.speed.race import Laps, race, summary
+from benchmarks.tables import measured, print_table
+from datamodules.explain.chunker import Phrases
+from datamodules.explain.datamodule import CubData
+from datamodules.vision.photos import read_photo
+from fieldmark.config.plan import plan
+from lightning_modules.explain.judge import Judge
+from lightning_modules.explain.predictor import Predictor
+from lightning_modules.explain.selection import Candidate
+
+PHOTOS = 16
+CALLS = 4  # a photo needs minutes of calls that all take alike, so this many are timed and the rest are counted
+
+
+def main() -> None:
+    run = measured("cub/explain")[0].runs[0]
+    model, data = Predictor.load(run.main / "export", torch.device("cpu"), "auto"), CubData(**plan(run.config)[-1].data)
+    warm_up, *examples = random.Random(0).sample(data.test, PHOTOS + 1)
+    photos = [example.photo for example in examples]
+
+    model.explain(read_photo(warm_up.photo))
+    contenders = {
+        "whole": lambda photo: model.explain(read_photo(photo)),
+        "encoders": lambda photo: model.encoder.see([read_photo(photo).image])[0],
+    }
+    ours, encoders = race(contenders, photos).values()
+    readings = {photo: model.read(scene)[1] for photo, scene in zip(photos, encoders.results, strict=True)}
+    chosen = [model.selector.choose(model.settings["method"], reading).phrases for reading in readings.values()]
+
+    detector = Detector(model.settings["vision"]["grounder"])
+
+    def choose(photo: Path, candidates: Sequence[Candidate]) -> Phrases:
+        scores = detector.call(read_photo(photo).image, (phrase.text for each in candidates for phrase in each.phrases))
+        passing = model.selector.passing(candidates)
+        return max(passing, key=lambda each: mean(scores[phrase.text] for phrase in each.phrases)).phrases
+
+    different = {photo: [each for each in reading.candidates if each.phrases] for photo, reading in readings.items()}
+    (single,) = race({"": lambda photo: choose(photo, different[photo][:1])}, photos[:CALLS]).values()
+    (batched,) = race({"": lambda photo: choose(photo, different[photo])}, photos).values()
+    one_by_one = Laps([min(single.seconds) * len(different[photo]) for photo in photos])
+
+    judges = [Judge(model.lexicon, said, {}) for said in data.chunked(examples, model.describer.chunker)]
+
+    def row(name: str, laps: Laps, sentences: Sequence[Phrases]) -> list[str]:
+        verdicts = [right for judge, own in zip(judges, sentences, strict=False) for right in judge.strict(own)]
+        return [name, summary(laps.seconds), laps.over(ours), f"{mean(verdicts):.2f}" if verdicts else ""]
+
+    rows = [
+        row("`explain`", ours, chosen),
+        row("Its image encoders alone", encoders, []),
+        row("OWL-ViT for each different candidate", one_by_one, batched.results),
+        row("OWL-ViT, all phrases in one call", batched, batched.results),
+    ]
+    print_table(f"`explain` on {PHOTOS} test photos", ["", "Seconds a photo", "Times as long", "Strict CNP"], rows)

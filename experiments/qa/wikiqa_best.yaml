@@ -1,0 +1,10 @@
+# make run EXP=qa/wikiqa_best DATA=path/to/data
+base: qa/wikiqa
+description: The most accurate WikiQA recipe that trains in half an hour on two cores.
+
+model:
+  encoder:
+    partner: cross-encoder/qnli-electra-base
+  components: 128
+  listwise: 1.0
+  l2: 3000.0
