@@ -35,7 +35,6 @@ def load(source: str, setting: str, folder: Path) -> CrossEncoder:
 
 
 def main(source: str, setting: str, folder: str) -> None:
-    answers, sys.stdout = sys.stdout, sys.stderr  # the exporters talk
     model = load(source, setting, Path(folder))
     for pairs in map(json.loads, sys.stdin):
         if setting == "defaults":
@@ -44,7 +43,7 @@ def main(source: str, setting: str, folder: str) -> None:
             order = sorted(range(len(pairs)), key=lambda i: len("".join(pairs[i])))
             found = dict(zip(order, model.predict([pairs[i] for i in order], batch_size=16).tolist(), strict=True))
             scores = [found[i] for i in range(len(pairs))]
-        print(json.dumps(scores), file=answers, flush=True)
+        print("scores:", json.dumps(scores), flush=True)
 
 
 if __name__ == "__main__":

@@ -59,9 +59,10 @@ def peer(run: RunFolder, setting: str) -> Iterator[Scorer]:
 
         def score(pairs: Sequence[Pair]) -> list[float]:
             print(json.dumps([[pair.question, pair.answer] for pair in pairs]), file=process.stdin, flush=True)
-            if not (answer := process.stdout.readline()):
-                raise SystemExit(f"CrossEncoder failed with the setting {setting}.")
-            return json.loads(answer)
+            for answer in process.stdout:
+                if answer.startswith("scores:"):  # the libraries talk too
+                    return json.loads(answer.removeprefix("scores:"))
+            raise SystemExit(f"CrossEncoder failed with the setting {setting}.")
 
         yield score
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, Literal, NamedTuple, NotRequired
 
+import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
@@ -13,11 +14,12 @@ from typing_extensions import TypedDict
 from datamodules.errors import InputError
 from datamodules.qa.pairs import Pair
 from lightning_modules import precision, pretrained
-from lightning_modules.qa.packed import can_pack, classify, run_packed
+from lightning_modules.qa.int8 import quantise
+from lightning_modules.qa.packed import can_pack, classify, fuse_projections, run_packed
 
 log = logging.getLogger(__name__)
 
-TOKENS_PER_BATCH = {"cpu": 1_500, "other": 32_000}
+TOKENS_PER_BATCH = {"cpu": 2_000, "other": 32_000}
 CHARACTERS_PER_TOKEN = 30  # more than any text needs; a longer one is clipped before it is tokenised
 MEASURED_IN_INT8 = {"cross-encoder/ms-marco-MiniLM-L6-v2"}  # large activations can spoil other models
 
@@ -119,10 +121,16 @@ class PairEncoder(nn.Module):
         encoder = cls(settings | {"train_layers": 0}, torch.float16 if chosen == "float16" else torch.float32)
         encoder.to(device).load_state_dict(tuned or {}, strict=False)
         encoder.in_bfloat16 = chosen == "bfloat16"
-        if encoder.is_packed:
-            precision.convert_linears(encoder.model.base_model.encoder, chosen)
-        elif chosen == "int8":
+        if chosen == "int8" and not (encoder.is_packed and encoder.model.config.hidden_act == "gelu"):
             raise InputError(f"The precision int8 needs a BERT-like encoder, and {settings['name']} is not one.")
+        if encoder.is_packed:
+            precision.keep_freed_memory()
+            layers = encoder.model.base_model.encoder.layer
+            fuse_projections(layers)
+            if chosen == "int8":
+                quantise(layers, encoder)
+            for linear in (part for part in layers.modules() if isinstance(part, nn.Linear)):
+                linear.to(precision.DTYPES[chosen])  # what the products are added to stays in float32
         precision.announce(settings["name"], device, f"packed {chosen}" if encoder.is_packed else chosen)
         return encoder
 
@@ -169,17 +177,22 @@ class PairEncoder(nn.Module):
         yield rows
 
     def _run(self, tokens: Any, rows: list[int]) -> tuple[Tensor, Tensor]:
-        batch = self.tokenizer.pad({name: [ids[i] for i in rows] for name, ids in tokens.items()}, return_tensors="pt")
-        firsts, last, logits = self._states(batch.to(self.model.device))
+        fill = {"input_ids": self.tokenizer.pad_token_id}
+        batch = {name: self._pad([ids[i] for i in rows], fill.get(name, 0)) for name, ids in tokens.items()}
+        firsts, last, logits = self._states(batch)
         parts = [first.float() for first in firsts[-self.layers :]]  # each (batch, hidden)
         if self.settings["means"]:
-            last = last.float()  # (batch, tokens, hidden)
-            for side in (0, 1):
-                masks = [torch.tensor([owner == side for owner in tokens.sequence_ids(i)]) for i in rows]
-                mask = nn.utils.rnn.pad_sequence(masks, batch_first=True).to(last)[..., None]  # (batch, tokens, 1)
-                parts.append((last * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1))
+            owners = self._pad([[-1 if own is None else own for own in tokens.sequence_ids(i)] for i in rows], -1)
+            sides = torch.stack([owners == 0, owners == 1], dim=1).float()  # (batch, 2, tokens)
+            with torch.autocast(self.model.device.type, enabled=False):
+                parts.append((sides @ last.float() / sides.sum(dim=2, keepdim=True).clamp(min=1)).flatten(1))
         logits = parts[0].new_zeros(len(rows), 1) if logits is None else logits.float()
         return torch.cat(parts, dim=1), logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
+
+    def _pad(self, rows: Sequence[list[int]], fill: int) -> Tensor:
+        longest = max(map(len, rows))
+        padded = np.array([row + [fill] * (longest - len(row)) for row in rows], dtype=np.int64)
+        return torch.from_numpy(padded).to(self.model.device)
 
     def _states(self, batch: Mapping[str, Tensor]) -> tuple[list[Tensor], Tensor, Tensor | None]:
         """The first token in each layer, the last layer, and a reranker's logits."""

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "electra")  # transformers builds their layers alike
@@ -43,13 +42,25 @@ def classify(model: Any, states: Tensor) -> Any:
     return model.classifier(pooler(states) if pooler else states)
 
 
+def fuse_projections(layers: Any) -> None:
+    """For inference: query, key and value from one product, whose input is converted once."""
+    for attention in (layer.attention.self for layer in layers):
+        attention.fused, others = attention.query, (attention.key, attention.value)
+        for name, first in attention.fused.named_parameters():
+            first.data = torch.cat([first, *(getattr(other, name) for other in others)])
+        del attention.query, attention.key, attention.value
+
+
 def _attend(attention: Any, x: Tensor, runs: Sequence[tuple[int, int]]) -> Tensor:
     """Each run is (pairs, length). Pairs of one length attend side by side, and need no mask."""
-    sizes = [pairs * length for pairs, length in runs]
-    projected = (project(x).split(sizes) for project in (attention.query, attention.key, attention.value))
+    if hasattr(attention, "fused"):
+        projected = attention.fused(x)
+    else:
+        projected = torch.cat([attention.query(x), attention.key(x), attention.value(x)], dim=1)
     mixed = []
-    for run, *parts in zip(runs, *projected, strict=True):
-        query, key, value = (part.view(*run, attention.num_attention_heads, -1).transpose(1, 2) for part in parts)
-        heads = F.scaled_dot_product_attention(query, key, value, dropout_p=attention.dropout.p * attention.training)
-        mixed.append(heads.transpose(1, 2).reshape(-1, x.shape[1]))
+    for run, part in zip(runs, projected.split([pairs * length for pairs, length in runs]), strict=True):
+        query, key, value = part.view(*run, 3, attention.num_attention_heads, -1).permute(2, 0, 3, 1, 4).contiguous()
+        # At these lengths, plain products beat scaled_dot_product_attention on a CPU.
+        weights = (query @ key.mT).mul_(key.shape[-1] ** -0.5).softmax(dim=-1)  # (pairs, heads, length, length)
+        mixed.append((attention.dropout(weights) @ value).transpose(1, 2).reshape(-1, x.shape[1]))
     return torch.cat(mixed)

@@ -16,7 +16,7 @@ from lightning_modules.qa.head import Head
 from lightning_modules.qa.neighbours import Hits, Index
 from lightning_modules.tensors import read_tensors, write_tensors
 
-CHUNK = 256  # pairs that `rank` encodes at once
+CHUNK = 1024  # pairs that `rank` encodes at once; among so many, most of a batch has one length
 
 
 class Rows:

@@ -51,6 +51,7 @@ class SceneEncoder:
         if self.number_format == "int8":
             raise InputError("The precision int8 is for QA encoders only. Use auto.")
         self.dtype = precision.DTYPES[self.number_format]
+        precision.keep_freed_memory()
         self.kept: dict[str, Tensor] = {}  # phrases that will be needed again and again
         self.recent: dict[str, Tensor] = {}
 

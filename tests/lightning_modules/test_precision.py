@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from datamodules.errors import InputError
-from lightning_modules.precision import Int8Linear, resolve
+from lightning_modules.precision import resolve
+from lightning_modules.qa.int8 import ChannelScaled, TokenScaled
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.skipif("avx2" not in torch.cpu.get_capabilities(), reason="needs an x86 CPU")
@@ -14,7 +15,8 @@ pytestmark = pytest.mark.skipif("avx2" not in torch.cpu.get_capabilities(), reas
         ([], True, "float32"),
         (["avx_vnni"], True, "int8"),
         (["avx512_vnni"], False, "float32"),
-        (["avx512_vnni", "avx512_bf16"], True, "bfloat16"),
+        (["avx512_vnni", "avx512_bf16"], True, "int8"),
+        (["avx512_vnni", "avx512_bf16"], False, "bfloat16"),
     ],
 )
 def test_auto_follows_the_cpu(monkeypatch, has, int8, chosen):
@@ -33,13 +35,23 @@ def test_what_cannot_be_run_is_refused():
         resolve("int8", torch.device("mps"))
 
 
+@pytest.mark.parametrize("kind", [ChannelScaled, TokenScaled])
 @torch.no_grad()
-def test_int8_is_near_float32_and_a_loud_row_changes_no_other():
+def test_int8_is_near_float32_and_a_loud_row_changes_no_other(kind):
     torch.manual_seed(0)
-    linear, x = torch.nn.Linear(64, 32), torch.randn(20, 64)
-    torch.nn.init.normal_(linear.weight, std=0.1)
-    quantised = Int8Linear(linear)
-    assert 0 < (quantised(x) - linear(x)).norm() < 0.05 * linear(x).norm()
-    crowd = torch.cat([x, 1000 * x[:1], torch.zeros(1, 64)])
-    assert torch.equal(quantised(crowd)[:20], quantised(x))
-    assert torch.equal(quantised(crowd)[-1], linear.bias)
+    linear, (seen, x) = torch.nn.Linear(64, 32), torch.nn.functional.gelu(torch.randn(1020, 64)).split(1000)
+    quantised = kind(linear, seen)
+    assert 0 < ((alone := quantised(x.clone())) - linear(x)).norm() < 0.03 * linear(x).norm()
+    crowd = quantised(torch.cat([x, 1000 * x[:1].abs(), torch.zeros(1, 64)]))
+    assert torch.equal(crowd[:20], alone)
+    assert crowd.isfinite().all()
+
+
+@torch.no_grad()
+def test_an_input_beyond_the_calibration_is_clipped_and_does_not_wrap_round():
+    torch.manual_seed(0)
+    linear = torch.nn.Linear(1, 1)
+    linear.weight.fill_(1)
+    rising = ChannelScaled(linear, torch.randn(100, 1))(torch.linspace(-50, 50, 200)[:, None])[:, 0]
+    assert (rising.diff() >= 0).all()
+    assert rising[-1] > rising[0]
