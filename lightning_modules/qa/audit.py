@@ -9,9 +9,8 @@ from datamodules.qa.pairs import Pair
 from lightning_modules.qa.encoder import Encoded
 from lightning_modules.qa.head import Projection
 from lightning_modules.qa.neighbours import Index
-from lightning_modules.qa.suspicion import conflicts, judge
+from lightning_modules.qa.suspicion import COMPONENTS, conflicts, judge
 
-COMPONENTS = 64
 SAMPLE = 2048  # rows that the projection is fitted to
 EXPLAINED = 2000  # the most suspect rows get neighbours; for every row it would take quadratic time
 

@@ -21,7 +21,8 @@ class Influence:
         self.design = self.inputs(model.train)  # (rows, weights)
         self.weights = torch.cat([head.weight, head.shortcut[None], head.bias[None]])
         self.listwise, rows = model.settings["loss"]["listwise"], len(self.labels)
-        self.list_weight = self.listwise * rows / len(self.questions.unique())  # with the loss summed over rows
+        self.question_count = int(self.questions.max()) + 1
+        self.list_weight = self.listwise * rows / self.question_count  # with the loss summed over rows
         self.ridge = torch.tensor([2 * rows * model.settings["loss"]["penalty"]] * len(head.weight) + [0, 0]) + 1e-2
 
     @staticmethod
@@ -33,21 +34,25 @@ class Influence:
     def _inverse_hessian(self) -> Tensor:
         return torch.linalg.inv(self._hessian(self.weights, self.labels))
 
-    def flip_effects(self) -> Tensor:
-        """To first order, how the weights would move if each label alone were turned over."""
-        labels, positives = self.labels[:, None], self._total(self.labels)[:, None]
-        positive_sum = self._total(self.design * labels)
-        expected = self._total(self.design * self._softmax(self.design @ self.weights)[:, None])
+    def per_pull(self, directions: Tensor) -> Tensor:
+        """Times a row of `pulls`, this is how far the weights move along each of the `directions`, to first order."""
+        return directions @ self._inverse_hessian
 
-        def list_gradient(total: Tensor, count: Tensor) -> Tensor:
-            return (expected - total / count.clamp(min=1)) * (count > 0)
+    @cached_property
+    def pulls(self) -> Tensor:
+        """(rows, weights): how much the loss's gradient would fall if each label alone were turned over.
 
-        turn = 1 - 2 * labels
-        listwise = list_gradient(positive_sum + turn * self.design, positives + turn) - list_gradient(
-            positive_sum, positives
-        )
-        gradient_change = self.list_weight * listwise - turn * self.design  # (rows, weights)
-        return -gradient_change @ self._inverse_hessian
+        A question's listwise gradient is its expected row less its mean positive row, or 0 if it has no positive.
+        """
+        turn, before = 1 - 2 * self.labels, self._sums(self.labels)[self.questions]
+        after = before + turn
+        old, new = (self.list_weight * (count > 0) / count.clamp(min=1) for count in (before, after))
+        pulls = self._weighted_sums(self.labels)[self.questions].mul_((new - old)[:, None])
+        pulls.addcmul_(self.design, (turn * (1 + new))[:, None])
+        decisive = (before * after == 0).nonzero()[:, 0]  # gives its question a first positive, or takes its last
+        expected = self._weighted_sums(self._softmax(self.design @ self.weights))[self.questions[decisive]]
+        pulls[decisive] -= self.list_weight * turn[decisive, None] * expected
+        return pulls
 
     def refit(self, labels: Tensor) -> Tensor:
         """The weights that are best for `labels`."""
@@ -67,18 +72,20 @@ class Influence:
             weights = next((weights - step / 2**i for i in range(8) if loss(weights - step / 2**i) <= before), weights)
         return weights
 
-    def _total(self, values: Tensor) -> Tensor:
-        """For each row, the sum over its question."""
-        sums = values.new_zeros(int(self.questions.max()) + 1, *values.shape[1:])
-        return sums.index_add(0, self.questions, values)[self.questions]
+    def _sums(self, values: Tensor) -> Tensor:
+        """(questions, ...)"""
+        return values.new_zeros(self.question_count, *values.shape[1:]).index_add_(0, self.questions, values)
+
+    def _weighted_sums(self, shares: Tensor) -> Tensor:
+        return self._sums(self.design * shares[:, None])
 
     def _softmax(self, logit: Tensor) -> Tensor:
         odds = logit.clamp(-30, 30).exp()
-        return odds / self._total(odds)
+        return odds / self._sums(odds)[self.questions]
 
     def _hessian(self, weights: Tensor, labels: Tensor) -> Tensor:
         logit = self.design @ weights
-        p, softmax = logit.sigmoid(), self._softmax(logit) * (self._total(labels) > 0)
-        centred = self.design - self._total(self.design * softmax[:, None])
-        pointwise, listwise = (self.design.T * (p * (1 - p))) @ self.design, (centred.T * softmax) @ centred
-        return pointwise + self.list_weight * listwise + self.ridge.diag()
+        p, softmax = logit.sigmoid(), self._softmax(logit) * (self._sums(labels) > 0)[self.questions]
+        curvature, expected = p * (1 - p) + self.list_weight * softmax, self._weighted_sums(softmax)
+        of_rows = self.design.T @ (self.design * curvature[:, None])
+        return of_rows - self.list_weight * expected.T @ expected + self.ridge.diag()

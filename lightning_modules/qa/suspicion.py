@@ -7,16 +7,20 @@ positive less likely, and a question with no credible positive has probably lost
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from datamodules.qa.pairs import Pair, question_numbers
 
+COMPONENTS = 64  # principal components to judge by; more of them fit the wrong labels too
 STEPS = 15
+LONGEST_STEP, LAST_STEP = 2.0, 0.05  # in logits
 FEATURE_PRIOR = 100.0  # precisions of the Gaussian priors on the weights
 CONTEXT_PRIOR = 10.0
 LEAST_RATE, RATE_RANGE = 0.01, 0.44  # a flip rate lies between 1% and 45%
@@ -35,8 +39,8 @@ class Judgement(NamedTuple):
 
 def judge(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Judgement:
     """`x` holds projected features, `zero_shot` the encoder's own logits."""
-    labels = torch.tensor([pair.label for pair in pairs], dtype=torch.float32)
-    questions = torch.tensor(question_numbers(pairs))
+    labels = torch.from_numpy(np.array([pair.label for pair in pairs], dtype=np.float32))
+    questions = torch.from_numpy(np.array(question_numbers(pairs)))
     alone = _guess(zero_shot[:, None] / 2, x, labels, FEATURE_PRIOR)
     in_context = _guess(alone.logit[:, None], _context(alone, questions), labels, CONTEXT_PRIOR)
     told = in_context.told.clone()
@@ -48,10 +52,17 @@ def judge(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Judgement:
 
 def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:
     """The positions of identical pairs whose labels differ. Case and spacing make no difference."""
-    copies, questions = defaultdict(list), cache(_plain)
-    for position, pair in enumerate(pairs):
-        copies[questions(pair.question), _plain(pair.answer)].append(position)
-    return [group for group in copies.values() if len(group) > 1 and len({pairs[i].label for i in group}) > 1]
+    alike, plain = defaultdict(list), cache(_plain)
+    for position, pair in enumerate(pairs):  # letters alone are quicker to count than words are to compare
+        alike[plain(pair.question), pair.answer.casefold().count("e")].append(position)
+    copies = defaultdict(list)
+    for position in chain.from_iterable(_disputed(pairs, alike.values())):
+        copies[plain(pairs[position].question), _plain(pairs[position].answer)].append(position)
+    return _disputed(pairs, copies.values())
+
+
+def _disputed(pairs: Sequence[Pair], groups: Iterable[list[int]]) -> list[list[int]]:
+    return [group for group in groups if len(group) > 1 and len({pairs[i].label for i in group}) > 1]
 
 
 def _plain(text: str) -> str:
@@ -60,28 +71,28 @@ def _plain(text: str) -> str:
 
 def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: float) -> Guess:
     """Logistic regression and two flip rates, by Fisher scoring. With little data it stays at `baseline`."""
-    design = torch.cat([baseline, torch.ones_like(baseline), features], dim=1)  # (rows, weights)
+    design = torch.cat([baseline.T, torch.ones_like(baseline.T), features.T])  # (weights, rows)
     start = torch.tensor([1.0, 0.0] + [0.0] * features.shape[1] + [RATE_START] * 2)
     precision = torch.tensor([CONTEXT_PRIOR, 0.1] + [prior] * features.shape[1] + [1.0] * 2)
-    fitted = start.clone()
+    fitted, step, jacobian = start.clone(), torch.zeros_like(start), design.new_empty(len(start), len(labels))
     for _ in range(STEPS):
-        logit, room = design @ fitted[:-2], fitted[-2:].sigmoid()
+        logit, room = fitted[:-2] @ design, fitted[-2:].sigmoid()
         p, rates = logit.sigmoid(), LEAST_RATE + RATE_RANGE * room  # of wrong answers marked 1, and correct ones 0
         marked = rates[0] * (1 - p) + (1 - rates[1]) * p  # the probability of being labelled 1
-        by_logit = (1 - rates.sum()) * p * (1 - p)
-        by_rates = torch.stack([1 - p, -p], dim=1) * RATE_RANGE * room * (1 - room)
         noise = (marked * (1 - marked)).sqrt()
-        jacobian = torch.cat([design * by_logit[:, None], by_rates], dim=1) / noise[:, None]
+        torch.mul(design, (1 - rates.sum()) * p * (1 - p) / noise, out=jacobian[:-2])
+        jacobian[-2:] = torch.stack([1 - p, -p]) * (RATE_RANGE * room * (1 - room))[:, None] / noise
         residual = (marked - labels) / noise
-        inverse = torch.linalg.inv(jacobian.T @ jacobian + precision.diag())
-        step = inverse @ (jacobian.T @ residual + precision * (fitted - start))
-        size = max((design @ step[:-2]).square().mean().sqrt(), step[-2:].abs().max())
-        fitted -= step / max(size, 1)
-        if size < 0.02:
+        inverse = torch.linalg.inv(jacobian @ jacobian.T + precision.diag())
+        gradient = jacobian @ residual + precision * (fitted - start)
+        step = inverse @ gradient * (0.6 if gradient @ step < 0 else 1)  # or a rare flip's rate swings to and fro
+        size = max((step[:-2] @ design).square().mean().sqrt(), step[-2:].abs().max())
+        fitted -= step / max(size / LONGEST_STEP, 1)
+        if size < LAST_STEP:
             break
     # One Newton step back from each row's own pull gives its leave-one-out logit without refitting.
-    pull = jacobian @ inverse
-    left_out = logit + residual * (pull[:, :-2] * design).sum(dim=1) / (1 - (pull * jacobian).sum(dim=1))
+    pull = inverse @ jacobian
+    left_out = logit + residual * (pull[:-2] * design).sum(dim=0) / (1 - (pull * jacobian).sum(dim=0))
     return Guess(left_out, torch.where(labels > 0, (1 - rates[1]) / rates[0], rates[1] / (1 - rates[0])).log())
 
 

@@ -10,7 +10,7 @@ from datamodules.errors import InputError, suggest
 from lightning_modules.qa.influence import Influence
 from lightning_modules.qa.neighbours import BLOCK, Hits, nearest
 from lightning_modules.qa.predictor import Predictor
-from lightning_modules.qa.suspicion import judge
+from lightning_modules.qa.suspicion import COMPONENTS, judge
 
 Method = Literal["influence", "cell", "neighbours", "random", "random_positive", "same_suspects", "dealt_suspects"]
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -28,7 +28,8 @@ class Tracer:
     @cached_property
     def suspicion(self) -> Tensor:
         train = self.model.train
-        return judge(train.pairs, train.x, train.shortcut).suspicion.float()
+        x = train.x[:, :COMPONENTS] if self.model.head.projection else train.x
+        return judge(train.pairs, x, train.shortcut).suspicion.float()
 
     @cached_property
     def influence(self) -> Influence:
@@ -36,13 +37,9 @@ class Tracer:
 
     @cached_property
     def _towards_truth(self) -> Tensor:
-        """(errors, weights): how each error's margin grows with the head's weights."""
+        """(errors, weights): how each error's margin grows with a label's pull."""
         dev = self.model.dev
-        return (Influence.inputs(dev) * (2 * dev.labels[:, None] - 1))[self.errors]
-
-    @cached_property
-    def _flip_effects(self) -> Tensor:
-        return self.influence.flip_effects()
+        return self.influence.per_pull((Influence.inputs(dev) * (2 * dev.labels[:, None] - 1))[self.errors])
 
     def causes(self, method: str, k: int) -> list[Hits]:
         """For each error, the `k` training positions that `method` blames most, each with its score."""
@@ -78,7 +75,7 @@ class Tracer:
         others = (2 * self.margin).softmax(dim=0) @ self._towards_truth
         found: list[Hits] = []
         for block in (self._towards_truth + others).split(max(1, BLOCK // len(self.suspicion))):
-            score, at = (block @ self._flip_effects.T * self.suspicion.square()).topk(k)
+            score, at = (block @ self.influence.pulls.T).mul_(self.suspicion.square()).topk(k)
             found += [list(zip(*hits, strict=True)) for hits in zip(at.tolist(), score.tolist(), strict=True)]
         return found
 
@@ -91,7 +88,7 @@ class Tracer:
         train, dev, records = self.model.train, self.model.dev, []
         for i, hits in enumerate(self.causes(method, k)):
             rows, error = [row for row, _ in hits], int(self.errors[i])
-            effects = self._flip_effects[rows] @ self._towards_truth[i] / (-self.margin[i]).clamp(min=1e-6)
+            effects = self.influence.pulls[rows] @ self._towards_truth[i] / (-self.margin[i]).clamp(min=1e-6)
             expected = float(effects @ self.suspicion[rows])
             causes = [
                 train.pairs[row].quote()

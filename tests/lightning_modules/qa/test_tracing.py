@@ -21,12 +21,12 @@ def test_influence_foretells_a_refit(model):
     influence.ridge += 30  # first order holds where one row cannot move the head far
     influence.weights = influence.refit(labels)
     del influence._inverse_hessian  # it was taken at the old weights
-    effects, dev = influence.flip_effects(), Influence.inputs(model.dev)
+    dev = Influence.inputs(model.dev)
     for row in (*labels.nonzero()[:2, 0], *(1 - labels).nonzero()[:2, 0]):
         turned = labels.clone()
         turned[row] = 1 - turned[row]
         real = dev @ (influence.refit(turned) - influence.weights)
-        assert (dev @ effects[row] - real).norm() < 0.25 * real.norm()
+        assert (influence.per_pull(dev) @ influence.pulls[row] - real).norm() < 0.25 * real.norm()
 
 
 def test_the_papers_tracer_stays_in_the_errors_cell(model):
