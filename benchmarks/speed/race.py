@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+REST = 0.3  # seconds; a thread pool spins on after its work, which would slow whoever is next
+
 
 @dataclass
 class Laps:
@@ -21,6 +23,7 @@ def race(contenders: Mapping[str, Callable[[Any], Any]], heats: Sequence[Any]) -
     laps = {name: Laps() for name in contenders}
     for heat in heats:
         for name, contender in contenders.items():
+            time.sleep(REST)
             start = time.perf_counter()
             laps[name].results.append(contender(heat))
             laps[name].seconds.append(time.perf_counter() - start)

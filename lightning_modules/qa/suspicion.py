@@ -7,9 +7,8 @@ positive less likely, and a question with no credible positive has probably lost
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -52,17 +51,13 @@ def judge(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Judgement:
 
 def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:
     """The positions of identical pairs whose labels differ. Case and spacing make no difference."""
-    alike, plain = defaultdict(list), cache(_plain)
-    for position, pair in enumerate(pairs):  # letters alone are quicker to count than words are to compare
-        alike[plain(pair.question), pair.answer.casefold().count("e")].append(position)
+    plain, correct = cache(_plain), np.array([bool(pair.label) for pair in pairs])
+    # Copies share this number. It is quick to get, and leaves few answers to be compared word by word.
+    rough = np.array([hash(plain(pair.question)) ^ pair.answer.casefold().count("e") for pair in pairs])
     copies = defaultdict(list)
-    for position in chain.from_iterable(_disputed(pairs, alike.values())):
+    for position in np.isin(rough, np.intersect1d(rough[correct], rough[~correct])).nonzero()[0].tolist():
         copies[plain(pairs[position].question), _plain(pairs[position].answer)].append(position)
-    return _disputed(pairs, copies.values())
-
-
-def _disputed(pairs: Sequence[Pair], groups: Iterable[list[int]]) -> list[list[int]]:
-    return [group for group in groups if len(group) > 1 and len({pairs[i].label for i in group}) > 1]
+    return [group for group in copies.values() if len(group) > 1 and len({pairs[i].label for i in group}) > 1]
 
 
 def _plain(text: str) -> str:
