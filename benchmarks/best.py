@@ -3,6 +3,8 @@
 from benchmarks.tables import difference, measured, metric, print_table
 from fieldmark.compare import Group
 from fieldmark.config.compose import compose
+from lightning_modules.precision import resolve
+from lightning_modules.pretrained import pick_device
 
 COLUMNS = ["", "Dev MAP", "MAP", "MRR", "MAP less the first row's"]
 
@@ -25,7 +27,6 @@ def main() -> None:
         rows += [row(name, *measured(experiment, *changes, name=name), best) for name, changes in ablations.items()]
         rows.append(["Both, zero-shot", "", *(metric(best, f"test/zero_shot/{key}") for key in ("map", "mrr")), ""])
         print_table(experiment, COLUMNS, rows)
-    without, memory = measured("qa/wikiqa_tuned", "cells=0,16", seeds=[0])
-    print_table(
-        "qa/wikiqa_tuned, seed 0", COLUMNS, [row("`cells=0`", without, without), row("K = 16", memory, without)]
-    )
+    mixed = ["trainer.precision=bf16-mixed"] * (resolve("auto", pick_device()) == "bfloat16")
+    without, memory = measured("qa/wikiqa_tuned", "cells=0,16", *mixed)
+    print_table("qa/wikiqa_tuned", COLUMNS, [row("`cells=0`", without, without), row("K = 16", memory, without)])

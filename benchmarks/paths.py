@@ -1,15 +1,10 @@
-"""What the fast paths cost in accuracy, and whether a score hangs on its batch."""
+"""What the fast paths cost in accuracy, and whether a score hangs on its batch. Slow on a CPU without bf16."""
 
 import random
-from collections.abc import Callable
-from contextlib import nullcontext
 from statistics import mean
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from benchmarks.speed.rank import map_of, split_of
 from benchmarks.tables import measured, print_table, spread
@@ -22,30 +17,12 @@ from fieldmark.run_folder import RunFolder
 from lightning_modules.captions.checker import Checker
 from lightning_modules.explain.judge import Judge, is_right
 from lightning_modules.explain.predictor import Predictor as Explainer
-from lightning_modules.precision import resolve
 from lightning_modules.qa.encoder import Encoded, PairEncoder
 from lightning_modules.qa.predictor import Predictor, Rows
 
 CPU = torch.device("cpu")
 ALONE = 48  # rows that are also scored one at a time
 PHOTOS = 40
-
-
-class EmulatedBfloat16(TorchFunctionMode):
-    """Products as bf16 hardware forms them, summed in float32 and then rounded, at float32's speed."""
-
-    PRODUCTS = (functional.linear, functional.conv2d, functional.scaled_dot_product_attention, torch.matmul)
-
-    def __torch_function__(self, function: Callable[..., Any], _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function not in self.PRODUCTS or not (args[0].dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu")):
-            return function(*args, **kwargs or {})
-        rounded = [x.bfloat16().float() if isinstance(x, Tensor) else x for x in args]
-        with torch.autocast("cpu", enabled=False):
-            return function(*rounded, **kwargs or {}).bfloat16()
-
-
-def bfloat16() -> Any:
-    return nullcontext() if resolve("auto", CPU) == "bfloat16" else EmulatedBfloat16()
 
 
 @torch.no_grad()
@@ -64,8 +41,7 @@ def ranking(runs: list[RunFolder]) -> None:
     rows, exact = [], []
     for precision in ("float32", "bfloat16", "int8"):
         encoder = PairEncoder.frozen(settings | {"precision": precision}, CPU)
-        with bfloat16():
-            encoded = encoder(pairs)
+        encoded = encoder(pairs)
         maps = [map_of(logits(model, pairs, encoded), pairs) for model in models]
         exact = exact or maps
         gaps = ", ".join(f"{ours - theirs:+.4f}" for ours, theirs in zip(maps, exact, strict=True))
@@ -105,9 +81,8 @@ def main() -> None:
     ranking(measured("qa/wikiqa", "encoder.precision=float32", name="float32")[0].runs)
     rows = []
     for experiment, name, work in (("foil/critic", "accuracy", checking), ("cub/explain", "strict CS", explaining)):
-        run = measured(experiment)[0].runs[0]
-        with bfloat16():
-            both = work(run, "float32"), work(run, "bfloat16")
+        run = measured(experiment, seeds=[0])[0].runs[0]
+        both = work(run, "float32"), work(run, "bfloat16")
         same = mean(exact[0] == fast[0] for exact, fast in zip(*both, strict=True))
         scores = (f"{mean(right for _, right in own):.3f}" for own in both)
         rows.append([f"`{experiment}`, {name}", *scores, f"{same:.3f}"])

@@ -22,7 +22,7 @@ from fieldmark.config.plan import plan
 from lightning_modules.captions.evidence import prompt
 
 PHOTOS, CAPTIONS = 16, 5
-PIPED = 3  # photos that the pipeline gets, since it takes half a minute for each
+PIPED = 4  # photos that the pipeline gets, since it looks at each a dozen times
 
 
 def main() -> None:

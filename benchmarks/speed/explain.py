@@ -19,11 +19,11 @@ from lightning_modules.explain.predictor import Predictor
 from lightning_modules.explain.selection import Candidate
 
 PHOTOS = 16
-CALLS = 4  # a photo needs minutes of calls that all take alike, so this many are timed and the rest are counted
+CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are timed and the rest are counted
 
 
 def main() -> None:
-    run = measured("cub/explain")[0].runs[0]
+    run = measured("cub/explain", seeds=[0])[0].runs[0]
     model, data = Predictor.load(run.main / "export", torch.device("cpu"), "auto"), CubData(**plan(run.config)[-1].data)
     warm_up, *examples = random.Random(0).sample(data.test, PHOTOS + 1)
     photos = [example.photo for example in examples]
