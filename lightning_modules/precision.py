@@ -23,13 +23,14 @@ def resolve(precision: str, device: torch.device, *, int8: bool = False) -> str:
         return precision
     if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
         return "bfloat16"
-    if _is_x86(device) and int8 and has_vnni():
+    if _is_x86(device) and int8:
         return "int8"
     return "bfloat16" if _is_x86(device) and _has("avx512_bf16") else "float32"
 
 
-def has_vnni() -> bool:
-    return _has("avx512_vnni") or _has("avx_vnni")
+def int8_reach() -> int:
+    """The largest level of a weight. Without VNNI, products are summed in 16 bits, where more would saturate."""
+    return 127 if _has("avx512_vnni") or _has("avx_vnni") else 63
 
 
 def _has(instructions: str) -> bool:

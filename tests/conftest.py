@@ -16,7 +16,7 @@ from tests.standins import qa_rows, save_backbone, save_encoder, save_grounder, 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"  # so that `precision: auto` is float32 on every CPU
+os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"  # so that the stand-ins' `precision: auto` is float32 on every CPU
 
 ROOT = Path(__file__).parents[1]
 

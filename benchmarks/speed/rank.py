@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import RUNS, measured, print_table
@@ -51,7 +51,7 @@ def ours(run: RunFolder, precision: str) -> Scorer:
 @contextmanager
 def peer(run: RunFolder, setting: str) -> Iterator[Scorer]:
     encoder = run.manifest["inputs"]["qa"]["encoder"]
-    source = snapshot_download(encoder["name"], revision=encoder["revision"], local_files_only=True)
+    source = os.path.dirname(hf_hub_download(encoder["name"], "config.json", revision=encoder["revision"]))
     line = [sys.executable, "-P", str(Path(__file__).with_name("crossencoder.py")), source, setting, str(RUNS / "peer")]
     paths = {} if setting in ("defaults", "torch") else {"PYTHONPATH": str(BACKENDS)}
     environment = os.environ | paths | {"CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}

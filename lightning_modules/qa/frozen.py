@@ -8,6 +8,7 @@ import torch
 from datamodules.progress import progress
 from datamodules.qa.pairs import Pair
 from datamodules.store import FeatureStore
+from lightning_modules.precision import int8_reach
 from lightning_modules.qa.encoder import Encoded, EncoderSettings, PairEncoder, members, number_format
 
 SHARD = 256  # pairs; the most work that a crash can lose
@@ -25,7 +26,8 @@ class FrozenEncoder:
         self.settings, self.device, self.number_format = settings, device, number_format(settings, device)
         # The revision stands for the model, so a renamed folder keeps its cache. Packing changes only the rounding.
         key = {name: value for name, value in settings.items() if name != "name"}
-        self.store = FeatureStore({"kind": "qa"} | key | {"precision": self.number_format})
+        path = f"int8 to {int8_reach()}" if self.number_format == "int8" else self.number_format
+        self.store = FeatureStore({"kind": "qa"} | key | {"precision": path})
 
     @cached_property
     def encoder(self) -> PairEncoder:

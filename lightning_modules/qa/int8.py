@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from datamodules.qa.pairs import Pair
-from lightning_modules.precision import has_vnni
+from lightning_modules.precision import int8_reach
 
 HEADROOM = 1.25  # over the calibration's range; an input beyond that is clipped
 SMOOTHING = 0.75  # how much of the unevenness between input channels moves into the weights
@@ -24,7 +24,7 @@ class Product(nn.Module):
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / (127 if has_vnni() else 63)  # or else sums saturate
+        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / int8_reach()
         levels = (weight / self.scales[:, None]).round()
         self.packed, self.zeros = torch.ops.onednn.qlinear_prepack(levels.char(), None), self.scales.long().zero_()
 

@@ -26,6 +26,15 @@ def test_each_number_format_has_its_own_cache(cli, table, encoder, monkeypatch):
     assert ["Encoding" in text for text in said] == [own != "auto" for own in ("float32", *FAST)]
 
 
+@pytest.mark.skipif("int8" not in FAST, reason="needs an x86 CPU")
+def test_cpus_that_round_int8_differently_do_not_share_a_cache(cli, table, encoder, monkeypatch):
+    monkeypatch.setenv("FIELDMARK_CACHE", "cache")
+    line = "audit", table, "--encoder", encoder, "--precision", "int8"
+    assert ["Encoding" in cli(*line).err for _ in range(2)] == [True, False]
+    monkeypatch.setattr("lightning_modules.precision._has", lambda name: name == "avx_vnni")
+    assert "Encoding" in cli(*line).err
+
+
 def test_photos_run_in_bfloat16_and_not_in_int8(cli, explained, checked, birds):
     photo = next(birds.rglob("*.png"))
     for line in (["explain", explained, photo], ["check", photo, "A dog.", "--run", checked]):
