@@ -51,7 +51,7 @@ def ours(run: RunFolder, precision: str) -> Scorer:
 @contextmanager
 def peer(run: RunFolder, setting: str) -> Iterator[Scorer]:
     encoder = run.manifest["inputs"]["qa"]["encoder"]
-    source = os.path.dirname(hf_hub_download(encoder["name"], "config.json", revision=encoder["revision"]))
+    source = str(Path(hf_hub_download(encoder["name"], "config.json", revision=encoder["revision"])).parent)
     line = [sys.executable, "-P", str(Path(__file__).with_name("crossencoder.py")), source, setting, str(RUNS / "peer")]
     paths = {} if setting in ("defaults", "torch") else {"PYTHONPATH": str(BACKENDS)}
     environment = os.environ | paths | {"CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}

@@ -17,7 +17,8 @@ def test_rank_names_its_path_and_stays_near_float32(cli, trained, table, precisi
     assert "in float32." in exact.err
     assert f"in packed {precision.replace('auto', 'float32')} (the fast path" in fast.err
     gaps = [abs(ours["score"] - theirs["score"]) for ours, theirs in zip(fast.records, exact.records, strict=True)]
-    assert sum(gaps) / len(gaps) < (1e-4 if precision == "auto" else 0.1)
+    if precision != "int8":  # the stand-in knows no word of the calibration text; test_encoder.py gives it another
+        assert sum(gaps) / len(gaps) < (1e-4 if precision == "auto" else 0.03)
 
 
 def test_each_number_format_has_its_own_cache(cli, table, encoder, monkeypatch):

@@ -1,3 +1,4 @@
+import random
 import shutil
 
 import pytest
@@ -58,14 +59,20 @@ TEXTS = st.lists(st.sampled_from(FILLERS), min_size=1, max_size=20).map(" ".join
 BATCHES = st.lists(st.builds(Pair, st.just(1), TEXTS, TEXTS), min_size=1, max_size=8)
 
 
-@pytest.mark.parametrize("means", [True, False])
-@pytest.mark.parametrize("family", ["Bert", "Roberta", "XLMRoberta", "Electra"])
-def test_packed_layers_give_what_transformers_gives(encoder, tmp_path, family, means):
+def lively(encoder, tmp_path, family):
+    """A stand-in whose weights are large enough for every layer to matter."""
     shape = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
     config = getattr(transformers, f"{family}Config")(**shape, vocab_size=40, initializer_range=0.3, pad_token_id=0)
     folder = shutil.copytree(encoder, tmp_path / family)
     torch.manual_seed(0)
     transformers.AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize("means", [True, False])
+@pytest.mark.parametrize("family", ["Bert", "Roberta", "XLMRoberta", "Electra"])
+def test_packed_layers_give_what_transformers_gives(encoder, tmp_path, family, means):
+    folder = lively(encoder, tmp_path, family)
     plain, packed = (PairEncoder.frozen(settings(folder, precision=p, means=means), CPU) for p in ("float32", "auto"))
     assert (plain.is_packed, packed.is_packed) == (False, True)
 
@@ -74,6 +81,18 @@ def test_packed_layers_give_what_transformers_gives(encoder, tmp_path, family, m
         torch.testing.assert_close(packed(pairs), plain(pairs), atol=1e-4, rtol=1e-4)
 
     agree()
+
+
+@pytest.mark.skipif("avx2" not in torch.cpu.get_capabilities(), reason="needs an x86 CPU")
+@torch.no_grad()
+def test_int8_is_near_float32_in_any_batch(encoder, tmp_path, monkeypatch):
+    rng, folder = random.Random(0), lively(encoder, tmp_path, "Bert")
+    pairs = [Pair(row, *(" ".join(rng.choices(FILLERS, k=rng.randint(1, 12))) for _ in "qa")) for row in range(80)]
+    monkeypatch.setattr("lightning_modules.qa.int8.calibration_pairs", lambda: pairs[40:])
+    plain, fast = (PairEncoder.frozen(settings(folder, precision=own), CPU) for own in ("float32", "int8"))
+    exact, together = plain(pairs[:40]).features, fast(pairs[:40]).features
+    assert 0 < (together - exact).norm() < 0.2 * (exact - exact.mean(dim=0)).norm()
+    torch.testing.assert_close(torch.cat([fast([pair]).features for pair in pairs[:40]]), together, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("precision", ["auto", "bfloat16"])
