@@ -39,7 +39,7 @@ def main() -> None:
             "`run demo/birds`": ["run", "demo/birds", "--out", f"{out}/birds"],
             **{
                 f"`run {name}`, {state} cache": ["run", name, "--out", f"{out}/{name}-{state}"]
-                for name in ("cub/explain", "foil/critic")
+                for name in ("qa/trecqa", "cub/explain", "foil/critic")
                 for state in ("cold", "warm")
             },
         }
