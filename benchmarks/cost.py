@@ -1,4 +1,4 @@
-"""Wall time and peak memory of the real commands. Run it on an idle machine, with the encoder downloaded."""
+"""Wall time and peak memory of the real commands. Run it on an idle machine, with the models downloaded."""
 
 import os
 import subprocess
@@ -7,6 +7,8 @@ import tempfile
 import time
 
 from benchmarks.tables import RUNS, print_table
+
+EXPERIMENTS = ("qa/wikiqa", "qa/trecqa", "qa/wikiqa_best", "qa/trecqa_best", "cub/explain", "foil/critic")
 
 
 def timed(name: str, cache: str, *arguments: str) -> list[str]:
@@ -25,23 +27,19 @@ def timed(name: str, cache: str, *arguments: str) -> list[str]:
 def main() -> None:
     RUNS.mkdir(parents=True, exist_ok=True)
     out = tempfile.mkdtemp(prefix="cost-", dir=RUNS)
+    rows = []
+    for name in EXPERIMENTS:
+        with tempfile.TemporaryDirectory() as cache:
+            cold, warm = (timed(f"`{name}`", cache, "run", name, "--out", f"{out}/{name}-{n}") for n in (1, 2))
+        rows.append([*cold, *warm[1:]])
+    print_table(f"`run` (the runs are in {out})", ["", "Seconds, cold", "Peak GB", "Seconds, warm", "Peak GB"], rows)
+
+    commands = {
+        "`list`": ["list"],
+        "`show qa/wikiqa`": ["show", "qa/wikiqa"],
+        "`trace` on `qa/wikiqa`": ["trace", f"{out}/qa/wikiqa-2"],
+        "`make sweep-cells`, cold": ["sweep", "qa/wikiqa", "cells=0,2,16,32,64", "seed=0,1,2", "--out", f"{out}/sweep"],
+    }
     with tempfile.TemporaryDirectory() as cache:
-        commands = {
-            "`list`": ["list"],
-            "`show qa/wikiqa`": ["show", "qa/wikiqa"],
-            "`run demo`": ["run", "demo", "--out", f"{out}/demo"],
-            "`run qa/wikiqa`, cold cache": ["run", "qa/wikiqa", "--out", f"{out}/cold"],
-            "`run qa/wikiqa`, warm cache": ["run", "qa/wikiqa", "--out", f"{out}/warm"],
-            "`trace` on that run": ["trace", f"{out}/warm"],
-            "`make sweep-cells`, warm cache": [
-                *("sweep", "qa/wikiqa", "cells=0,2,16,32,64", "seed=0,1,2", "--out", f"{out}/sweep")
-            ],
-            "`run demo/birds`": ["run", "demo/birds", "--out", f"{out}/birds"],
-            **{
-                f"`run {name}`, {state} cache": ["run", name, "--out", f"{out}/{name}-{state}"]
-                for name in ("qa/trecqa", "cub/explain", "foil/critic")
-                for state in ("cold", "warm")
-            },
-        }
         rows = [timed(name, cache, *arguments) for name, arguments in commands.items()]
-    print_table(f"Cost (the runs are in {out})", ["Command", "Seconds", "Peak GB"], rows)
+    print_table("Other commands", ["Command", "Seconds", "Peak GB"], rows)
