@@ -33,7 +33,11 @@ def memory_share(model: Predictor) -> None:
         encoder([train.pairs[row] for row in rows])
 
     table = []
-    for name, work, size in (("Training, a batch", training, LISTS), ("Ranking, one question", ranking, 1)):
+    for name, work, size in (
+        ("Training, a batch", training, LISTS),
+        (f"Ranking, {LISTS} questions", ranking, LISTS),
+        ("Ranking, one question", ranking, 1),
+    ):
         heats = [[row for rows in lists[at * size : (at + 1) * size] for row in rows] for at in range(HEATS)]
         race({"memory": work, "encoder": encoding}, [lists[-1]])
         laps = race({"memory": work, "encoder": encoding}, heats)
