@@ -1,5 +1,6 @@
 """The four trained networks at work on one scene."""
 
+import math
 import zlib
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from lightning_modules.explain.selection import Candidate, Reading
 from lightning_modules.vision.critic import PhraseCritic
 from lightning_modules.vision.scene import Scene
 
+FEW = 10  # sentences that are kept however low their fluency
 PARTS = {
     "classifier": "classifier",
     "reward": "reward",
@@ -50,14 +52,19 @@ class Describer:
         return Reading(int(label), self.sample(scene, label, count, floor), *self.chances(scene, belief))
 
     def sample(self, scene: Scene, label: Tensor, count: int, floor: float) -> list[Candidate]:
-        """The different sentences, the most fluent first. Those below `floor` are left out, but for the first few."""
+        """The different sentences, the most fluent first. Those below `floor` are left out, but for the first `FEW`."""
         assert scene.look
         seed = seed_from(self.seed, zlib.crc32(scene.look.colours.cpu().numpy().tobytes()))
         context = self.explainer.context(whole(scene)[None], label[None]).expand(count, -1)
-        sentences, fluency = self.explainer.sample(context, self.temperature, seed)
-        drawn = dict(zip(self.explainer.vocabulary.decode(sentences), fluency.tolist(), strict=True))
-        ranked = sorted(drawn, key=lambda text: -drawn[text])
-        kept = [text for place, text in enumerate(ranked) if drawn[text] > floor or place < 10]
+
+        def draw(above: float) -> dict[str, float]:
+            sentences, fluency = self.explainer.sample(context, self.temperature, seed, above)
+            return dict(zip(self.explainer.vocabulary.decode(sentences), fluency.tolist(), strict=True))
+
+        drawn = draw(floor)
+        if (enough := sum(fluency > floor for fluency in drawn.values())) < FEW:
+            drawn, enough = draw(-math.inf), FEW
+        kept = sorted(drawn, key=lambda text: -drawn[text])[:enough]
         if len(self.chunked) > 100_000:
             self.chunked.clear()
         new = [text for text in kept if text not in self.chunked]

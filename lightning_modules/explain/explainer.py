@@ -39,8 +39,13 @@ class Explainer(Part):
         return each.new_zeros(sentences.shape).masked_scatter(real, each).sum(dim=1)
 
     @torch.no_grad()
-    def sample(self, context: Tensor, temperature: float = 1, seed: int | None = None) -> tuple[Tensor, Tensor]:
-        """A sentence for each row of `context`, all in one batch, and its fluency. One that never ends has -inf."""
+    def sample(
+        self, context: Tensor, temperature: float = 1, seed: int | None = None, floor: float = -torch.inf
+    ) -> tuple[Tensor, Tensor]:
+        """A sentence for each row of `context`, all in one batch, and its fluency. One that never ends has -inf.
+
+        Fluency only falls, so a sentence that sinks to `floor` is left unfinished there.
+        """
         generator = None if seed is None else torch.Generator().manual_seed(seed)
         dice = torch.rand(len(context), MAX_WORDS + 1, generator=generator).to(context.device)  # alike on any device
         sentences, fluency = torch.full_like(dice, PAD, dtype=torch.long), dice.new_zeros(len(dice))
@@ -55,7 +60,7 @@ class Explainer(Part):
             word = (below <= dice[live, step, None] * below[:, -1:]).sum(dim=1).clamp(max=odds.shape[1] - 1)
             sentences[live, step] = word
             fluency[live] += log_p.gather(1, word[:, None])[:, 0]
-            going = word != EDGE
+            going = (word != EDGE) & (fluency[live] > floor)
             live, word, memory = live[going], word[going], (memory[0][:, going], memory[1][:, going])
             if not len(live):
                 break

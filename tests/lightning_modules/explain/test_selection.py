@@ -107,6 +107,17 @@ def test_a_samples_fluency_is_its_log_probability():
     torch.testing.assert_close(fluency, model(context, sentences).detach(), atol=1e-4, rtol=1e-4)
 
 
+def test_a_floor_cuts_short_only_the_samples_below_it():
+    torch.manual_seed(0)
+    model = Explainer(["<pad>", "<edge>", "<unknown>", "red", "beak"], 2, 6, 16, 0.5).eval()
+    context = model.context(torch.randn(1, 6), torch.tensor([1])).expand(50, -1)
+    (whole, fluency), (short, so_far) = model.sample(context, seed=3), model.sample(context, seed=3, floor=-5)
+    assert torch.equal(above := fluency > -5, so_far > -5)
+    assert 0 < above.sum() < 50
+    assert short.shape[1] < whole.shape[1]
+    assert model.vocabulary.decode(short[above]) == model.vocabulary.decode(whole[above])
+
+
 @pytest.mark.parametrize("baseline", [False, True])
 def test_reinforce_estimates_the_gradient_of_the_expected_reward(baseline):
     torch.manual_seed(0)
