@@ -18,7 +18,7 @@ from lightning_modules.explain.judge import Judge
 from lightning_modules.explain.predictor import Predictor
 from lightning_modules.explain.selection import Candidate
 
-PHOTOS = 16
+PHOTOS = 48
 CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are timed and the rest are counted
 
 
