@@ -1,6 +1,6 @@
 # make run EXP=qa/trecqa_best DATA=path/to/data
 base: qa/trecqa
-description: The most accurate TrecQA recipe that trains in half an hour on two cores.
+description: The best recipe on TrecQA dev that trains in half an hour on two cores.
 
 data:
   keep: mixed

@@ -1,6 +1,6 @@
 # make run EXP=qa/wikiqa_best DATA=path/to/data
 base: qa/wikiqa
-description: The most accurate WikiQA recipe that trains in half an hour on two cores.
+description: The best recipe on WikiQA dev that trains in half an hour on two cores.
 
 model:
   encoder:
