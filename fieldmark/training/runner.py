@@ -1,5 +1,6 @@
 """The one runner. It knows stages, and no model."""
 
+import gc
 import logging
 import shutil
 import tempfile
@@ -55,6 +56,8 @@ def run(config: Config, out: Path | None = None, *, resume: bool = False, overwr
                 trainer = build_trainer(stage, here, seed, tracker.logger(stage.name))
                 measured = _act(stage, trainer, modules.pop(stage.name), data.pop(stage.name), ranks)
                 ranks.once(partial(write_json, here / "done.json", measured))
+                del trainer
+                gc.collect()  # a Trainer and its module refer to each other, and can hold gigabytes
             metrics |= {stage.metric_name(name): value for name, value in measured.items()}
         if ranks.is_first:
             write_run_report(folder, metrics)

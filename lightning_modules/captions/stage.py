@@ -75,9 +75,6 @@ class TrainCaptionCritic(MainStage):
             "blind": PaperCritic(self.critics["blind"], blind=True),
         }
 
-    def teardown(self, stage: str) -> None:
-        self.evidence.cache_clear()  # it is over a gigabyte, and the next stage fills its own
-
     def new_critic(self, name: str) -> PhraseCritic:
         if self.restored:
             return PhraseCritic.load(self.restored / name, self.encoder.device)
