@@ -62,9 +62,10 @@ class Describer:
             return dict(zip(self.explainer.vocabulary.decode(sentences), fluency.tolist(), strict=True))
 
         drawn = draw(floor)
-        if (enough := sum(fluency > floor for fluency in drawn.values())) < FEW:
-            drawn, enough = draw(-math.inf), FEW
-        kept = sorted(drawn, key=lambda text: -drawn[text])[:enough]
+        if sum(fluency > floor for fluency in drawn.values()) < FEW:
+            drawn = draw(-math.inf)  # some below the floor will be kept, so they must be finished
+        ranked = sorted(drawn, key=lambda text: -drawn[text])
+        kept = [text for place, text in enumerate(ranked) if drawn[text] > floor or place < FEW]
         if len(self.chunked) > 100_000:
             self.chunked.clear()
         new = [text for text in kept if text not in self.chunked]
