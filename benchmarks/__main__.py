@@ -3,7 +3,7 @@ import importlib
 import logging
 
 from benchmarks.tables import machine
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 
 SPEED = ("rank", "memory", "audit", "trace", "explain", "check")
 ACCURACY = ("ranking", "best", "tracing", "audit", "explaining", "captions", "rivals", "paths", "precision")

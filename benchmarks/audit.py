@@ -15,9 +15,9 @@ from benchmarks.tables import SEEDS, print_table, spread
 from datamodules.qa.pairs import Pair, read_pairs
 from datamodules.qa.splits import flip_labels, keep_questions
 from fieldmark.config.compose import compose
+from lightning_modules.backends.pair_cache import cached_features
+from lightning_modules.backends.pair_encoder import Encoded, pinned
 from lightning_modules.qa.audit import project
-from lightning_modules.qa.encoder import Encoded, pinned
-from lightning_modules.qa.frozen import cached_features
 from lightning_modules.qa.suspicion import judge
 
 PEER_C = (0.001, 0.01, 1.0)  # cleanlab is credited with whichever of these classifiers does best on each draw

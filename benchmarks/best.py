@@ -3,8 +3,8 @@
 from benchmarks.tables import difference, measured, metric, print_table
 from fieldmark.compare import Group
 from fieldmark.config.compose import compose
-from lightning_modules.precision import resolve
-from lightning_modules.pretrained import pick_device
+from lightning_modules.backends.precision import resolve
+from lightning_modules.backends.pretrained import pick_device
 
 COLUMNS = ["", "Dev MAP", "MAP", "MRR", "MAP less the first row's"]
 

@@ -3,13 +3,13 @@
 import torch
 
 from benchmarks.tables import measured, metric, print_table
-from datamodules.download import data_root
-from datamodules.vision.photos import read_photo
+from datamodules.io.download import data_root
+from datamodules.io.photos import read_photo
 from fieldmark.config.compose import compose
+from lightning_modules.backends.pretrained import pick_device
 from lightning_modules.explain.outcomes import PARTS
 from lightning_modules.explain.predictor import Predictor
 from lightning_modules.explain.results import COLUMNS, NAMES
-from lightning_modules.pretrained import pick_device
 
 OTHERS = ("class_accuracy", "counterfactual/absent", "counterfactual/absent_by_chance", "counterfactual/offered")
 NOT_BIRDS = 40  # photos of FOIL-mini

@@ -10,14 +10,14 @@ from benchmarks.speed.rank import map_of, split_of
 from benchmarks.tables import measured, print_table, spread
 from datamodules.captions.datamodule import FoilData
 from datamodules.explain.datamodule import CubData
+from datamodules.io.photos import read_photo
 from datamodules.qa.pairs import Pair
-from datamodules.vision.photos import read_photo
 from fieldmark.config.plan import plan
 from fieldmark.run_folder import RunFolder
+from lightning_modules.backends.pair_encoder import Encoded, PairEncoder
 from lightning_modules.captions.checker import Checker
 from lightning_modules.explain.judge import Judge, is_right
 from lightning_modules.explain.predictor import Predictor as Explainer
-from lightning_modules.qa.encoder import Encoded, PairEncoder
 from lightning_modules.qa.predictor import Predictor, Rows
 
 CPU = torch.device("cpu")

@@ -13,10 +13,10 @@ from datamodules.captions.chunker import CaptionChunker
 from datamodules.captions.datamodule import FoilData
 from datamodules.captions.swaps import recoloured, swapped
 from datamodules.captions.things import Things, built_in_things
-from datamodules.vision.photos import photo_size
+from datamodules.io.photos import photo_size
+from fieldmark.api.photos import pretrained_encoder
 from fieldmark.config.compose import compose
 from fieldmark.config.plan import plan
-from fieldmark.photos import pretrained_encoder
 from lightning_modules.captions.checker import Checker
 from lightning_modules.captions.evidence import MEASURES, Evidence, Vocabulary, claims_of, queries_of
 from lightning_modules.captions.scorers import allowance

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 from fieldmark.compare import Group, group_seeds, paired_difference
 from fieldmark.sweep import sweep
 

@@ -5,7 +5,7 @@ from typing import Any
 from lightning import Trainer
 from torch.utils.data import DistributedSampler
 
-from datamodules.files import seed_from
+from datamodules.io.files import seed_from
 
 
 def epoch_sampler(items: Any, trainer: Trainer | None, seed: int) -> DistributedSampler[int]:

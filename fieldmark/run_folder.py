@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from datamodules.errors import InputError, first_line
-from datamodules.files import existing, read_json
+from datamodules.io.errors import InputError, first_line
+from datamodules.io.files import existing, read_json
 
 FORMAT = 1
 

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from datamodules.errors import InputError
-from datamodules.files import digest, file_digest, read_json, write_json
+from datamodules.io.errors import InputError
+from datamodules.io.files import digest, file_digest, read_json, write_json
 from fieldmark.config.compose import Config, compose, flatten, full_key, stage_data
 from fieldmark.run_folder import RunFolder
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
 
-from datamodules.files import read_json, write_json
+from datamodules.io.files import read_json, write_json
 
 Cell = str | int | float | None
 

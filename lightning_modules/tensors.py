@@ -7,8 +7,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from datamodules.errors import InputError, first_line
-from datamodules.files import atomic, existing
+from datamodules.io.errors import InputError, first_line
+from datamodules.io.files import atomic, existing
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:

@@ -16,7 +16,7 @@ from benchmarks.tables import print_table
 from datamodules.captions.chunker import CaptionChunker, judged
 from datamodules.captions.datamodule import FoilData
 from datamodules.captions.things import built_in_things
-from datamodules.vision.photos import read_photo
+from datamodules.io.photos import read_photo
 from fieldmark.config.compose import compose
 from fieldmark.config.plan import plan
 from lightning_modules.captions.evidence import prompt

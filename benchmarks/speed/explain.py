@@ -12,7 +12,7 @@ from benchmarks.speed.race import Laps, race, summary
 from benchmarks.tables import measured, print_table
 from datamodules.explain.chunker import Phrases
 from datamodules.explain.datamodule import CubData
-from datamodules.vision.photos import read_photo
+from datamodules.io.photos import read_photo
 from fieldmark.config.plan import plan
 from lightning_modules.explain.judge import Judge
 from lightning_modules.explain.predictor import Predictor

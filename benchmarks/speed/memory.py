@@ -5,8 +5,8 @@ import torch
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import measured, print_table
 from datamodules.qa.pairs import by_question
-from lightning_modules.qa.memory import EvidenceMemory
-from lightning_modules.qa.neighbours import nearest
+from lightning_modules.evidence.memory import EvidenceMemory
+from lightning_modules.evidence.neighbours import nearest
 from lightning_modules.qa.predictor import Predictor
 
 CELLS, HEATS = 64, 5

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from datamodules.captions.things import Things
-from datamodules.errors import InputError
-from datamodules.vision.tagger import Tagger, tag
+from datamodules.io.errors import InputError
+from datamodules.text.tagger import Tagger, tag
 
 MAX_CHARACTERS, MAX_PHRASES = 10_000, 500
 

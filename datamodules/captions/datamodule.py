@@ -8,10 +8,10 @@ from typing import Annotated, Any
 from pydantic import Field, PositiveInt
 
 from datamodules.captions.foil import Pair, Pairs, read_foil, read_sugarcrepe
-from datamodules.errors import InputError
-from datamodules.files import digest, seed_from
-from datamodules.vision.datamodule import SPLITS, PhotoData
-from datamodules.vision.tagger import Tagger, check_tagger
+from datamodules.io.errors import InputError
+from datamodules.io.files import digest, seed_from
+from datamodules.photo_data import SPLITS, PhotoData
+from datamodules.text.tagger import Tagger, check_tagger
 
 
 class FoilData(PhotoData[Pairs]):

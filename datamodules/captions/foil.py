@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from datamodules.errors import InputError
-from datamodules.files import existing
-from datamodules.tables.text import read_text
+from datamodules.io.errors import InputError
+from datamodules.io.files import existing
+from datamodules.io.tables.text import read_text
 
 
 class Pair(NamedTuple):

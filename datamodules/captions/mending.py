@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from datamodules.captions.chunker import Word
-from datamodules.vision.english import ONLY_PLURAL, UNCHANGING, UNCOUNTED, article, is_plural, plural, singular
+from datamodules.text.english import ONLY_PLURAL, UNCHANGING, UNCOUNTED, article, is_plural, plural, singular
 
 SEVERAL = re.compile(
     r"\b(two|three|four|five|six|\d+|several|many|some|few|these|those|of)\s+(\w+\s+)?$", re.IGNORECASE

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from datamodules.vision.english import singular
+from datamodules.text.english import singular
 
 
 class Things:

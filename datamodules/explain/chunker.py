@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from datamodules.explain.lexicon import Claim, Lexicon
-from datamodules.vision.english import singular
-from datamodules.vision.tagger import Tagger, tag
+from datamodules.text.english import singular
+from datamodules.text.lexicon import Claim, Lexicon
+from datamodules.text.tagger import Tagger, tag
 
 # A attribute, S shade, N part, U another noun, M mark, F filler, X anything else, ? not in the lexicon, and:
 GRAMMAR = {

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from datamodules.errors import InputError
 from datamodules.explain.examples import Example, Point
-from datamodules.files import existing
-from datamodules.tables.text import read_text
+from datamodules.io.errors import InputError
+from datamodules.io.files import existing
+from datamodules.io.tables.text import read_text
 
 FOLDER = "CUB_200_2011"
 CAPTION_FOLDERS = ("text_c10", "birds/text", "text")

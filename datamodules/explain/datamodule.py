@@ -7,16 +7,16 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt
 
-from datamodules.errors import InputError
 from datamodules.explain import drawn
 from datamodules.explain.chunker import Chunker, Phrases
 from datamodules.explain.cub import Cub, Labels
 from datamodules.explain.drafting import draft_lexicon
 from datamodules.explain.examples import Example, hold_out, read_examples
-from datamodules.explain.lexicon import BUILT_IN, Lexicon
-from datamodules.files import digest
-from datamodules.vision.datamodule import PhotoData
-from datamodules.vision.tagger import Tagger, check_tagger
+from datamodules.io.errors import InputError
+from datamodules.io.files import digest
+from datamodules.photo_data import PhotoData
+from datamodules.text.lexicon import BUILT_IN, Lexicon
+from datamodules.text.tagger import Tagger, check_tagger
 
 Share = Annotated[float, Field(gt=0, lt=0.5)]
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from datamodules.explain.chunker import Chunker
-from datamodules.explain.lexicon import Lexicon
-from datamodules.vision.english import singular
-from datamodules.vision.tagger import Tagger
+from datamodules.text.english import singular
+from datamodules.text.lexicon import Lexicon
+from datamodules.text.tagger import Tagger
 
 # In the chunker's letters. Without a tagger a new word is `?`, and its place alone says that it is a part.
 PART = re.compile(r"(?<=A)[U?]|[U?](?=R?VD?S*A)")

@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw
 
 from datamodules.explain.cub import FOLDER
 from datamodules.explain.examples import Point
-from datamodules.files import atomic, write_text
-from datamodules.vision.english import indefinite
+from datamodules.io.files import atomic, write_text
+from datamodules.text.english import indefinite
 
 SIZE, SMOOTHING = (320, 256), 3
 PAINT = {

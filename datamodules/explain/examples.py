@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from datamodules.errors import InputError
-from datamodules.vision.photo_table import photo_path, read_photo_table
-from datamodules.vision.photos import photo_key
+from datamodules.io.errors import InputError
+from datamodules.io.photo_table import photo_path, read_photo_table
+from datamodules.io.photos import photo_key
 
 Point = tuple[float, float]
 

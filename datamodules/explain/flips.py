@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Iterator, Sequence
 
 from datamodules.explain.chunker import Phrase, Phrases, said_in
-from datamodules.explain.lexicon import Claim, Lexicon
+from datamodules.text.lexicon import Claim, Lexicon
 
 TRIES = 20  # for each negative
 

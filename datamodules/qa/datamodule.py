@@ -13,7 +13,7 @@ from lightning import LightningDataModule
 from pydantic import Field, PositiveInt
 from torch.utils.data import DataLoader
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 from datamodules.qa.faq import Bank, with_negatives
 from datamodules.qa.pairs import Columns, Format, Pair, by_question, question_numbers, read_pairs
 from datamodules.qa.published import PUBLISHED, how_to_get

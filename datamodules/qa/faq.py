@@ -8,11 +8,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from datamodules.errors import InputError
-from datamodules.files import digest, existing
+from datamodules.io.errors import InputError
+from datamodules.io.files import digest, existing
+from datamodules.io.tables.read import plain_name, read_table
+from datamodules.io.tables.text import read_text
 from datamodules.qa.pairs import USUAL_NAMES, Columns, Pair, check_lengths
-from datamodules.tables.read import plain_name, read_table
-from datamodules.tables.text import read_text
 
 STEM = 5  # letters: `refunds` finds `refunded`
 COMMON = 2000  # a word in more answers than this is not looked up, which keeps a search's cost bounded

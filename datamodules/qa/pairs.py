@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from datamodules.errors import InputError, suggest
-from datamodules.files import digest, existing
-from datamodules.tables.read import Row, Table, Wanted, as_text, match_columns, plain_name, read_table
-from datamodules.tables.text import read_text
+from datamodules.io.errors import InputError, suggest
+from datamodules.io.files import digest, existing
+from datamodules.io.tables.read import Row, Table, Wanted, as_text, match_columns, plain_name, read_table
+from datamodules.io.tables.text import read_text
 
 Format = Literal["auto", "asnq"]
 

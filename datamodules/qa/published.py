@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from datamodules.sources import SOURCES
+from datamodules.io.sources import SOURCES
 
 # `fingerprint`s of whole files. Only rows from these go to W&B unasked.
 PUBLISHED = {

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
+from datamodules.io.tables.read import plain_name, read_table
+from datamodules.io.tables.sheet import unguard, write_sheet
 from datamodules.qa.pairs import Pair, parse_label
-from datamodules.tables.read import plain_name, read_table
-from datamodules.tables.sheet import unguard, write_sheet
 
 COLUMNS = (
     *("row", "question", "answer", "label", "suggested_label", "corrected_label"),

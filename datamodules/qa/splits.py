@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from datamodules.errors import InputError
-from datamodules.files import digest, seed_from
+from datamodules.io.errors import InputError
+from datamodules.io.files import digest, seed_from
 from datamodules.qa.pairs import Pair, by_question
 
 Keep = Literal["all", "answered", "mixed"]

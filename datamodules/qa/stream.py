@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import PositiveInt
 from torch.utils.data import DataLoader
 
-from datamodules.errors import InputError
-from datamodules.files import digest, existing, file_digest, seed_from
+from datamodules.io.errors import InputError
+from datamodules.io.files import digest, existing, file_digest, seed_from
 from datamodules.qa.datamodule import Batch, PairData
 from datamodules.qa.pairs import ASNQ_HINT, ASNQ_LABELS, LABELS, Format, Pair, parse_label
 from datamodules.qa.splits import keep_questions

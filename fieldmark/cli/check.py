@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, get_args
 
 import fieldmark
-from datamodules.errors import InputError
-from datamodules.tables.read import Table
-from datamodules.vision.photo_table import photo_path
-from datamodules.vision.tagger import Tagger
-from fieldmark.captions import read_rows
+from datamodules.io.errors import InputError
+from datamodules.io.photo_table import photo_path
+from datamodules.io.tables.read import Table
+from datamodules.text.tagger import Tagger
+from fieldmark.api.captions import read_rows
+from fieldmark.api.records import Checked, CheckedRow
 from fieldmark.cli.explain import print_phrases
 from fieldmark.cli.options import add_command, add_inference_options, columns, hardware
-from fieldmark.records import Checked, CheckedRow
 from fieldmark.terminal import print_json, say
 from lightning_modules import sections
 
@@ -96,7 +96,7 @@ def _print(record: Checked, lead: str = "") -> None:
 
 
 def _write_page(path: Path, table: Table, records: list[CheckedRow], summary: str) -> None:
-    from datamodules.vision.photos import read_photo
+    from datamodules.io.photos import read_photo
     from fieldmark.report.page import write_page
     from lightning_modules.captions.panels import checked_panel, verdict
 

@@ -4,9 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from datamodules.errors import InputError
-from datamodules.files import digest
-from datamodules.sources import SOURCES
+from datamodules.io.errors import InputError
+from datamodules.io.files import digest
+from datamodules.io.sources import SOURCES
 from fieldmark.cli.options import add_command
 from fieldmark.config.compose import compose, description, experiments, to_yaml
 from fieldmark.report.run import metrics_table, run_sections
@@ -58,7 +58,7 @@ def list_experiments(arguments: Namespace) -> None:
 
 def data(arguments: Namespace) -> None:
     """download, verify and unpack a public data set into FIELDMARK_DATA"""
-    from datamodules.download import get
+    from datamodules.io.download import get
 
     say(f"{arguments.name} is ready in {get(arguments.name, arguments.mirror)}")
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import fieldmark
-from datamodules.errors import InputError
-from fieldmark import ratings
+from datamodules.io.errors import InputError
+from fieldmark.api.model import check_kind, kind_of
+from fieldmark.api.records import Explanation
 from fieldmark.cli.options import add_command, add_inference_options, count, hardware
-from fieldmark.model import check_kind, kind_of
-from fieldmark.records import Explanation
+from fieldmark.review import ratings
 from fieldmark.run_folder import RunFolder
 from fieldmark.terminal import print_json, print_section, say
 

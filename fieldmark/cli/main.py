@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 from fieldmark.cli import check, experiments, explain, qa
 from fieldmark.terminal import plain
 

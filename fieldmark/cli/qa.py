@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import fieldmark
+from datamodules.io.tables.sheet import check_new_sheet
 from datamodules.qa.review import write_review
-from datamodules.tables.sheet import check_new_sheet
+from fieldmark.api.records import Ranked
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
-from fieldmark.records import Ranked
 from fieldmark.terminal import print_json, print_section, say
 from lightning_modules.qa import cards
 

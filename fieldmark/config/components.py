@@ -4,7 +4,7 @@ import importlib
 import sys
 from pathlib import Path
 
-from datamodules.errors import InputError, first_line, suggest
+from datamodules.io.errors import InputError, first_line, suggest
 
 BUILT_IN = {
     "qa.pairs": "datamodules.qa.datamodule.PairData",

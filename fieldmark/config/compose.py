@@ -10,9 +10,9 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from datamodules.errors import InputError, first_line, suggest
-from datamodules.files import existing
-from datamodules.tables.text import read_text
+from datamodules.io.errors import InputError, first_line, suggest
+from datamodules.io.files import existing
+from datamodules.io.tables.text import read_text
 
 Config = dict[str, Any]
 

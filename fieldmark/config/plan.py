@@ -8,7 +8,7 @@ from lightning import LightningDataModule, LightningModule, Trainer
 from pydantic import NonNegativeInt, PositiveInt
 from typing_extensions import TypedDict
 
-from datamodules.errors import InputError, suggest
+from datamodules.io.errors import InputError, suggest
 from fieldmark.config.components import find_class
 from fieldmark.config.compose import Config, stage_data
 from fieldmark.config.signatures import Name, check_call, check_value

@@ -8,7 +8,7 @@ from typing import Any, NotRequired, get_args, get_origin, get_type_hints
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from typing_extensions import is_typeddict
 
-from datamodules.errors import InputError, suggest
+from datamodules.io.errors import InputError, suggest
 
 Name = Callable[[str], str]  # an argument's name -> its key as the user would type it
 

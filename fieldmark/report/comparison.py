@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from datamodules.files import atomic
+from datamodules.io.files import atomic
 from fieldmark.compare import Group, best_on_dev, paired_difference
 from fieldmark.config.compose import to_yaml
 from fieldmark.report.page import write_page

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from datamodules.files import write_text
+from datamodules.io.files import write_text
 from fieldmark.report.pictures import colour
 from fieldmark.report.plots import draw
 from fieldmark.terminal import format_cell

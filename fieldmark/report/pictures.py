@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from datamodules.errors import InputError
-from datamodules.files import atomic
+from datamodules.io.errors import InputError
+from datamodules.io.files import atomic
 from lightning_modules.sections import Panel
 
 COLOURS = ("#0072b2", "#d55e00", "#008a63", "#b8458f", "#8a6d00", "#5b4bc4", "#c1272d", "#3d6b7a")

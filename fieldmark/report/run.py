@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from datamodules.files import read_json
+from datamodules.io.files import read_json
 from fieldmark.config.compose import to_yaml
 from fieldmark.run_folder import RunFolder
 from lightning_modules.sections import Section, Series, Table, read_sections

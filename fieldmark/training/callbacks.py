@@ -10,9 +10,9 @@ from lightning import Callback, LightningModule, Trainer, seed_everything
 from lightning.pytorch.callbacks import EarlyStopping, ProgressBar
 from tqdm import tqdm
 
-from datamodules.errors import InputError, suggest
-from datamodules.files import seed_from, write_json
-from datamodules.progress import progress
+from datamodules.io.errors import InputError, suggest
+from datamodules.io.files import seed_from, write_json
+from datamodules.io.progress import progress
 
 
 class SeedEachEpoch(Callback):

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from datamodules.files import atomic
+from datamodules.io.files import atomic
 
 log = logging.getLogger(__name__)
 

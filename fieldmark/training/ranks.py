@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from lightning import Fabric, Trainer
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from lightning import LightningDataModule, LightningModule, Trainer, seed_everything
 
-from datamodules.errors import InputError
-from datamodules.files import existing, seed_from, write_json
+from datamodules.io.errors import InputError
+from datamodules.io.files import existing, seed_from, write_json
 from fieldmark.config.compose import Config, override
 from fieldmark.config.plan import Stage, plan
 from fieldmark.report.run import run_sections, write_run_report

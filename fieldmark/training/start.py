@@ -11,8 +11,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from datamodules.errors import InputError
-from datamodules.files import write_json, write_text
+from datamodules.io.errors import InputError
+from datamodules.io.files import write_json, write_text
 from fieldmark.config.compose import Config, differences, flatten, to_yaml
 from fieldmark.run_folder import FORMAT, RunFolder
 

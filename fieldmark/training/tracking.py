@@ -10,7 +10,7 @@ from typing import Any
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
 
-from datamodules.errors import first_line
+from datamodules.io.errors import first_line
 from fieldmark.config.compose import Config, settings
 from fieldmark.report.pictures import draw_panels
 from fieldmark.run_folder import RunFolder

@@ -11,7 +11,7 @@ from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import Logger
 
-from datamodules.errors import InputError, first_line
+from datamodules.io.errors import InputError, first_line
 from fieldmark.config.plan import Stage
 from fieldmark.training.callbacks import FiniteLoss, History, Progress, SeedEachEpoch, StopEarly
 from fieldmark.training.checkpoints import SafeCheckpoints

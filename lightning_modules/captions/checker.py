@@ -10,16 +10,16 @@ import torch
 from datamodules.captions.chunker import Caption, CaptionChunker, NounPhrase, Word, judged
 from datamodules.captions.mending import inflected, mended
 from datamodules.captions.things import Things, built_in_things
-from datamodules.files import read_json
-from datamodules.vision.photos import in_pixels
-from datamodules.vision.tagger import Tagger, check_tagger
+from datamodules.io.files import read_json
+from datamodules.io.photos import in_pixels
+from datamodules.text.tagger import Tagger, check_tagger
+from lightning_modules.backends.scene import Scene
+from lightning_modules.backends.scene_cache import CachedEncoder
+from lightning_modules.backends.scene_encoder import pinned
 from lightning_modules.captions.corrections import corrections
 from lightning_modules.captions.evidence import Claim, Evidence, Vocabulary, claims_of, prompt
 from lightning_modules.captions.scorers import WordByWord, allowance, pooled
 from lightning_modules.vision.critic import PhraseCritic
-from lightning_modules.vision.encoder import pinned
-from lightning_modules.vision.frozen import CachedEncoder
-from lightning_modules.vision.scene import Scene
 
 
 class Checker:

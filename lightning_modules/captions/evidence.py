@@ -13,8 +13,8 @@ from torch import Tensor
 
 from datamodules.captions.chunker import Caption, Word, judged
 from datamodules.captions.things import Things
-from lightning_modules.vision.encoder import SceneEncoder
-from lightning_modules.vision.scene import Scene
+from lightning_modules.backends.scene import Scene
+from lightning_modules.backends.scene_encoder import SceneEncoder
 
 MEASURES = (
     "noun",  # 1 for a claim of this kind, as are `colour` and `modifier`

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from datamodules.vision.photos import Photo
+from datamodules.io.photos import Photo
 from lightning_modules.sections import Mark, Panel
 
 

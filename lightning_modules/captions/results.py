@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from datamodules.files import digest, write_json, write_text
-from datamodules.vision.photos import photo_key, read_photo
+from datamodules.io.files import digest, write_json, write_text
+from datamodules.io.photos import photo_key, read_photo
 from lightning_modules.captions.panels import checked_panel
 from lightning_modules.captions.scorers import Method
 from lightning_modules.sections import Gallery, Section, Table, write_sections

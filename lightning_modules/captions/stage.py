@@ -14,9 +14,10 @@ from datamodules.captions.chunker import Caption, CaptionChunker, judged
 from datamodules.captions.foil import Pairs
 from datamodules.captions.swaps import swapped
 from datamodules.captions.things import Things, built_in_things
-from datamodules.files import read_json, write_json
-from datamodules.vision.datamodule import Batch
-from datamodules.vision.photos import photo_size
+from datamodules.io.files import read_json, write_json
+from datamodules.io.photos import photo_size
+from datamodules.photo_data import Batch
+from lightning_modules.backends.scene_encoder import VisionSettings
 from lightning_modules.captions import tasks
 from lightning_modules.captions.checker import Checker
 from lightning_modules.captions.evidence import MEASURES, Evidence, Vocabulary, claims_of, prompt, queries_of
@@ -24,7 +25,6 @@ from lightning_modules.captions.results import write_results
 from lightning_modules.captions.scorers import WEIGHTS, Case, MeanGrounder, Method, PaperCritic, Scorer, WordByWord
 from lightning_modules.captions.tasks import TASKS, Trial
 from lightning_modules.vision.critic import PhraseCritic
-from lightning_modules.vision.encoder import VisionSettings
 from lightning_modules.vision.metrics import Share
 from lightning_modules.vision.stage import MainStage, in_float32
 

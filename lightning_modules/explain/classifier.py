@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from lightning_modules.backends.scene import Scene
 from lightning_modules.vision.parts import Part
-from lightning_modules.vision.scene import Scene
 
 
 def whole(scene: Scene) -> Tensor:

@@ -8,7 +8,8 @@ import numpy as np
 from torch import Tensor
 
 from datamodules.explain.chunker import Chunker, Phrases
-from datamodules.files import seed_from
+from datamodules.io.files import seed_from
+from lightning_modules.backends.scene import Scene
 from lightning_modules.explain.classifier import Classifier, whole
 from lightning_modules.explain.explainer import Explainer
 from lightning_modules.explain.locator import Locator
@@ -17,7 +18,6 @@ from lightning_modules.explain.prior import ClassPrior
 from lightning_modules.explain.reward import SentenceClassifier
 from lightning_modules.explain.selection import Candidate, Reading
 from lightning_modules.vision.critic import PhraseCritic
-from lightning_modules.vision.scene import Scene
 
 FEW = 10  # sentences that are kept however low their fluency
 PARTS = {

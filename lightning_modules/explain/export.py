@@ -10,8 +10,9 @@ import torch
 from torch.nn.functional import normalize
 
 from datamodules.explain.datamodule import ExplainData
-from datamodules.files import write_json
-from datamodules.vision.photos import read_photo
+from datamodules.io.files import write_json
+from datamodules.io.photos import read_photo
+from lightning_modules.backends.scene_cache import CachedEncoder
 from lightning_modules.explain import calibration
 from lightning_modules.explain.classifier import whole
 from lightning_modules.explain.describer import PARTS, Describer
@@ -19,7 +20,6 @@ from lightning_modules.explain.judge import Judge
 from lightning_modules.explain.predictor import Neighbour, Predictor, presence
 from lightning_modules.explain.selection import Reading, Selector
 from lightning_modules.tensors import write_tensors
-from lightning_modules.vision.frozen import CachedEncoder
 
 ODD = 0.01  # the share of the training photos that each test of doubt would flag
 

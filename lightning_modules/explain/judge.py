@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from datamodules.explain.chunker import Phrase, Phrases, said_in
-from datamodules.explain.lexicon import Claim, Lexicon
+from datamodules.text.lexicon import Claim, Lexicon
 from lightning_modules.vision.metrics import Share
 
 

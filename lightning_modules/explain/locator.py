@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from datamodules.explain.chunker import Phrase
-from datamodules.explain.lexicon import Lexicon
-from lightning_modules.vision.encoder import SceneEncoder
-from lightning_modules.vision.scene import Grounding, Scene
+from datamodules.text.lexicon import Lexicon
+from lightning_modules.backends.scene import Grounding, Scene
+from lightning_modules.backends.scene_encoder import SceneEncoder
 
 # Asked for a `black beak`, a detector often boxes the whole black bird. So by default it is asked for the beak.
 Locate = Literal["part", "phrase"]

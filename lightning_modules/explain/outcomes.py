@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, get_args
 
 from datamodules.explain.chunker import Phrase
 from datamodules.explain.examples import Example
-from datamodules.vision.photos import Photo, read_photo
+from datamodules.io.photos import Photo, read_photo
+from lightning_modules.backends.scene import Scene
 from lightning_modules.explain.judge import Judge
 from lightning_modules.explain.predictor import Predictor
 from lightning_modules.explain.selection import Method
-from lightning_modules.vision.scene import Scene
 
 METHODS: tuple[Method, ...] = get_args(Method)
 PARTS = ("beak", "head", "belly", "eye")

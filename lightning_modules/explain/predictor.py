@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from datamodules.errors import InputError, suggest
 from datamodules.explain.chunker import Chunker, Phrase, Phrases
-from datamodules.explain.lexicon import Lexicon
-from datamodules.files import existing, read_json
-from datamodules.tables.read import plain_name
-from datamodules.vision.photos import Photo
-from datamodules.vision.tagger import check_tagger
+from datamodules.io.errors import InputError, suggest
+from datamodules.io.files import existing, read_json
+from datamodules.io.photos import Photo
+from datamodules.io.tables.read import plain_name
+from datamodules.text.lexicon import Lexicon
+from datamodules.text.tagger import check_tagger
+from lightning_modules.backends.scene import Scene
+from lightning_modules.backends.scene_encoder import SceneEncoder, pinned
 from lightning_modules.explain import wording
 from lightning_modules.explain.classifier import whole
 from lightning_modules.explain.describer import Describer
@@ -22,8 +24,6 @@ from lightning_modules.explain.locator import Locator
 from lightning_modules.explain.selection import Reading, Selector
 from lightning_modules.sections import Mark, Panel
 from lightning_modules.tensors import read_tensors
-from lightning_modules.vision.encoder import SceneEncoder, pinned
-from lightning_modules.vision.scene import Scene
 
 UNSURE = 0.5  # a class with less belief than this is doubtful
 

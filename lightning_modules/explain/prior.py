@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from datamodules.explain.chunker import Phrase, Phrases, said_in
-from datamodules.vision.english import singular
+from datamodules.text.english import singular
 from lightning_modules.vision.parts import Part
 
 SMOOTHING = 1.0  # photos' worth of the rate over all classes

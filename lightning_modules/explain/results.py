@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from datamodules.files import digest, write_json, write_text
-from datamodules.vision.photos import photo_key, read_photo
+from datamodules.io.files import digest, write_json, write_text
+from datamodules.io.photos import photo_key, read_photo
 from lightning_modules.explain.judge import is_right
 from lightning_modules.explain.outcomes import METHODS, PARTS, Outcome
 from lightning_modules.explain.predictor import Predictor

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from datamodules.explain.chunker import Phrase, Phrases
-from datamodules.explain.lexicon import Claim, Lexicon
+from datamodules.text.lexicon import Claim, Lexicon
 from lightning_modules.explain.prior import ClassPrior
 from lightning_modules.explain.wording import compose
 

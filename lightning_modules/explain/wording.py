@@ -1,7 +1,7 @@
 """Phrases to sentences."""
 
 from datamodules.explain.chunker import Phrase, Phrases
-from datamodules.vision.english import article, indefinite, listed
+from datamodules.text.english import article, indefinite, listed
 
 
 def compose(phrases: Phrases, subject: str) -> str:

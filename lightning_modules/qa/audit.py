@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from datamodules.qa.pairs import Pair
-from lightning_modules.qa.encoder import Encoded
+from lightning_modules.backends.pair_encoder import Encoded
+from lightning_modules.evidence.neighbours import Index
 from lightning_modules.qa.head import Projection
-from lightning_modules.qa.neighbours import Index
 from lightning_modules.qa.suspicion import COMPONENTS, conflicts, judge
 
 SAMPLE = 2048  # rows that the projection is fitted to

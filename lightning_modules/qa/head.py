@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightning_modules.qa.encoder import Encoded
-from lightning_modules.qa.memory import Addressing, EvidenceMemory, Write
+from lightning_modules.backends.pair_encoder import Encoded
+from lightning_modules.evidence.memory import Addressing, EvidenceMemory, Write
 
 
 class Projection(nn.Module):

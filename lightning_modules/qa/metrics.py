@@ -14,7 +14,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 
 Measure = Callable[[np.ndarray, np.ndarray], float]  # of the size and the positives of each tie, best score first
 

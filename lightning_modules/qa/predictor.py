@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from datamodules.errors import InputError
-from datamodules.files import read_json, write_json
-from datamodules.progress import progress
+from datamodules.io.errors import InputError
+from datamodules.io.files import read_json, write_json
+from datamodules.io.progress import progress
 from datamodules.qa.pairs import Pair, by_question, question_numbers
-from lightning_modules.qa.encoder import Encoded, PairEncoder, members, pinned, report_cut
+from lightning_modules.backends.pair_encoder import Encoded, PairEncoder, members, pinned, report_cut
+from lightning_modules.evidence.neighbours import Hits, Index
 from lightning_modules.qa.head import Head
-from lightning_modules.qa.neighbours import Hits, Index
 from lightning_modules.tensors import read_tensors, write_tensors
 
 CHUNK = 1024  # pairs that `rank` encodes at once; among so many, most of a batch has one length

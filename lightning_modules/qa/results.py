@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from datamodules.files import digest, write_json, write_text
+from datamodules.io.files import digest, write_json, write_text
 from datamodules.qa.pairs import Pair, by_question
 from datamodules.qa.splits import fingerprint
 from lightning_modules.qa import cards

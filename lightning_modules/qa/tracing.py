@@ -6,9 +6,9 @@ from typing import Any, Literal, get_args
 import torch
 from torch import Tensor
 
-from datamodules.errors import InputError, suggest
+from datamodules.io.errors import InputError, suggest
+from lightning_modules.evidence.neighbours import BLOCK, Hits, nearest
 from lightning_modules.qa.influence import Influence
-from lightning_modules.qa.neighbours import BLOCK, Hits, nearest
 from lightning_modules.qa.predictor import Predictor
 from lightning_modules.qa.suspicion import COMPONENTS, judge
 

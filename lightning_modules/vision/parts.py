@@ -7,8 +7,8 @@ from typing import Any, Self
 import torch
 from torch import nn
 
-from datamodules.errors import InputError, first_line
-from datamodules.files import read_json, write_json
+from datamodules.io.errors import InputError, first_line
+from datamodules.io.files import read_json, write_json
 from lightning_modules.tensors import read_tensors, write_tensors
 
 

@@ -9,11 +9,11 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from datamodules.files import read_json, write_json
-from datamodules.vision.datamodule import SPLITS, Batch
+from datamodules.io.files import read_json, write_json
+from datamodules.photo_data import SPLITS, Batch
+from lightning_modules.backends.scene_cache import CachedEncoder
+from lightning_modules.backends.scene_encoder import VisionSettings, pinned
 from lightning_modules.schedule import warm_up_then_fall
-from lightning_modules.vision.encoder import VisionSettings, pinned
-from lightning_modules.vision.frozen import CachedEncoder
 
 T = TypeVar("T")
 

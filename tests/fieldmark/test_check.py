@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import fieldmark
+from lightning_modules.backends.grounder import OwlViT
 from lightning_modules.captions.tasks import calibrate, precision_when_rare
-from lightning_modules.vision.grounder import OwlViT
 from tests.standins import write_csv
 
 

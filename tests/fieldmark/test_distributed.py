@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from lightning_modules.qa.memory import EvidenceMemory, Write
+from lightning_modules.evidence.memory import EvidenceMemory, Write
 from tests.standins import qa_rows, write_csv
 
 TWO = ["trainer.devices=2", "trainer.strategy=ddp", "trainer.accelerator=cpu"]

@@ -8,7 +8,7 @@ from PIL import Image
 
 import fieldmark
 from datamodules.explain.drawn import SPECIES
-from lightning_modules.vision.grounder import OwlViT
+from lightning_modules.backends.grounder import OwlViT
 from tests.standins import draw_flowers
 
 

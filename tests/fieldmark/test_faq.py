@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 from datamodules.qa import pairs
 from datamodules.qa.datamodule import PairData
 from datamodules.qa.faq import Bank

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 from datamodules.qa.stream import MappedPairs, StreamedPairData
 from tests.standins import qa_rows, write_csv
 

@@ -32,7 +32,7 @@ def test_cpus_that_round_int8_differently_do_not_share_a_cache(cli, table, encod
     monkeypatch.setenv("FIELDMARK_CACHE", "cache")
     line = "audit", table, "--encoder", encoder, "--precision", "int8"
     assert ["Encoding" in cli(*line).err for _ in range(2)] == [True, False]
-    monkeypatch.setattr("lightning_modules.precision._has", lambda name: name == "avx_vnni")
+    monkeypatch.setattr("lightning_modules.backends.precision._has", lambda name: name == "avx_vnni")
     assert "Encoding" in cli(*line).err
 
 

@@ -77,7 +77,7 @@ def test_killed_in_the_cache_and_then_in_a_checkpoint(cli, tiny_birds, explained
     monkeypatch.setenv("FIELDMARK_CACHE", "cold")
     monkeypatch.delenv("WANDB_SERVICE", raising=False)  # this process's, which would outlive the killed ones
     line = ["run", *tiny_birds, "wandb.mode=offline", "--out", "run", "--resume"]
-    kill_after("datamodules.store.FeatureStore", "write", 2, *line)
+    kill_after("datamodules.io.store.FeatureStore", "write", 2, *line)
     kept = {path: path.stat().st_mtime_ns for path in Path("cold").rglob("*.safetensors")}
     assert len(kept) == 2
     kill_after("torch", "save", 5 + 14 + 2, *line)

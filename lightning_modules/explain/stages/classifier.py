@@ -7,11 +7,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from datamodules.errors import InputError
 from datamodules.explain.examples import Example
-from datamodules.vision.datamodule import Batch
+from datamodules.io.errors import InputError
+from datamodules.photo_data import Batch
+from lightning_modules.backends.scene_encoder import VisionSettings
 from lightning_modules.explain.classifier import Classifier, whole
-from lightning_modules.vision.encoder import VisionSettings
 from lightning_modules.vision.metrics import Share
 from lightning_modules.vision.stage import SceneStage
 

@@ -12,14 +12,14 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from datamodules.explain.chunker import Phrase, Phrases
 from datamodules.explain.examples import Example
 from datamodules.explain.flips import flipped_captions
-from datamodules.files import seed_from
-from datamodules.vision.datamodule import Batch
+from datamodules.io.files import seed_from
+from datamodules.photo_data import Batch
+from lightning_modules.backends.scene_encoder import VisionSettings
 from lightning_modules.explain.locator import Locate, Locator
 from lightning_modules.explain.lookalikes import LookAlikes
 from lightning_modules.explain.prior import ClassPrior
 from lightning_modules.explain.stages.classifier import ClassStage, Dropout
 from lightning_modules.vision.critic import PhraseCritic
-from lightning_modules.vision.encoder import VisionSettings
 from lightning_modules.vision.metrics import Share
 
 

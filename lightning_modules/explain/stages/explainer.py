@@ -12,13 +12,13 @@ from torch import Tensor
 
 from datamodules.explain.chunker import words_of
 from datamodules.explain.examples import Example
-from datamodules.files import seed_from
-from datamodules.vision.datamodule import Batch
+from datamodules.io.files import seed_from
+from datamodules.photo_data import Batch
+from lightning_modules.backends.scene_encoder import VisionSettings
 from lightning_modules.explain.explainer import Explainer, reinforce
 from lightning_modules.explain.reward import SentenceClassifier
 from lightning_modules.explain.stages.classifier import ClassStage, Dropout
 from lightning_modules.explain.words import EDGE, PAD
-from lightning_modules.vision.encoder import VisionSettings
 from lightning_modules.vision.metrics import Share
 
 SAMPLES = 3  # sentences drawn for a photo, in training and in measuring

@@ -7,11 +7,11 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from datamodules.explain.examples import Example
-from datamodules.vision.datamodule import Batch
+from datamodules.photo_data import Batch
+from lightning_modules.backends.scene_encoder import VisionSettings
 from lightning_modules.explain.reward import SentenceClassifier
 from lightning_modules.explain.stages.classifier import ClassStage
 from lightning_modules.explain.words import common_words
-from lightning_modules.vision.encoder import VisionSettings
 from lightning_modules.vision.metrics import Share
 
 

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from datamodules.errors import InputError
 from datamodules.explain.examples import Example
-from datamodules.vision.datamodule import Batch
+from datamodules.io.errors import InputError
+from datamodules.photo_data import Batch
+from lightning_modules.backends.scene_encoder import VisionSettings
 from lightning_modules.explain.calibration import FLUENCIES
 from lightning_modules.explain.export import collect_parts, export
 from lightning_modules.explain.judge import CNP, CS, Judge
@@ -16,7 +17,6 @@ from lightning_modules.explain.outcomes import METHODS, Outcome, assess, figures
 from lightning_modules.explain.predictor import Predictor, describer_for
 from lightning_modules.explain.results import write_results
 from lightning_modules.explain.selection import Method, Reading
-from lightning_modules.vision.encoder import VisionSettings
 from lightning_modules.vision.stage import MainStage, in_float32
 
 NEIGHBOUR_CANDIDATES = 16  # training photos are many, and are explained only to lend their phrases

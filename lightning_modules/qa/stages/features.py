@@ -5,10 +5,10 @@ from typing import Any
 
 from lightning import LightningModule
 
-from datamodules.files import write_json
+from datamodules.io.files import write_json
 from datamodules.qa.datamodule import Batch
-from lightning_modules.qa.encoder import EncoderSettings, members, pinned
-from lightning_modules.qa.frozen import FrozenEncoder
+from lightning_modules.backends.pair_cache import FrozenEncoder
+from lightning_modules.backends.pair_encoder import EncoderSettings, members, pinned
 
 
 class FillCache(LightningModule):

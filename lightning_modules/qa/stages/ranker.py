@@ -12,15 +12,15 @@ from torch import Tensor, nn
 from torchmetrics import MetricCollection
 from torchmetrics.utilities.distributed import gather_all_tensors
 
-from datamodules.errors import InputError
-from datamodules.files import seed_from
-from datamodules.progress import progress
+from datamodules.io.errors import InputError
+from datamodules.io.files import seed_from
+from datamodules.io.progress import progress
 from datamodules.qa.datamodule import Batch, PairData
 from datamodules.qa.stream import StreamedPairData
-from lightning_modules.qa.encoder import Encoded, EncoderSettings, PairEncoder, members, pinned, report_cut
-from lightning_modules.qa.frozen import cached_features
+from lightning_modules.backends.pair_cache import cached_features
+from lightning_modules.backends.pair_encoder import Encoded, EncoderSettings, PairEncoder, members, pinned, report_cut
+from lightning_modules.evidence.memory import Addressing, Write
 from lightning_modules.qa.head import Head, ranking_loss
-from lightning_modules.qa.memory import Addressing, Write
 from lightning_modules.qa.metrics import MAP, MRR, PrecisionAt1
 from lightning_modules.qa.predictor import Predictor, Rows
 from lightning_modules.qa.results import write_results

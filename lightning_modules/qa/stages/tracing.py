@@ -8,7 +8,7 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 from lightning_modules.qa.influence import Influence
 from lightning_modules.qa.predictor import Predictor
 from lightning_modules.qa.tracing import METHODS, Tracer

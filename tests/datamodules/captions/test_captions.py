@@ -7,8 +7,8 @@ from datamodules.captions.datamodule import FoilData
 from datamodules.captions.foil import Pair
 from datamodules.captions.mending import mended
 from datamodules.captions.things import built_in_things
-from datamodules.errors import InputError
-from datamodules.vision.english import plural, singular
+from datamodules.io.errors import InputError
+from datamodules.text.english import plural, singular
 
 THINGS = built_in_things()
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datamodules.errors import InputError
 from datamodules.explain.chunker import Chunker, said_in
 from datamodules.explain.drafting import draft_lexicon
 from datamodules.explain.flips import flipped_captions
-from datamodules.explain.lexicon import BUILT_IN, Lexicon
+from datamodules.io.errors import InputError
+from datamodules.text.lexicon import BUILT_IN, Lexicon
 from lightning_modules.explain.wording import compose
 
 BIRDS = Lexicon.load("bird", BUILT_IN / "birds.yaml")

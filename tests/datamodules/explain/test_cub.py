@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from datamodules.errors import InputError
 from datamodules.explain.cub import Cub
 from datamodules.explain.datamodule import CubData, TableData
+from datamodules.io.errors import InputError
 from tests.standins import draw_flowers, write_csv
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 from datamodules.qa.datamodule import PairData
 from datamodules.qa.pairs import read_pairs
 from datamodules.qa.review import read_corrections

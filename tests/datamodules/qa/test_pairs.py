@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 from datamodules.qa.pairs import by_question, read_pairs
 
 EXPECTED = [(1, "Why?", "Because.", 1), (2, "Why?", "NA", 0)]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamodules.explain.chunker import Chunker
-from datamodules.explain.lexicon import BUILT_IN, Lexicon
+from datamodules.text.lexicon import BUILT_IN, Lexicon
 from lightning_modules.explain import wording
 from lightning_modules.explain.explainer import Explainer, reinforce
 from lightning_modules.explain.judge import CNP, CS, Judge

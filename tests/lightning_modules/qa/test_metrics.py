@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datamodules.errors import InputError
+from datamodules.io.errors import InputError
 from lightning_modules.qa.metrics import MAP, MRR, PrecisionAt1
 
 METRICS = {"map": MAP, "recip_rank": MRR, "P_1": PrecisionAt1}

@@ -1,0 +1,161 @@
+"""Fetching a data set: resumed after a break, verified, and unpacked only inside its own folder."""
+
+import errno
+import hashlib
+import logging
+import os
+import shutil
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from http.client import HTTPException
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import IO
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+from urllib.request import Request, urlopen
+
+from datamodules.io.errors import InputError, first_line, suggest
+from datamodules.io.progress import progress
+from datamodules.io.sources import SOURCES, File
+
+log = logging.getLogger(__name__)
+
+TRIES = 3  # in a row without a byte's progress
+ARCHIVES = (".zip", ".tar", ".tgz", ".gz")
+
+
+def data_root() -> Path:
+    return Path(os.environ.get("FIELDMARK_DATA") or "data").expanduser()
+
+
+def get(name: str, mirror: str | None = None) -> Path:
+    """The data set's folder, once all is in it. `mirror` is a URL under which the same file names lie."""
+    if name not in SOURCES:
+        raise InputError(f"Unknown data set '{name}'. {suggest(name, SOURCES)}")
+    source, folder = SOURCES[name], data_root() / name
+    log.info(f"{name}: {source.terms}")
+    for file in source.files:
+        filename = PurePosixPath(urlsplit(file.url).path).name
+        if not (marker := folder / f".{filename}.done").exists():
+            download = data_root() / "downloads" / filename
+            _fetch(f"{mirror.rstrip('/')}/{filename}" if mirror else file.url, download)
+            _verify(download, file)
+            _place(download, folder / file.into, file.flatten)
+            if source.then:
+                source.then(folder)
+            marker.touch()
+            download.unlink(missing_ok=True)
+    if source.by_hand and not any((folder / made).exists() for made in source.by_hand_makes):
+        raise InputError(source.by_hand.format(folder=folder))
+    return folder
+
+
+def _fetch(url: str, path: Path) -> None:
+    """A file that is there already, as one put there by hand, is not fetched."""
+    part, failures = path.with_name(f"{path.name}.part"), 0
+    path.parent.mkdir(parents=True, exist_ok=True)
+    most = 0
+    while not path.exists():
+        try:
+            _continue(url, part)
+            part.replace(path)
+        except (OSError, HTTPException, ValueError) as error:
+            if getattr(error, "errno", None) == errno.ENOSPC:
+                raise
+            size = part.stat().st_size if part.exists() else 0
+            failures, most = 0 if size > most else failures + 1, max(most, size)
+            if failures >= TRIES or (isinstance(error, HTTPError) and error.code < 500):
+                raise InputError(
+                    f"Cannot download {url}: {first_line(error)}.\n"
+                    f"Repeat the command to go on from where it stopped, or save the file as {path}."
+                ) from None
+
+
+def _continue(url: str, part: Path) -> None:
+    have = part.stat().st_size if part.exists() else 0
+    try:
+        response = urlopen(Request(url, headers={"Range": f"bytes={have}-"} if have else {}), timeout=60)
+    except HTTPError as error:
+        if error.code == 416:  # nothing is left to fetch; verifying will tell whether that is so
+            return
+        raise
+    with response:
+        if response.headers.get_content_type() == "text/html":
+            raise InputError(
+                f"{url} answers with a web page. Open it in a browser, and save the file as {part.with_suffix('')}."
+            )
+        have *= response.status == 206  # or the server starts from the beginning
+        left = int(response.headers.get("Content-Length") or 0)
+        _check_space(part.parent, left)
+        total = have + left if left else None
+        with (
+            part.open("ab" if have else "wb") as file,
+            progress(part.stem, total, "B", initial=have, unit_scale=True) as bar,
+        ):
+            while chunk := response.read1(1 << 20):
+                bar.update(file.write(chunk))
+    if part.stat().st_size < have + left:
+        raise ConnectionError("the connection was cut")
+
+
+def _verify(path: Path, file: File) -> None:
+    if not file.md5:
+        log.info(f"{path.name} has no published checksum, so only its length and its format are checked.")
+        return
+    with path.open("rb") as content:
+        found = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    if found != file.md5:
+        raise _set_aside(path, f"its MD5 checksum is {found}, not {file.md5}")
+
+
+def _place(path: Path, folder: Path, flatten: bool) -> None:
+    """Unpacked beside the folder first, so that a bad archive leaves nothing. A file that is there is kept."""
+    scratch = path.with_name(f"{path.name}.unpacked")
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        for name, size, content in progress(f"unpacking {path.name}", None, "file", iterable=_members(path)):
+            inside = PureWindowsPath(name)  # knows both kinds of slash, and drives
+            if inside.anchor or ".." in inside.parts:
+                raise InputError(f"{path} is refused: its entry {name} would land outside {folder}.")
+            target = scratch.joinpath(*inside.parts[-1:] if flatten else inside.parts)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _check_space(scratch, size)
+            with target.open("wb") as file:
+                shutil.copyfileobj(content, file)
+        for file_path in [found for found in scratch.rglob("*") if found.is_file()]:
+            if not (target := folder / file_path.relative_to(scratch)).exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file_path, target)
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError, zlib.error) as error:
+        raise _set_aside(path, first_line(error)) from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _members(path: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+    """Plain files only: no link is ever made."""
+    if path.suffix not in ARCHIVES:
+        with path.open("rb") as file:
+            yield path.name, path.stat().st_size, file
+    elif path.suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            yield from ((m.filename, m.file_size, archive.open(m)) for m in archive.infolist() if not m.is_dir())
+    else:
+        with tarfile.open(path) as tar:
+            yield from ((m.name, m.size, content) for m in tar if m.isfile() and (content := tar.extractfile(m)))
+
+
+def _check_space(folder: Path, needed: int) -> None:
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"{folder} has {free / 1e6:,.0f} MB free, and {needed / 1e6:,.0f} MB more are needed. Make room."
+        )
+
+
+def _set_aside(path: Path, cause: str) -> InputError:
+    path.replace(bad := path.with_name(f"{path.name}.bad"))
+    return InputError(
+        f"{path.name} is not what was published: {cause}. It is kept as {bad}.\nRepeat the command to fetch it anew."
+    )

@@ -1,0 +1,1 @@
+"""English: the tagger, inflection and the lexicons."""

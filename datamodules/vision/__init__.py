@@ -1,1 +1,0 @@
-"""What the two models of photos share: photos, and the words that describe them."""

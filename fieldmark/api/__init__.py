@@ -1,0 +1,1 @@
+"""The Python API. torch is imported on first use, and Lightning never."""

@@ -1,0 +1,1 @@
+"""Pretrained models: loading them, their precision and fast paths, and their caches."""

@@ -1,0 +1,62 @@
+"""Frozen encoders behind the feature store. With a warm cache, their weights are never loaded."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+
+from datamodules.io.progress import progress
+from datamodules.io.store import FeatureStore
+from datamodules.qa.pairs import Pair
+from lightning_modules.backends.pair_encoder import Encoded, EncoderSettings, PairEncoder, members, number_format
+from lightning_modules.backends.precision import int8_reach
+
+SHARD = 256  # pairs; the most work that a crash can lose
+
+
+def cached_features(settings: EncoderSettings, pairs: Sequence[Pair], device: torch.device) -> Encoded:
+    """The pairs' features on the CPU. Any that are missing are computed on `device`. `settings` are `pinned`."""
+    return Encoded.join([FrozenEncoder(member, device)(pairs) for member in members(settings)])
+
+
+class FrozenEncoder:
+    """One encoder, with a store of its own whatever its partner is."""
+
+    def __init__(self, settings: EncoderSettings, device: torch.device) -> None:
+        self.settings, self.device, self.number_format = settings, device, number_format(settings, device)
+        # The revision stands for the model, so a renamed folder keeps its cache. Packing changes only the rounding.
+        key = {name: value for name, value in settings.items() if name != "name"}
+        path = f"int8 to {int8_reach()}" if self.number_format == "int8" else self.number_format
+        self.store = FeatureStore({"kind": "qa"} | key | {"precision": path})
+
+    @cached_property
+    def encoder(self) -> PairEncoder:
+        with torch.random.fork_rng(devices=[]):  # loading draws random numbers, and happens only on a cold cache
+            return PairEncoder.frozen(self.settings, self.device)
+
+    def missing(self, pairs: Sequence[Pair]) -> list[Pair]:
+        absent = self.store.missing([pair.key for pair in pairs])
+        return list({pair.key: pair for pair in pairs if pair.key in absent}.values())
+
+    def check_space(self, pairs: Sequence[Pair]) -> None:
+        if missing := self.missing(pairs):
+            self.store.check_space(len(missing), 4 * self.encoder.dim)
+
+    def fill(self, pairs: Sequence[Pair]) -> None:
+        """Store one shard: those of `pairs` that are missing."""
+        if missing := self.missing(pairs):
+            # The encoder's precision is its own setting and part of the key, whatever the Trainer's is.
+            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+                encoded = self.encoder(missing).to("cpu")
+            arrays = {name: part.numpy() for name, part in encoded._asdict().items()}
+            self.store.write([pair.key for pair in missing], arrays)
+
+    def __call__(self, pairs: Sequence[Pair]) -> Encoded:
+        self.check_space(pairs)
+        missing = sorted(self.missing(pairs), key=lambda pair: pair.by_length)
+        with progress("encoding", len(missing), "pair") as bar:
+            for start in range(0, len(missing), SHARD):
+                self.fill(shard := missing[start : start + SHARD])
+                bar.update(len(shard))
+        keys = [pair.key for pair in pairs]
+        return Encoded(*(torch.from_numpy(self.store.read(keys, name)) for name in Encoded._fields))

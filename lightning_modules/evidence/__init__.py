@@ -1,0 +1,1 @@
+"""Decisions from training rows. It knows vectors and labels, and no task."""

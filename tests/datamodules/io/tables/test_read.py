@@ -1,0 +1,132 @@
+import csv
+import io
+import json
+import tempfile
+from pathlib import Path
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from datamodules.io.errors import InputError
+from datamodules.io.tables.read import read_table
+from datamodules.io.tables.sheet import unguard, write_sheet
+
+ROWS = [["café, crème", "NA"], ['say "hi"', "007"], ["two\nlines", "null"]]
+OBJECTS = [{"name": name, "value": value} for name, value in ROWS]
+
+
+def read(content, name="table.csv"):
+    path = Path(name)
+    if content is not None:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    table = read_table(path, lambda cells: "name" in [cell.strip() for cell in cells])
+    assert [row.number for row in table.rows] == list(range(1, len(table.rows) + 1))
+    return [list(row.cells.values()) for row in table.rows]
+
+
+def delimited(rows=ROWS, header=("name", "value"), **options):
+    text = io.StringIO()
+    csv.writer(text, **options).writerows([header, *rows])
+    return text.getvalue()
+
+
+FORMS = {
+    "csv": delimited(),
+    "tsv": delimited(delimiter="\t"),
+    "semicolons": delimited(delimiter=";"),
+    "excel's hint": "sep=;\r\n" + delimited(delimiter=";"),
+    "all quoted": delimited(quoting=csv.QUOTE_ALL),
+    "bom": delimited().encode("utf-8-sig"),
+    "utf-16": delimited(delimiter="\t").encode("utf-16"),
+    "utf-16 without bom": delimited().encode("utf-16-le"),
+    "windows-1252": delimited().encode("cp1252"),
+    "old mac": delimited(lineterminator="\n").replace("\n", "\r"),
+    "title": "Export of 3 May; draft\n\n" + delimited(),
+    "blank rows": delimited([[], ROWS[0], ["", ""], *ROWS[1:], []]),
+    "spaced header": delimited(header=(" name ", " value")),
+    "empty last column": delimited([[*row, ""] for row in ROWS], ("name", "value", "")),
+    "json": json.dumps(OBJECTS, indent=1),
+    "json lines": "\n".join(map(json.dumps, OBJECTS)) + "\n\n",
+    "json under a key": json.dumps({"version": 1, "data": OBJECTS}),
+    "json columns": json.dumps({key: [row[key] for row in OBJECTS] for key in OBJECTS[0]}),
+    "pandas json": json.dumps({key: {str(i): row[key] for i, row in enumerate(OBJECTS)} for key in OBJECTS[0]}),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_rows(form):
+    assert read(FORMS[form]) == ROWS
+
+
+def test_parquet():
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(OBJECTS), "t.parquet")
+    assert read(None, "t.parquet") == ROWS
+
+
+def test_workbook_with_a_cover_sheet_and_typed_cells():
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("data")
+    for row in (["Title"], [], ["name", "value"], ["a", 1.0], ["b", True], ["c", None]):
+        sheet.append(row)
+    book.save("t.xlsx")
+    assert read(None, "t.xlsx") == [["a", "1"], ["b", "true"], ["c", ""]]
+
+
+@pytest.mark.parametrize("values", [['"open', 'close"', "x"], ['"open', "y", "x"], ['"whole"', 'a "b" c', "x"]])
+def test_quotes_in_a_plain_tsv_are_text(values):
+    text = "name\tvalue\n" + "".join(f"{i}\t{value}\n" for i, value in enumerate(values))
+    assert [value for _, value in read(text)] == values
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('name,value\n"a\nb",1\nc,2,3\n', "line 4: 3 cells"),
+        ("name,value\na\n", "line 2: 1 cells"),
+        ('name,value\na,1\n"b,2\nc,3\n', "line 3: a quoted cell"),
+        ("name,name\na,b\n", "two columns named 'name'"),
+        ("name,value\n", "no data rows"),
+        ("", "no data rows"),
+        ('{"name": 1}\n{"name": \n', "line 2: not valid JSON"),
+        ('[{"name": 1}, {"name": 2}', "not closed"),
+        ("name,value\nпривет,мир\n".encode("cp1251"), "line 2: unknown or mixed text encoding"),
+        ("name,value\né,1\n".encode() + "é,2\n".encode("cp1252"), "line 3: unknown or mixed"),
+        (b"PAR1 cut off", "not a readable Parquet"),
+        (b"PK\x03\x04 cut off", "not a readable .xlsx"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(content, cause):
+    with pytest.raises(InputError, match=f"table.csv.*{cause}"):
+        read(content)
+
+
+cells = st.text("ab ,;\t\n\"'=+-@é日\x1b_x0", min_size=1, max_size=12).map(str.strip).filter(bool)
+tables = st.lists(st.lists(cells, min_size=2, max_size=2), min_size=1, max_size=6)
+
+
+@given(tables, st.sampled_from(",;\t"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_whatever_csv_writes_is_read_back(rows, delimiter, encoding):
+    rows = [[str(i), *row, str(i)] for i, row in enumerate(rows)]
+    assert read(delimited(rows, ("id", "name", "value", "n"), delimiter=delimiter).encode(encoding)) == rows
+
+
+@given(tables)
+def test_text_survives_a_sheet(rows):
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("s.csv", "s.xlsx"):
+            write_sheet(Path(folder, name), ["name", "value"], rows)
+        assert [list(map(unguard, row)) for row in read(None, f"{folder}/s.csv")] == rows
+        assert read(None, f"{folder}/s.xlsx") == rows
+
+
+def test_no_cell_of_a_sheet_is_a_formula():
+    texts = ["=1+1", "+1", "-1", "@SUM(A1)"]
+    for name in ("s.csv", "s.xlsx"):
+        write_sheet(Path(name), ["name"], [[text] for text in texts])
+    assert Path("s.csv").read_text("utf-8-sig").split()[1:] == [f"'{text}" for text in texts]
+    assert {cell.data_type for (cell,) in openpyxl.load_workbook("s.xlsx").active} == {"s"}

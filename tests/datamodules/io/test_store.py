@@ -1,0 +1,43 @@
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from datamodules.io.errors import InputError
+from datamodules.io.files import digest
+from datamodules.io.store import FeatureStore
+
+KEYS = [digest(i) for i in range(6)]
+VALUES = np.arange(600, dtype="f4").reshape(6, 100)
+
+
+@pytest.fixture
+def store(monkeypatch, tmp_path):
+    monkeypatch.setenv("FIELDMARK_CACHE", str(tmp_path))
+    first, second = FeatureStore({"model": "a"}), FeatureStore({"model": "a"})
+    first.write(KEYS[:4], {"x": VALUES[:4]})
+    second.write(KEYS[4:], {"x": VALUES[4:]})
+    return FeatureStore({"model": "a"})
+
+
+def test_two_writers_fill_one_store(store):
+    assert store.missing([*KEYS, digest("new")]) == {digest("new")}
+    assert (store.read([KEYS[i] for i in (5, 0, 5, 2)], "x") == VALUES[[5, 0, 5, 2]]).all()
+
+
+def test_other_settings_share_nothing(store):
+    assert FeatureStore({"model": "b"}).missing(KEYS) == set(KEYS)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:50], lambda data: data[:900] + b"!" + data[901:]])
+def test_a_damaged_shard_counts_as_missing(store, damage):
+    (shard,) = store.folder.glob(f"{digest(KEYS[:4])}*")
+    shard.write_bytes(damage(shard.read_bytes()))
+    assert FeatureStore({"model": "a"}).missing(KEYS) == set(KEYS[:4])
+
+
+def test_a_fill_that_cannot_fit_is_refused(store, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2e6))
+    with pytest.raises(InputError, match=r"needs 5 MB.*2 MB free"):
+        store.check_space(5, 10**6)
