@@ -1,10 +1,14 @@
 """The classes that a config can name."""
 
 import importlib
+import pkgutil
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from datamodules.io.errors import InputError, first_line, suggest
+from lightning_modules.sections import Section
 
 BUILT_IN = {
     "qa.pairs": "datamodules.qa.datamodule.PairData",
@@ -24,6 +28,15 @@ BUILT_IN = {
     "captions.foil": "datamodules.captions.datamodule.FoilData",
     "captions.critic": "lightning_modules.captions.stage.TrainCaptionCritic",
 }
+# For a module's class, the function that makes its report's sections from the finished module.
+REPORTS: dict[str, str] = {}
+
+
+def find_report(module: object) -> Callable[[Any], Sequence[Section]] | None:
+    for kind in type(module).__mro__:
+        if name := REPORTS.get(f"{kind.__module__}.{kind.__name__}"):
+            return pkgutil.resolve_name(name)
+    return None
 
 
 def find_class(name: str, base: type, key: str, *, trusted: bool) -> type:

@@ -10,16 +10,14 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from datamodules.io.defaults import EXPERIMENTS, ROOT
 from datamodules.io.errors import InputError, first_line, suggest
 from datamodules.io.files import existing
 from datamodules.io.tables.text import read_text
 
 Config = dict[str, Any]
 
-_PACKAGE = Path(__file__).parents[1]
-EXPERIMENTS = _PACKAGE / "experiments" if (_PACKAGE / "experiments").is_dir() else _PACKAGE.parent / "experiments"
-
-OmegaConf.register_resolver("packaged", lambda name: str(_PACKAGE.parent / name), replace=True)
+OmegaConf.register_resolver("packaged", lambda name: str(ROOT / name), replace=True)
 
 STAGE: Config = {
     "module": "???",

@@ -4,7 +4,7 @@ import gc
 import logging
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from lightning import LightningDataModule, LightningModule, Trainer, seed_everyt
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import existing, seed_from, write_json
+from fieldmark.config.components import find_report
 from fieldmark.config.compose import Config, override
 from fieldmark.config.plan import Stage, plan
 from fieldmark.report.run import run_sections, write_run_report
@@ -22,6 +23,8 @@ from fieldmark.training.ranks import Ranks
 from fieldmark.training.start import claim, resumed
 from fieldmark.training.tracking import Tracker
 from fieldmark.training.trainer import build_trainer
+from lightning_modules.sections import write_sections
+from lightning_modules.stage import StageModule
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,8 @@ def run(config: Config, out: Path | None = None, *, resume: bool = False, overwr
     inputs = {name: _provenance(datamodule) for name, datamodule in data.items()}
     modules = {stage.name: _build(stage, seed) for stage in stages}
     inputs = {name: inputs[name] | _provenance(module) for name, module in modules.items()}
+
+    writers = _writers(modules)
 
     ranks = Ranks(trainers[0], stages[0].trainer["accelerator"])
     folder = RunFolder(ranks.once(lambda: claim(config, inputs, out, resume=resume, overwrite=overwrite)))
@@ -54,9 +59,13 @@ def run(config: Config, out: Path | None = None, *, resume: bool = False, overwr
             if (measured := ranks.once(partial(folder.stage_metrics, stage.name))) is None:
                 seed_everything(seed_from(seed, stage.name), verbose=False)
                 trainer = build_trainer(stage, here, seed, tracker.logger(stage.name))
-                measured = _act(stage, trainer, modules.pop(stage.name), data.pop(stage.name), ranks)
+                module = modules.pop(stage.name)
+                if isinstance(module, StageModule):
+                    module.inputs = {name: folder.path / writer for name, writer in writers[stage.name].items()}
+                measured = _act(stage, trainer, module, data.pop(stage.name), ranks)
+                measured |= ranks.once(partial(_finish, module, here))
                 ranks.once(partial(write_json, here / "done.json", measured))
-                del trainer
+                del trainer, module
                 gc.collect()  # a Trainer and its module refer to each other, and can hold gigabytes
             metrics |= {stage.metric_name(name): value for name, value in measured.items()}
         if ranks.is_first:
@@ -111,7 +120,30 @@ def _act(
             trainer.predict(module, datamodule=data, return_predictions=False)
         else:
             metrics |= _merged(getattr(trainer, action)(module, datamodule=data, verbose=False))
-    return metrics | getattr(module, "summary", {})
+    return metrics
+
+
+def _finish(module: LightningModule, folder: Path) -> dict[str, float]:
+    """The steps after a stage's actions. Returns its summary."""
+    if isinstance(module, StageModule):
+        module.export(folder)
+        module.write_results(folder)
+    if report := find_report(module):
+        write_sections(folder, report(module))
+    return dict(getattr(module, "summary", {}))
+
+
+def _writers(modules: Mapping[str, LightningModule]) -> dict[str, dict[str, str]]:
+    """For each stage, the earlier stage that writes each thing that it reads."""
+    written: dict[str, str] = {}
+    writers = {}
+    for stage, module in modules.items():
+        reads, writes = (module.reads, module.writes) if isinstance(module, StageModule) else ((), ())
+        if absent := [name for name in reads if name not in written]:
+            raise InputError(f"The stage '{stage}' reads '{absent[0]}', which no earlier stage writes.")
+        writers[stage] = {name: written[name] for name in reads}
+        written |= dict.fromkeys((stage, *writes), stage)
+    return writers
 
 
 def _build(stage: Stage, seed: int, restore: Path | None = None) -> LightningModule:
