@@ -8,7 +8,7 @@ from datamodules.io.photos import read_photo
 from fieldmark.config.compose import compose
 from lightning_modules.backends.pretrained import pick_device
 from lightning_modules.explain.outcomes import PARTS
-from lightning_modules.explain.predictor import Predictor
+from lightning_modules.explain.predictor import ExplanationPredictor
 from lightning_modules.explain.results import COLUMNS, NAMES
 
 OTHERS = ("class_accuracy", "counterfactual/absent", "counterfactual/absent_by_chance", "counterfactual/offered")
@@ -38,7 +38,7 @@ def main() -> None:
     print_table("Keypoint in box, its distance from the centre, the box's area (boxes)", ["", *PARTS], rows)
 
     run = default.runs[0]
-    model = Predictor.load(run.main / "export", pick_device())
+    model = ExplanationPredictor.load(run.main / "export", pick_device())
     photos = sorted((data_root() / "foil_mini/images").iterdir())[:NOT_BIRDS]
     flagged = torch.tensor([model.explain(read_photo(photo))["doubtful"] for photo in photos]).float().mean()
     print(f"\nDoubtful among {NOT_BIRDS} COCO photos: {flagged:.2f}")

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from benchmarks.speed.rank import map_of, split_of
 from benchmarks.tables import measured, print_table, spread
-from datamodules.captions.datamodule import FoilData
-from datamodules.explain.datamodule import CubData
+from datamodules.captions.datamodule import FoilDataModule
+from datamodules.explain.datamodule import CubDataModule
 from datamodules.io.photos import read_photo
 from datamodules.qa.pairs import Pair
 from fieldmark.config.plan import plan
@@ -17,8 +17,8 @@ from fieldmark.run_folder import RunFolder
 from lightning_modules.backends.pair_encoder import Encoded, PairEncoder
 from lightning_modules.captions.checker import Checker
 from lightning_modules.explain.judge import Judge, is_right
-from lightning_modules.explain.predictor import Predictor as Explainer
-from lightning_modules.qa.predictor import Predictor, Rows
+from lightning_modules.explain.predictor import QAPredictor as SentenceGenerator
+from lightning_modules.qa.predictor import QAPredictor, Rows
 
 CPU = torch.device("cpu")
 ALONE = 48  # rows that are also scored one at a time
@@ -27,10 +27,10 @@ PHOTOS = 40
 
 @torch.no_grad()
 def ranking(runs: list[RunFolder]) -> None:
-    models, pairs = [Predictor.load(run.main) for run in runs], split_of(runs[0], "test")
+    models, pairs = [QAPredictor.load(run.main) for run in runs], split_of(runs[0], "test")
     settings, few = models[0].settings["encoder"], random.Random(0).sample(pairs, ALONE)
 
-    def logits(model: Predictor, own: list[Pair], encoded: Encoded) -> Tensor:
+    def logits(model: QAPredictor, own: list[Pair], encoded: Encoded) -> Tensor:
         return Rows(own, model.head.embed(encoded), model.head).logit
 
     def by_batch(encoder: PairEncoder) -> str:
@@ -57,7 +57,7 @@ def ranking(runs: list[RunFolder]) -> None:
 def checking(run: RunFolder, precision: str) -> list[tuple[bool, bool]]:
     """Each caption's verdict, and whether that is right."""
     checker, found = Checker.load(run.main / "export", CPU, precision), []
-    for item in FoilData(**plan(run.config)[1].data).test[:PHOTOS]:
+    for item in FoilDataModule(**plan(run.config)[1].data).test[:PHOTOS]:
         evidence = checker.evidence(checker.encoder.scene(item.photo))
         for pair in (pair for pair in item.pairs if pair.part == "foil"):
             true, foil = (checker.check(evidence, (1, 1), text, 0.5)["ok"] is not False for text in pair[:2])
@@ -68,7 +68,10 @@ def checking(run: RunFolder, precision: str) -> list[tuple[bool, bool]]:
 @torch.no_grad()
 def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
     """Each photo's class, and whether its sentence is right by the strict judge."""
-    model, data = Explainer.load(run.main / "export", CPU, precision), CubData(**plan(run.config)[-1].data)
+    model, data = (
+        SentenceGenerator.load(run.main / "export", CPU, precision),
+        CubDataModule(**plan(run.config)[-1].data),
+    )
     examples, found = random.Random(0).sample(data.test, PHOTOS), []
     for example, said in zip(examples, data.chunked(examples, model.describer.chunker), strict=True):
         _, reading = model.read(*model.encoder.see([read_photo(example.photo).image]))

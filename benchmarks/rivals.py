@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.tables import print_table
 from datamodules.captions.chunker import CaptionChunker
-from datamodules.captions.datamodule import FoilData
+from datamodules.captions.datamodule import FoilDataModule
 from datamodules.captions.swaps import recoloured, swapped
 from datamodules.captions.things import Things, built_in_things
 from datamodules.io.photos import photo_size
@@ -35,7 +35,7 @@ def without(names: Collection[str]) -> Things:
     return Things(lists | {"things": {group: kept(entries) for group, entries in lists["things"].items()}})
 
 
-def fit(data: FoilData, unlisted: Things) -> dict[str, float]:
+def fit(data: FoilDataModule, unlisted: Things) -> dict[str, float]:
     """On FOIL's pairs, a third of them again with their words unlisted, and as many made up by rule."""
     things, encoder, rng = built_in_things(), pretrained_encoder(), random.Random(0)
     chunker, photos = CaptionChunker(things, data.tagger), []
@@ -74,7 +74,7 @@ def fit(data: FoilData, unlisted: Things) -> dict[str, float]:
     return {name: round(value, 2) for name, value in zip(MEASURES, (weight * free + fixed).tolist(), strict=True)}
 
 
-def through_check(data: FoilData, things: Things) -> list[str]:
+def through_check(data: FoilDataModule, things: Things) -> list[str]:
     """What a user sees: the verdict, the wrong word and the corrected caption."""
     checker, hits = Checker(pretrained_encoder(), data.tagger, things), []
     for item in data.test:
@@ -89,7 +89,7 @@ def through_check(data: FoilData, things: Things) -> list[str]:
 
 
 def main() -> None:
-    data = FoilData(**plan(compose("foil/critic"))[1].data)
+    data = FoilDataModule(**plan(compose("foil/critic"))[1].data)
     unlisted = without({built_in_things().name(word) for word in data.swap_words})
     print(f"\nWEIGHTS = {fit(data, unlisted)}")
     rows = {"As shipped": built_in_things(), "With the swap words taken out of its lists": unlisted}

@@ -35,7 +35,7 @@ class Batch(Generic[Item]):
         self.items = [item for _, _, item in members]
 
 
-class PhotoData(LightningDataModule, Generic[Item]):
+class PhotoDataModule(LightningDataModule, Generic[Item]):
     """A split is read when it is first needed, so a run can be tested without its training files."""
 
     is_public = False  # whether its photos may go to W&B unasked

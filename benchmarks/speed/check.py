@@ -14,7 +14,7 @@ from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import print_table
 from datamodules.captions.chunker import CaptionChunker, judged
-from datamodules.captions.datamodule import FoilData
+from datamodules.captions.datamodule import FoilDataModule
 from datamodules.captions.things import built_in_things
 from datamodules.io.photos import read_photo
 from fieldmark.config.compose import compose
@@ -27,7 +27,7 @@ PIPED = 4  # photos that the pipeline gets, since it looks at each a dozen times
 
 def main() -> None:
     config = compose("foil/critic")
-    data, detector = FoilData(**plan(config)[1].data), Detector(config["model"]["vision"]["grounder"])
+    data, detector = FoilDataModule(**plan(config)[1].data), Detector(config["model"]["vision"]["grounder"])
     chunker, truths, queries = CaptionChunker(built_in_things(), data.tagger), {}, {}
     for item in data.test:
         said = {text: side == 0 for pair in item.pairs if pair.part == "foil" for side, text in enumerate(pair[:2])}

@@ -11,11 +11,11 @@ from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import Laps, race, summary
 from benchmarks.tables import measured, print_table
 from datamodules.explain.chunker import Phrases
-from datamodules.explain.datamodule import CubData
+from datamodules.explain.datamodule import CubDataModule
 from datamodules.io.photos import read_photo
 from fieldmark.config.plan import plan
 from lightning_modules.explain.judge import Judge
-from lightning_modules.explain.predictor import Predictor
+from lightning_modules.explain.predictor import ExplanationPredictor
 from lightning_modules.explain.selection import Candidate
 
 PHOTOS = 48
@@ -24,7 +24,10 @@ CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are
 
 def main() -> None:
     run = measured("cub/explain", seeds=[0])[0].runs[0]
-    model, data = Predictor.load(run.main / "export", torch.device("cpu"), "auto"), CubData(**plan(run.config)[-1].data)
+    model, data = (
+        ExplanationPredictor.load(run.main / "export", torch.device("cpu"), "auto"),
+        CubDataModule(**plan(run.config)[-1].data),
+    )
     warm_up, *examples = random.Random(0).sample(data.test, PHOTOS + 1)
     photos = [example.photo for example in examples]
 

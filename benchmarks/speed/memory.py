@@ -7,13 +7,13 @@ from benchmarks.tables import measured, print_table
 from datamodules.qa.pairs import by_question
 from lightning_modules.evidence.memory import EvidenceMemory
 from lightning_modules.evidence.neighbours import nearest
-from lightning_modules.qa.predictor import Predictor
+from lightning_modules.qa.predictor import QAPredictor
 
 CELLS, HEATS = 64, 5
 LISTS = 32  # in a batch, as in qa/_base.yaml
 
 
-def memory_share(model: Predictor) -> None:
+def memory_share(model: QAPredictor) -> None:
     """Against a frozen encoder's forward pass on its fast path, which is the least that an encoder can take."""
     train, (encoder,) = model.train, model.encoders
     memory, lists = EvidenceMemory(train.x.shape[1], CELLS, 0.02, "cosine", 0.5), by_question(train.pairs)
@@ -45,7 +45,7 @@ def memory_share(model: Predictor) -> None:
     print_table(f"The memory, K = {CELLS}", ["", "Share of the encoder's time"], table)
 
 
-def evidence_time(model: Predictor) -> None:
+def evidence_time(model: QAPredictor) -> None:
     x, cells = model.dev.x, model.dev.cell
     model.evidence(model.dev, 3)  # builds the index
     ways = {
@@ -64,5 +64,5 @@ def evidence_time(model: Predictor) -> None:
 
 
 def main() -> None:
-    memory_share(Predictor.load(measured("qa/wikiqa")[0].runs[0].main))
-    evidence_time(Predictor.load(measured("qa/trecqa")[0].runs[0].main))
+    memory_share(QAPredictor.load(measured("qa/wikiqa")[0].runs[0].main))
+    evidence_time(QAPredictor.load(measured("qa/trecqa")[0].runs[0].main))

@@ -18,7 +18,7 @@ from datamodules.qa.pairs import Pair, question_numbers, read_pairs
 from datamodules.qa.splits import keep_questions
 from fieldmark.run_folder import RunFolder
 from lightning_modules.qa.metrics import average_precision, mean_over_questions
-from lightning_modules.qa.predictor import Predictor
+from lightning_modules.qa.predictor import QAPredictor
 
 HEATS = 3  # each has a third of the questions
 BACKENDS = Path(sys.prefix, "backends")  # see backends.txt
@@ -44,7 +44,7 @@ def map_of(scores: Sequence[float] | torch.Tensor, pairs: Sequence[Pair]) -> flo
 
 
 def ours(run: RunFolder, precision: str) -> Scorer:
-    model = Predictor.load(run.main, "cpu", precision)
+    model = QAPredictor.load(run.main, "cpu", precision)
     return lambda pairs: [record["score"] for record in model.rank(model.embed(list(pairs)))]
 
 

@@ -15,17 +15,17 @@ from benchmarks.speed.race import race, summary
 from benchmarks.speed.rank import split_of
 from benchmarks.tables import measured, print_table
 from lightning_modules.qa.influence import Influence
-from lightning_modules.qa.predictor import Predictor
+from lightning_modules.qa.predictor import QAPredictor
 from lightning_modules.qa.tracing import Tracer
 
 TOP = 3
 
 
-def ours(model: Predictor) -> list[list[int]]:
+def ours(model: QAPredictor) -> list[list[int]]:
     return [[cause["row"] for cause in record["causes"]] for record in Tracer(model).trace(k=TOP)]
 
 
-def tracin(model: Predictor, fast: bool) -> list[list[int]]:
+def tracin(model: QAPredictor, fast: bool) -> list[list[int]]:
     """Each error's opponents: the rows whose training steps raise its loss most."""
     influence, errors = Influence(model), Tracer(model).errors
     head = nn.Sequential(nn.Linear(len(influence.weights), 1, bias=False))
@@ -44,7 +44,7 @@ def tracin(model: Predictor, fast: bool) -> list[list[int]]:
 
 def main() -> None:
     runs = measured("qa/tracing")[0].runs
-    models = [Predictor.load(run.main) for run in runs]
+    models = [QAPredictor.load(run.main) for run in runs]
     true = {pair.row: pair.label for pair in split_of(runs[0], "train")}
     flips = [{pair.row for pair in model.train.pairs if pair.label != true[pair.row]} for model in models]
     contenders = {

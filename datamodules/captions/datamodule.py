@@ -10,11 +10,11 @@ from pydantic import Field, PositiveInt
 from datamodules.captions.foil import Pair, Pairs, read_foil, read_sugarcrepe
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest, seed_from
-from datamodules.photo_data import SPLITS, PhotoData
+from datamodules.photo_data import SPLITS, PhotoDataModule
 from datamodules.text.tagger import Tagger, check_tagger
 
 
-class FoilData(PhotoData[Pairs]):
+class FoilDataModule(PhotoDataModule[Pairs]):
     def __init__(
         self,
         train: Path,

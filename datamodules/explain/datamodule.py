@@ -14,14 +14,14 @@ from datamodules.explain.drafting import draft_lexicon
 from datamodules.explain.examples import Example, hold_out, read_examples
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest
-from datamodules.photo_data import PhotoData
+from datamodules.photo_data import PhotoDataModule
 from datamodules.text.lexicon import BUILT_IN, Lexicon
 from datamodules.text.tagger import Tagger, check_tagger
 
 Share = Annotated[float, Field(gt=0, lt=0.5)]
 
 
-class ExplainData(PhotoData[Example]):
+class ExplainData(PhotoDataModule[Example]):
     def __init__(self, subject: str, lexicon: Path | None, tagger: Tagger, batch_size: int, seed: int) -> None:
         super().__init__(batch_size, seed)
         check_tagger(tagger)
@@ -60,7 +60,7 @@ class ExplainData(PhotoData[Example]):
         return super().provenance() | {"lexicon": digest(self.lexicon.model_dump())}
 
 
-class TableData(ExplainData):
+class ExplainDataModule(ExplainData):
     def __init__(
         self,
         train: Path,
@@ -88,7 +88,7 @@ class TableData(ExplainData):
         return hold_out(read_examples(self.files["train"] or Path(), self.columns), absent, self.hold_out)
 
 
-class CubData(ExplainData):
+class CubDataModule(ExplainData):
     def __init__(
         self,
         root: Path,
@@ -121,7 +121,7 @@ class CubData(ExplainData):
         return self.cub.attribute_labels({example.photo for example in examples})
 
 
-class DrawnBirds(CubData):
+class DrawnBirdsDataModule(CubDataModule):
     """Draws its birds into `root`, unless they are there."""
 
     is_public = True

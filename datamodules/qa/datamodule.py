@@ -30,7 +30,7 @@ SCORING_BATCH = 256
 class Batch:
     def __init__(self, pairs: list[Pair], ids: list[int], questions: list[int]) -> None:
         self.pairs = pairs
-        self.ids = torch.tensor(ids)  # positions in `PairData.pairs`; the sampler may repeat one to pad a shard
+        self.ids = torch.tensor(ids)  # positions in `QADataModule.pairs`; the sampler may repeat one to pad a shard
         self.questions = torch.tensor(questions)
         self.labels = torch.tensor([pair.label for pair in pairs], dtype=torch.float32)
 
@@ -39,7 +39,7 @@ class Batch:
         return self
 
 
-class PairData(LightningDataModule):
+class QADataModule(LightningDataModule):
     """Train, dev and test pairs. The arguments are described in experiments/qa/_base.yaml."""
 
     def __init__(

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest, existing, file_digest, seed_from
-from datamodules.qa.datamodule import Batch, PairData
+from datamodules.qa.datamodule import Batch, QADataModule
 from datamodules.qa.pairs import ASNQ_HINT, ASNQ_LABELS, LABELS, Format, Pair, parse_label
 from datamodules.qa.splits import keep_questions
 from datamodules.sampling import epoch_sampler
@@ -60,7 +60,7 @@ class MappedPairs:
         return (self[place] for place in range(len(self)))
 
 
-class StreamedPairData(PairData):
+class StreamedQADataModule(QADataModule):
     """Every row of `train` is trained on, and `evidence` of them are kept to be shown.
 
     Dev and test are `questions` each from the `dev` file. The encoder must be fine-tuned, since nothing is cached.

@@ -126,14 +126,14 @@ def load(run: str | Path, *, device: str | None = None, precision: str | None = 
     from lightning_modules.backends.pretrained import pick_device
 
     if kind == "explain":
-        from lightning_modules.explain.predictor import Predictor as Explainer
+        from lightning_modules.explain.predictor import ExplanationPredictor
 
-        return Model(Explainer.load(folder.main / "export", pick_device(device), precision), folder, kind)
+        return Model(ExplanationPredictor.load(folder.main / "export", pick_device(device), precision), folder, kind)
     if kind == "captions":
         from lightning_modules.captions.checker import Checker
 
         return Model(Checker.load(folder.main / "export", pick_device(device), precision), folder, kind)
 
-    from lightning_modules.qa.predictor import Predictor
+    from lightning_modules.qa.predictor import QAPredictor
 
-    return Model(Predictor.load(folder.main, pick_device(device), precision), folder, kind)
+    return Model(QAPredictor.load(folder.main, pick_device(device), precision), folder, kind)

@@ -14,7 +14,7 @@ from lightning_modules.sections import Mark, Panel
 if TYPE_CHECKING:
     from datamodules.io.photos import Photo, Source
     from lightning_modules.backends.scene_cache import CachedEncoder
-    from lightning_modules.explain.predictor import Predictor
+    from lightning_modules.explain.predictor import ExplanationPredictor
 
 PICTURE_SIDE = 720
 
@@ -41,7 +41,9 @@ def ground(
     return records
 
 
-def explain_with(model: "Predictor", image: "Source", why_not: str | None, out: str | Path | None) -> Explanation:
+def explain_with(
+    model: "ExplanationPredictor", image: "Source", why_not: str | None, out: str | Path | None
+) -> Explanation:
     photo = open_photo(image, out)
     record = cast(Explanation, {"image": name_of(image)} | model.explain(photo, why_not))
     if out:

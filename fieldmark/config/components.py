@@ -11,25 +11,32 @@ from datamodules.io.errors import InputError, first_line, suggest
 from lightning_modules.sections import Section
 
 BUILT_IN = {
-    "qa.pairs": "datamodules.qa.datamodule.PairData",
-    "qa.stream": "datamodules.qa.stream.StreamedPairData",
+    "qa.pairs": "datamodules.qa.datamodule.QADataModule",
+    "qa.stream": "datamodules.qa.stream.StreamedQADataModule",
     "qa.features": "lightning_modules.qa.stages.features.FillCache",
-    "qa.ranker": "lightning_modules.qa.stages.ranker.Ranker",
+    "qa.ranker": "lightning_modules.qa.module.MemoryQA",
     "qa.tracing": "lightning_modules.qa.stages.tracing.TracingStudy",
+    "faq.rows": "datamodules.faq.datamodule.FAQDataModule",
+    "faq.vote": "lightning_modules.faq.module.MemoryFAQ",
     "vision.features": "lightning_modules.vision.stage.FillScenes",
-    "explain.cub": "datamodules.explain.datamodule.CubData",
-    "explain.drawn": "datamodules.explain.datamodule.DrawnBirds",
-    "explain.table": "datamodules.explain.datamodule.TableData",
+    "explain.cub": "datamodules.explain.datamodule.CubDataModule",
+    "explain.drawn": "datamodules.explain.datamodule.DrawnBirdsDataModule",
+    "explain.table": "datamodules.explain.datamodule.ExplainDataModule",
     "explain.classifier": "lightning_modules.explain.stages.classifier.FitClassifier",
     "explain.reward": "lightning_modules.explain.stages.reward.TrainReward",
-    "explain.explainer": "lightning_modules.explain.stages.explainer.TrainExplainer",
+    "explain.explainer": "lightning_modules.explain.module.Explainer",
     "explain.critic": "lightning_modules.explain.stages.critic.TrainCritic",
     "explain.select": "lightning_modules.explain.stages.select.Select",
-    "captions.foil": "datamodules.captions.datamodule.FoilData",
-    "captions.critic": "lightning_modules.captions.stage.TrainCaptionCritic",
+    "captions.foil": "datamodules.captions.datamodule.FoilDataModule",
+    "captions.critic": "lightning_modules.captions.module.PhraseCritic",
 }
 # For a module's class, the function that makes its report's sections from the finished module.
-REPORTS: dict[str, str] = {}
+REPORTS = {
+    BUILT_IN["qa.ranker"]: "fieldmark.report.models.qa.sections",
+    BUILT_IN["faq.vote"]: "fieldmark.report.models.faq.sections",
+    BUILT_IN["explain.select"]: "fieldmark.report.models.explain.sections",
+    BUILT_IN["captions.critic"]: "fieldmark.report.models.captions.sections",
+}
 
 
 def find_report(module: object) -> Callable[[Any], Sequence[Section]] | None:

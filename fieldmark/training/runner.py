@@ -128,8 +128,8 @@ def _finish(module: LightningModule, folder: Path) -> dict[str, float]:
     if isinstance(module, StageModule):
         module.export(folder)
         module.write_results(folder)
-    if report := find_report(module):
-        write_sections(folder, report(module))
+    if (report := find_report(module)) and (sections := report(module)):
+        write_sections(folder, sections)
     return dict(getattr(module, "summary", {}))
 
 

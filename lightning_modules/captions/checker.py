@@ -19,7 +19,7 @@ from lightning_modules.backends.scene_encoder import pinned
 from lightning_modules.captions.corrections import corrections
 from lightning_modules.captions.evidence import Claim, Evidence, Vocabulary, claims_of, prompt
 from lightning_modules.captions.scorers import WordByWord, allowance, pooled
-from lightning_modules.vision.critic import PhraseCritic
+from lightning_modules.vision.critic import CriticNetwork
 
 
 class Checker:
@@ -41,7 +41,7 @@ class Checker:
         settings = read_json(folder / "model.json")
         settings["vision"]["precision"] = precision or settings["vision"]["precision"]
         check_tagger(settings["tagger"])
-        scorer = WordByWord(PhraseCritic.load(folder / "critic", device), settings["weights"])
+        scorer = WordByWord(CriticNetwork.load(folder / "critic", device), settings["weights"])
         encoder, things = CachedEncoder(pinned(settings["vision"]), device), Things(settings["things"])
         return cls(encoder, settings["tagger"], things, scorer, settings["calibrations"]["critic"])
 

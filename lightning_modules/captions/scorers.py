@@ -9,7 +9,7 @@ from torch import Tensor
 
 from datamodules.captions.chunker import Caption, judged
 from lightning_modules.captions.evidence import MEASURES, Claim, Evidence, claims_of
-from lightning_modules.vision.critic import PhraseCritic
+from lightning_modules.vision.critic import CriticNetwork
 
 Method = Literal["critic", "paper", "rivals", "grounder", "blind"]
 Case = tuple[Evidence, Caption]
@@ -45,7 +45,7 @@ class MeanGrounder:
 class PaperCritic:
     """An LSTM over the caption's (phrase, region, score). When `blind`, it gets the phrases alone."""
 
-    def __init__(self, critic: PhraseCritic, blind: bool = False) -> None:
+    def __init__(self, critic: CriticNetwork, blind: bool = False) -> None:
         self.critic, self.blind = critic, blind
 
     def __call__(self, cases: Sequence[Case]) -> Tensor:
@@ -65,7 +65,7 @@ class PaperCritic:
 class WordByWord:
     """Each claim gets a logit from its `MEASURES`, which a trained `critic` corrects."""
 
-    def __init__(self, critic: PhraseCritic | None = None, weights: Mapping[str, float] = WEIGHTS) -> None:
+    def __init__(self, critic: CriticNetwork | None = None, weights: Mapping[str, float] = WEIGHTS) -> None:
         self.critic, self.weights = critic, [weights.get(name, 0.0) for name in MEASURES]
 
     def support(self, asked: Sequence[tuple[Evidence, Claim]]) -> Tensor:

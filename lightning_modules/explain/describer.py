@@ -11,13 +11,13 @@ from datamodules.explain.chunker import Chunker, Phrases
 from datamodules.io.files import seed_from
 from lightning_modules.backends.scene import Scene
 from lightning_modules.explain.classifier import Classifier, whole
-from lightning_modules.explain.explainer import Explainer
+from lightning_modules.explain.explainer import SentenceGenerator
 from lightning_modules.explain.locator import Locator
 from lightning_modules.explain.lookalikes import LookAlikes
 from lightning_modules.explain.prior import ClassPrior
 from lightning_modules.explain.reward import SentenceClassifier
 from lightning_modules.explain.selection import Candidate, Reading
-from lightning_modules.vision.critic import PhraseCritic
+from lightning_modules.vision.critic import CriticNetwork
 
 FEW = 10  # sentences that are kept however low their fluency
 PARTS = {
@@ -36,8 +36,8 @@ class Describer:
         device = locator.encoder.device
         self.classifier = Classifier.load(folder / "classifier", device)
         self.reader = SentenceClassifier.load(folder / "reward", device)
-        self.explainer = Explainer.load(folder / "explainer", device)
-        self.critic = PhraseCritic.load(folder / "critic", device)
+        self.explainer = SentenceGenerator.load(folder / "explainer", device)
+        self.critic = CriticNetwork.load(folder / "critic", device)
         self.prior = ClassPrior.load(folder / "prior", device)
         self.lookalikes = LookAlikes.load(folder / "lookalikes", device)
         self.locator, self.chunker, self.temperature, self.seed = locator, chunker, temperature, seed

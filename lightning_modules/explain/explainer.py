@@ -7,7 +7,7 @@ from lightning_modules.explain.words import EDGE, MAX_WORDS, PAD, UNKNOWN, Vocab
 from lightning_modules.vision.parts import Part
 
 
-class Explainer(Part):
+class SentenceGenerator(Part):
     def __init__(self, words: list[str], classes: int, width: int, hidden: int, dropout: float) -> None:
         super().__init__(locals())
         self.vocabulary = Vocabulary(words)

@@ -17,7 +17,7 @@ from lightning_modules.explain import calibration
 from lightning_modules.explain.classifier import whole
 from lightning_modules.explain.describer import PARTS, Describer
 from lightning_modules.explain.judge import Judge
-from lightning_modules.explain.predictor import Neighbour, Predictor, presence
+from lightning_modules.explain.predictor import ExplanationPredictor, Neighbour, presence
 from lightning_modules.explain.selection import Reading, Selector
 from lightning_modules.tensors import write_tensors
 
@@ -61,7 +61,7 @@ def export(
         presences.append(presence(encoder, scene, lexicon.subject))
         (folder / "neighbours" / f"{number}.jpg").write_bytes(base64.b64decode(read_photo(example.photo).thumbnail()))
 
-    model = Predictor(describer, settings, neighbours, torch.stack(wholes))
+    model = ExplanationPredictor(describer, settings, neighbours, torch.stack(wholes))
     scenes = (encoder.scene(example.photo) for example in data.dev)
     others = [neighbours[model.nearest(scene, describer.belief(scene))].phrases for scene in scenes]
     likeness = torch.cat([(rows @ model.wholes.T).topk(2).values[:, 1] for rows in model.wholes.split(256)])

@@ -10,7 +10,7 @@ from datamodules.explain.examples import Example
 from datamodules.io.photos import Photo, read_photo
 from lightning_modules.backends.scene import Scene
 from lightning_modules.explain.judge import Judge
-from lightning_modules.explain.predictor import Predictor
+from lightning_modules.explain.predictor import ExplanationPredictor
 from lightning_modules.explain.selection import Method
 
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -44,7 +44,7 @@ class Outcome(NamedTuple):
     unsaid_anyway: list[bool]  # the control for that: every phrase of the other class's photo
 
 
-def assess(model: Predictor, example: Example, scene: Scene, judge: Judge) -> Outcome:
+def assess(model: ExplanationPredictor, example: Example, scene: Scene, judge: Judge) -> Outcome:
     photo = read_photo(example.photo)
     belief, reading = model.read(scene, scored=True)
     chosen = [model.selector.choose(method, reading) for method in METHODS]

@@ -49,7 +49,7 @@ def describer_for(folder: Path, settings: dict[str, Any], encoder: SceneEncoder)
     return Describer(folder, locator, chunker, settings["temperature"], settings["seed"])
 
 
-class Predictor:
+class ExplanationPredictor:
     def __init__(
         self, describer: Describer, settings: dict[str, Any], neighbours: list[Neighbour], wholes: Tensor
     ) -> None:
@@ -64,7 +64,7 @@ class Predictor:
     @classmethod
     def load(
         cls, folder: Path, device: torch.device, precision: str | None = None, encoder: SceneEncoder | None = None
-    ) -> "Predictor":
+    ) -> "ExplanationPredictor":
         settings = read_json(folder / "model.json")
         settings["vision"]["precision"] = precision or settings["vision"]["precision"]
         encoder = encoder or SceneEncoder(pinned(settings["vision"]), device)

@@ -10,7 +10,7 @@ from datamodules.io.files import digest, write_json, write_text
 from datamodules.io.photos import photo_key, read_photo
 from lightning_modules.explain.judge import is_right
 from lightning_modules.explain.outcomes import METHODS, PARTS, Outcome
-from lightning_modules.explain.predictor import Predictor
+from lightning_modules.explain.predictor import ExplanationPredictor
 from lightning_modules.explain.selection import Method
 from lightning_modules.sections import Cards, Cell, Gallery, Mark, Panel, Section, Table, write_sections
 
@@ -32,7 +32,7 @@ SHOWN = 8  # photos in each gallery
 
 
 def write_results(
-    folder: Path, model: Predictor, outcomes: Sequence[Outcome], scores: Mapping[str, float], private: bool
+    folder: Path, model: ExplanationPredictor, outcomes: Sequence[Outcome], scores: Mapping[str, float], private: bool
 ) -> None:
     main = model.settings["method"]
     lines = (
@@ -64,7 +64,7 @@ def write_results(
     write_sections(folder, sections)
 
 
-def _selection(model: Predictor, scores: Mapping[str, float]) -> Table:
+def _selection(model: ExplanationPredictor, scores: Mapping[str, float]) -> Table:
     def cell(method: Method, name: str) -> Cell:
         value = scores.get(f"test/{method}/{name}")
         return round(value) if value and name == "different_sentences" else value
@@ -111,7 +111,7 @@ def _example(outcome: Outcome, private: bool) -> Cards:
     return Cards(title="An explanation", columns=["score", "phrase"], cards=[card], headline=True, private=private)
 
 
-def _row(model: Predictor, outcome: Outcome) -> list[Panel]:
+def _row(model: ExplanationPredictor, outcome: Outcome) -> list[Panel]:
     image, record, main = read_photo(outcome.example.photo).thumbnail(), outcome.record, model.settings["method"]
     truly = "" if record["class"] == outcome.example.label else f" (in truth {outcome.example.label})"
     panels = []

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from lightning_modules.qa.head import ranking_loss
-from lightning_modules.qa.predictor import Predictor, Rows
+from lightning_modules.qa.predictor import QAPredictor, Rows
 
 NEWTON_STEPS = 60
 STEPS_PER_HESSIAN = 15  # a Hessian costs as much as a hundred steps, and a few labels hardly change it
 
 
 class Influence:
-    def __init__(self, model: Predictor) -> None:
+    def __init__(self, model: QAPredictor) -> None:
         head, self.questions, self.labels = model.head, model.train.questions, model.train.labels
         self.design = self.inputs(model.train)  # (rows, weights)
         self.weights = torch.cat([head.weight, head.shortcut[None], head.bias[None]])

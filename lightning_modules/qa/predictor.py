@@ -37,7 +37,7 @@ class Rows:
         return torch.tensor(question_numbers(self.pairs))
 
 
-class Predictor:
+class QAPredictor:
     """The head and the rows stay on the CPU; `device` is the encoder's."""
 
     def __init__(
@@ -116,7 +116,7 @@ class Predictor:
         write_json(folder / "model.json", {"kind": "qa"} | self.settings)
 
     @classmethod
-    def load(cls, stage: Path, device: torch.device | str = "cpu", precision: str | None = None) -> "Predictor":
+    def load(cls, stage: Path, device: torch.device | str = "cpu", precision: str | None = None) -> "QAPredictor":
         """The model that a ranker stage exported to its folder, by default at the precision that it was given."""
         folder = stage / "export"
         if not (folder / "model.json").exists() or (settings := read_json(folder / "model.json")).pop("kind") != "qa":

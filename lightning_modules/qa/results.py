@@ -12,7 +12,7 @@ from datamodules.qa.pairs import Pair, by_question
 from datamodules.qa.splits import fingerprint
 from lightning_modules.qa import cards
 from lightning_modules.qa.metrics import average_precision, per_question
-from lightning_modules.qa.predictor import Predictor, Rows
+from lightning_modules.qa.predictor import QAPredictor, Rows
 from lightning_modules.qa.tracing import Tracer
 from lightning_modules.sections import Bars, Cards, Section, Table, write_sections
 
@@ -26,7 +26,7 @@ MOST_ERRORS, MOST_PREDICTIONS = 100, 500  # in a report; `trace` and predictions
 
 
 def write_results(
-    folder: Path, model: Predictor, test: Rows, scores: Mapping[str, float], flipped: Sequence[int], *, private: bool
+    folder: Path, model: QAPredictor, test: Rows, scores: Mapping[str, float], flipped: Sequence[int], *, private: bool
 ) -> None:
     records = model.rank(test)
     write_text(folder / "predictions.jsonl", "".join(json.dumps(record) + "\n" for record in records))
@@ -47,7 +47,7 @@ def write_results(
     write_sections(folder, [_scores(scores, len(precision)), *planted, example, *usage, *details])
 
 
-def cell_counts(model: Predictor) -> tuple[list[int], list[int]]:
+def cell_counts(model: QAPredictor) -> tuple[list[int], list[int]]:
     """For each cell, its training rows, and those of them that are labelled correct."""
     cells, size = model.train.cell, model.settings["head"]["cells"]
     return cells.bincount(minlength=size).tolist(), cells[model.train.labels > 0].bincount(minlength=size).tolist()
@@ -64,7 +64,7 @@ def _scores(scores: Mapping[str, float], questions: int) -> Table:
     )
 
 
-def _cell_usage(model: Predictor) -> list[Section]:
+def _cell_usage(model: QAPredictor) -> list[Section]:
     sizes, correct = cell_counts(model)
     wrong = [size - count for size, count in zip(sizes, correct, strict=True)]
     return [
@@ -84,7 +84,7 @@ def _cell_usage(model: Predictor) -> list[Section]:
     ]
 
 
-def _typical_rows(model: Predictor) -> Cards:
+def _typical_rows(model: QAPredictor) -> Cards:
     assert model.head.memory
     train, (sizes, correct), found = model.train, cell_counts(model), []
     in_use = [cell for cell, size in enumerate(sizes) if size]

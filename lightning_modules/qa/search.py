@@ -8,7 +8,7 @@ import torch
 
 from datamodules.qa.faq import Bank
 from datamodules.qa.pairs import Pair, by_question
-from lightning_modules.qa.predictor import Predictor, Rows
+from lightning_modules.qa.predictor import QAPredictor, Rows
 
 QUESTIONS_AT_ONCE = 64
 
@@ -28,7 +28,7 @@ def no_answer_threshold(dev: Rows) -> float:
 
 
 def search(
-    model: Predictor, questions: Sequence[Pair], bank: Bank, shortlist: int, top: int, evidence: int, threshold: float
+    model: QAPredictor, questions: Sequence[Pair], bank: Bank, shortlist: int, top: int, evidence: int, threshold: float
 ) -> Iterator[dict[str, Any]]:
     """Each question's `top` answers, best first. `row` is the question's, and `answer_row` the bank's."""
     for start in range(0, len(questions), QUESTIONS_AT_ONCE):

@@ -9,7 +9,7 @@ from torch import Tensor
 from datamodules.io.errors import InputError, suggest
 from lightning_modules.evidence.neighbours import BLOCK, Hits, nearest
 from lightning_modules.qa.influence import Influence
-from lightning_modules.qa.predictor import Predictor
+from lightning_modules.qa.predictor import QAPredictor
 from lightning_modules.qa.suspicion import COMPONENTS, judge
 
 Method = Literal["influence", "cell", "neighbours", "random", "random_positive", "same_suspects", "dealt_suspects"]
@@ -17,7 +17,7 @@ METHODS: tuple[Method, ...] = get_args(Method)
 
 
 class Tracer:
-    def __init__(self, model: Predictor, seed: int = 0) -> None:
+    def __init__(self, model: QAPredictor, seed: int = 0) -> None:
         self.model, self.seed = model, seed
         dev = model.dev
         margin = dev.logit * (2 * dev.labels - 1)  # above 0 where the decision is right

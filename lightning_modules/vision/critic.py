@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from lightning_modules.vision.parts import Part
 
 
-class PhraseCritic(Part):
+class CriticNetwork(Part):
     """f_critic({(A, R, s)}): an LSTM over a sentence's grounded phrases, and two layers on top.
 
     With `phrase_head`, two more layers judge each phrase alone. Without, a phrase is a sentence of one.

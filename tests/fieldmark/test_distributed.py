@@ -16,9 +16,9 @@ from tests.standins import qa_rows, write_csv
 TWO = ["trainer.devices=2", "trainer.strategy=ddp", "trainer.accelerator=cpu"]
 SPY = '''
 import torch
-from lightning_modules.qa.stages.ranker import Ranker
+from lightning_modules.qa.module import MemoryQA
 
-class Spy(Ranker):
+class Spy(MemoryQA):
     """Saves what this rank alone saw of the last step."""
 
     def on_train_batch_end(self, *arguments):

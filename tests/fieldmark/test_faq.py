@@ -6,7 +6,7 @@ import torch
 
 from datamodules.io.errors import InputError
 from datamodules.qa import pairs
-from datamodules.qa.datamodule import PairData
+from datamodules.qa.datamodule import QADataModule
 from datamodules.qa.faq import Bank
 from lightning_modules.qa.search import no_answer_threshold
 from tests.standins import FILLERS, TOPICS, qa_rows, write_csv
@@ -20,7 +20,7 @@ def faq():
 
 
 def test_negatives_are_hard_marked_and_never_held_out_answers(faq):
-    data = PairData(faq, negatives=3)
+    data = QADataModule(faq, negatives=3)
     data.setup("fit")
     train = data.splits["train"]
     assert all(pair.mined == (pair.label == 0) for pair in data.pairs)
@@ -34,7 +34,7 @@ def test_negatives_are_hard_marked_and_never_held_out_answers(faq):
 @pytest.mark.parametrize("rows", [qa_rows(), [[*row, number % 2] for number, row in enumerate(FAQ)]])
 def test_labels_under_an_unknown_name_do_not_pass_for_an_faq(rows):
     with pytest.raises(InputError, match="no label column"):
-        PairData(write_csv(Path("own.csv"), rows, ("question", "answer", "solved"))).setup("fit")
+        QADataModule(write_csv(Path("own.csv"), rows, ("question", "answer", "solved"))).setup("fit")
 
 
 def test_train_on_an_faq_and_search_it(cli, tiny, faq):

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from datamodules.io.errors import InputError
-from datamodules.qa.stream import MappedPairs, StreamedPairData
+from datamodules.qa.stream import MappedPairs, StreamedQADataModule
 from tests.standins import qa_rows, write_csv
 
 QUICK = ["trainer.accelerator=cpu", "wandb.mode=disabled", "--out", "run"]
@@ -44,7 +44,7 @@ def test_transfer_then_adaptation(cli, encoder, metrics, monkeypatch, name, file
 
 def test_an_epoch_streams_every_row_once_and_keeps_only_a_sample():
     rows = qa_rows(50)
-    data = StreamedPairData(
+    data = StreamedQADataModule(
         write_asnq(Path("train.tsv"), rows), write_asnq(Path("dev.tsv"), qa_rows(9, 1)), "asnq", 30, 2, 7
     )
     data.setup("fit")

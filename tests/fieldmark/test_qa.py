@@ -51,7 +51,7 @@ def test_escape_codes_do_not_reach_the_terminal(cli, trained):
 def test_inference_needs_no_lightning_checkpoint_or_cache_and_runs_nothing_from_the_config(trained, monkeypatch):
     run = Path(shutil.copytree(trained, "moved", ignore=shutil.ignore_patterns("checkpoints")))
     Path("trap.py").write_text("raise SystemExit('imported')")
-    (run / "config.yaml").write_text((run / "config.yaml").read_text().replace("qa.ranker", "trap.Ranker"))
+    (run / "config.yaml").write_text((run / "config.yaml").read_text().replace("qa.ranker", "trap.MemoryQA"))
     monkeypatch.setenv("FIELDMARK_CACHE", "empty")
     code = (
         "import fieldmark, sys; model = fieldmark.load('moved');"

@@ -19,14 +19,14 @@ from tests.standins import qa_rows, write_csv
 DIE_IN_THIRD_EPOCH = """
 import os, signal, sys
 from fieldmark.cli.main import main
-from lightning_modules.qa.stages.ranker import Ranker
+from lightning_modules.qa.module import MemoryQA
 
 def die(self, batch, index):
     if (self.current_epoch, index) == (2, 1):
         os.kill(os.getpid(), {})
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell starts its children deaf to it
-Ranker.on_train_batch_start = die
+MemoryQA.on_train_batch_start = die
 main(sys.argv[1:])
 """
 

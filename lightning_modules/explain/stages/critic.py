@@ -19,7 +19,7 @@ from lightning_modules.explain.locator import Locate, Locator
 from lightning_modules.explain.lookalikes import LookAlikes
 from lightning_modules.explain.prior import ClassPrior
 from lightning_modules.explain.stages.classifier import ClassStage, Dropout
-from lightning_modules.vision.critic import PhraseCritic
+from lightning_modules.vision.critic import CriticNetwork
 from lightning_modules.vision.metrics import Share
 
 
@@ -63,7 +63,7 @@ class TrainCritic(ClassStage):
         self.encoder.remember(self.locator.queries(phrases))
         text, found = self.locator(self.encoder.scene(examples[0].photo), phrases[:1])
         hidden, dropout, has_head = self.hparams["hidden"], self.hparams["dropout"], bool(self.hparams["claims"])
-        self.critic = PhraseCritic(text.shape[1], found.features.shape[1], 1, hidden, dropout, has_head)
+        self.critic = CriticNetwork(text.shape[1], found.features.shape[1], 1, hidden, dropout, has_head)
 
     def fit_priors(self, captions: list[list[Phrases]], photos: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """For the training and then the dev photos: which claims are made, and their logits before the critic."""

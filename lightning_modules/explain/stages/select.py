@@ -14,7 +14,7 @@ from lightning_modules.explain.export import collect_parts, export
 from lightning_modules.explain.judge import CNP, CS, Judge
 from lightning_modules.explain.locator import Locate
 from lightning_modules.explain.outcomes import METHODS, Outcome, assess, figures
-from lightning_modules.explain.predictor import Predictor, describer_for
+from lightning_modules.explain.predictor import ExplanationPredictor, describer_for
 from lightning_modules.explain.results import write_results
 from lightning_modules.explain.selection import Method, Reading
 from lightning_modules.vision.stage import MainStage, in_float32
@@ -87,7 +87,9 @@ class Select(MainStage):
         self.trainer.strategy.barrier()
 
     def on_test_start(self) -> None:
-        self.model = Predictor.load(self.restored or self.folder / "export", self.device, encoder=self.encoder)
+        self.model = ExplanationPredictor.load(
+            self.restored or self.folder / "export", self.device, encoder=self.encoder
+        )
         self.attribute_labels = self.data.attribute_labels(self.data.test)
 
     @in_float32

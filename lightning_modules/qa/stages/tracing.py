@@ -10,7 +10,7 @@ from torch import Tensor
 
 from datamodules.io.errors import InputError
 from lightning_modules.qa.influence import Influence
-from lightning_modules.qa.predictor import Predictor
+from lightning_modules.qa.predictor import QAPredictor
 from lightning_modules.qa.tracing import METHODS, Tracer
 from lightning_modules.sections import Table, write_sections
 
@@ -46,7 +46,7 @@ class TracingStudy(LightningModule):
 
     def on_test_epoch_end(self) -> None:
         folder, flipped = Path(self.trainer.default_root_dir), self.trainer.datamodule.flipped  # type: ignore[attr-defined]
-        tracer = Tracer(Predictor.load(folder.parent / self.ranker), self.seed)
+        tracer = Tracer(QAPredictor.load(folder.parent / self.ranker), self.seed)
         if not flipped or not len(tracer.errors):
             raise InputError(
                 "There is nothing to trace: no label was flipped, or no dev row is wrong. Raise data.flip."

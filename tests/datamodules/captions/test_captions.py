@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamodules.captions.chunker import CaptionChunker, judged
-from datamodules.captions.datamodule import FoilData
+from datamodules.captions.datamodule import FoilDataModule
 from datamodules.captions.foil import Pair
 from datamodules.captions.mending import mended
 from datamodules.captions.things import built_in_things
@@ -92,15 +92,15 @@ def test_the_foil_word_is_the_one_that_changed():
 
 def test_official_files_and_held_out_words(foil):
     files = [foil / f"foilv1.0_{split}_2017.json" for split in ("train", "test")]
-    data = FoilData(*files, foil / "images", foil / "sugarcrepe", tagger="lexicon")
+    data = FoilDataModule(*files, foil / "images", foil / "sugarcrepe", tagger="lexicon")
     assert (len(data.train), len(data.dev), len(data.test)) == (34, 6, 13)
     assert [pair.part for pair in data.test[0].pairs] == ["foil"] * 3 + ["replace_obj"]
-    data = FoilData(*files, foil / "images", foil / "sugarcrepe", unseen_words=0.25, tagger="lexicon")
+    data = FoilDataModule(*files, foil / "images", foil / "sugarcrepe", unseen_words=0.25, tagger="lexicon")
     assert {pair.foil_word for item in data.test for pair in item.pairs} == data.unseen
     assert not {word for item in data.train + data.dev for pair in item.pairs for word in pair[2:4]} & data.unseen
 
 
 def test_foil_mini(real_data):
     folder = real_data / "foil_mini"
-    data = FoilData(folder / "foil_train.json", folder / "foil_test.json", folder / "images", tagger="lexicon")
+    data = FoilDataModule(folder / "foil_train.json", folder / "foil_test.json", folder / "images", tagger="lexicon")
     assert [sum(len(item.pairs) for item in split) for split in (data.train + data.dev, data.test)] == [1639, 363]

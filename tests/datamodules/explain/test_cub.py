@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from datamodules.explain.cub import Cub
-from datamodules.explain.datamodule import CubData, TableData
+from datamodules.explain.datamodule import CubDataModule, ExplainDataModule
 from datamodules.io.errors import InputError
 from tests.standins import draw_flowers, write_csv
 
@@ -37,7 +37,7 @@ def test_official_and_partial_attribute_labels(birds):
 
 
 def test_cub50(real_data):
-    data = CubData(real_data / "cub50", tagger="lexicon")
+    data = CubDataModule(real_data / "cub50", tagger="lexicon")
     assert (len(data.train), len(data.dev), len(data.test), len(data.classes)) == (1300, 200, 1109, 50)
     assert {len(example.captions) for example in data.test} == {10}
 
@@ -46,7 +46,9 @@ def test_a_table_is_cut_by_class_and_by_content():
     table = draw_flowers(Path("flowers"))
     header, *rows = table.read_text().splitlines()
     table.with_name("other.csv").write_text("\n".join([header, *rows[::-1], rows[0].replace("centre", "eye")]))
-    first, second = (TableData(path, "flower", tagger="lexicon") for path in (table, table.with_name("other.csv")))
+    first, second = (
+        ExplainDataModule(path, "flower", tagger="lexicon") for path in (table, table.with_name("other.csv"))
+    )
     assert [e.photo for e in first.test] == [e.photo for e in second.test]
     assert sorted(e.label for e in first.dev) == first.classes
     assert sum(len(e.captions) for e in second.train + second.dev + second.test) == 25
@@ -69,4 +71,4 @@ def test_a_table_is_cut_by_class_and_by_content():
 def test_a_table_that_cannot_be_trained_on(rows, cause):
     table = write_csv(draw_flowers(Path("flowers")), rows, ("image", "class", "caption"))
     with pytest.raises(InputError, match=cause):
-        TableData(table, "flower", tagger="lexicon").provenance()
+        ExplainDataModule(table, "flower", tagger="lexicon").provenance()

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from datamodules.io.errors import InputError
-from datamodules.qa.datamodule import PairData
+from datamodules.qa.datamodule import QADataModule
 from datamodules.qa.pairs import read_pairs
 from datamodules.qa.review import read_corrections
 from fieldmark.config.compose import compose
@@ -13,7 +13,7 @@ from tests.standins import qa_rows, write_csv
 
 
 def loaded(path, **options):
-    data = PairData(path, **options)
+    data = QADataModule(path, **options)
     data.setup("fit")
     return data
 
@@ -91,5 +91,5 @@ def test_only_known_files_count_as_public(table):
 )
 def test_real_counts(real_data, monkeypatch, experiment, counts):
     monkeypatch.setenv("FIELDMARK_DATA", str(real_data))
-    splits = PairData(**plan(compose(experiment))[0].data).provenance()["data"]
+    splits = QADataModule(**plan(compose(experiment))[0].data).provenance()["data"]
     assert [(split["questions"], split["pairs"]) for split in splits.values()] == counts

@@ -5,7 +5,7 @@ from PIL import Image
 
 from lightning_modules.backends.grounder import OwlViT, as_pixels
 from lightning_modules.backends.scene import Look
-from lightning_modules.vision.critic import PhraseCritic
+from lightning_modules.vision.critic import CriticNetwork
 
 PHRASES = ["cat", "a much longer phrase", "red beak"]
 
@@ -46,7 +46,7 @@ def test_a_box_takes_the_colours_under_it():
 
 def test_a_sentences_score_follows_its_order_and_not_its_batch():
     torch.manual_seed(0)
-    critic = PhraseCritic(4, 5, 1, 8, 0.5, phrase_head=False).eval()
+    critic = CriticNetwork(4, 5, 1, 8, 0.5, phrase_head=False).eval()
     phrases = critic.encode(torch.randn(3, 4), torch.randn(3, 5), torch.randn(3, 1))
     together = critic(phrases, [[1], [0, 1, 2], [2, 1, 0]])
     assert together[0].item() == pytest.approx(critic.each(phrases)[1].item(), abs=1e-6)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from datamodules.explain.chunker import Chunker
 from datamodules.text.lexicon import BUILT_IN, Lexicon
 from lightning_modules.explain import wording
-from lightning_modules.explain.explainer import Explainer, reinforce
+from lightning_modules.explain.explainer import SentenceGenerator, reinforce
 from lightning_modules.explain.judge import CNP, CS, Judge
 from lightning_modules.explain.lookalikes import LookAlikes
 from lightning_modules.explain.prior import ClassPrior
@@ -99,7 +99,7 @@ def test_cnp_and_cs_in_any_order_with_repeats(sentences, rng):
 
 def test_a_samples_fluency_is_its_log_probability():
     torch.manual_seed(0)
-    model = Explainer(["<pad>", "<edge>", "<unknown>", "red", "beak"], 2, 6, 16, 0.5).eval()
+    model = SentenceGenerator(["<pad>", "<edge>", "<unknown>", "red", "beak"], 2, 6, 16, 0.5).eval()
     context = model.context(torch.randn(1, 6), torch.tensor([1])).expand(50, -1)
     sentences, fluency = model.sample(context, 0.7, seed=3)
     assert torch.equal(sentences, model.sample(context, 0.7, seed=3)[0])
@@ -109,7 +109,7 @@ def test_a_samples_fluency_is_its_log_probability():
 
 def test_a_floor_cuts_short_only_the_samples_below_it():
     torch.manual_seed(0)
-    model = Explainer(["<pad>", "<edge>", "<unknown>", "red", "beak"], 2, 6, 16, 0.5).eval()
+    model = SentenceGenerator(["<pad>", "<edge>", "<unknown>", "red", "beak"], 2, 6, 16, 0.5).eval()
     context = model.context(torch.randn(1, 6), torch.tensor([1])).expand(50, -1)
     (whole, fluency), (short, so_far) = model.sample(context, seed=3), model.sample(context, seed=3, floor=-5)
     assert torch.equal(above := fluency > -5, so_far > -5)

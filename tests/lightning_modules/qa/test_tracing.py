@@ -5,7 +5,7 @@ import torch
 
 from datamodules.qa.pairs import Pair
 from lightning_modules.qa.influence import Influence
-from lightning_modules.qa.predictor import Predictor
+from lightning_modules.qa.predictor import QAPredictor
 from lightning_modules.qa.suspicion import judge
 from lightning_modules.qa.tracing import METHODS, Tracer
 from tests.standins import qa_rows, write_csv
@@ -13,7 +13,7 @@ from tests.standins import qa_rows, write_csv
 
 @pytest.fixture(scope="module")
 def model(trained):
-    return Predictor.load(trained / "qa")
+    return QAPredictor.load(trained / "qa")
 
 
 def test_influence_foretells_a_refit(model):
@@ -52,7 +52,7 @@ def test_no_tracer_sees_which_rows_were_flipped(cli, tiny, metrics):
     ]
     clean = write_csv(Path("clean.csv"), qa_rows())
     cli("run", "qa/tracing", *tiny[1:], *files, f"data.train={clean}", "data.keep=all", "--out", "study")
-    noisy = [[pair.question, pair.answer, pair.label] for pair in Predictor.load(Path("study/qa")).train.pairs]
+    noisy = [[pair.question, pair.answer, pair.label] for pair in QAPredictor.load(Path("study/qa")).train.pairs]
     assert noisy != qa_rows()
     cli("run", *tiny, *files, f"data.train={write_csv(Path('noisy.csv'), noisy)}", "--out", "blind")
     for method in METHODS:

@@ -15,7 +15,7 @@ from datamodules.explain.examples import Example
 from datamodules.io.files import seed_from
 from datamodules.photo_data import Batch
 from lightning_modules.backends.scene_encoder import VisionSettings
-from lightning_modules.explain.explainer import Explainer, reinforce
+from lightning_modules.explain.explainer import SentenceGenerator, reinforce
 from lightning_modules.explain.reward import SentenceClassifier
 from lightning_modules.explain.stages.classifier import ClassStage, Dropout
 from lightning_modules.explain.words import EDGE, PAD
@@ -24,7 +24,7 @@ from lightning_modules.vision.metrics import Share
 SAMPLES = 3  # sentences drawn for a photo, in training and in measuring
 
 
-class TrainExplainer(ClassStage):
+class Explainer(ClassStage):
     def __init__(
         self,
         vision: VisionSettings,
@@ -44,7 +44,7 @@ class TrainExplainer(ClassStage):
     def build(self) -> None:
         self.reader = SentenceClassifier.load(self.exported("reward"), self.encoder.device)
         words, width = self.reader.arguments["words"], self.photos(self.data.train[:1]).shape[1]
-        self.explainer = Explainer(
+        self.explainer = SentenceGenerator(
             words, len(self.data.classes), width, self.hparams["hidden"], self.hparams["dropout"]
         )
 

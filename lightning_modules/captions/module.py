@@ -24,7 +24,7 @@ from lightning_modules.captions.evidence import MEASURES, Evidence, Vocabulary, 
 from lightning_modules.captions.results import write_results
 from lightning_modules.captions.scorers import WEIGHTS, Case, MeanGrounder, Method, PaperCritic, Scorer, WordByWord
 from lightning_modules.captions.tasks import TASKS, Trial
-from lightning_modules.vision.critic import PhraseCritic
+from lightning_modules.vision.critic import CriticNetwork
 from lightning_modules.vision.metrics import Share
 from lightning_modules.vision.stage import MainStage, in_float32
 
@@ -33,7 +33,7 @@ TRAINED = ("critic", "paper", "blind")
 KEPT = 1024  # photos whose evidence stays in memory between epochs
 
 
-class TrainCaptionCritic(MainStage):
+class PhraseCritic(MainStage):
     """The arguments are described in experiments/foil/critic.yaml."""
 
     def __init__(
@@ -75,13 +75,13 @@ class TrainCaptionCritic(MainStage):
             "blind": PaperCritic(self.critics["blind"], blind=True),
         }
 
-    def new_critic(self, name: str) -> PhraseCritic:
+    def new_critic(self, name: str) -> CriticNetwork:
         if self.restored:
-            return PhraseCritic.load(self.restored / name, self.encoder.device)
+            return CriticNetwork.load(self.restored / name, self.encoder.device)
         region = self.evidence(self.data.train[0].photo).scene.ground(text := self.vocabulary.vectors[:1]).features
         hidden, dropout = self.hparams["hidden"], self.hparams["dropout"]
         scores = len(MEASURES) if name == "critic" else 1
-        return PhraseCritic(text.shape[1], region.shape[1], scores, hidden, dropout, phrase_head=False)
+        return CriticNetwork(text.shape[1], region.shape[1], scores, hidden, dropout, phrase_head=False)
 
     def prepare(self, items: Sequence[Pairs], *, training: bool = False, correcting: bool = False) -> None:
         """Chunk these photos' captions, and encode at once all that the scorers will ask of them."""

@@ -15,14 +15,14 @@ from torchmetrics.utilities.distributed import gather_all_tensors
 from datamodules.io.errors import InputError
 from datamodules.io.files import seed_from
 from datamodules.io.progress import progress
-from datamodules.qa.datamodule import Batch, PairData
-from datamodules.qa.stream import StreamedPairData
+from datamodules.qa.datamodule import Batch, QADataModule
+from datamodules.qa.stream import StreamedQADataModule
 from lightning_modules.backends.pair_cache import cached_features
 from lightning_modules.backends.pair_encoder import Encoded, EncoderSettings, PairEncoder, members, pinned, report_cut
 from lightning_modules.evidence.memory import Addressing, Write
 from lightning_modules.qa.head import Head, ranking_loss
 from lightning_modules.qa.metrics import MAP, MRR, PrecisionAt1
-from lightning_modules.qa.predictor import Predictor, Rows
+from lightning_modules.qa.predictor import QAPredictor, Rows
 from lightning_modules.qa.results import write_results
 from lightning_modules.schedule import warm_up_then_fall
 
@@ -32,7 +32,7 @@ START_SAMPLE = 4096  # training rows that the projection is fitted to
 SCALAR_LR = 0.02  # the bias and the shortcut have a long way to go, and cannot overfit
 
 
-class Ranker(LightningModule):
+class MemoryQA(LightningModule):
     """The arguments are described in experiments/qa/_base.yaml."""
 
     def __init__(
@@ -68,8 +68,8 @@ class Ranker(LightningModule):
             self.test_metrics[control] = _ranking_metrics(f"test/{control}/")
 
     @classmethod
-    def from_export(cls, folder: Path, **arguments: Any) -> "Ranker":
-        exported = Predictor.load(folder)
+    def from_export(cls, folder: Path, **arguments: Any) -> "MemoryQA":
+        exported = QAPredictor.load(folder)
         ranker = cls(**arguments | {"encoder": exported.settings["encoder"]})
         ranker.head, ranker.is_restored = exported.head, True
         ranker.load_state_dict(exported.weights, strict=False)
@@ -80,11 +80,11 @@ class Ranker(LightningModule):
         return {role: {"name": own["name"], "revision": own["revision"]} for role, own in models}
 
     @property
-    def data(self) -> PairData:
+    def data(self) -> QADataModule:
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
     def setup(self, stage: str) -> None:
-        if not self.encoder and isinstance(self.data, StreamedPairData):
+        if not self.encoder and isinstance(self.data, StreamedQADataModule):
             raise InputError(
                 "Streamed rows are not cached, so the encoder must be fine-tuned. Set encoder.train_layers."
             )
@@ -97,7 +97,7 @@ class Ranker(LightningModule):
         if not hasattr(self, "head"):
             self.head = Head(**self.head_settings)
             if stage_name := self.hparams["start_from"]:
-                earlier = Predictor.load(Path(self.trainer.default_root_dir).parent / stage_name).weights
+                earlier = QAPredictor.load(Path(self.trainer.default_root_dir).parent / stage_name).weights
                 self.load_state_dict({k: v for k, v in earlier.items() if k.startswith("encoder.")}, strict=False)
 
     def encode(self, ids: Tensor) -> Encoded:
@@ -194,7 +194,7 @@ class Ranker(LightningModule):
             if name.startswith("head.") or name not in frozen
         }
         loss = {"listwise": self.hparams["listwise"], "penalty": self.penalty}
-        predictor = Predictor({"encoder": self.settings, "head": self.head_settings, "loss": loss}, weights, rows)
+        predictor = QAPredictor({"encoder": self.settings, "head": self.head_settings, "loss": loss}, weights, rows)
         folder = Path(self.trainer.default_root_dir)
         predictor.save(folder / "export")
         if self.head.memory:

@@ -1,0 +1,5 @@
+from lightning_modules.sections import Section
+
+
+def sections(module: object) -> list[Section]:
+    return []
