@@ -8,7 +8,7 @@ ifdef DATA
 export FIELDMARK_DATA := $(DATA)
 endif
 
-.PHONY: help demo run sweep-cells dashboard test lint wheel bench
+.PHONY: help demo run sweep-cells dashboard check-device test lint wheel bench
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,6 +27,9 @@ sweep-cells: .venv/.base ## 0, 2, 16, 32 and 64 memory cells over 3 seeds; takes
 
 dashboard: .venv/.dashboard ## create the standard W&B dashboard: ARGS="ENTITY [PROJECT]"
 	@$(BIN)/python -m fieldmark.dashboard $(ARGS)
+
+check-device: .venv/.base ## try every model on this machine's GPUs against the CPU, with no download and no data
+	@$(BIN)/python -m fieldmark.check_device $(ARGS)
 
 test: lint ## lint, then run the tests
 	$(BIN)/pytest $(ARGS)
