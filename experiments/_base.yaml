@@ -28,4 +28,10 @@ published:
   key: null
   figures: {}
 
+# Further metrics that `sweep` and `compare` show in their table, and plot beside the main one.
+plots: []
+
+# Setting a key selects a value: {a key or section: {another key: its value}}.
+implies: {}
+
 stages: {}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from datamodules.io.files import digest, existing, read_json
-from fieldmark.config.compose import Config, differences, flatten, settings
+from fieldmark.config.keys import Config, differences, flatten, settings
 from fieldmark.run_folder import RunFolder
 
 RESAMPLES = 10_000

@@ -10,7 +10,7 @@ import yaml
 from datamodules.io.errors import InputError, first_line
 from datamodules.io.files import existing, read_json
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,7 @@ class RunFolder:
     def config(self) -> dict[str, Any]:
         """Read as plain YAML: nothing in a stranger's run is interpolated, imported or called."""
         try:
-            config = dict(yaml.safe_load(existing(self.path / "config.yaml").read_text(encoding="utf-8")))
-            if "list_size" in config.get("data", {}):  # a QA run; some lack this key, and must still resume
-                config["data"].setdefault("negatives", 8)
-            return config
+            return dict(yaml.safe_load(existing(self.path / "config.yaml").read_text(encoding="utf-8")))
         except (yaml.YAMLError, TypeError, ValueError) as error:
             raise InputError(f"{self.path / 'config.yaml'} is damaged: {first_line(error)}") from None
 

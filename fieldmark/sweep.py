@@ -12,7 +12,9 @@ from pathlib import Path
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest, file_digest, read_json, write_json
-from fieldmark.config.compose import Config, compose, flatten, full_key, stage_data
+from fieldmark.config.compose import compose
+from fieldmark.config.keys import Config, flatten, stage_data
+from fieldmark.config.overrides import full_key
 from fieldmark.run_folder import RunFolder
 
 log = logging.getLogger(__name__)

@@ -1,10 +1,11 @@
 """Finding an experiment's YAML, merging it over its bases, and applying overrides. Imports nothing heavy."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import yaml
 from omegaconf import OmegaConf
@@ -14,8 +15,21 @@ from datamodules.io.defaults import EXPERIMENTS, ROOT
 from datamodules.io.errors import InputError, first_line, suggest
 from datamodules.io.files import existing
 from datamodules.io.tables.text import read_text
+from fieldmark.config.keys import Config, flatten, merge, resolve, settings, stage_data, to_yaml
+from fieldmark.config.overrides import apply_implications, override
+from fieldmark.config.saved import is_resolved, keep_absolute_paths, references, with_references
 
-Config = dict[str, Any]
+__all__ = [
+    "Config",
+    "compose",
+    "description",
+    "experiments",
+    "flatten",
+    "override",
+    "settings",
+    "stage_data",
+    "to_yaml",
+]
 
 OmegaConf.register_resolver("packaged", lambda name: str(ROOT / name), replace=True)
 
@@ -32,8 +46,15 @@ STAGE: Config = {
     "patience": None,
     "from": None,
 }
-# An override may add a key here; the constructor's signature judges it. Elsewhere the YAML must have the key.
-OPEN_SECTIONS = re.compile(r"trainer|stages\.[^.]+\.(trainer|data)")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One YAML file in a chain of bases."""
+
+    values: Config
+    is_built_in: bool
+    resolved: Config | None = None  # the file as it stands, if `run` or `show` wrote it
 
 
 def experiments() -> dict[str, Path]:
@@ -42,122 +63,57 @@ def experiments() -> dict[str, Path]:
 
 
 def description(experiment: str) -> str:
-    return str(_with_bases(_find(experiment, Path()), ()).get("description", ""))
+    return str(_merged(_layers(_find(experiment, Path()))).get("description", ""))
 
 
 def compose(experiment: str, overrides: Sequence[str] = (), *, complete: bool = True) -> Config:
-    """The resolved config. Unless `complete`, a required value may stay `???`."""
+    """The resolved config. Unless `complete`, a required value may stay `???`.
+
+    Its `origin` holds the keys that the user `changed` from the built-in values, and its `references` (see saved.py).
+    """
     path = _find(experiment, Path())
-    defaults = _load(EXPERIMENTS / "_base.yaml")
     name = experiment if experiment in experiments() else path.stem
-    config = _merge({"name": name} | defaults, _with_bases(path, ()))
-    _check_layout(config, path, ["name", *defaults])
-    config["stages"] = {name: _merge(STAGE, stage) for name, stage in config["stages"].items() if stage is not None}
-    override(config, overrides)
+    root = Layer({"name": name} | _load(EXPERIMENTS / "_base.yaml"), is_built_in=True)
+    layers = [root, *_layers(path)]
+    saved = next((layer.resolved for layer in layers if layer.resolved), None)
+    config = _merged(layers)
+    _check_layout(config, path, [*root.values, *(saved or ())])
+    config["stages"] = {name: merge(STAGE, stage) for name, stage in config["stages"].items() if stage is not None}
+
+    # A file that has `implies` lists all the keys, as a built-in base does, and so chooses none of them.
+    own = [layer for layer in layers if not (layer.is_built_in or layer.resolved or "implies" in layer.values)]
+    user_keys = [*flatten(_merged(own)), *override(config, overrides)]
+    if saved and "origin" not in saved:
+        _refuse_copied_keys(user_keys, saved, list(root.values), path)
+    changed = _changed(config, layers, user_keys)
+    apply_implications(config, user_keys)
+
     missing = [key for key, value in flatten(config).items() if value == "???"]
     if missing and complete:
         raise InputError(f"{experiment} needs a value for {missing[0]}. Add {missing[0]}=… to the command.")
-    try:
-        return cast(Config, OmegaConf.to_container(OmegaConf.create(config), resolve=True))
-    except OmegaConfBaseException as error:
-        raise InputError(f"{error.full_key}: {first_line(error)}") from None
+    resolved = resolve(config)
+    if saved:
+        keep_absolute_paths(resolved, saved)
+    if saved and "origin" not in saved:
+        return resolved  # its references are lost, and an empty list would say that it has none
+    return resolved | {"origin": {"changed": changed, "references": references(config)}}
 
 
-def override(config: Config, overrides: Sequence[str]) -> None:
-    """Apply `key=value` texts in place."""
-    for text in overrides:
-        key, equals, value = text.partition("=")
-        if not equals:
-            raise InputError(f"'{text}' is not an override. Write key=value.")
-        *parents, leaf = full_key(config, key).split(".")
-        section = config
-        for parent in parents:
-            section = section[parent]
-        old, new = section.get(leaf), _parse(value)
-        if isinstance(old, dict) and not isinstance(new, dict):
-            raise InputError(f"{key} is a section. Set one of its keys: {', '.join(f'{key}.{name}' for name in old)}.")
-        if isinstance(old, dict):
-            new = _merge(old, new)
-        elif isinstance(old, str) and isinstance(new, bool):
-            new = value  # YAML reads off, no and on as booleans
-        section[leaf] = new
+def _changed(config: Config, layers: Sequence[Layer], user_keys: Collection[str]) -> list[str]:
+    """The user's keys whose values are not the built-in ones."""
+    given = flatten(_merged([layer for layer in layers if layer.is_built_in or layer.resolved]))
+    now = flatten(config)
+    earlier = [key for layer in layers for key in (layer.resolved or {}).get("origin", {}).get("changed", [])]
+    return sorted({*earlier, *(key for key in user_keys if now.get(key) != given.get(key))})
 
 
-def full_key(config: Config, key: str) -> str:
-    """Check an override's key. Those under `model` may go without that prefix: `cells=0`."""
-    known = {name: None for name, _ in _walk(config)}
-    for name in (key, f"model.{key}"):
-        parent = name.rpartition(".")[0]
-        if name in known or (parent in known and OPEN_SECTIONS.fullmatch(parent)):
-            return name
-    elsewhere = [name for name in known if name.endswith(f".{key}") and not name.startswith(("stages", "published"))]
-    short = [name.removeprefix("model.") for name in known if name.startswith("model.")]
-    hint = f"Did you mean '{elsewhere[0]}'?" if elsewhere else suggest(key, [*known, *short])
-    raise InputError(f"Unknown key '{key}'. {hint if hint.startswith('Did') else '`fieldmark show` lists the keys.'}")
-
-
-def flatten(config: Mapping[str, Any]) -> Config:
-    """The values by dotted key."""
-    return {key: value for key, value in _walk(config) if not isinstance(value, Mapping)}
-
-
-def settings(config: Config) -> Config:
-    """By dotted key, the values that can change a result, less the stages' copies of top-level ones."""
-    flat = flatten({key: value for key, value in config.items() if key not in ("description", "wandb", "published")})
-
-    def is_copy(key: str) -> bool:
-        match key.split("."):
-            case ["stages", stage, section, *rest]:
-                originals = [[section, *rest], rest, [section, stage, *rest]]
-            case ["model", _, *rest]:
-                originals = [["model", *rest]]
-            case _:
-                originals = []
-        return any(name in flat and flat[name] == flat[key] for name in map(".".join, originals))
-
-    return {key: value for key, value in flat.items() if not (re.match(r"stages\..*\.from$", key) or is_copy(key))}
-
-
-def differences(configs: Sequence[Config]) -> list[str]:
-    """The keys of the settings on which the configs do not all agree."""
-    flats = [settings(config) for config in configs]
-    keys = dict.fromkeys(key for flat in flats for key in flat)
-    return [key for key in keys if any(flat.get(key) != flats[0].get(key) for flat in flats)]
-
-
-def stage_data(config: Config, stage: Config) -> Config:
-    """The arguments of a stage's DataModule."""
-    return dict(stage["data"] if stage.get("own_data") else config["data"] | stage["data"])
-
-
-def to_yaml(config: Config) -> str:
-    return OmegaConf.to_yaml(OmegaConf.create(config))
-
-
-def _walk(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in config.items():
-        yield f"{prefix}{key}", value
-        if isinstance(value, Mapping):
-            yield from _walk(value, f"{prefix}{key}.")
-
-
-def _parse(text: str) -> Any:
-    """YAML's reading of an override's value, or the text itself where YAML would mangle a name or a path."""
-    if re.match(r"0\d", text) or (not text.startswith(("[", "{", "'", '"')) and re.search(r" #|:( |$)", text)):
-        return text
-    try:
-        return cast(Config, OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"])))["value"]
-    except (yaml.YAMLError, OmegaConfBaseException):
-        return text
-
-
-def _merge(base: Config, changes: Config) -> Config:
-    """A deep copy of `base` with `changes`. Unlike OmegaConf's merge, it leaves interpolations alone."""
-    merged = {key: _merge(value, {}) if isinstance(value, dict) else value for key, value in base.items()}
-    for key, value in changes.items():
-        old = merged.get(key)
-        merged[key] = _merge(old if isinstance(old, dict) else {}, value) if isinstance(value, dict) else value
-    return merged
+def _refuse_copied_keys(user_keys: Collection[str], saved: Config, runner_keys: Sequence[str], path: Path) -> None:
+    for key in user_keys:
+        if key == "seed" or key.partition(".")[0] not in runner_keys:
+            raise InputError(
+                f"{path} is of format 1, and its stages hold their own copies of {key}. "
+                f"Start from the experiment ({saved['name']}), or set the key under stages.NAME."
+            )
 
 
 def _find(name: str, beside: Path) -> Path:
@@ -179,32 +135,43 @@ def _load(path: Path) -> Config:
     try:
         if (config := _parse_yaml(read_text(path))) is None:
             raise InputError(f"{path} should hold a mapping of keys to values.")
-        return _merge(config, {})
+        return merge(config, {})
     except (yaml.YAMLError, OmegaConfBaseException) as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or first_line(error)
         raise InputError(f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML ({cause}).") from None
 
 
-def _with_bases(path: Path, children: tuple[Path, ...]) -> Config:
+def _layers(path: Path, children: tuple[Path, ...] = ()) -> list[Layer]:
+    """The file's bases, and then the file."""
     if path in children:
         raise InputError(f"{path} is its own base.")
-    config = _load(path)
-    base = config.pop("base", None)
-    return _merge(_with_bases(_find(str(base), path.parent), (*children, path)), config) if base else config
+    values = _load(path)
+    if is_resolved(values):
+        return [Layer(with_references(values, path), is_built_in=False, resolved=values)]
+    base = values.pop("base", None)
+    bases = _layers(_find(str(base), path.parent), (*children, path)) if base else []
+    return [*bases, Layer(values, is_built_in=path.resolve().is_relative_to(EXPERIMENTS.resolve()))]
 
 
-def _check_layout(config: Config, path: Path, runner_keys: Sequence[str]) -> None:
-    """A top-level key is the runner's, or is read by some `${…}`. Anything else is a typo."""
+def _merged(layers: Sequence[Layer]) -> Config:
+    return reduce(merge, (layer.values for layer in layers), {})
+
+
+def _check_layout(config: Config, path: Path, known: Sequence[str]) -> None:
+    """A top-level key is a `known` one, or is read by some `${…}`. Anything else is a typo."""
     read = re.findall(r"\$\{(\w+)", str(config))
     for key in config:
-        if key not in runner_keys and key not in read:
-            valid = ["base", *runner_keys, *(name for name in read if name in config)]
+        if key not in known and key not in read:
+            valid = ["base", *known, *(name for name in read if name in config)]
             hint = f"Did you mean 'model.{key}'?" if key in config.get("model", {}) else suggest(str(key), valid)
             raise InputError(f"{path}: unknown key '{key}'. {hint}")
-    for key in ("trainer", "data", "wandb", "stages", "published"):
+    for key in ("trainer", "data", "wandb", "stages", "published", "implies"):
         if not isinstance(config[key], dict):
             raise InputError(f"{path}: '{key}' should be a mapping of keys to values.")
+    for key, implied in config["implies"].items():
+        if not isinstance(implied, dict | None):
+            raise InputError(f"{path}: 'implies.{key}' should be a mapping of keys to values.")
     for name, stage in config["stages"].items():
         if not re.fullmatch(r"[\w-]+", str(name)) or not isinstance(stage, dict | None):
             raise InputError(f"{path}: the stage '{name}' needs a plain name, and a mapping under it.")

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from datamodules.io.errors import InputError, suggest
 from fieldmark.config.components import find_class
-from fieldmark.config.compose import Config, stage_data
+from fieldmark.config.keys import Config, stage_data
 from fieldmark.config.signatures import Name, check_call, check_value
 
 Action = Literal["fit", "validate", "test", "predict"]
@@ -51,6 +51,7 @@ def plan(config: Config, *, trusted: bool = True) -> list[Stage]:
     """Check every stage. Paths in the config's `data` become absolute, so that the saved config works from anywhere."""
     check_value(NonNegativeInt, config["seed"], "seed")
     config["wandb"] = check_value(WandbSettings, config["wandb"], "wandb")
+    check_value(list[str], config.get("plots", []), "plots")
     config["main"] = config["main"] or list(config["stages"])[-1]
     if config["main"] not in config["stages"]:
         raise InputError(

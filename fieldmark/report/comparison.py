@@ -7,9 +7,9 @@ from typing import Any
 
 from datamodules.io.files import atomic
 from fieldmark.compare import Group, best_on_dev, paired_difference
-from fieldmark.config.compose import to_yaml
+from fieldmark.config.keys import to_yaml
 from fieldmark.report.page import write_page
-from fieldmark.report.plots import draw
+from fieldmark.report.plots import SideBySide, draw
 from fieldmark.terminal import format_cell
 from lightning_modules.sections import Cell, Section, Series, Table
 
@@ -20,9 +20,15 @@ def write_comparison(groups: Sequence[Group], folder: Path) -> Table:
     names = dict.fromkeys(name for group in groups for run in group.runs for name in run.metrics)
     followed = first.config["stages"][first.config["main"]]["monitor"]
     main = [name for name in names if name == followed or (name.startswith("test/") and name.count("/") == 1)]
-    table, plot = _table(groups, main or list(names)), _plot(groups, main or list(names))
-    sections: list[Section] = [replace(table, title="Results"), *([replace(plot, title="Plot")] if plot.lines else [])]
-    if others := [name for name in names if name not in main]:
+    asked = {name for group in groups for name in group.runs[0].config.get("plots", [])}
+    further = [name for name in names if name in asked]
+    table = _table(groups, list(dict.fromkeys([*(main or names), *further])))
+    panels = [_main_plot(groups, main or list(names)), *(_plot(groups, [name], name) for name in further)]
+    plot = SideBySide(title=_recipe(groups), panels=panels)
+    sections: list[Section] = [replace(table, title="Results")]
+    if panels[0].lines:
+        sections.append(replace(plot, title="Plot"))
+    if others := [name for name in names if name not in main + further]:
         rows: list[list[Cell]] = [[name, *(_shown(group, name) for group in groups)] for name in others]
         sections.append(
             Table(
@@ -93,15 +99,20 @@ def _table(groups: Sequence[Group], metrics: Sequence[str]) -> Table:
     )
 
 
-def _plot(groups: Sequence[Group], metrics: Sequence[str]) -> Series:
-    """The followed metric and its test twin, beside the published figures."""
+def _main_plot(groups: Sequence[Group], metrics: Sequence[str]) -> Series:
+    """The followed metric and its test twin."""
     measure = metrics[0].rpartition("/")[2] if metrics else ""
+    return _plot(groups, [name for name in metrics if name.endswith(measure)], measure)
+
+
+def _plot(groups: Sequence[Group], metrics: Sequence[str], y: str) -> Series:
+    """A line for each metric, beside its published figures."""
     labels = [label if len(label := _label(group)) <= 24 else f"row {i}" for i, group in enumerate(groups, 1)]
     lines: dict[str, list[list[Any]]] = {}
-    for metric in (name for name in metrics if name.endswith(measure)):
+    for metric in metrics:
         spreads = zip(labels, (group.spread(metric) for group in groups), strict=True)
         lines[metric] = [[label, *spread] for label, spread in spreads if spread]
         if figures := _published(groups, metric):
             source = groups[0].runs[0].config["published"]["source"]
             lines[source] = [[label, figure] for label, figure in zip(labels, figures, strict=True) if figure]
-    return Series(title=_recipe(groups), x=", ".join(groups[0].settings)[:80], y=measure, lines=lines)
+    return Series(title=_recipe(groups), x=", ".join(groups[0].settings)[:80], y=y, lines=lines)

@@ -8,9 +8,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from datamodules.io.files import write_text
 from fieldmark.report.pictures import colour
-from fieldmark.report.plots import draw
+from fieldmark.report.plots import Plot, draw
 from fieldmark.terminal import format_cell
-from lightning_modules.sections import Bars, Section, Series
+from lightning_modules.sections import Section, Series
 
 
 def write_page(
@@ -40,5 +40,5 @@ def _inset(box: Sequence[float]) -> str:
     return " ".join(f"{gap:.2%}" for gap in (y0, 1 - x1, 1 - y1, x0))
 
 
-def _data_url(section: Series | Bars, wide: bool = False) -> str:
+def _data_url(section: Plot, wide: bool = False) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(draw(section, 'svg', wide=wide)).decode()}"

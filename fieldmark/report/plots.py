@@ -2,15 +2,18 @@
 
 import io
 import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lightning_modules.sections import Bars, Series
+from lightning_modules.sections import Bars, Section, Series
 
 COLOURS = ("#1f6f6b", "#c9732b", "#5b6ea8", "#8a8f98", "#a23b5c", "#6d8f2f")
+UNNAMED = "#3b434b"  # for lines that the legend does not list
 STYLE = {
     "font.size": 9,
     "text.parse_math": False,  # a $ in a user's text is a dollar
@@ -22,25 +25,46 @@ STYLE = {
 }
 
 
-def draw(section: Series | Bars, format: str, *, wide: bool = False) -> bytes:
+@dataclass(kw_only=True)
+class SideBySide(Section):
+    panels: list[Series]
+
+
+Plot = Series | Bars | SideBySide
+
+
+def draw(plot: Plot, format: str, *, wide: bool = False) -> bytes:
     """The plot as `svg` or `png`."""
+    panels: Sequence[Series | Bars] = plot.panels if isinstance(plot, SideBySide) else [plot]
     with rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(8, 3.2) if wide else (3.8, 2.5), layout="constrained")
-        axes = figure.subplots()
-        named = _lines(axes, section) if isinstance(section, Series) else _bars(axes, section)
-        axes.set(xlabel=section.x, ylabel=section.y, axisbelow=True)
-        axes.grid(axis="y", color="#e6e8eb")
-        if named > 1:
-            figure.legend(loc="outside lower center", ncols=min(named, 4 if wide else 2))
+        size = (max(8, 4 * len(panels)), 3.2) if wide else (3.8, 2.5)
+        figure = Figure(figsize=size, layout="constrained")
+        for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+            if isinstance(panel, Series):
+                _lines(axes, panel)
+            else:
+                _bars(axes, panel)
+            axes.set(xlabel=panel.x, ylabel=panel.y, axisbelow=True)
+            axes.grid(axis="y", color="#e6e8eb")
+        handles, names = figure.axes[
+            0
+        ].get_legend_handles_labels()  # a further panel has one line, which its axis names
+        if len(names) > 1:
+            figure.legend(handles, names, loc="outside lower center", ncols=min(len(names), 4 if wide else 2))
+        for axes in figure.axes[1:]:
+            for line in (*axes.lines, *axes.collections):
+                line.set(color=UNNAMED)
+            axes.update_datalim([(0, 0)], updatex=False)
+            axes.autoscale_view()
         if format == "png":  # it travels without the page's heading
-            axes.set_title(section.title, loc="left")
+            figure.suptitle(plot.title, x=0.01, ha="left")
         image = io.BytesIO()
         figure.savefig(image, format=format, dpi=160, metadata={"Date": None} if format == "svg" else None)
     return image.getvalue()
 
 
-def _lines(axes: Axes, series: Series) -> int:
+def _lines(axes: Axes, series: Series) -> None:
     """Numbers on x are a scale; texts are categories, evenly spaced."""
     for i, (name, points) in enumerate(series.lines.items()):
         x, y = [point[0] for point in points], [point[1] for point in points]
@@ -48,10 +72,9 @@ def _lines(axes: Axes, series: Series) -> int:
         axes.errorbar(x, y, spread, label=name, color=COLOURS[i % len(COLOURS)], marker="o", markersize=3, capsize=3)
         if isinstance(x[0], int):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return len(series.lines)
 
 
-def _bars(axes: Axes, bars: Bars) -> int:
+def _bars(axes: Axes, bars: Bars) -> None:
     floor: list[float] = []
     for i, (name, heights) in enumerate(bars.stacks.items()):
         floor = floor or [0.0] * len(heights)
@@ -59,4 +82,3 @@ def _bars(axes: Axes, bars: Bars) -> int:
         floor = [low + height for low, height in zip(floor, heights, strict=True)]
     axes.xaxis.set_major_locator(MaxNLocator(16, integer=True))
     axes.set_xlim(-0.6, len(floor) - 0.4)
-    return len(bars.stacks)

@@ -20,6 +20,7 @@ from fieldmark.report.run import run_sections, write_run_report
 from fieldmark.run_folder import RunFolder
 from fieldmark.training.checkpoints import read_checkpoint, resume_point
 from fieldmark.training.ranks import Ranks
+from fieldmark.training.resume import resumed_config
 from fieldmark.training.start import claim, resumed
 from fieldmark.training.tracking import Tracker
 from fieldmark.training.trainer import build_trainer
@@ -32,7 +33,11 @@ log = logging.getLogger(__name__)
 def run(config: Config, out: Path | None = None, *, resume: bool = False, overwrite: bool = False) -> RunFolder | None:
     """Check everything, then run the stages that are not done. Only the first rank gets the folder back."""
     out = resumed(config, out) if resume else out
-    stages, seed = plan(config), config["seed"]
+    stages = plan(config)
+    if resume and out and RunFolder(out).exists:
+        config = resumed_config(RunFolder.open(out, finished=False), config)
+        stages = plan(config)
+    seed = config["seed"]
     trainers = [build_trainer(stage, Path(), seed) for stage in stages]
     for stage in stages:
         _check_files(stage)

@@ -13,20 +13,19 @@ from typing import Any
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import write_json, write_text
-from fieldmark.config.compose import Config, differences, flatten, to_yaml
+from fieldmark.config.keys import Config, to_yaml
 from fieldmark.run_folder import FORMAT, RunFolder
+from fieldmark.training.resume import check_inputs
 
 PACKAGES = ("fieldmark", "torch", "lightning", "torchmetrics", "transformers", "numpy")
 
 
 def resumed(config: Config, out: Path | None) -> Path:
-    """The folder to go on in. Where `config` leaves a precision on auto, it takes the one that the run began with."""
+    """The folder to go on in."""
     if not out:
         out = _home(config) / (_home(config) / "latest").resolve().name
         if not RunFolder(out).exists:
             raise InputError(f"There is no run to resume in {_home(config)}. Name its folder with --out.")
-    if RunFolder(out).exists and (out / "config.yaml").exists():
-        _keep_precision(config, RunFolder(out).config)
     return out
 
 
@@ -34,7 +33,7 @@ def claim(config: Config, inputs: dict[str, Any], out: Path | None, *, resume: b
     """`inputs` holds each stage's data hashes and model revisions."""
     folder = RunFolder(out or _new_folder(_home(config)))
     if folder.exists and resume:
-        _check_unchanged(RunFolder.open(folder.path, finished=False), config, inputs)
+        check_inputs(folder, inputs)
         return folder.path
     if folder.exists and not overwrite:
         raise InputError(f"{folder.path} already holds a run. Choose another --out, or add --resume or --overwrite.")
@@ -56,14 +55,6 @@ def claim(config: Config, inputs: dict[str, Any], out: Path | None, *, resume: b
     return folder.path
 
 
-def _keep_precision(config: Config, begun: Config) -> None:
-    if config.get("precision") == "auto":
-        config["precision"] = begun.get("precision", "auto")
-    for key, section in config.items():
-        if isinstance(section, dict) and isinstance(begun.get(key), dict):
-            _keep_precision(section, begun[key])
-
-
 def _home(config: Config) -> Path:
     return Path("runs", config["name"].replace("/", "-"))
 
@@ -81,18 +72,3 @@ def _new_folder(home: Path) -> Path:
         (path.parent / "latest").unlink(missing_ok=True)
         (path.parent / "latest").symlink_to(path.name)
     return path
-
-
-def _check_unchanged(run: RunFolder, config: Config, inputs: dict[str, Any]) -> None:
-    if changed := differences([run.config, config]):
-        key = changed[0]
-        raise InputError(
-            f"Cannot resume {run.path}: {key} was {flatten(run.config).get(key)!r} and is now "
-            f"{flatten(config).get(key)!r}. Repeat the first command, or choose another --out."
-        )
-    before, now = flatten(run.manifest["inputs"]), flatten(inputs)
-    if changed := [key for key in before | now if before.get(key) != now.get(key)]:
-        raise InputError(
-            f"Cannot resume {run.path}: its input {changed[0].partition('.')[2]} has changed since the run began. "
-            "Restore it, or choose another --out."
-        )

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from fieldmark.config.compose import compose, experiments
+from fieldmark.config.keys import settings, to_yaml
 from fieldmark.config.plan import plan
 
 
@@ -83,3 +84,53 @@ def test_quick_commands_import_nothing_heavy(arguments):
     imported = {entry.split("|")[-1].strip() for entry in log.splitlines()}
     assert "omegaconf" in imported
     assert not imported & {"torch", "numpy", "lightning", "wandb", "matplotlib", "transformers"}
+
+
+@pytest.fixture
+def implying():
+    """A base in which `lr` belongs to one addressing, and the encoder's keys to the other."""
+    rules = "{model.lr: {model.addressing: dot}, model.encoder: {model.addressing: cosine}}"
+    Path("base.yaml").write_text(f"base: demo\nmodel: {{lr: 0.5}}\nimplies: {rules}")
+    return "base.yaml"
+
+
+def test_setting_a_key_selects_the_value_that_it_implies(implying):
+    def addressing(*arguments):
+        return compose(*arguments)["stages"]["qa"]["model"]["addressing"]
+
+    Path("mine.yaml").write_text("base: base.yaml\nmodel: {lr: 0.1}")
+    assert addressing(implying) == "cosine"
+    assert addressing(implying, ["lr=0.5"]) == addressing("mine.yaml") == "dot"
+    assert addressing(implying, ["model={lr: 1.0}", "addressing=dot"]) == "dot"
+    assert not [key for key in settings(compose(implying)) if key.startswith(("implies", "origin", "plots"))]
+
+
+@pytest.mark.parametrize("other", ["addressing=cosine", "encoder.layers=1"])
+def test_a_conflict_with_an_implied_value(cli, implying, other):
+    error = cli("show", implying, "lr=0.1", other, fails=True).err
+    assert all(text in error for text in ("model.lr", other.partition("=")[0], "Drop one"))
+
+
+def test_a_resolved_config_is_an_experiment_that_overrides_still_reach(cli, implying):
+    Path("saved.yaml").write_text(cli("show", implying, "cells=7").out)
+    assert compose("saved.yaml") == compose(implying, ["cells=7"])
+    assert compose("saved.yaml", ["lr=0.1", "seed=2"]) == compose(implying, ["cells=7", "lr=0.1", "seed=2"])
+    Path("saved.yaml").write_text(Path("saved.yaml").read_text().replace("\n  cells: 7", "\n  cells: 8"))
+    assert "stages.qa.model.cells is 7" in cli("show", "saved.yaml", fails=True).err
+
+
+@pytest.mark.parametrize("name", experiments())
+def test_every_experiments_saved_config_composes_to_itself(name, monkeypatch):
+    monkeypatch.delenv("FIELDMARK_DATA", raising=False)
+    required = [f"data.{key}=any" for key, value in compose(name, complete=False)["data"].items() if value == "???"]
+    plan(config := compose(name, required))
+    Path("config.yaml").write_text(to_yaml(config))
+    assert compose("config.yaml") == config
+    if "data.train=any" in required:
+        assert compose("config.yaml", required)["data"]["train"] == "any"
+
+
+def test_a_config_of_format_1_is_an_experiment_whose_copied_keys_are_fixed(cli):
+    saved = Path(__file__).parents[1] / "fixtures/format-1/qa-run/config.yaml"
+    assert plan(compose(str(saved), ["trainer.max_epochs=9"]))[-1].model["cells"] == 3
+    assert "own copies of model.cells" in cli("show", saved, "cells=2", fails=True).err

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 import wandb
+import yaml
 from safetensors.torch import load_file
 
 from fieldmark.training.checkpoints import SafeCheckpoints
@@ -155,3 +156,16 @@ def test_a_loss_that_is_not_finite(cli, tiny):
 def test_no_network_for_a_model(command, tiny):
     result = command("run", *tiny, "encoder.name=nobody/nothing", HF_HUB_OFFLINE="1")
     assert result.err.startswith("error: Cannot get the model 'nobody/nothing'")
+
+
+def test_a_key_that_the_run_lacks_is_left_to_its_default_unless_the_user_changes_it(cli, tiny, trained, crash):
+    crash()
+    config, manifest = yaml.safe_load(Path("run/config.yaml").read_text()), json.loads(Path("run/run.json").read_text())
+    del config["data"]["negatives"], config["origin"], config["plots"], manifest["inputs"]["qa"]["encoder"]
+    Path("run/config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    Path("run/run.json").write_text(json.dumps(manifest | {"format": 1}))
+    line = ["run", *tiny, "--out", "run", "--resume"]
+    assert "began without data.negatives" in cli(*line, "data.negatives=3", fails=True).err
+    assert "began without trainer.max_steps" in cli(*line, "trainer.max_steps=3", fails=True).err
+    cli(*line, "data.negatives=8")
+    assert_same_run("run", trained)

@@ -15,7 +15,7 @@ def weights(run):
 
 def test_the_run_folder(trained, metrics):
     manifest, logged = json.loads((trained / "run.json").read_text()), metrics(trained)
-    assert (manifest["format"], manifest["seed"]) == (1, 0)
+    assert (manifest["format"], manifest["seed"]) == (2, 0)
     assert {"torch", "lightning"} < manifest["versions"].keys()
     assert manifest["inputs"]["qa"]["encoder"]["revision"]
     assert manifest["inputs"]["qa"]["data"]["test"]["questions"] == 9

@@ -6,6 +6,7 @@ import statistics
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.fieldmark.test_wandb import read_back
 from tests.standins import qa_rows, write_csv
@@ -71,3 +72,15 @@ def test_runs_tested_on_different_data_are_not_paired(cli, tiny, trained):
 def test_per_question_scores_average_to_the_metric(trained, metrics):
     values = json.loads((trained / "qa/per_example.json").read_text())["values"]
     assert statistics.mean(values) == pytest.approx(metrics(trained)["test/map"])
+
+
+def test_further_metrics_join_the_table_and_the_plot(cli, variant, metrics):
+    for cells, rows in ((0, 8000), (2, 4100), (16, 650), (64, 190)):
+        variant(run := f"grid/{cells}", 0, cells, [0.5, 0.5 + cells / 1000])
+        Path(run, "metrics.json").write_text(json.dumps(metrics(run) | {"rows": rows, "unasked": 1.0}))
+        config = yaml.safe_load(Path(run, "config.yaml").read_text())
+        Path(run, "config.yaml").write_text(yaml.safe_dump(config | {"plots": ["rows", "absent"]}))
+    table = cli("compare", "grid", "--out", "both").out
+    assert "4100" in table
+    assert "unasked" not in table
+    assert 'alt="map and rows by model.cells"' in Path("both/report.html").read_text()
