@@ -14,7 +14,7 @@ from datamodules.explain.drafting import draft_lexicon
 from datamodules.explain.examples import Example, hold_out, read_examples
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest
-from datamodules.photo_data import PhotoDataModule
+from datamodules.photo_data import PhotoDataModule, item_key
 from datamodules.text.lexicon import BUILT_IN, Lexicon
 from datamodules.text.tagger import Tagger, check_tagger
 
@@ -105,11 +105,6 @@ class CubDataModule(ExplainData):
     def cub(self) -> Cub:
         return Cub(self.root)
 
-    @property
-    def is_public(self) -> bool:  # type: ignore[override]
-        """A user's own photos can be in this layout too."""
-        return any(name.startswith("001.Black_footed_Albatross/") for name in self.cub.files.values())
-
     def read(self, split: str) -> list[Example]:
         return self.cub.examples(training=False) if split == "test" else self._cut[split]
 
@@ -124,7 +119,10 @@ class CubDataModule(ExplainData):
 class DrawnBirdsDataModule(CubDataModule):
     """Draws its birds into `root`, unless they are there."""
 
-    is_public = True
+    @property
+    def is_public(self) -> bool:
+        """`root` may hold a user's own photos, so each must be one that was drawn there."""
+        return drawn.drawn_keys(self.root).issuperset(map(item_key, self.train + self.dev + self.test))
 
     @cached_property
     def cub(self) -> Cub:

@@ -6,10 +6,12 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from datamodules.explain.cub import FOLDER
-from datamodules.explain.examples import Point
-from datamodules.io.files import atomic, write_text
+from datamodules.explain.examples import Example, Point
+from datamodules.io.files import atomic, read_json, write_json, write_text
+from datamodules.photo_data import item_key
 from datamodules.text.english import indefinite
 
+MANIFEST = "drawn.json"
 SIZE, SMOOTHING = (320, 256), 3
 PAINT = {
     **{"black": "#1c1c20", "white": "#f7f5ee", "grey": "#8b8f96", "brown": "#7a4a26", "red": "#d22b2b"},
@@ -38,25 +40,35 @@ def draw_birds(root: Path, train: int = 10, test: int = 3) -> None:
             name: [] for name in ("image_class_labels.txt", "train_test_split.txt", "parts/part_locs.txt", "images.txt")
         },
     }
+    keys = []
     for label, (name, palette) in enumerate(SPECIES.items(), 1):
         for copy in range(train + test):
             colours = {part: rng.choice(choices.split()) for part, choices in palette.items()}
-            number, file = len(lists["images.txt"]) + 1, Path(f"{label:03}.{name.replace(' ', '_')}/{copy + 1}.png")
+            number = len(lists["images.txt"]) + 1
+            file = Path(f"{label:03}.{name.replace(' ', '_')}/{copy + 1}.png")
             image, points = _bird(colours, rng)
             with atomic(folder / "images" / file) as scratch:
                 image.save(scratch, "PNG")
-            write_text(root / "text_c10" / file.with_suffix(".txt"), "".join(_caption(colours, rng) for _ in range(6)))
+            captions = tuple(_caption(colours, rng) for _ in range(6))
+            write_text(root / "text_c10" / file.with_suffix(".txt"), "\n".join(captions) + "\n")
+            keys.append(item_key(Example(folder / "images" / file, name, captions)))
             lists["images.txt"].append(f"{number} {file.as_posix()}")
             lists["image_class_labels.txt"].append(f"{number} {label}")
             lists["train_test_split.txt"].append(f"{number} {int(copy < train)}")
             lists["parts/part_locs.txt"] += [f"{number} {i} {x:.1f} {y:.1f} 1" for i, (x, y) in enumerate(points, 1)]
+    write_json(root / MANIFEST, keys)
     for name, lines in lists.items():  # images.txt comes last, and marks the set as whole
         write_text(folder / name, "\n".join(lines) + "\n")
 
 
+def drawn_keys(root: Path) -> set[str]:
+    """The `item_key` of each bird that was drawn into `root`."""
+    return set(read_json(root / MANIFEST)) if (root / MANIFEST).exists() else set()
+
+
 def _caption(colours: dict[str, str], rng: random.Random) -> str:
     phrases = [indefinite(f"{colour} {'wings' if part == 'wing' else part}") for part, colour in colours.items()]
-    return rng.choice(TEMPLATES).format(*rng.sample(phrases, 3)) + ".\n"
+    return rng.choice(TEMPLATES).format(*rng.sample(phrases, 3)) + "."
 
 
 def _bird(colours: dict[str, str], rng: random.Random) -> tuple[Image.Image, list[Point]]:

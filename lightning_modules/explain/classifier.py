@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_modules.backends.scene import Scene
-from lightning_modules.vision.parts import Part
+from lightning_modules.vision.saved import SavedNetwork
 
 
 def whole(scene: Scene) -> Tensor:
@@ -13,11 +13,11 @@ def whole(scene: Scene) -> Tensor:
     return nn.functional.layer_norm(scene.look.whole, scene.look.whole.shape)
 
 
-class Classifier(Part):
+class Classifier(SavedNetwork):
     """Linear, on the backbone's close look at the subject: the second half of `whole`."""
 
     def __init__(self, classes: list[str], width: int) -> None:
-        super().__init__(locals())
+        super().__init__(classes=classes, width=width)
         self.classes, self.linear = classes, nn.Linear(width // 2, len(classes)).requires_grad_(False)
 
     def forward(self, photos: Tensor) -> Tensor:

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from lightning_modules.explain.words import EDGE, MAX_WORDS, PAD, UNKNOWN, Vocabulary
-from lightning_modules.vision.parts import Part
+from lightning_modules.vision.saved import SavedNetwork
 
 
-class SentenceGenerator(Part):
+class SentenceGenerator(SavedNetwork):
     def __init__(self, words: list[str], classes: int, width: int, hidden: int, dropout: float) -> None:
-        super().__init__(locals())
+        super().__init__(words=words, classes=classes, width=width, hidden=hidden, dropout=dropout)
         self.vocabulary = Vocabulary(words)
         size = hidden // 4
         self.word, self.label = nn.Embedding(len(words), size), nn.Embedding(classes, size)

@@ -6,13 +6,13 @@ from torch.nn.functional import normalize
 
 from lightning_modules.explain.classifier import close
 from lightning_modules.logistic import fit_logistic
-from lightning_modules.vision.parts import Part
+from lightning_modules.vision.saved import SavedNetwork
 
 ANCHORS = 2000  # training photos that a photo is compared with, at most
 SHARPNESS, RIDGE = 2.0, 2.0
 
 
-class LookAlikes(Part):
+class LookAlikes(SavedNetwork):
     """Kernel ridge regression of how many captions make each claim, joined with the class's prior into a logit."""
 
     mean: Tensor
@@ -22,7 +22,7 @@ class LookAlikes(Part):
     link: Tensor
 
     def __init__(self, width: int, anchors: int, claims: int) -> None:
-        super().__init__(locals())
+        super().__init__(width=width, anchors=anchors, claims=claims)
         shapes = {
             "mean": [width],
             "anchors": [anchors, width],

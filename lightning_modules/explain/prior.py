@@ -8,12 +8,12 @@ from torch import Tensor
 
 from datamodules.explain.chunker import Phrase, Phrases, said_in
 from datamodules.text.english import singular
-from lightning_modules.vision.parts import Part
+from lightning_modules.vision.saved import SavedNetwork
 
 SMOOTHING = 1.0  # photos' worth of the rate over all classes
 
 
-class ClassPrior(Part):
+class ClassPrior(SavedNetwork):
     """For each common claim and each class, how many photos have a caption that makes the claim."""
 
     counts: Tensor  # (classes, claims)
@@ -22,7 +22,7 @@ class ClassPrior(Part):
 
     def __init__(self, claims: list[list[str]], classes: int) -> None:
         """Each claim is [attribute, part, its usual wording]."""
-        super().__init__(locals())
+        super().__init__(claims=claims, classes=classes)
         self.phrases = [Phrase(text, part, (attribute,)) for attribute, part, text in claims]
         self.numbers = {phrase.claims[0]: number for number, phrase in enumerate(self.phrases)}
         self.register_buffer("counts", torch.zeros(classes, len(claims)))

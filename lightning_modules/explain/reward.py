@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from lightning_modules.explain.words import PAD, Vocabulary
-from lightning_modules.vision.parts import Part
+from lightning_modules.vision.saved import SavedNetwork
 
 
-class SentenceClassifier(Part):
+class SentenceClassifier(SavedNetwork):
     def __init__(self, words: list[str], classes: int, hidden: int) -> None:
-        super().__init__(locals())
+        super().__init__(words=words, classes=classes, hidden=hidden)
         self.vocabulary = Vocabulary(words)
         self.embedding = nn.Embedding(len(words), hidden // 2, padding_idx=PAD)
         self.windows = nn.Conv1d(hidden // 2, hidden, kernel_size=5, padding=2)  # "wings that are black" fits in one

@@ -1,1 +1,1 @@
-"""What the two models of photos share: the frozen encoders, the phrase critic and the pictures."""
+"""What the two models of photos share: their LightningModules' base, the phrase critic's network, and a metric."""

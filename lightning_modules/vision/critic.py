@@ -5,26 +5,38 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from lightning_modules.vision.parts import Part
+from lightning_modules.vision.saved import SavedNetwork
 
 
-class CriticNetwork(Part):
+class CriticNetwork(SavedNetwork):
     """f_critic({(A, R, s)}): an LSTM over a sentence's grounded phrases, and two layers on top.
 
     With `phrase_head`, two more layers judge each phrase alone. Without, a phrase is a sentence of one.
+
+    Args:
+        text: The width of a phrase's vector, A.
+        region: The width of a region's features, R.
+        scores: How many numbers the grounder gives for a phrase, s.
+        hidden: The width of the LSTM.
+        dropout: Of A and R.
+        phrase_head: Our addition; the paper has none.
     """
 
     def __init__(self, text: int, region: int, scores: int, hidden: int, dropout: float, phrase_head: bool) -> None:
-        super().__init__(locals())
-        self.text, self.region = _reader(text, 2 * hidden, dropout), _reader(region, 2 * hidden, dropout)
-        self.scores = _reader(scores, hidden, 0)
+        super().__init__(
+            text=text, region=region, scores=scores, hidden=hidden, dropout=dropout, phrase_head=phrase_head
+        )
+        self.text = _projection(text, 2 * hidden, dropout)
+        self.region = _projection(region, 2 * hidden, dropout)
+        self.scores = _projection(scores, hidden, 0)
         self.lstm = nn.LSTM(hidden, hidden, batch_first=True)
         self.top = _two_layers(hidden)
         self.alone = _two_layers(hidden) if phrase_head else None
 
     def encode(self, text: Tensor, region: Tensor, scores: Tensor) -> Tensor:
         """One vector for each (A, R, s). The product lets it ask whether this region has this attribute."""
-        (a, a_gate), (r, r_gate) = self.text(text).chunk(2, dim=1), self.region(region).chunk(2, dim=1)
+        a, a_gate = self.text(text).chunk(2, dim=1)
+        r, r_gate = self.region(region).chunk(2, dim=1)
         return nn.functional.gelu(a + r + a_gate * r_gate + self.scores(scores))  # (phrases, hidden)
 
     def forward(self, phrases: Tensor, sentences: Sequence[Sequence[int]]) -> Tensor:
@@ -45,8 +57,8 @@ class CriticNetwork(Part):
             return self.alone(phrases.float())[:, 0]
 
 
-def _reader(width: int, hidden: int, dropout: float) -> nn.Module:
-    standardise = nn.BatchNorm1d(width, eps=2e-4, affine=False)  # the eps keeps a rare colour's bin from shouting
+def _projection(width: int, hidden: int, dropout: float) -> nn.Module:
+    standardise = nn.BatchNorm1d(width, eps=2e-4, affine=False)  # the eps keeps a rare colour's bin from dominating
     return nn.Sequential(standardise, nn.Dropout(dropout), nn.Linear(width, hidden))
 
 

@@ -1,4 +1,4 @@
-"""Shares of things that were right, counted over examples that may arrive in any batch on any rank."""
+"""A metric that is counted over examples that may arrive in any batch on any rank."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 
-class Share(Metric):
-    """The sum of `hits` over the sum of `totals`, or 0 of nothing. A repeated id counts once."""
+class Ratio(Metric):
+    """The sum of the numerators over the sum of the denominators, or 0 of nothing. A repeated example counts once."""
 
     higher_is_better = True
     full_state_update = False
@@ -20,10 +20,16 @@ class Share(Metric):
         super().__init__(**options)
         self.add_state("rows", [], dist_reduce_fx="cat")
 
-    def update(self, example: int, hits: float, total: float = 1) -> None:
-        self.rows.append(torch.tensor([[example, hits, total]], dtype=torch.float32, device=self.device))
+    def update(self, example: int, numerator: float, denominator: float = 1) -> None:
+        row = [example, numerator, denominator]
+        self.rows.append(torch.tensor([row], dtype=torch.float32, device=self.device))
 
     def compute(self) -> Tensor:
         rows = dim_zero_cat(self.rows).cpu()
-        _, hits, total = rows[np.unique(rows[:, 0].numpy(), return_index=True)[1]].double().sum(dim=0)
-        return (hits / total if total else total).float().to(self.device)
+        _, first = np.unique(rows[:, 0].numpy(), return_index=True)
+        _, numerator, denominator = rows[first].double().sum(dim=0)
+        ratio = numerator / denominator if denominator else denominator
+        return ratio.float().to(self.device)
+
+
+Share = Ratio

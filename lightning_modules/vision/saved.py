@@ -1,6 +1,5 @@
 """Small trained networks that save themselves as JSON and safetensors."""
 
-import inspect
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,12 +11,12 @@ from datamodules.io.files import read_json, write_json
 from lightning_modules.tensors import read_tensors, write_tensors
 
 
-class Part(nn.Module):
-    """Its constructor takes plain values, and hands them on: `super().__init__(locals())`."""
+class SavedNetwork(nn.Module):
+    """A subclass's constructor takes JSON values, and hands them all on by name, so that `load` can call it again."""
 
-    def __init__(self, given: dict[str, Any]) -> None:
+    def __init__(self, **arguments: Any) -> None:
         super().__init__()
-        self.arguments = {name: given[name] for name in inspect.signature(type(self)).parameters}
+        self.arguments = arguments
 
     def save(self, stem: Path) -> None:
         write_json(stem.with_suffix(".json"), self.arguments)
@@ -27,8 +26,8 @@ class Part(nn.Module):
     def load(cls, stem: Path, device: torch.device) -> Self:
         try:
             with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-                part = cls(**read_json(stem.with_suffix(".json")))
-                part.load_state_dict(read_tensors(stem.with_suffix(".safetensors")))
-                return part.to(device).eval().requires_grad_(False)
+                network = cls(**read_json(stem.with_suffix(".json")))
+                network.load_state_dict(read_tensors(stem.with_suffix(".safetensors")))
+                return network.to(device).eval().requires_grad_(False)
         except (TypeError, RuntimeError) as error:
             raise InputError(f"{stem}.json does not fit its weights: {first_line(error)}") from None
