@@ -1,5 +1,11 @@
-"""What others rely on: the wheel, and runs of format 1."""
+"""What others rely on: the wheel, and the runs, caches and sheets of format 1.
 
+The fixtures were written by release 0.1.0 and are never written again. They name their tiny models and their data by
+paths that start at their own folder, or at WRITTEN_IN where the release made a path absolute.
+"""
+
+import csv
+import hashlib
 import json
 import re
 import shutil
@@ -8,15 +14,49 @@ import sys
 import zipfile
 from pathlib import Path
 
+import openpyxl
 import pytest
+import torch
+from lightning import Trainer
 
-from fieldmark.config.compose import compose, settings
-from fieldmark.run_folder import RunFolder
+from tests.standins import write_csv
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests/fixtures/format-1"
+WRITTEN_IN = "/tmp/format-1"
+UNFINISHED = json.loads((FIXTURES / "unfinished.json").read_text())
 
 
+@pytest.fixture
+def copy(tmp_path, monkeypatch):
+    """Work in a copy of the fixtures, as if the release had written them there, and use their cache."""
+    folder = shutil.copytree(FIXTURES, tmp_path / "copy")
+    for pattern in ("*/config.yaml", "*/run.json", "*/features/precision.json"):
+        for path in folder.glob(pattern):
+            path.write_text(path.read_text().replace(WRITTEN_IN, folder.as_posix()))
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("FIELDMARK_CACHE", str(folder / "cache"))
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def read_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def contents(folder):
+    paths = [path for path in Path(folder).rglob("*") if path.is_file()]
+    return {path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+
+
+def test_the_fixtures_are_as_the_release_wrote_them():
+    listed = [line.split("  ") for line in FIXTURES.with_suffix(".sha256").read_text().splitlines()]
+    assert contents(FIXTURES) == {name: checksum for checksum, name in listed}
+
+
+@pytest.mark.slow
 def test_the_wheel_carries_its_experiments_and_data():
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()], cwd=ROOT, check=True)
     (wheel,) = Path().glob("*.whl")
@@ -24,11 +64,8 @@ def test_the_wheel_carries_its_experiments_and_data():
     packages = {path.name for path in Path("site").iterdir() if path.suffix != ".dist-info"}
     assert packages == {"fieldmark", "lightning_modules", "datamodules"}
     assert all(Path("site", name).exists() for name in ("fieldmark/py.typed", "fieldmark/report/page.html.j2"))
-    assert {path.name for path in Path("site/datamodules").rglob("*.yaml")} == {
-        "english.yaml",
-        "birds.yaml",
-        "things.yaml",
-    }
+    lists = {path.relative_to(ROOT) for path in ROOT.glob("datamodules/**/*.yaml")}
+    assert {path.relative_to("site") for path in Path("site").glob("datamodules/**/*.yaml")} == lists
     shown = subprocess.run(
         [sys.executable, "-m", "fieldmark", "show", "demo"], cwd="site", capture_output=True, text=True
     )
@@ -38,30 +75,23 @@ def test_the_wheel_carries_its_experiments_and_data():
 
 
 def test_a_run_of_format_1_opens(cli, monkeypatch, tmp_path):
-    """The fixture is never regenerated. It names its encoder by a path relative to its folder."""
     monkeypatch.chdir(FIXTURES)
-    saved = [json.loads(line) for line in Path("qa-run/qa/predictions.jsonl").read_text().splitlines()]
+    saved = read_lines("qa-run/qa/predictions.jsonl")
     ranked = {record["row"]: record for record in cli("rank", "qa-run", "qa.csv", "--json").records}
     for record in saved:
         assert ranked[record["row"]]["score"] == pytest.approx(record["score"], abs=1e-4)
         assert ranked[record["row"]]["evidence"][0]["row"] == record["evidence"][0]["row"]
-    expected = json.loads(Path("qa-run/metrics.json").read_text())["test/map"]
+    expected = read_json("qa-run/metrics.json")["test/map"]
     assert cli("test", "qa-run", "--json").records[0]["test/map"] == pytest.approx(expected)
     assert cli("trace", "qa-run", "--json").records
     assert f"{expected:.3f}" in cli("compare", "qa-run", "--out", tmp_path).out
 
 
-def test_settings_added_since_format_1_do_not_stop_a_run_from_resuming():
-    """Resuming takes a key that the run lacks for null."""
-    old, new = settings(RunFolder(FIXTURES / "qa-run").config), settings(compose("qa/custom", complete=False))
-    assert {new[key] for key in new.keys() - old.keys()} == {None}
-
-
 @pytest.mark.parametrize(("run", "stage"), [("explain-run", "select"), ("captions-run", "critic")])
 def test_photo_runs_of_format_1_open(cli, monkeypatch, run, stage):
-    """Never regenerated either. Each keeps its export, and its predictions for the one photo beside it."""
+    """Each keeps its export, and its predictions for the one photo beside it."""
     monkeypatch.chdir(FIXTURES)
-    for saved in map(json.loads, Path(run, stage, "predictions.jsonl").read_text().splitlines()):
+    for saved in read_lines(Path(run, stage, "predictions.jsonl")):
         line = (
             ["check", saved["image"], saved["caption"], "--run", run]
             if "caption" in saved
@@ -70,6 +100,87 @@ def test_photo_runs_of_format_1_open(cli, monkeypatch, run, stage):
         (record,) = cli(*line, "--json").records
         for key in record.keys() & {"class", "probability", "sentence", "score", "wrong_word", "correction"}:
             assert record[key] == pytest.approx(saved[key], abs=1e-3)
+
+
+@pytest.mark.parametrize("run", UNFINISHED)
+def test_an_unfinished_run_resumes_by_its_first_command(cli, copy, monkeypatch, run):
+    """No stage, epoch or photo is computed twice, and the last epoch comes out as in the release's unbroken run."""
+    saved = UNFINISHED[run]
+    done = {marker.parent: contents(marker.parent) for marker in Path(run).glob("*/done.json")}
+    cached = {path: path.stat().st_mtime_ns for path in Path("cache").rglob("*.safetensors")}
+    checkpoints, fit = [], Trainer.fit
+
+    def recorded_fit(*arguments, ckpt_path=None, **options):
+        checkpoints.append(ckpt_path)
+        fit(*arguments, ckpt_path=ckpt_path, **options)
+
+    monkeypatch.setattr(Trainer, "fit", recorded_fit)
+    cli("run", *saved["command"], "--out", run, "--resume")
+
+    assert Path(checkpoints[0]).parts[-3:] == (saved["stage"], "checkpoints", "last.ckpt")
+    assert all(files.items() <= contents(stage).items() for stage, files in done.items())
+    assert cached == {path: path.stat().st_mtime_ns for path in cached}
+    history = read_json(Path(run, saved["stage"], "history.json"))
+    for epoch, unbroken in zip(history, saved["unbroken_history"], strict=True):
+        assert {name: epoch[name] for name in unbroken} == pytest.approx(unbroken, abs=1e-3)
+    assert any(name.startswith("test/") for name in read_json(Path(run, "metrics.json")))
+
+
+@pytest.mark.parametrize(
+    ("run", "overrides"),
+    [
+        ("qa-unfinished", []),
+        ("qa-unfinished", ["encoder.precision=bfloat16"]),
+        ("qa-unfinished", ["encoder.precision=int8"]),
+        ("captions-unfinished", []),
+        ("explain-unfinished", []),
+    ],
+)
+def test_a_new_run_finds_its_features_in_a_cache_of_format_1(cli, copy, run, overrides):
+    """Pairs, photos and phrases each have stores of their own. Only a phrase may be new."""
+    if overrides and "avx2" not in torch.cpu.get_capabilities():
+        pytest.skip("these stores were written by the packed path of an x86 CPU")
+    before = contents("cache")
+    cli("run", *UNFINISHED[run]["command"], *overrides, "--out", "new")
+    after = contents("cache")
+    assert before.items() <= after.items()
+    for name in after.keys() - before.keys():
+        settings = Path(name).with_name("settings.json").as_posix()
+        assert settings in before
+        assert read_json(Path("cache", settings))["kind"] == "phrases"
+
+
+def fill_in(sheet, answers):
+    """Write `answers` into the columns that they name, in every row."""
+    if sheet.endswith(".xlsx"):
+        book = openpyxl.load_workbook(sheet)
+        for heading, *cells in book.active.columns:
+            for cell in cells:
+                cell.value = answers.get(heading.value, cell.value)
+        book.save(sheet)
+    else:
+        with Path(sheet).open(encoding="utf-8-sig", newline="") as file:
+            rows = [row | answers for row in csv.DictReader(file)]
+        write_csv(Path(sheet), [row.values() for row in rows], rows[0].keys())
+
+
+@pytest.mark.parametrize("sheet", ["review.csv", "review.xlsx"])
+def test_a_review_sheet_of_format_1_corrects_labels(cli, copy, sheet):
+    """The sheet lists four rows that are labelled 1. Those in train must come out as 0, and no other row may change."""
+    fill_in(sheet, {"corrected_label": 0})
+    cli("run", *UNFINISHED["qa-unfinished"]["command"], f"data.corrections={sheet}", "--out", "new")
+    ranked = cli("rank", "new", "qa.csv", "--evidence", 64, "--json").records
+    in_file = {record["row"]: record["label"] for record in ranked}
+    in_run = {row["row"]: row["label"] for record in ranked for row in record["evidence"]}
+    changed = {row for row, label in in_run.items() if label != in_file[row]}
+    assert changed
+    assert changed == {59, 82, 91, 100} & in_run.keys()
+
+
+def test_a_rating_sheet_of_format_1_is_counted(cli, copy):
+    fill_in("ratings.csv", {"vote_1": "yes", "vote_2": "yes"})
+    records = cli("rate", "explain-run", "--votes", "ratings.csv", "--json").records
+    assert {(record["cnp"], record["photos"]) for record in records} == {(1, 1)}
 
 
 def test_a_strangers_run_imports_nothing(cli, monkeypatch, tmp_path):
