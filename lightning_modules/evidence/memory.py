@@ -35,10 +35,16 @@ class EvidenceMemory(nn.Module):
         self.register_buffer("cells", torch.randn(cells, dim) / dim**0.5)
         self.register_buffer("idle", torch.zeros(cells, dtype=torch.long))  # rows since each cell was last written
 
+    @property
+    def addresses(self) -> Tensor:
+        """What eq. 1 compares an input with."""
+        return F.normalize(self.cells) if self.addressing == "cosine" else self.cells
+
     def attend(self, x: Tensor) -> Tensor:
         """How strongly each cell supports each input (eq. 1)."""
-        x, cells = (F.normalize(x), F.normalize(self.cells)) if self.addressing == "cosine" else (x, self.cells)
-        return (x @ cells.T / self.temperature).softmax(dim=-1)  # (batch, cells)
+        if self.addressing == "cosine":
+            x = F.normalize(x)
+        return (x @ self.addresses.T / self.temperature).softmax(dim=-1)  # (batch, cells)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Write]:
         """Each row's support, read from the memory as it would be after that row's write alone."""
@@ -64,3 +70,8 @@ class EvidenceMemory(nn.Module):
         crowd = write.x[write.cell == write.cell.bincount().argmax()]
         dead = (self.idle > after).nonzero()[: len(crowd), 0]
         self.cells[dead], self.idle[dead] = crowd[: len(dead)], 0
+
+
+def cell_usage(rows: Tensor) -> dict[str, float]:
+    """The metrics of how rows spread over the cells, from the number in each."""
+    return {"memory/cells_used": float((rows > 0).sum()), "memory/largest_share": float(rows.max() / rows.sum())}
