@@ -2,6 +2,8 @@
 
 import base64
 import io
+import os
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,17 +12,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from datamodules.io.errors import InputError, PhotoError, first_line
 from datamodules.io.files import existing, file_digest
 
-Source = str | Path | Image.Image
+Source = str | Path | Image.Image | np.ndarray
 
 MAX_PIXELS = 170_000_000
 WORKING_SIDE = 1536  # twice what any encoder here looks at; larger photos are shrunk as they are read
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "GIF", "BMP", "PPM", "JPEG2000")  # none starts another program
-ORIENTATION = 0x0112
+ORIENTATION = 0x0112  # the EXIF tag
+TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+SIDEWAYS = (5, 6, 7, 8)
 
 
 class Photo(NamedTuple):
@@ -35,8 +47,9 @@ class Photo(NamedTuple):
 
     def thumbnail(self, side: int = 320) -> str:
         """A JPEG in base 64, for pages and pictures."""
-        buffer, small = io.BytesIO(), self.image.copy()
+        small = self.image.copy()
         small.thumbnail((side, side))
+        buffer = io.BytesIO()
         small.save(buffer, "JPEG", quality=82)
         return base64.b64encode(buffer.getvalue()).decode()
 
@@ -47,8 +60,14 @@ def in_pixels(box: list[float], size: tuple[int, int]) -> list[float]:
 
 
 def read_photo(source: Source) -> Photo:
+    """A file, a Pillow image or an RGB array. Whatever is wrong with it raises PhotoError, so a batch can go on."""
+    if isinstance(source, np.ndarray):
+        source = _from_array(source)
     if isinstance(source, Image.Image):
-        return _prepared(source, "The image")
+        with _decoding("The image"):
+            return _prepared(source, "The image")
+    if not isinstance(source, str | os.PathLike):
+        raise PhotoError(f"A photo is a path, a Pillow image or a NumPy array, not {type(source).__name__}.")
     with _opened(source) as image:
         size = _upright_size(image, str(source))
         image.draft(None, (WORKING_SIDE, WORKING_SIDE))
@@ -84,19 +103,49 @@ def _file(name: str | Path) -> Path:
     return path
 
 
+def _from_array(array: np.ndarray) -> Image.Image:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[:, :, 0]
+    if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
+        raise PhotoError(f"An array of shape {array.shape} is no photo. Give height × width × 1, 3 or 4 channels.")
+    if array.dtype.kind == "f" and 0 <= array.min() <= array.max() <= 1:
+        array = (array * 255).round().astype(np.uint8)
+    if array.dtype != np.uint8:
+        raise PhotoError(f"This {array.dtype} array is no photo. Give uint8, or floats from 0 to 1.")
+    return Image.fromarray(array)
+
+
 @contextmanager
 def _opened(name: str | Path) -> Iterator[Image.Image]:
     path = _file(name)
+    # Given a path, Pillow maps an uncompressed TIFF into memory, and garbles one that is to be turned.
+    with _decoding(str(path)), path.open("rb") as file:
+        yield Image.open(file, formats=FORMATS)
+
+
+@contextmanager
+def _decoding(name: str) -> Iterator[None]:
     try:
-        # Given a path, Pillow maps an uncompressed TIFF into memory, and garbles one that is to be turned.
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            yield Image.open(file, formats=FORMATS)
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except PhotoError:
+        raise
     except Image.DecompressionBombError:
-        raise PhotoError(_too_large(str(path))) from None
+        raise PhotoError(_too_large(name)) from None
     except UnidentifiedImageError:
-        raise PhotoError(f"{path} is not a photo that can be read. Save it as JPEG, PNG or WebP.") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise PhotoError(f"{path} cannot be read: {first_line(error)}.") from None
+        raise PhotoError(f"{name} is not a photo that can be read. Save it as JPEG, PNG or WebP.") from None
+    except Exception as error:  # on a damaged file, Pillow's decoders raise errors of every kind
+        raise PhotoError(f"{name} cannot be read: {first_line(error)}.") from None
+
+
+def _orientation(image: Image.Image) -> int:
+    """EXIF's number for how the camera was held. Where that cannot be read, the photo is taken as it is stored."""
+    if image.format == "TIFF":  # Pillow turns these itself
+        return 1
+    try:
+        return int(image.getexif().get(ORIENTATION, 1))
+    except (SyntaxError, ValueError, TypeError, struct.error):
+        return 1
 
 
 def _upright_size(image: Image.Image, name: str) -> tuple[int, int]:
@@ -104,12 +153,16 @@ def _upright_size(image: Image.Image, name: str) -> tuple[int, int]:
         raise PhotoError(_too_large(name))
     if not image.width * image.height:
         raise PhotoError(f"{name} is empty.")
-    turned = image.format != "TIFF" and image.getexif().get(ORIENTATION) in (5, 6, 7, 8)  # Pillow turns a TIFF itself
-    return (image.height, image.width) if turned else image.size
+    return (image.height, image.width) if _orientation(image) in SIDEWAYS else image.size
 
 
 def _prepared(image: Image.Image, name: str) -> Photo:
-    size, upright = _upright_size(image, name), _rgb(ImageOps.exif_transpose(image))
+    size = _upright_size(image, name)
+    upright = _rgb(image)
+    # ImageOps.exif_transpose would also write every other tag again, and fails on one that a camera mistyped.
+    if (turn := TO_UPRIGHT.get(_orientation(image))) is not None:
+        upright = upright.transpose(turn)
+    upright.info = {}  # or the upright copy would be turned once more
     upright.thumbnail((WORKING_SIDE, WORKING_SIDE))
     return Photo(upright, size)
 

@@ -7,6 +7,7 @@ through a memory map. So ranks and runs can fill one store at once, without lock
 import logging
 import os
 import shutil
+import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import platformdirs
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -24,10 +26,15 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 
+_indexing = threading.RLock()  # one for all stores, so that a store can be pickled
+
 
 def cache_root() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "fieldmark"
-    return Path(os.environ.get("FIELDMARK_CACHE") or default).expanduser()
+    """FIELDMARK_CACHE, or the system's place for caches. On any system, a cache that is in ~/.cache stays in use."""
+    if named := os.environ.get("FIELDMARK_CACHE"):
+        return Path(named).expanduser()
+    unix = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "fieldmark").expanduser()
+    return unix if unix.is_dir() else platformdirs.user_cache_path("fieldmark", appauthor=False)
 
 
 class FeatureStore:
@@ -47,12 +54,14 @@ class FeatureStore:
 
     def missing(self, keys: Sequence[str]) -> set[str]:
         """The keys that are not stored. Those in a damaged shard are among them."""
-        for path in {self._index[key][0] for key in keys if key in self._index} - self._verified:
-            if path.exists() and path.stem.endswith(_checksum(path.read_bytes())):
-                self._verified.add(path)
-            else:
-                self._discard(path)
-        return {key for key in keys if key not in self._index}
+        with _indexing:
+            shards = {self._index[key][0] for key in keys if key in self._index}
+            for path in shards - self._verified:
+                if path.exists() and path.stem.endswith(_checksum(path.read_bytes())):
+                    self._verified.add(path)
+                else:
+                    self._discard(path)
+            return {key for key in keys if key not in self._index}
 
     def check_space(self, entries: int, entry_bytes: int) -> None:
         """Say how much a fill will take, and refuse one that cannot fit."""
@@ -98,7 +107,8 @@ class FeatureStore:
             return {name: shard.get_slice(name)[row] for name in shard.keys() if name != "keys"}  # noqa: SIM118
 
     def _add(self, path: Path, keys: Sequence[str]) -> None:
-        self._index.update((key, (path, row)) for row, key in enumerate(keys))
+        with _indexing:
+            self._index.update((key, (path, row)) for row, key in enumerate(keys))
 
     def _discard(self, path: Path) -> None:
         log.warning(f"The cache entry {path} is damaged; its rows will be encoded again.")

@@ -50,6 +50,7 @@ class Pair:
     question_id: str = ""
     other: dict[str, str] = field(default_factory=dict)  # the file's other columns
     mined: bool = False  # a wrong answer that we took from elsewhere in an FAQ; `row` is its question's
+    taught: bool = False  # added or corrected by `teach`; an added row's `row` is in the file that taught it
 
     @cached_property
     def key(self) -> str:
@@ -64,7 +65,11 @@ class Pair:
     def quote(self) -> dict[str, Any]:
         """The fields that every result shows of a row."""
         fields = {"row": self.row, "question": self.question, "answer": self.answer, "label": self.label}
-        return fields | {"mined": True} if self.mined else fields
+        if self.mined:
+            fields["mined"] = True
+        if self.taught:
+            fields["taught"] = True
+        return fields
 
 
 def question_numbers(pairs: Sequence[Pair]) -> list[int]:

@@ -1,8 +1,13 @@
 import io
+import struct
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from datamodules.io import photos
@@ -90,3 +95,44 @@ def test_a_key_follows_the_content():
     assert photo_key(Path("a.png")) == photo_key(Path("b.png"))
     UPRIGHT.resize((9, 9)).save("b.png")
     assert photo_key(Path("a.png")) != photo_key(Path("b.png"))
+
+
+def exif_with(tag, kind, count, value):
+    """A block that says "turn me" (orientation 6), and has one more tag, whose type may be the wrong one for it."""
+    entries = sorted([(photos.ORIENTATION, 3, 1, b"\6\0\0\0"), (tag, kind, count, value)])
+    return b"Exif\0\0II*\0\x08\0\0\0\2\0" + b"".join(struct.pack("<HHI4s", *entry) for entry in entries) + bytes(4)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+@pytest.mark.parametrize(
+    "entry",
+    [(0x011A, 2, 3, b"72\0\0"), (0x0128, 4, 1, b"\0\0\7\0"), (0x8769, 2, 4, b"text"), (0x8825, 4, 1, b"\xff" * 4)],
+    ids=["resolution as text", "unit as a long", "a pointer as text", "a pointer to nowhere"],
+)
+def test_a_mistyped_exif_tag_does_not_matter(name, entry):
+    UPRIGHT.transpose(Image.Transpose.ROTATE_90).save(name, exif=exif_with(*entry), quality=95)
+    assert_upright(name)
+    assert_upright(read_photo(name).image)
+
+
+@given(st.sampled_from(["JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP"]), st.integers(0, 200), st.binary(max_size=4))
+def test_a_damaged_photo_raises_nothing_but_photo_error(format, at, damage):
+    exif = Image.Exif()
+    exif[photos.ORIENTATION] = 6
+    UPRIGHT.save(buffer := io.BytesIO(), format, exif=exif)
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch, suppress(PhotoError):
+        patch.setattr(photos, "MAX_PIXELS", 10**6)
+        path = Path(folder, "photo")
+        path.write_bytes(buffer.getvalue()[:at] + damage + buffer.getvalue()[at + len(damage) :])
+        assert read_photo(path).image.mode == "RGB"
+
+
+@pytest.mark.parametrize("array", [GREYS, GREYS[..., None], np.dstack([GREYS] * 3) / 255])
+def test_an_array_is_a_photo(array):
+    assert_upright(array)
+
+
+@pytest.mark.parametrize("source", [None, b"bytes", np.zeros((3, 40, 60), np.uint8), GREYS * 1.0, GREYS[:0]])
+def test_what_is_no_photo_is_refused(source):
+    with pytest.raises(PhotoError, match=r"no photo|A photo is"):
+        read_photo(source)

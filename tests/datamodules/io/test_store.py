@@ -2,11 +2,13 @@ import shutil
 from types import SimpleNamespace
 
 import numpy as np
+import platformdirs
 import pytest
+from platformdirs.macos import MacOS
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest
-from datamodules.io.store import FeatureStore
+from datamodules.io.store import FeatureStore, cache_root
 
 KEYS = [digest(i) for i in range(6)]
 VALUES = np.arange(600, dtype="f4").reshape(6, 100)
@@ -41,3 +43,13 @@ def test_a_fill_that_cannot_fit_is_refused(store, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2e6))
     with pytest.raises(InputError, match=r"needs 5 MB.*2 MB free"):
         store.check_space(5, 10**6)
+
+
+def test_the_cache_is_in_the_systems_place_unless_an_older_one_exists(monkeypatch, tmp_path):
+    monkeypatch.delenv("FIELDMARK_CACHE")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(platformdirs, "PlatformDirs", MacOS)
+    assert cache_root() == tmp_path / "Library/Caches/fieldmark"
+    (tmp_path / ".cache/fieldmark").mkdir(parents=True)
+    assert cache_root() == tmp_path / ".cache/fieldmark"
