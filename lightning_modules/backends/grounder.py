@@ -29,41 +29,46 @@ class Grounder(nn.Module, ABC):
 
 
 class OwlViT(Grounder):
-    MEAN, SPREAD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+    MEAN = (0.48145466, 0.4578275, 0.40821073)
+    STD = (0.26862954, 0.26130258, 0.27577711)
 
     def __init__(self, name: str, revision: str, dtype: torch.dtype) -> None:
         import transformers
 
         super().__init__()
-        if (kind := pretrained.load(transformers.AutoConfig, name, revision).model_type) != "owlvit":
+        kind = pretrained.load(transformers.AutoConfig, name, revision).model_type
+        if kind != "owlvit":
             raise InputError(f"The grounder must be an OWL-ViT model, and {name} is a {kind}.")
         self.model = pretrained.load(transformers.OwlViTForObjectDetection, name, revision, dtype=dtype)
         self.tokenizer = pretrained.load(transformers.AutoTokenizer, name, revision)
 
     def propose(self, images: Sequence[Image.Image], salience: Tensor | None, share: float) -> list[Regions]:
-        model, tower = self.model, self.model.owlvit.vision_model
-        size, side = tower.config.image_size, tower.config.image_size // tower.config.patch_size
-        tokens = tower.embeddings(as_pixels(images, size, self.MEAN, self.SPREAD).to(model.device, model.dtype))
+        model = self.model
+        tower = model.owlvit.vision_model
+        side = tower.config.image_size // tower.config.patch_size
+        pixels = as_pixels(images, tower.config.image_size, self.MEAN, self.STD)
+        tokens = tower.embeddings(pixels.to(model.device, model.dtype))
         kept = torch.arange(side**2, device=model.device).expand(len(images), -1)  # (photos, regions)
         if salience is not None and share < 1:
             # Patches keep their size and place, which small parts need; shrinking the photo would lose them.
-            spread = functional.interpolate(salience[:, None].sqrt(), side, mode="bilinear")
-            spread = functional.avg_pool2d(spread, 3, stride=1, padding=1, count_include_pad=False)
-            kept = spread.flatten(1).topk(max(1, round(share * side**2))).indices.sort().values
+            kept = _most_salient(salience, side, share)
             tokens = torch.cat([tokens[:, :1], tokens[:, 1:].take_along_dim(kept[..., None], dim=1)], dim=1)
-        states = tower.post_layernorm(tower.encoder(inputs_embeds=tower.pre_layernorm(tokens)).last_hidden_state)
+        states = tower.encoder(inputs_embeds=tower.pre_layernorm(tokens)).last_hidden_state
+        states = tower.post_layernorm(states)
         states = model.layer_norm(states[:, 1:] * states[:, :1])  # (photos, regions, hidden)
-        centre, extent = (model.box_head(states).float() + model.box_bias.float()[kept]).sigmoid().chunk(2, dim=-1)
+        box_logits = model.box_head(states).float() + model.box_bias.float()[kept]
+        centre, extent = box_logits.sigmoid().chunk(2, dim=-1)
         boxes = torch.cat([centre - extent / 2, centre + extent / 2], dim=-1).clamp(0, 1)
         head = model.class_head
         embeddings = functional.normalize(head.dense0(states).float(), dim=-1)
-        shift, scale = head.logit_shift(states).float(), functional.elu(head.logit_scale(states).float()) + 1
+        shift = head.logit_shift(states).float()
+        scale = functional.elu(head.logit_scale(states).float()) + 1
         return [Regions(*parts) for parts in zip(boxes, embeddings, shift[..., 0], scale[..., 0], strict=True)]
 
     def embed(self, phrases: Sequence[str]) -> Tensor:
         owl = self.model.owlvit
         limit = owl.text_model.config.max_position_embeddings
-        tokens = self.tokenizer(list(phrases), truncation=True, max_length=limit)["input_ids"]
+        tokens = pretrained.tokenize(self.tokenizer, list(phrases), truncation=True, max_length=limit)["input_ids"]
         result = torch.empty(len(phrases), owl.text_projection.out_features, device=self.model.device)
         by_length = sorted(range(len(tokens)), key=lambda row: len(tokens[row]))
         for start in range(0, len(tokens), PHRASES_PER_BATCH):
@@ -71,11 +76,21 @@ class OwlViT(Grounder):
             ids = nn.utils.rnn.pad_sequence([torch.tensor(tokens[row]) for row in rows], batch_first=True)
             # Attention is causal, so the padding after a phrase's last token cannot reach it.
             states = owl.text_model(input_ids=ids.to(self.model.device)).last_hidden_state
-            result[rows] = owl.text_projection(states[range(len(rows)), [len(tokens[row]) - 1 for row in rows]]).float()
+            last_tokens = [len(tokens[row]) - 1 for row in rows]
+            result[rows] = owl.text_projection(states[range(len(rows)), last_tokens]).float()
         return functional.normalize(result, dim=1)
 
 
-def as_pixels(images: Sequence[Image.Image], size: int, mean: Sequence[float], spread: Sequence[float]) -> Tensor:
+def _most_salient(salience: Tensor, side: int, share: float) -> Tensor:
+    """The numbers of the most salient `share` of each photo's patches, in rising order."""
+    resized = functional.interpolate(salience[:, None].sqrt(), side, mode="bilinear")
+    smoothed = functional.avg_pool2d(resized, 3, stride=1, padding=1, count_include_pad=False)
+    count = max(1, round(share * side**2))
+    return smoothed.flatten(1).topk(count).indices.sort().values
+
+
+def as_pixels(images: Sequence[Image.Image], size: int, mean: Sequence[float], std: Sequence[float]) -> Tensor:
     """Squeezed into squares, not cropped, so that a fraction of the square is that fraction of the photo."""
     squares = np.stack([np.asarray(image.resize((size, size), Image.Resampling.BICUBIC)) for image in images])
-    return ((torch.from_numpy(squares) / 255 - torch.tensor(mean)) / torch.tensor(spread)).permute(0, 3, 1, 2)
+    pixels = (torch.from_numpy(squares) / 255 - torch.tensor(mean)) / torch.tensor(std)
+    return pixels.permute(0, 3, 1, 2)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from datamodules.qa.pairs import Pair
-from lightning_modules.backends.precision import int8_reach
+from lightning_modules.backends.precision import int8_max_level
 
 HEADROOM = 1.25  # over the calibration's range; an input beyond that is clipped
 SMOOTHING = 0.75  # how much of the unevenness between input channels moves into the weights
@@ -24,30 +24,34 @@ class Product(nn.Module):
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
-        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / int8_reach()
+        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / int8_max_level()
         levels = (weight / self.scales[:, None]).round()
-        self.packed, self.zeros = torch.ops.onednn.qlinear_prepack(levels.char(), None), self.scales.long().zero_()
+        self.packed = torch.ops.onednn.qlinear_prepack(levels.char(), None)
+        self.zeros = torch.zeros_like(self.scales, dtype=torch.long)
 
     def forward(self, levels: Tensor, zero: int, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
         levels = levels.short().byte()  # rounds down; two casts are quicker than one
-        then: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
+        activation: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
         return torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, zero, self.packed, self.scales, self.zeros, bias, 1.0, 0, torch.float32, *then
+            levels, 1.0, zero, self.packed, self.scales, self.zeros, bias, 1.0, 0, torch.float32, *activation
         )
 
 
 class ChannelScaled(nn.Module):
-    """For inputs whose channels keep to their ranges, as after a LayerNorm. `seen` is (tokens, in)."""
+    """For inputs whose channels keep to their ranges, as after a LayerNorm. `sample` is (tokens, in)."""
 
-    def __init__(self, linear: nn.Linear, seen: Tensor, gelu: bool = False) -> None:
+    def __init__(self, linear: nn.Linear, sample: Tensor, gelu: bool = False) -> None:
         super().__init__()
-        low, high = seen.aminmax(dim=0)
-        centre, reach = (high + low) / 2, ((high - low) / 2).clamp(min=1e-6)
-        step = reach.clamp(min=reach.median()) ** SMOOTHING
-        step *= (reach / step).max() * HEADROOM / 127
-        self.gain, self.offset, self.gelu = 1 / step, 128.5 - centre / step, gelu
+        low, high = sample.aminmax(dim=0)
+        centre = (high + low) / 2
+        radius = ((high - low) / 2).clamp(min=1e-6)
+        step = radius.clamp(min=radius.median()) ** SMOOTHING
+        step *= (radius / step).max() * HEADROOM / 127
+        self.gain = 1 / step
+        self.offset = 128.5 - centre / step
+        self.gelu = gelu
         self.product = Product(linear.weight * step)
-        self.bias = linear(seen).mean(dim=0) - self.product(self._levels(seen), 128).mean(dim=0)
+        self.bias = linear(sample).mean(dim=0) - self.product(self._levels(sample), 128).mean(dim=0)
 
     def _levels(self, x: Tensor) -> Tensor:
         return torch.addcmul(self.offset, x, self.gain).clamp_(0, 255)
@@ -59,10 +63,11 @@ class ChannelScaled(nn.Module):
 class TokenScaled(nn.Module):
     """For GELU's output, where a few tokens are ten times as large as the rest. It overwrites its input."""
 
-    def __init__(self, linear: nn.Linear, seen: Tensor) -> None:
+    def __init__(self, linear: nn.Linear, sample: Tensor) -> None:
         super().__init__()
-        self.product, self.bias = Product(linear.weight), torch.zeros(linear.out_features)
-        self.bias = linear(seen).mean(dim=0) - self(seen.clone()).mean(dim=0)
+        self.product = Product(linear.weight)
+        self.bias = torch.zeros(linear.out_features)  # until the next line has measured the rounding's own
+        self.bias = linear(sample).mean(dim=0) - self(sample.clone()).mean(dim=0)
 
     def forward(self, x: Tensor) -> Tensor:
         step = (x.amax(dim=1, keepdim=True) / (255 - GELU_ZERO)).clamp_(min=-GELU_FLOOR / GELU_ZERO)  # (tokens, 1)
@@ -84,12 +89,12 @@ def quantise(layers: nn.ModuleList, encode: Callable[[Sequence[Pair]], Any]) -> 
         linear.register_forward_hook(lambda linear, given, _: inputs[linear].append(given[0]))
     encode(calibration_pairs())
 
-    def seen(linear: nn.Linear) -> tuple[nn.Linear, Tensor]:
+    def with_inputs(linear: nn.Linear) -> tuple[nn.Linear, Tensor]:
         return linear, torch.cat(inputs[linear])
 
     layer: Any
     for layer in layers:
-        layer.attention.self.fused = ChannelScaled(*seen(layer.attention.self.fused))
-        layer.attention.output.dense = ChannelScaled(*seen(layer.attention.output.dense))
-        layer.intermediate = ChannelScaled(*seen(layer.intermediate.dense), gelu=True)
-        layer.output.dense = TokenScaled(*seen(layer.output.dense))
+        layer.attention.self.fused = ChannelScaled(*with_inputs(layer.attention.self.fused))
+        layer.attention.output.dense = ChannelScaled(*with_inputs(layer.attention.output.dense))
+        layer.intermediate = ChannelScaled(*with_inputs(layer.intermediate.dense), gelu=True)
+        layer.output.dense = TokenScaled(*with_inputs(layer.output.dense))

@@ -1,15 +1,22 @@
 """Frozen encoders behind the feature store. With a warm cache, their weights are never loaded."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import torch
 
 from datamodules.io.progress import progress
 from datamodules.io.store import FeatureStore
 from datamodules.qa.pairs import Pair
-from lightning_modules.backends.pair_encoder import Encoded, EncoderSettings, PairEncoder, members, number_format
-from lightning_modules.backends.precision import int8_reach
+from lightning_modules.backends.pair_encoder import (
+    Encoded,
+    EncoderSettings,
+    PairEncoder,
+    members,
+    number_format,
+    runs_packed,
+)
+from lightning_modules.backends.precision import int8_max_level
+from lightning_modules.backends.pretrained import loaded_once
 
 SHARD = 256  # pairs; the most work that a crash can lose
 
@@ -23,16 +30,27 @@ class FrozenEncoder:
     """One encoder, with a store of its own whatever its partner is."""
 
     def __init__(self, settings: EncoderSettings, device: torch.device) -> None:
-        self.settings, self.device, self.number_format = settings, device, number_format(settings, device)
-        # The revision stands for the model, so a renamed folder keeps its cache. Packing changes only the rounding.
+        self.settings = settings
+        self.device = device
+        self.number_format = number_format(settings, device)
+        # The revision stands for the model, so a renamed folder keeps its cache.
         key = {name: value for name, value in settings.items() if name != "name"}
-        path = f"int8 to {int8_reach()}" if self.number_format == "int8" else self.number_format
-        self.store = FeatureStore({"kind": "qa"} | key | {"precision": path})
+        self.store = FeatureStore({"kind": "qa"} | key | {"precision": self._arithmetic()})
 
-    @cached_property
+    def _arithmetic(self) -> str:
+        """The cache key's name for how the features are rounded. Packing changes float32 in the fifth decimal only."""
+        if self.number_format == "float32":
+            return "float32"
+        if self.number_format == "int8":
+            return f"int8 to {int8_max_level()}"
+        is_packed = runs_packed(self.settings, self.device)
+        if is_packed and self.number_format == "bfloat16":
+            return "bfloat16"
+        return f"{'packed' if is_packed else 'padded'} {self.number_format}"
+
+    @loaded_once
     def encoder(self) -> PairEncoder:
-        with torch.random.fork_rng(devices=[]):  # loading draws random numbers, and happens only on a cold cache
-            return PairEncoder.frozen(self.settings, self.device)
+        return PairEncoder.frozen(self.settings, self.device)
 
     def missing(self, pairs: Sequence[Pair]) -> list[Pair]:
         absent = self.store.missing([pair.key for pair in pairs])
@@ -56,7 +74,8 @@ class FrozenEncoder:
         missing = sorted(self.missing(pairs), key=lambda pair: pair.by_length)
         with progress("encoding", len(missing), "pair") as bar:
             for start in range(0, len(missing), SHARD):
-                self.fill(shard := missing[start : start + SHARD])
+                shard = missing[start : start + SHARD]
+                self.fill(shard)
                 bar.update(len(shard))
         keys = [pair.key for pair in pairs]
         return Encoded(*(torch.from_numpy(self.store.read(keys, name)) for name in Encoded._fields))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, Literal, NamedTuple, NotRequired
 
-import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
@@ -15,7 +14,8 @@ from datamodules.io.errors import InputError
 from datamodules.qa.pairs import Pair
 from lightning_modules.backends import precision, pretrained
 from lightning_modules.backends.int8 import quantise
-from lightning_modules.backends.packed import can_pack, classify, fuse_projections, run_packed
+from lightning_modules.backends.packed import can_pack, fuse_projections
+from lightning_modules.backends.transformer import Transformer, pad
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,19 @@ MEASURED_IN_INT8 = {"cross-encoder/ms-marco-MiniLM-L6-v2"}  # large activations 
 
 
 class EncoderSettings(TypedDict):
-    """Described in experiments/qa/_base.yaml."""
+    """A pair encoder. The defaults are in experiments/qa/_base.yaml.
+
+    Attributes:
+        name: A Hugging Face name, or a folder.
+        revision: A commit, tag or branch.
+        max_length: The tokens in a pair; a longer one is cut.
+        layers: The features are the first token's state in this many last layers.
+        means: Whether the means over the question's and the answer's tokens join them.
+        precision: The number format of a frozen encoder. Fine-tuning follows the Trainer's.
+        train_layers: How many last layers are fine-tuned.
+        partner: A second frozen encoder. Its features join these, and the two logits are averaged.
+        partner_revision: The partner's commit, tag or branch.
+    """
 
     name: str
     revision: str | None
@@ -56,9 +68,9 @@ class Encoded(NamedTuple):
     @staticmethod
     def join(views: Sequence["Encoded"]) -> "Encoded":
         """The same pairs as several encoders saw them."""
-        features, logits, cut = zip(*views, strict=True)
         if len(views) == 1:
             return views[0]
+        features, logits, cut = zip(*views, strict=True)
         return Encoded(torch.cat(features, dim=1), torch.stack(logits).mean(dim=0), torch.stack(cut).any(dim=0))
 
 
@@ -75,12 +87,23 @@ def pinned(settings: EncoderSettings) -> EncoderSettings:
 def members(settings: EncoderSettings) -> list[EncoderSettings]:
     """The settings of the encoder alone, and of its partner if it has one."""
     own = settings.copy()
-    partner, revision = own.pop("partner", None), own.pop("partner_revision", None)
+    partner = own.pop("partner", None)
+    revision = own.pop("partner_revision", None)
     return [own, own | {"name": partner, "revision": revision}] if partner else [own]
 
 
 def number_format(settings: EncoderSettings, device: torch.device) -> str:
     return precision.resolve(settings["precision"], device, int8=settings["name"] in MEASURED_IN_INT8)
+
+
+def runs_packed(settings: EncoderSettings, device: torch.device) -> bool:
+    """What `PairEncoder.is_packed` will be, without loading the encoder."""
+    return _packing_pays(settings, device) and can_pack(pretrained.read_config(settings["name"], settings["revision"]))
+
+
+def _packing_pays(settings: EncoderSettings, device: torch.device) -> bool:
+    """Packing makes a call for each length. That pays on a CPU, where padding costs more than calls do."""
+    return device.type == "cpu" and settings["precision"] != "float32"
 
 
 def report_cut(cut: Tensor) -> None:
@@ -89,27 +112,22 @@ def report_cut(cut: Tensor) -> None:
 
 
 class PairEncoder(nn.Module):
-    """The first token's state in the last `layers` layers and, with `means`, the question's and the answer's mean."""
+    """The first token's state in the last `layers` layers and, with `means`, the question's and the answer's mean.
 
-    def __init__(self, settings: EncoderSettings, dtype: torch.dtype = torch.float32) -> None:
-        import transformers
+    Its weights are float32. A half format rounds only the matrix products of its body, and never the logit.
+    """
 
+    def __init__(self, settings: EncoderSettings) -> None:
         super().__init__()
-        self.settings, self.in_bfloat16 = settings, False
-        source = settings["name"], settings["revision"] or "main"
-        config = pretrained.load(transformers.AutoConfig, *source)
-        self.is_reranker = config.num_labels <= 2 and "ForSequenceClassification" in str(config.architectures)
-        kind = transformers.AutoModelForSequenceClassification if self.is_reranker else transformers.AutoModel
-        self.model = pretrained.load(kind, *source, dtype=dtype)
-        if config.is_encoder_decoder:
-            self.model, self.is_reranker = self.model.get_encoder(), False
-        self.tokenizer = pretrained.load(transformers.AutoTokenizer, *source, padding_side="right")
-        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
-        limits = self.tokenizer.model_max_length, getattr(config, "max_position_embeddings", settings["max_length"])
-        self.max_length = min(settings["max_length"], *limits)
-        self.layers = min(settings["layers"], config.num_hidden_layers)
-        self.dim = config.hidden_size * (self.layers + 2 * settings["means"])
-        self._unfreeze(settings["train_layers"], config.num_hidden_layers)
+        self.settings = settings
+        self.half_format: torch.dtype | None = None  # of a frozen encoder; one in training follows its Trainer
+        self.transformer = Transformer(settings["name"], settings["revision"] or "main")
+        self.model = self.transformer.model
+        self.max_length = min(settings["max_length"], self.transformer.max_length)
+        self.layers = min(settings["layers"], self.transformer.depth)
+        widths = self.transformer.widths
+        self.dim = sum(widths[-self.layers :]) + (2 * widths[-1] if settings["means"] else 0)
+        self._unfreeze(settings["train_layers"])
 
     @classmethod
     def frozen(
@@ -117,10 +135,12 @@ class PairEncoder(nn.Module):
     ) -> "PairEncoder":
         """Ready for inference on `device`, on the path that its precision asks for. `tuned` has fine-tuned weights."""
         chosen = number_format(settings, device)
-        # A projection magnifies rounding in quiet directions, and whole bfloat16 states are too coarse for that.
-        encoder = cls(settings | {"train_layers": 0}, torch.float16 if chosen == "float16" else torch.float32)
-        encoder.to(device).load_state_dict(tuned or {}, strict=False)
-        encoder.in_bfloat16 = chosen == "bfloat16"
+        encoder = cls(settings | {"train_layers": 0})
+        encoder.load_state_dict(tuned or {}, strict=False)
+        pretrained.place(encoder, device)
+        # A projection magnifies rounding in quiet directions, and states held wholly in half precision are too coarse.
+        if chosen in ("bfloat16", "float16"):
+            encoder.half_format = precision.DTYPES[chosen]
         if chosen == "int8" and not (encoder.is_packed and encoder.model.config.hidden_act == "gelu"):
             raise InputError(f"The precision int8 needs a BERT-like encoder, and {settings['name']} is not one.")
         if encoder.is_packed:
@@ -129,23 +149,27 @@ class PairEncoder(nn.Module):
             fuse_projections(layers)
             if chosen == "int8":
                 quantise(layers, encoder)
-            for linear in (part for part in layers.modules() if isinstance(part, nn.Linear)):
-                linear.to(precision.DTYPES[chosen])  # what the products are added to stays in float32
+            for part in layers.modules():
+                if isinstance(part, nn.Linear):
+                    part.to(precision.DTYPES[chosen])  # what the products are added to stays in float32
         precision.announce(settings["name"], device, f"packed {chosen}" if encoder.is_packed else chosen)
         return encoder
 
     @property
-    def is_packed(self) -> bool:
-        """Packing makes a call for each length. That pays on a CPU, where padding costs more than calls do."""
-        plain = self.settings["precision"] == "float32"
-        return not plain and self.model.device.type == "cpu" and can_pack(self.model.config)
+    def device(self) -> torch.device:
+        return self.model.device
 
-    def _unfreeze(self, layers: int | str, depth: int) -> None:
+    @property
+    def is_packed(self) -> bool:
+        return self.transformer.can_pack and _packing_pays(self.settings, self.device)
+
+    def _unfreeze(self, layers: int | str) -> None:
         self.model.requires_grad_(False).train(bool(layers))
         if layers == "all":
             for name, parameter in self.model.base_model.named_parameters():
                 parameter.requires_grad = "pooler" not in name  # DDP refuses a parameter that may get no gradient
         elif layers:
+            depth = self.transformer.depth
             stacks = [part for part in self.model.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
             if not stacks or int(layers) > depth:
                 raise InputError(f"{self.settings['name']} has no {layers} separate layers. Use fewer, or `all`.")
@@ -154,53 +178,49 @@ class PairEncoder(nn.Module):
     def forward(self, pairs: Sequence[Pair]) -> Encoded:
         """Encode in batches of like length, which wastes no work on padding, and answer in the pairs' own order."""
         limit = self.max_length * CHARACTERS_PER_TOKEN
-        texts = [pair.question[:limit] for pair in pairs], [pair.answer[:limit] for pair in pairs]
-        tokens = self.tokenizer(*texts, truncation=True, max_length=self.max_length)
-        lengths = torch.tensor([len(ids) for ids in tokens["input_ids"]])
-        order = lengths.argsort(stable=True)
-        features, logits = zip(*(self._run(tokens, rows) for rows in self._batches(order, lengths)), strict=True)
+        questions = [pair.question[:limit] for pair in pairs]
+        answers = [pair.answer[:limit] for pair in pairs]
+        tokens = self.transformer.tokenize(questions, answers, self.max_length)
         cut = [
             bool(encoding.overflowing) or max(len(pair.question), len(pair.answer)) > limit
             for pair, encoding in zip(pairs, tokens.encodings, strict=True)
         ]
-        back = order.argsort()
-        return Encoded(torch.cat(features)[back], torch.cat(logits)[back], torch.tensor(cut, device=self.model.device))
+        lengths = [len(ids) for ids in tokens["input_ids"]]
+        order = sorted(range(len(pairs)), key=lengths.__getitem__)
+        batches = [self._encode_batch(tokens, rows) for rows in self._batches(order, lengths)]
+        restore = torch.tensor(order).argsort()
+        features, logits = (torch.cat(column)[restore] for column in zip(*batches, strict=True))
+        if self.half_format == torch.float16 and not features.isfinite().all():
+            raise InputError(f"{self.settings['name']} overflows in float16. Set its precision to bfloat16 or float32.")
+        return Encoded(features, logits, torch.tensor(cut, device=self.device))
 
-    def _batches(self, order: Tensor, lengths: Tensor) -> Iterator[list[int]]:
-        budget = TOKENS_PER_BATCH.get(self.model.device.type, TOKENS_PER_BATCH["other"])
+    def _batches(self, order: list[int], lengths: list[int]) -> Iterator[list[int]]:
+        budget = TOKENS_PER_BATCH.get(self.device.type, TOKENS_PER_BATCH["other"])
         rows: list[int] = []
-        for row, length in zip(order.tolist(), lengths[order].tolist(), strict=True):
-            if rows and (len(rows) + 1) * length > budget:
+        for row in order:
+            is_full = (len(rows) + 1) * lengths[row] > budget
+            if rows and (is_full or (not self.transformer.can_pad and lengths[row] > lengths[rows[0]])):
                 yield rows
                 rows = []
             rows.append(row)
         yield rows
 
-    def _run(self, tokens: Any, rows: list[int]) -> tuple[Tensor, Tensor]:
-        fill = {"input_ids": self.tokenizer.pad_token_id}
-        batch = {name: self._pad([ids[i] for i in rows], fill.get(name, 0)) for name, ids in tokens.items()}
-        firsts, last, logits = self._states(batch)
-        parts = [first.float() for first in firsts[-self.layers :]]  # each (batch, hidden)
+    def _encode_batch(self, tokens: Any, rows: list[int]) -> tuple[Tensor, Tensor]:
+        batch = self.transformer.collate(tokens, rows)
+        with torch.autocast(self.device.type, self.half_format) if self.half_format else nullcontext():
+            if self.is_packed:
+                states = self.transformer.run_packed(batch, every_token=self.settings["means"])
+            else:
+                states = self.transformer.run_padded(batch)
+        parts = [summary.float() for summary in states.summaries[-self.layers :]]  # each (batch, hidden)
         if self.settings["means"]:
-            owners = self._pad([[-1 if own is None else own for own in tokens.sequence_ids(i)] for i in rows], -1)
-            sides = torch.stack([owners == 0, owners == 1], dim=1).float()  # (batch, 2, tokens)
-            with torch.autocast(self.model.device.type, enabled=False):
-                parts.append((sides @ last.float() / sides.sum(dim=2, keepdim=True).clamp(min=1)).flatten(1))
-        logits = parts[0].new_zeros(len(rows), 1) if logits is None else logits.float()
-        return torch.cat(parts, dim=1), logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
+            parts.append(self._side_means(states.last, [tokens.sequence_ids(row) for row in rows]))
+        return torch.cat(parts, dim=1), states.logit
 
-    def _pad(self, rows: Sequence[list[int]], fill: int) -> Tensor:
-        longest = max(map(len, rows))
-        padded = np.array([row + [fill] * (longest - len(row)) for row in rows], dtype=np.int64)
-        return torch.from_numpy(padded).to(self.model.device)
-
-    def _states(self, batch: Mapping[str, Tensor]) -> tuple[list[Tensor], Tensor, Tensor | None]:
-        """The first token in each layer, the last layer, and a reranker's logits."""
-        mixed = torch.autocast(self.model.device.type, torch.bfloat16) if self.in_bfloat16 else nullcontext()
-        if self.is_packed:
-            with mixed:
-                firsts, last = run_packed(self.model, batch, every_token=self.settings["means"])
-            return firsts, last, classify(self.model, last) if self.is_reranker else None
-        with mixed:
-            output = self.model(**batch, output_hidden_states=True)
-        return [states[:, 0] for states in output.hidden_states], output.hidden_states[-1], output.get("logits")
+    def _side_means(self, last: Tensor, sequence_ids: list[list[int | None]]) -> Tensor:
+        """The question's mean state, then the answer's. A special token belongs to neither."""
+        sides = pad([[-1 if side is None else side for side in row] for row in sequence_ids], -1).to(self.device)
+        masks = torch.stack([sides == 0, sides == 1], dim=1).float()  # (batch, 2, tokens)
+        with torch.autocast(self.device.type, enabled=False):
+            sums = masks @ last.float()
+        return (sums / masks.sum(dim=2, keepdim=True).clamp(min=1)).flatten(1)

@@ -2,8 +2,11 @@
 
 import logging
 import os
+from functools import partial
+from typing import Any
 
 import torch
+from torch import nn
 
 from datamodules.io.errors import InputError, suggest
 
@@ -18,7 +21,7 @@ def resolve(precision: str, device: torch.device, *, int8: bool = False) -> str:
     if precision not in PRECISIONS:
         raise InputError(f"Unknown precision '{precision}'. {suggest(precision, PRECISIONS)}")
     if precision == "int8" and not _is_x86(device):
-        raise InputError("The precision int8 needs an x86 CPU. Use auto.")
+        raise InputError("The precision int8 needs an x86 CPU with AVX2. Use auto.")
     if precision != "auto":
         return precision
     if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
@@ -28,7 +31,7 @@ def resolve(precision: str, device: torch.device, *, int8: bool = False) -> str:
     return "bfloat16" if _is_x86(device) and _has("avx512_bf16") else "float32"
 
 
-def int8_reach() -> int:
+def int8_max_level() -> int:
     """The largest level of a weight. Without VNNI, products are summed in 16 bits, where more would saturate."""
     return 127 if _has("avx512_vnni") or _has("avx_vnni") else 63
 
@@ -39,7 +42,20 @@ def _has(instructions: str) -> bool:
 
 
 def _is_x86(device: torch.device) -> bool:
-    return device.type == "cpu" and torch.backends.mkldnn.is_available() and "avx2" in torch.cpu.get_capabilities()
+    has_avx2 = bool(torch.cpu.get_capabilities().get("avx2"))
+    return device.type == "cpu" and has_avx2 and torch.backends.mkldnn.is_available()
+
+
+def exempt_from_autocast(module: nn.Module) -> None:
+    """From now on `module` computes in its weights' own format, under our autocast or a Trainer's."""
+    if next(module.parameters(), None) is not None:
+        module.forward = partial(_forward_without_autocast, module)
+
+
+def _forward_without_autocast(module: nn.Module, x: torch.Tensor, *others: Any, **options: Any) -> Any:
+    weight = next(module.parameters())
+    with torch.autocast(weight.device.type, enabled=False):
+        return type(module).forward(module, x.to(weight.dtype), *others, **options)
 
 
 def announce(model: str, device: torch.device, path: str) -> None:

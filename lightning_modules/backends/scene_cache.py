@@ -36,7 +36,8 @@ class CachedEncoder(SceneEncoder):
 
     def check_space(self, photos: Iterable[Path]) -> None:
         """The first photo that can be read is stored now, and gives the size of them all."""
-        for key, path in (missing := self.missing(photos)).items():
+        missing = self.missing(photos)
+        for key, path in missing.items():
             with suppress(PhotoError):
                 self.fill([path])
                 size = sum(array.nbytes for array in self.photo_store.row(key).values())
@@ -46,21 +47,25 @@ class CachedEncoder(SceneEncoder):
     def fill(self, photos: Iterable[Path]) -> None:
         """Store one shard: those of `photos` that are missing."""
         if missing := self.missing(photos):
-            scenes = [scene.arrays() for scene in self.see([read_photo(path).image for path in missing.values()])]
-            self.photo_store.write(list(missing), {name: np.stack([row[name] for row in scenes]) for name in scenes[0]})
+            images = [read_photo(path).image for path in missing.values()]
+            rows = [scene.arrays() for scene in self.encode(images)]
+            self.photo_store.write(list(missing), {name: np.stack([row[name] for row in rows]) for name in rows[0]})
 
     def scene(self, photo: Path) -> Scene:
         self.fill([photo])
         return Scene.from_arrays(self.photo_store.row(photo_key(photo)), self.device)
 
-    def remember(self, phrases: Sequence[str]) -> None:
+    def cache_phrases(self, phrases: Sequence[str]) -> None:
         """Have these phrases ready for `embed`, and keep them for later runs."""
         keyed = {digest(phrase): phrase for phrase in phrases if phrase not in self.kept}
         absent = sorted(self.phrase_store.missing(list(keyed)), key=lambda key: (len(keyed[key]), key))
         with progress("encoding phrases", len(absent), "phrase") as bar:
             for start in range(0, len(absent), PHRASES_PER_SHARD):
                 keys = absent[start : start + PHRASES_PER_SHARD]
-                self.phrase_store.write(keys, {"vectors": self.embed([keyed[key] for key in keys]).cpu().numpy()})
+                vectors = self.embed([keyed[key] for key in keys])
+                self.phrase_store.write(keys, {"vectors": vectors.cpu().numpy()})
                 bar.update(len(keys))
         vectors = torch.tensor(self.phrase_store.read(list(keyed), "vectors"), device=self.device)
         self.kept.update(zip(keyed.values(), vectors, strict=True))
+
+    remember = cache_phrases  # OLD NAME

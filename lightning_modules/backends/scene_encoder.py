@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Annotated, Literal
 
 import torch
@@ -17,11 +16,20 @@ from lightning_modules.backends.backbone import Backbone
 from lightning_modules.backends.grounder import Grounder, OwlViT
 from lightning_modules.backends.scene import Scene
 
-RECENT = 100_000  # phrases
+MAX_RECENT_PHRASES = 100_000
 
 
 class VisionSettings(TypedDict):
-    """Described in experiments/explain/_base.yaml."""
+    """The frozen vision models. The defaults are in experiments/explain/_base.yaml and foil/critic.yaml.
+
+    Attributes:
+        grounder: An OWL-ViT, by its Hugging Face name or as a folder.
+        grounder_revision: A commit, tag or branch.
+        backbone: A DINOv2, likewise. Checking captions needs none.
+        backbone_revision: A commit, tag or branch.
+        focus: The share of a photo, round its subject, in which the grounder proposes regions.
+        precision: The number format of both, whatever the Trainer's is.
+    """
 
     grounder: str
     grounder_revision: str | None
@@ -44,54 +52,57 @@ def pinned(settings: VisionSettings) -> VisionSettings:
 
 
 class SceneEncoder:
+    """Safe to call from several threads."""
+
     def __init__(self, settings: VisionSettings, device: torch.device) -> None:
         """`settings` are `pinned`."""
-        self.settings, self.device = settings, device
+        self.settings = settings
+        self.device = device
         self.number_format = precision.resolve(settings["precision"], device)
         if self.number_format == "int8":
             raise InputError("The precision int8 is for QA encoders only. Use auto.")
         self.dtype = precision.DTYPES[self.number_format]
         precision.keep_freed_memory()
-        self.kept: dict[str, Tensor] = {}  # phrases that will be needed again and again
-        self.recent: dict[str, Tensor] = {}
+        self.kept: dict[str, Tensor] = {}  # the vectors of phrases that will be needed again and again
+        self._recent: dict[str, Tensor] = {}
 
-    @cached_property
+    @pretrained.loaded_once
     def grounder(self) -> Grounder:
-        name, revision = self.settings["grounder"], str(self.settings["grounder_revision"])
-        grounder = OwlViT(name, revision, self.dtype).to(self.device)
+        name = self.settings["grounder"]
+        grounder = OwlViT(name, str(self.settings["grounder_revision"]), self.dtype)
         precision.announce(name, self.device, self.number_format)
-        return grounder
+        return pretrained.place(grounder, self.device)
 
-    @cached_property
+    @pretrained.loaded_once
     def backbone(self) -> Backbone | None:
-        name, revision = self.settings["backbone"], str(self.settings["backbone_revision"])
-        return Backbone(name, revision, self.dtype).to(self.device) if name else None
+        name = self.settings["backbone"]
+        if not name:
+            return None
+        return pretrained.place(Backbone(name, str(self.settings["backbone_revision"]), self.dtype), self.device)
 
-    def see(self, images: Sequence[Image.Image]) -> list[Scene]:
+    def encode(self, images: Sequence[Image.Image]) -> list[Scene]:
         with self._frozen():
-            looks, salience = self.backbone(images) if self.backbone else ([None] * len(images), None)
-            proposed = self.grounder.propose(images, salience, self.settings["focus"])
+            features, salience = self.backbone(images) if self.backbone else ([None] * len(images), None)
+            regions = self.grounder.propose(images, salience, self.settings["focus"])
+        scenes = [Scene(*parts) for parts in zip(regions, features, strict=True)]
         # Rounded as the feature store rounds them, so that a photo scores the same in a run and after it.
-        return [Scene.from_arrays(Scene(*parts).arrays(), self.device) for parts in zip(proposed, looks, strict=True)]
+        return [Scene.from_arrays(scene.arrays(), self.device) for scene in scenes]
+
+    see = encode  # OLD NAME
 
     def embed(self, phrases: Sequence[str]) -> Tensor:
         """(phrases, dim). There must be at least one."""
-        if len(self.recent) > RECENT:
-            self.recent.clear()
-        if new := [
-            phrase for phrase in dict.fromkeys(phrases) if phrase not in self.kept and phrase not in self.recent
-        ]:
+        if len(self._recent) > MAX_RECENT_PHRASES:
+            self._recent = {}  # replaced and never emptied, since another thread may be reading it
+        recent = self._recent
+        new = [phrase for phrase in dict.fromkeys(phrases) if phrase not in self.kept and phrase not in recent]
+        if new:
             with self._frozen():
-                self.recent.update(zip(new, self.grounder.embed(new), strict=True))
-        return torch.stack([(self.kept if phrase in self.kept else self.recent)[phrase] for phrase in phrases])
+                recent.update(zip(new, self.grounder.embed(new), strict=True))
+        return torch.stack([self.kept[phrase] if phrase in self.kept else recent[phrase] for phrase in phrases])
 
     @contextmanager
     def _frozen(self) -> Iterator[None]:
-        """The precision is our own setting, whatever the Trainer's is, and loading a model disturbs no seed."""
-        with (
-            torch.inference_mode(False),
-            torch.no_grad(),
-            torch.autocast(self.device.type, enabled=False),
-            torch.random.fork_rng(devices=[]),
-        ):
+        """The precision is our own setting, whatever the Trainer's is, and the results can be trained on."""
+        with torch.inference_mode(False), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             yield

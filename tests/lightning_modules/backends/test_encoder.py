@@ -83,7 +83,7 @@ def test_packed_layers_give_what_transformers_gives(encoder, tmp_path, family, m
     agree()
 
 
-@pytest.mark.skipif("avx2" not in torch.cpu.get_capabilities(), reason="needs an x86 CPU")
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs an x86 CPU")
 @torch.no_grad()
 def test_int8_is_near_float32_in_any_batch(encoder, tmp_path, monkeypatch):
     rng, folder = random.Random(0), lively(encoder, tmp_path, "Bert")

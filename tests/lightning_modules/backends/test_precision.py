@@ -6,7 +6,7 @@ from lightning_modules.backends.int8 import ChannelScaled, TokenScaled
 from lightning_modules.backends.precision import resolve
 
 CPU = torch.device("cpu")
-pytestmark = pytest.mark.skipif("avx2" not in torch.cpu.get_capabilities(), reason="needs an x86 CPU")
+pytestmark = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs an x86 CPU")
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,10 @@ def test_an_input_beyond_the_calibration_is_clipped_and_does_not_wrap_round():
     rising = ChannelScaled(linear, torch.randn(100, 1))(torch.linspace(-50, 50, 200)[:, None])[:, 0]
     assert (rising.diff() >= 0).all()
     assert rising[-1] > rising[0]
+
+
+def test_an_x86_cpu_without_avx2_gets_no_int8(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": False, "sse4_2": True})
+    assert resolve("auto", CPU, int8=True) == "float32"
+    with pytest.raises(InputError, match="AVX2"):
+        resolve("int8", CPU)

@@ -4,7 +4,7 @@ import transformers
 from PIL import Image
 
 from lightning_modules.backends.grounder import OwlViT, as_pixels
-from lightning_modules.backends.scene import Look
+from lightning_modules.backends.scene import BackboneFeatures
 from lightning_modules.vision.critic import CriticNetwork
 
 PHRASES = ["cat", "a much longer phrase", "red beak"]
@@ -17,7 +17,7 @@ def test_the_grounder_gives_what_transformers_own_call_gives(grounder):
         OwlViT(str(grounder), "", torch.float32),
     )
     tokens = ours.tokenizer(PHRASES, padding=True, return_tensors="pt")
-    pixels = as_pixels([image], 48, ours.MEAN, ours.SPREAD)
+    pixels = as_pixels([image], 48, ours.MEAN, ours.STD)
     theirs = transformers.OwlViTForObjectDetection.from_pretrained(grounder)(**tokens, pixel_values=pixels)
     (regions,) = ours.propose([image], None, 1.0)
     torch.testing.assert_close(regions.match(ours.embed(PHRASES)), theirs.logits[0].T, atol=1e-4, rtol=1e-4)
@@ -39,8 +39,10 @@ def test_focus_keeps_the_salient_patches(grounder):
 def test_a_box_takes_the_colours_under_it():
     colours = torch.zeros(8, 8, 3, dtype=torch.uint8)
     colours[:, 4:, 0] = 255  # the window's right half is red
-    look = Look(torch.zeros(2), torch.tensor([0.5, 0, 1, 0.5]), torch.ones(2, 2, 1), colours)
-    red, half, outside = look.inside(torch.tensor([[0.8, 0.1, 0.9, 0.2], [0.5, 0, 1, 0.5], [0, 0.6, 0.2, 0.9]]))[:, 1:]
+    features = BackboneFeatures(torch.zeros(2), torch.tensor([0.5, 0, 1, 0.5]), torch.ones(2, 2, 1), colours)
+    red, half, outside = features.pool_boxes(
+        torch.tensor([[0.8, 0.1, 0.9, 0.2], [0.5, 0, 1, 0.5], [0, 0.6, 0.2, 0.9]])
+    )[:, 1:]
     assert (red[48], half[48] ** 2, half[0] ** 2, outside.sum()) == pytest.approx((1, 0.5, 0.5, 0))
 
 

@@ -1,0 +1,83 @@
+"""A server calls one loaded model from many threads."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
+import torch
+import transformers
+
+from datamodules.qa.pairs import Pair
+from fieldmark.config.compose import compose
+from lightning_modules.backends import pair_encoder, pretrained, scene_encoder
+from lightning_modules.backends.pair_cache import FrozenEncoder
+from lightning_modules.backends.scene_cache import CachedEncoder
+from tests.standins import FILLERS, TOPICS
+
+CPU = torch.device("cpu")
+THREADS = 6
+
+
+@pytest.fixture(autouse=True)
+def _switch_often(monkeypatch):
+    monkeypatch.setenv("FIELDMARK_CACHE", "cache")
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    yield
+    sys.setswitchinterval(usual)
+
+
+@pytest.fixture
+def models_loaded(monkeypatch):
+    loaded, load = [], pretrained._load_model
+    monkeypatch.setattr(pretrained, "_load_model", lambda *given, **named: loaded.append(1) or load(*given, **named))
+    return loaded
+
+
+def at_once(work):
+    start = Barrier(THREADS)
+
+    def call(number):
+        start.wait()
+        return work(number)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(call, range(THREADS)))
+
+
+def test_a_cold_pair_encoder_loads_once_and_fills_its_cache_from_threads(encoder, models_loaded):
+    settings = pair_encoder.pinned(compose("demo")["model"]["encoder"] | {"name": str(encoder)})
+    pairs = [Pair(1, topic, word) for topic in TOPICS for word in FILLERS[:3]]
+    shared = FrozenEncoder(*pair_encoder.members(settings), CPU)
+    results = at_once(lambda number: shared(pairs[3 * number :]))
+    assert len(models_loaded) == 1
+    for number, result in enumerate(results):
+        torch.testing.assert_close(result, shared.encoder(pairs[3 * number :]))
+
+
+def test_phrases_are_embedded_from_threads_while_their_cache_overflows(grounder, models_loaded, monkeypatch):
+    monkeypatch.setattr(scene_encoder, "MAX_RECENT_PHRASES", 2)
+    settings = compose("foil/critic")["model"]["vision"] | {"grounder": str(grounder)}
+    shared = CachedEncoder(scene_encoder.pinned(settings), CPU)
+
+    def embed(number):
+        shared.cache_phrases(FILLERS[:number])
+        return [shared.embed([*FILLERS, topic]) for topic in TOPICS]
+
+    results = at_once(embed)
+    assert len(models_loaded) == 1
+    expected = [shared.grounder.embed([*FILLERS, topic]) for topic in TOPICS]
+    torch.testing.assert_close(results, [expected] * THREADS)
+
+
+def test_threads_do_not_truncate_by_each_others_length(encoder):
+    tokenizer = pretrained.load(transformers.AutoTokenizer, str(encoder), "")
+
+    def lengths(number):
+        calls = (
+            pretrained.tokenize(tokenizer, "owl " * 20, truncation=True, max_length=4 + number) for _ in range(200)
+        )
+        return {len(tokens["input_ids"]) for tokens in calls}
+
+    assert at_once(lengths) == [{4 + number} for number in range(THREADS)]
