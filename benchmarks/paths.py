@@ -58,9 +58,8 @@ def checking(run: RunFolder, precision: str) -> list[tuple[bool, bool]]:
     """Each caption's verdict, and whether that is right."""
     checker, found = Checker.load(run.main / "export", CPU, precision), []
     for item in FoilDataModule(**plan(run.config)[1].data).test[:PHOTOS]:
-        evidence = checker.evidence(checker.encoder.scene(item.photo))
         for pair in (pair for pair in item.pairs if pair.part == "foil"):
-            true, foil = (checker.check(evidence, (1, 1), text, 0.5)["ok"] is not False for text in pair[:2])
+            true, foil = (record["ok"] is not False for record in checker.check(item.photo, [pair.true, pair.foil]))
             found += [(true, true), (foil, not foil)]
     return found
 

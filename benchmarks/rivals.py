@@ -1,97 +1,97 @@
-"""`fieldmark check` with no run: fitting its weights on FOIL-mini's training photos, and words outside its lists."""
+"""`check --grounder`: fitting its weights on FOIL-mini's training photos, and words outside its lists."""
 
 import random
 import re
-from collections.abc import Collection
 
 import torch
-from torch.nn.functional import softplus
 from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.tables import print_table
-from datamodules.captions.chunker import CaptionChunker
+from datamodules.captions.chunker import Caption, CaptionChunker
 from datamodules.captions.datamodule import FoilDataModule
-from datamodules.captions.swaps import recoloured, swapped
-from datamodules.captions.things import Things, built_in_things
-from datamodules.io.photos import photo_size
+from datamodules.captions.negatives import with_wrong_colour, with_wrong_object
+from datamodules.captions.objects import ObjectLexicon, built_in_objects
 from fieldmark.api.photos import pretrained_encoder
 from fieldmark.config.compose import compose
 from fieldmark.config.plan import plan
 from lightning_modules.captions.checker import Checker
-from lightning_modules.captions.evidence import MEASURES, Evidence, Vocabulary, claims_of, queries_of
-from lightning_modules.captions.scorers import allowance
+from lightning_modules.captions.extensions.measures import MEASURES, GroundedPhoto, ObjectEmbeddings, claim_queries
+from lightning_modules.captions.extensions.word_scorer import distinct_claims, length_allowance
+from lightning_modules.captions.paper.critic import binary_loss
 
 # Nothing in FOIL or made by rule tells a true `large` from a false one, so such words only break ties.
 FIXED = {"modifier": 4.0, "modifier_gain": 1.0}
 
 
-def without(names: Collection[str]) -> Things:
-    lists = built_in_things().lists
+def measured_captions(data: FoilDataModule, unlisted: ObjectLexicon) -> tuple[torch.Tensor, torch.Tensor]:
+    """FOIL's pairs, a third of them again with their words unlisted, and as many made up by rule.
 
-    def kept(entries: str) -> str:
-        left = ([name for name in entry.strip().split("/") if name not in names] for entry in entries.split(","))
-        return ",".join("/".join(entry) for entry in left if entry)
-
-    return Things(lists | {"things": {group: kept(entries) for group, entries in lists["things"].items()}})
-
-
-def fit(data: FoilDataModule, unlisted: Things) -> dict[str, float]:
-    """On FOIL's pairs, a third of them again with their words unlisted, and as many made up by rule."""
-    things, encoder, rng = built_in_things(), pretrained_encoder(), random.Random(0)
-    chunker, photos = CaptionChunker(things, data.tagger), []
+    Returns the measures (captions, claims, measures) and the length allowances of true and false captions in turn.
+    """
+    lexicon, encoder, rng = built_in_objects(), pretrained_encoder(), random.Random(0)
+    chunker = CaptionChunker(lexicon, data.tagger)
+    photos: list[tuple] = []
     for item in data.train + data.dev:
-        true, foil = (chunker([pair[side] for pair in item.pairs]) for side in (0, 1))
-        made = [(c, swapped(c, true, things, rng)) for c in true] + [(c, recoloured(c, things, rng)) for c in true]
-        real = list(zip(true, foil, strict=True))
-        photos.append((item.photo, real + [(c, false) for c, false in made if false], real[::3]))
-    claims = {claim for _, pairs, _ in photos for pair in pairs for c in pair for claim in claims_of(c).values()}
-    encoder.remember(sorted({query for claim in claims for query in queries_of(claim, things)}))
-    vocabularies, rows = (Vocabulary(encoder, things), Vocabulary(encoder, unlisted)), []
-    for photo, *both in photos:
-        for vocabulary, pairs in zip(vocabularies, both, strict=True):
-            evidence = Evidence(encoder.scene(photo), vocabulary)
-            asked = [[list(dict.fromkeys(claims_of(caption).values())) for caption in pair] for pair in pairs]
-            rows += [(evidence.measure(own)[0].cpu(), allowance(own)) for pair in asked if all(pair) for own in pair]
+        true = chunker([pair.true for pair in item.pairs])
+        real: list[tuple[Caption, Caption]] = list(zip(true, chunker([pair.foil for pair in item.pairs]), strict=True))
+        made_up = [(caption, with_wrong_object(caption, true, lexicon, rng)) for caption in true]
+        made_up += [(caption, with_wrong_colour(caption, lexicon, rng)) for caption in true]
+        photos.append((item.photo, real + [pair for pair in made_up if pair[1]], real[::3]))
+    captions = {caption for _, pairs, _ in photos for pair in pairs for caption in pair}
+    claims = {claim for caption in captions for claim in distinct_claims(caption)}
+    encoder.cache_phrases(sorted({query for claim in claims for query in claim_queries(claim, lexicon)}))
 
-    allowances = torch.tensor([allowed for _, allowed in rows])
-    x = pad_sequence([measures for measures, _ in rows], batch_first=True)  # (captions, claims, measures)
-    fixed, free = (
-        torch.tensor([FIXED.get(name, 0) for name in MEASURES]),
-        torch.tensor([n not in FIXED for n in MEASURES]),
-    )
+    listed_objects, unlisted_objects = ObjectEmbeddings(encoder, lexicon), ObjectEmbeddings(encoder, unlisted)
+    measures, allowances = [], []
+    for path, listed_pairs, unlisted_pairs in photos:
+        for objects, pairs in ((listed_objects, listed_pairs), (unlisted_objects, unlisted_pairs)):
+            photo = GroundedPhoto(encoder.scene(path), objects)
+            for pair in pairs:
+                both = [distinct_claims(caption) for caption in pair]
+                if all(both):
+                    measures += [photo.measure(own).cpu() for own in both]
+                    allowances += [length_allowance(own) for own in both]
+    return pad_sequence(measures, batch_first=True), torch.tensor(allowances)
+
+
+def fit(measures: torch.Tensor, allowances: torch.Tensor) -> dict[str, float]:
+    fixed = torch.tensor([FIXED.get(name, 0) for name in MEASURES])
+    is_free = torch.tensor([name not in FIXED for name in MEASURES])
+    is_padding = ~measures.any(dim=2)
     weight = torch.zeros(len(MEASURES), requires_grad=True)
     optimizer = torch.optim.LBFGS([weight], max_iter=100, line_search_fn="strong_wolfe")
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
-        doubt = (-x @ (weight * free + fixed)).masked_fill(~x.any(dim=2), -1e4)
-        logits = allowances - doubt.logsumexp(dim=1)  # as `pooled` gives them
-        total = softplus(logits.view(-1, 2) * torch.tensor([-1, 1])).mean() + 1e-4 * weight.square().sum()
+        doubt = (-measures @ (weight * is_free + fixed)).masked_fill(is_padding, -1e4)
+        logits = allowances - doubt.logsumexp(dim=1)  # as `WordScorer` gives them
+        total = binary_loss(logits) + 1e-4 * weight.square().sum()
         total.backward()
         return total
 
     optimizer.step(loss)
-    return {name: round(value, 2) for name, value in zip(MEASURES, (weight * free + fixed).tolist(), strict=True)}
+    return {name: round(value, 2) for name, value in zip(MEASURES, (weight * is_free + fixed).tolist(), strict=True)}
 
 
-def through_check(data: FoilDataModule, things: Things) -> list[str]:
+def through_check(data: FoilDataModule, lexicon: ObjectLexicon) -> list[str]:
     """What a user sees: the verdict, the wrong word and the corrected caption."""
-    checker, hits = Checker(pretrained_encoder(), data.tagger, things), []
+    checker = Checker(pretrained_encoder(), data.tagger, lexicon)
+    hits = []
     for item in data.test:
-        seen, size = checker.evidence(checker.encoder.scene(item.photo)), photo_size(item.photo)
         for pair in (pair for pair in item.pairs if pair.part == "foil"):
-            true, foil = (checker.check(seen, size, caption, 0.5) for caption in pair[:2])
-            named = checker.check(seen, size, pair.foil, 1.0)["wrong_word"] or ""
-            mended = bool(re.search(rf"\b{pair.target_word}", foil["correction"] or "", re.IGNORECASE))
-            hits.append([true["ok"] is not False, foil["ok"] is False, pair.foil_word in named.lower(), mended])
-    passed, caught, found, mended = torch.tensor(hits).float().mean(dim=0).tolist()
-    return [f"{value:.3f}" for value in ((passed + caught) / 2, passed, caught, found, mended)]
+            true, foil = checker.check(item.photo, [pair.true, pair.foil])
+            named = checker.check(item.photo, [pair.foil], threshold=1.0)[0]["wrong_word"] or ""
+            corrected = bool(re.search(rf"\b{pair.target_word}", foil["correction"] or "", re.IGNORECASE))
+            hits.append([true["ok"] is not False, foil["ok"] is False, pair.foil_word in named.lower(), corrected])
+    passed, caught, found, corrected = torch.tensor(hits).float().mean(dim=0).tolist()
+    return [f"{value:.3f}" for value in ((passed + caught) / 2, passed, caught, found, corrected)]
 
 
 def main() -> None:
     data = FoilDataModule(**plan(compose("foil/critic"))[1].data)
-    unlisted = without({built_in_things().name(word) for word in data.swap_words})
-    print(f"\nWEIGHTS = {fit(data, unlisted)}")
-    rows = {"As shipped": built_in_things(), "With the swap words taken out of its lists": unlisted}
+    lexicon = built_in_objects()
+    unlisted = lexicon.without({lexicon.lemma(word) for word in data.swap_words})
+    print(f"\nWEIGHTS = {fit(*measured_captions(data, unlisted))}")
+    rows = {"As shipped": lexicon, "With the swap words taken out of its lists": unlisted}
     columns = ["", "classification", "true", "foil", "detection", "corrected to the very word"]
-    print_table("`check` with no run", columns, ([name, *through_check(data, things)] for name, things in rows.items()))
+    print_table("`check --grounder`", columns, ([name, *through_check(data, own)] for name, own in rows.items()))

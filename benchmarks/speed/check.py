@@ -1,4 +1,4 @@
-"""`check --file` from an empty cache, beside transformers' detection pipeline given each caption's noun phrases."""
+"""`check --file --grounder` from an empty cache, beside transformers' detector given each caption's noun phrases."""
 
 import json
 import os
@@ -15,11 +15,11 @@ from benchmarks.speed.race import race, summary
 from benchmarks.tables import print_table
 from datamodules.captions.chunker import CaptionChunker, judged
 from datamodules.captions.datamodule import FoilDataModule
-from datamodules.captions.things import built_in_things
+from datamodules.captions.objects import built_in_objects
 from datamodules.io.photos import read_photo
 from fieldmark.config.compose import compose
 from fieldmark.config.plan import plan
-from lightning_modules.captions.evidence import prompt
+from lightning_modules.captions.extensions.measures import prompt
 
 PHOTOS, CAPTIONS = 16, 5
 PIPED = 4  # photos that the pipeline gets, since it looks at each a dozen times
@@ -27,8 +27,9 @@ PIPED = 4  # photos that the pipeline gets, since it looks at each a dozen times
 
 def main() -> None:
     config = compose("foil/critic")
-    data, detector = FoilDataModule(**plan(config)[1].data), Detector(config["model"]["vision"]["grounder"])
-    chunker, truths, queries = CaptionChunker(built_in_things(), data.tagger), {}, {}
+    grounder = config["model"]["vision"]["grounder"]
+    data, detector = FoilDataModule(**plan(config)[1].data), Detector(grounder)
+    chunker, truths, queries = CaptionChunker(built_in_objects(), data.tagger), {}, {}
     for item in data.test:
         said = {text: side == 0 for pair in item.pairs if pair.part == "foil" for side, text in enumerate(pair[:2])}
         queries |= {
@@ -40,7 +41,7 @@ def main() -> None:
 
     def check(photo: Path) -> list[float]:
         file.write_text(json.dumps([{"image": str(photo), "caption": text} for text in truths[photo]]))
-        return [record["score"] for record in fieldmark.check_file(file, device="cpu")]
+        return [record["score"] for record in fieldmark.check_file(file, grounder=grounder, device="cpu")]
 
     def pipeline(photo: Path) -> list[float]:
         image = read_photo(photo).image

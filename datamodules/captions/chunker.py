@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from datamodules.captions.things import Things
+from datamodules.captions.limits import checked_caption
+from datamodules.captions.objects import ObjectLexicon
 from datamodules.io.errors import InputError
 from datamodules.text.tagger import Tagger, tag
 
-MAX_CHARACTERS, MAX_PHRASES = 10_000, 500
+MAX_PHRASES = 500
 
 TOKEN = re.compile(r"n['’]t\b|['’]s\b|[^\W_]+?(?=n['’]t\b)|[^\W_]+(?:-[^\W_]+)*|[^\w\s]|\n", re.IGNORECASE)
 # N noun, A adjective, G participle, D determiner, V verb, C and or a comma, R or, O of, Z negation, E end, X other
@@ -23,6 +24,8 @@ TAGS = {"NN": "N", "JJ": "A", "VBN": "G", "VBG": "G", "DT": "D", "CD": "D", "PRP
 TOWARDS = {f"{word} the" for word in ("at", "into", "to", "towards", "toward", "facing", "faces", "for", "from")}
 NOUN_PHRASE = re.compile(r"(?P<modifiers>(?:(?:A|(?<=[DA])G)(?:C(?=A))?){0,8})(?P<nouns>N+)")
 DENIED = re.compile(r"Z(?:[^NE]{0,5}?N+)(?:(?:C?RD?|C|OD?)A{0,4}N+)*")  # no cars, buses or a sign of life
+LONE_ADJECTIVE = re.compile(r"(?<=[DANOX])A(?!C?[AN]|GN)")
+SENTENCE = re.compile(r"\S.*?(?:[.!?]+[\"”’)]*(?=\s|$)|(?<=\S)(?=[^\S\n]*$))", re.MULTILINE)
 
 
 class Word(NamedTuple):
@@ -36,6 +39,7 @@ class NounPhrase(NamedTuple):
     nouns: tuple[Word, ...]  # those that a box can confirm; none if the caption denies them
     start: int
     end: int
+    denied: bool = False
 
     @property
     def query(self) -> str:
@@ -46,73 +50,103 @@ Caption = tuple[NounPhrase, ...]
 
 
 def judged(caption: Caption) -> Caption:
+    """The phrases that a box can confirm."""
     return tuple(phrase for phrase in caption if phrase.nouns)
 
 
 def replaced(caption: Caption, word: Word, name: str | None) -> Caption:
     """The caption with another name in place of a word, or with the word held out."""
 
-    def swap(words: tuple[Word, ...]) -> tuple[Word, ...]:
-        return tuple(old._replace(name=name or "") if old == word else old for old in words if name or old != word)
+    def changed(words: tuple[Word, ...]) -> tuple[Word, ...]:
+        if name is None:
+            return tuple(old for old in words if old != word)
+        return tuple(old._replace(name=name) if old == word else old for old in words)
 
-    return tuple(phrase._replace(modifiers=swap(phrase.modifiers), nouns=swap(phrase.nouns)) for phrase in caption)
+    return tuple(p._replace(modifiers=changed(p.modifiers), nouns=changed(p.nouns)) for p in caption)
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in SENTENCE.finditer(text)]
 
 
 class CaptionChunker:
-    def __init__(self, things: Things, tagger: Tagger) -> None:
-        self.things, self.tagger = things, tagger
+    """Writes each word as a letter for its part of speech, and finds phrases as patterns of those letters."""
+
+    def __init__(self, lexicon: ObjectLexicon, tagger: Tagger) -> None:
+        self.lexicon, self.tagger = lexicon, tagger
 
     def __call__(self, captions: Sequence[str]) -> list[Caption]:
-        if any(len(caption) > MAX_CHARACTERS for caption in captions):
-            raise InputError(f"The caption has more than {MAX_CHARACTERS:,} characters. Split it.")
-        tokens = [[Word(m[0].lower(), *m.span()) for m in TOKEN.finditer(caption)] for caption in captions]
-        names = [[word.name for word in words] for words in tokens]
-        tags = [[""] * len(words) for words in names] if self.tagger == "lexicon" else tag(self.tagger, names)
-        return [self._phrases(*self._lettered(*both)) for both in zip(tokens, tags, strict=True)]
+        tokens = [_tokens(checked_caption(caption)) for caption in captions]
+        if self.tagger == "lexicon":
+            tags = [[""] * len(words) for words in tokens]
+        else:
+            tags = tag(self.tagger, [[word.name for word in words] for words in tokens])
+        chunked = []
+        for own_tokens, own_tags in zip(tokens, tags, strict=True):
+            words, letters = self._parts_of_speech(own_tokens, own_tags)
+            chunked.append(self._phrases(words, letters))
+        return chunked
 
-    def _lettered(self, tokens: list[Word], tags: list[str]) -> tuple[list[Word], str]:
-        """The words with compounds joined, and a letter for each. The word lists overrule the tagger."""
-        things, letters = self.things, ""
+    def _parts_of_speech(self, tokens: list[Word], tags: list[str]) -> tuple[list[Word], str]:
+        """The words with compounds joined, and a letter for each."""
         words: list[Word] = []
+        letters: list[str] = []
         for word, found in zip(tokens, tags, strict=True):
-            name = things.name(word.name)
-            letter = WORDS.get(word.name) or TAGS.get(found) or TAGS.get(found[:2], "X")
-            if words and things.name(compound := f"{words[-1].name} {word.name}") in things.alike:
-                word, letter, letters = Word(compound, words.pop().start, word.end), "N", letters[:-1]
-            elif word.name == "camera" and " ".join(before.name for before in words[-2:]) in TOWARDS:
-                letter = "X"  # the one that took the photo
-            elif word.name in things.colours:
-                letter = "A"
-            elif name in things.alike and (not found or letters[-1:] in ("D", "A", "O", "") or word.name == name):
-                letter = "V" if letter == "V" and words and words[-1].name in ("to", "people", "they") else "N"
-            elif found == "NNS" and letters[-1:] == "N" and name not in things.alike:
-                letter = "V"  # `a giraffe stands`, which the tagger reads as stands for giraffes
-            words.append(word)
-            letters += letter
-        for match in re.finditer(r"(?<=[DANOX])A(?!C?[AN]|GN)", letters):  # an orange, on its own, is a fruit
-            if words[match.start()].name in things.alike and words[match.start() - 1].name not in ("in", "with"):
-                letters = f"{letters[: match.start()]}N{letters[match.end() :]}"
-        return words, letters
+            if words and self.lexicon.lemma(compound := f"{words[-1].name} {word.name}") in self.lexicon:
+                words[-1] = Word(compound, words[-1].start, word.end)
+                letters[-1] = "N"
+            else:
+                letters.append(self._letter(word, found, words[-2:], letters[-1] if letters else ""))
+                words.append(word)
+        for match in LONE_ADJECTIVE.finditer("".join(letters)):  # an orange, on its own, is a fruit
+            place = match.start()
+            if words[place].name in self.lexicon and words[place - 1].name not in ("in", "with"):
+                letters[place] = "N"
+        return words, "".join(letters)
+
+    def _letter(self, word: Word, found: str, before: list[Word], last_letter: str) -> str:
+        """The lexicon overrules the tag that the tagger `found`."""
+        lemma = self.lexicon.lemma(word.name)
+        letter = WORDS.get(word.name) or TAGS.get(found) or TAGS.get(found[:2], "X")
+        if word.name == "camera" and " ".join(other.name for other in before) in TOWARDS:
+            return "X"  # the one that took the photo
+        if word.name in self.lexicon.colours:
+            return "A"
+        if lemma in self.lexicon:
+            may_be_noun = not found or last_letter in ("D", "A", "O", "") or word.name == lemma
+            is_verb = letter == "V" and bool(before) and before[-1].name in ("to", "people", "they")
+            return "N" if may_be_noun and not is_verb else letter
+        if found == "NNS" and last_letter == "N":
+            return "V"  # `a giraffe stands`, which the tagger reads as stands for giraffes
+        return letter
 
     def _phrases(self, words: list[Word], letters: str) -> Caption:
         denied = {place for match in DENIED.finditer(letters) for place in range(*match.span())}
         phrases = []
         for match in NOUN_PHRASE.finditer(letters):
+            first, last = match.start(), match.end() - 1
+            start, end = words[first].start, words[last].end
+            if last in denied:
+                phrases.append(NounPhrase((), (), start, end, denied=True))
+                continue
             adjectives = [words[i] for i in range(*match.span("modifiers")) if letters[i] != "C"]
-            nouns = [word._replace(name=self.things.name(word.name)) for word in words[slice(*match.span("nouns"))]]
-            roles = ((), ()) if match.end() - 1 in denied else self._roles(adjectives, nouns)
-            span = words[match.start()].start, words[match.end() - 1].end
-            phrases.append(NounPhrase(*roles, *span))
+            nouns = [words[i]._replace(name=self.lexicon.lemma(words[i].name)) for i in range(*match.span("nouns"))]
+            modifiers, objects = self._roles(adjectives, nouns)
+            phrases.append(NounPhrase(modifiers, objects, start, end))
         if len(phrases) > MAX_PHRASES:
             raise InputError(f"The caption has more than {MAX_PHRASES} phrases. Split it.")
         return tuple(phrases)
 
     def _roles(self, adjectives: list[Word], nouns: list[Word]) -> tuple[tuple[Word, ...], tuple[Word, ...]]:
-        """Modifiers and things. Before the last noun only a listed one is a thing: `brick` in `brick house` is not."""
+        """Modifiers and objects. Before the last noun only a listed one is an object: not `brick` in `brick house`."""
         *before, head = nouns
-        listed = [word for word in before if word.name in self.things.alike]
+        listed = [word for word in before if word.name in self.lexicon]
         is_word = len(head.name) > 2 and head.name[0].isalpha() and not head.name.endswith("ing")
-        if head.name not in self.things.alike and (head.name in self.things.unjudged or not is_word):
+        if head.name not in self.lexicon and (head.name in self.lexicon.unjudged or not is_word):
             return (), tuple(listed)  # the modifiers go unjudged with the noun that they describe
-        materials = [word for word in before if word not in listed and word.name not in self.things.unjudged]
+        materials = [word for word in before if word not in listed and word.name not in self.lexicon.unjudged]
         return (*adjectives, *materials), (*listed, head)
+
+
+def _tokens(caption: str) -> list[Word]:
+    return [Word(match[0].lower(), match.start(), match.end()) for match in TOKEN.finditer(caption)]

@@ -1,4 +1,4 @@
-# Everyday things. They are the rivals that any noun is scored against, and the corrections that are offered.
+# Everyday objects. Any noun is scored against them, and corrections are chosen among them.
 # A noun need not be here to be judged. Names joined by / do not contradict each other.
 things:
   person: >-

@@ -8,7 +8,7 @@ data:
   sugarcrepe: ${oc.env:FIELDMARK_DATA,data}/foil_mini/sugarcrepe  # a folder of its parts, only tested on; or null
   hold_out: 0.15          # the share of the training photos that choose the thresholds
   max_photos: null        # take only this many from each file
-  tagger: en_core_web_sm  # or lexicon, which knows only the listed things
+  tagger: en_core_web_sm  # or lexicon, which knows only the listed objects
   batch_size: 16          # photos in a batch, on each device, with all their pairs
   seed: ${seed}
 
@@ -25,7 +25,7 @@ model:
   dropout: 0.5
   swaps: 1.0              # pairs made up by rule for each of FOIL's
   lr: 0.005               # of `paper` and `blind`, which start from nothing
-  critic_lr: 0.001        # of `critic`, which only corrects
+  critic_lr: 0.001        # of `critic`, which only adjusts the scores of `rivals`
   decay: 0.3
 
 stages:
@@ -40,7 +40,7 @@ stages:
     datamodule: captions.foil
     actions: [fit, validate, test]
     model: ${model}
-  held_out:               # the same again, tested on swap words that training never saw swapped
+  held_out:               # the same again, tested on swap words that were never swapped in training, and are in no word list
     module: captions.critic
     datamodule: captions.foil
     actions: [fit, validate, test]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -12,14 +11,12 @@ from datamodules.io.progress import progress
 from datamodules.io.tables.read import Table
 from datamodules.text.tagger import Tagger, check_tagger
 from fieldmark.api.photos import PICTURE_SIDE, draw, name_of, open_photo, pretrained_encoder
-from fieldmark.api.records import Checked, CheckedRow
+from fieldmark.report.verdicts import checked_panel
+from lightning_modules.captions.verdicts import Checked, CheckedRow, unjudged
 
 if TYPE_CHECKING:
     from datamodules.io.photos import Source
     from lightning_modules.captions.checker import Checker
-    from lightning_modules.captions.evidence import Evidence
-
-UNCHECKED: dict[str, Any] = {"score": None, "ok": None, "wrong_word": None, "correction": None, "phrases": []}
 
 
 def check(
@@ -65,14 +62,11 @@ def read_rows(file: str | Path, columns: Mapping[str, str] | None) -> Table:
 
 
 def check_with(checker: "Checker", image: "Source", caption: str, threshold: float, out: str | Path | None) -> Checked:
-    from lightning_modules.captions.panels import checked_panel
-
     _check_threshold(threshold)
     photo = open_photo(image, out)
-    evidence = checker.evidence(*checker.encoder.see([photo.image]))
-    record = {"image": name_of(image)} | checker.check(evidence, photo.size, caption, threshold)
+    record: Checked = {"image": name_of(image), **checker.check(photo, [caption], threshold)[0]}
     draw(out, [checked_panel(record, photo, PICTURE_SIDE)] if out else [])
-    return cast(Checked, record)
+    return record
 
 
 def check_rows(checker: "Checker", table: Table, threshold: float) -> Iterator[CheckedRow]:
@@ -91,19 +85,13 @@ def check_rows(checker: "Checker", table: Table, threshold: float) -> Iterator[C
 
 
 def _checked(checker: "Checker", table: Table, threshold: float) -> Iterator[CheckedRow]:
-    from datamodules.io.photos import photo_size
-
-    @lru_cache(maxsize=1)  # a photo's captions tend to stand together
-    def look(path: Path) -> tuple["Evidence", tuple[int, int]]:
-        return checker.evidence(checker.encoder.scene(path)), photo_size(path)
-
     for row in progress("checking", len(table.rows), "row", iterable=table.rows):
         cells = dict(row.cells)
-        record = {"row": row.number, "image": cells.pop("image"), "caption": cells.pop("caption"), **UNCHECKED}
+        record: dict[str, Any] = {"row": row.number, "image": cells.pop("image"), **unjudged(cells.pop("caption"))}
         try:
             if not record["image"]:
                 raise InputError("The image cell is empty.")
-            record |= checker.check(*look(photo_path(table, row)), record["caption"], threshold)
+            record |= checker.check(photo_path(table, row), [record["caption"]], threshold)[0]
             record["error"] = None
         except InputError as error:
             record["error"] = str(error)

@@ -11,11 +11,12 @@ from datamodules.io.photo_table import photo_path
 from datamodules.io.tables.read import Table
 from datamodules.text.tagger import Tagger
 from fieldmark.api.captions import read_rows
-from fieldmark.api.records import Checked, CheckedRow
 from fieldmark.cli.explain import print_phrases
 from fieldmark.cli.options import add_command, add_inference_options, columns, hardware
+from fieldmark.report.verdicts import checked_panel, verdict_line
 from fieldmark.terminal import print_json, say
 from lightning_modules import sections
+from lightning_modules.captions.verdicts import Checked, CheckedRow
 
 WITH_THUMBNAILS = 1000  # the most doubted rows of a page; the others are listed
 
@@ -88,9 +89,7 @@ def _print_row(record: CheckedRow) -> None:
 
 
 def _print(record: Checked, lead: str = "") -> None:
-    from lightning_modules.captions.panels import verdict
-
-    say(f"{verdict(record)}: {record['caption']}", lead=lead)
+    say(f"{verdict_line(record)}: {record['caption']}", lead=lead)
     if record["correction"]:
         say(record["correction"], lead=f"{lead}  → ")
 
@@ -98,7 +97,6 @@ def _print(record: Checked, lead: str = "") -> None:
 def _write_page(path: Path, table: Table, records: list[CheckedRow], summary: str) -> None:
     from datamodules.io.photos import read_photo
     from fieldmark.report.page import write_page
-    from lightning_modules.captions.panels import checked_panel, verdict
 
     checked = sorted((r for r in records if not r["error"]), key=lambda r: 2 if r["score"] is None else r["score"])
     panels = []
@@ -106,7 +104,7 @@ def _write_page(path: Path, table: Table, records: list[CheckedRow], summary: st
         panel = checked_panel(record, read_photo(photo_path(table, table.rows[record["row"] - 1])), 280)
         panels.append(panel | {"heading": f"Row {record['row']}. {panel['heading']}"})
     errors: list[list[Any]] = [[r["row"], r["image"], r["error"]] for r in records if r["error"]]
-    rest: list[list[Any]] = [[r["row"], r["image"], verdict(r), r["caption"]] for r in checked[WITH_THUMBNAILS:]]
+    rest: list[list[Any]] = [[r["row"], r["image"], verdict_line(r), r["caption"]] for r in checked[WITH_THUMBNAILS:]]
     parts: list[sections.Table | sections.Gallery] = [
         sections.Table(title="Rows that could not be checked", columns=["row", "image", "error"], rows=errors),
         sections.Gallery(title="Captions, the most doubted first", rows=[panels] if panels else []),

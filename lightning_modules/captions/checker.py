@@ -1,114 +1,205 @@
-"""Checking one caption: its verdict, its wrong words, and what should stand in their place."""
+"""Checking captions with the grounder: each one's verdict, its wrong words, and what should stand in their place."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from datamodules.captions.chunker import Caption, CaptionChunker, NounPhrase, Word, judged
-from datamodules.captions.mending import inflected, mended
-from datamodules.captions.things import Things, built_in_things
-from datamodules.io.files import read_json
-from datamodules.io.photos import in_pixels
-from datamodules.text.tagger import Tagger, check_tagger
-from lightning_modules.backends.scene import Scene
+from datamodules.captions.chunker import Caption, CaptionChunker, NounPhrase, Word, judged, sentence_spans
+from datamodules.captions.objects import ObjectLexicon, built_in_objects
+from datamodules.captions.rewriting import inflected, rewritten
+from datamodules.io.photos import Photo, in_pixels, photo_size
+from datamodules.text.tagger import Tagger
+from lightning_modules.backends.pretrained import loaded_once
 from lightning_modules.backends.scene_cache import CachedEncoder
 from lightning_modules.backends.scene_encoder import pinned
-from lightning_modules.captions.corrections import corrections
-from lightning_modules.captions.evidence import Claim, Evidence, Vocabulary, claims_of, prompt
-from lightning_modules.captions.scorers import WordByWord, allowance, pooled
+from lightning_modules.captions.calibration import PlattScaling
+from lightning_modules.captions.export import read_settings
+from lightning_modules.captions.extensions.corrections import corrections
+from lightning_modules.captions.extensions.measures import GroundedPhoto, ObjectEmbeddings, WordClaim, word_claims
+from lightning_modules.captions.extensions.word_scorer import (
+    WordScorer,
+    distinct_claims,
+    length_allowance,
+    measure_claims,
+    pooled,
+)
+from lightning_modules.captions.verdicts import CheckedCaption, CheckedClaim, CheckedPhrase, CheckedSentence
 from lightning_modules.vision.critic import CriticNetwork
 
 
 class Checker:
+    """With no `scorer`, it judges by the pretrained grounder alone."""
+
     def __init__(
         self,
         encoder: CachedEncoder,
         tagger: Tagger,
-        things: Things | None = None,
-        scorer: WordByWord | None = None,
-        calibration: Sequence[float] = (1.0, 0.0),
+        lexicon: ObjectLexicon | None = None,
+        scorer: WordScorer | None = None,
+        calibration: PlattScaling | None = None,
     ) -> None:
-        """With no `scorer`, it judges by the pretrained grounder alone. `calibration` scales and shifts its logits."""
-        self.encoder, self.things = encoder, things or built_in_things()
-        self.chunker, self.scorer = CaptionChunker(self.things, tagger), scorer or WordByWord()
-        self.scale, self.shift = calibration
+        self.encoder = encoder
+        self.lexicon = lexicon or built_in_objects()
+        self.chunker = CaptionChunker(self.lexicon, tagger)
+        self.scorer = scorer or WordScorer()
+        self.calibration = calibration or PlattScaling()
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, precision: str | None = None) -> "Checker":
-        settings = read_json(folder / "model.json")
-        settings["vision"]["precision"] = precision or settings["vision"]["precision"]
-        check_tagger(settings["tagger"])
-        scorer = WordByWord(CriticNetwork.load(folder / "critic", device), settings["weights"])
-        encoder, things = CachedEncoder(pinned(settings["vision"]), device), Things(settings["things"])
-        return cls(encoder, settings["tagger"], things, scorer, settings["calibrations"]["critic"])
+        """From a run's export."""
+        settings = read_settings(folder)
+        vision = settings["vision"]
+        if precision:
+            vision["precision"] = precision  # type: ignore[typeddict-item]
+        return cls(
+            CachedEncoder(pinned(vision), device),
+            settings["tagger"],
+            ObjectLexicon(settings["things"]),
+            WordScorer(CriticNetwork.load(folder / "critic", device), settings["weights"]),
+            PlattScaling(*settings["calibrations"]["critic"]),
+        )
 
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        self.encoder.remember(list(map(prompt, self.things.names)))
-        return Vocabulary(self.encoder, self.things)
+    @loaded_once
+    def objects(self) -> ObjectEmbeddings:
+        return ObjectEmbeddings(self.encoder, self.lexicon)
 
     def prepare(self) -> None:
         """Load everything now."""
         self.chunker(["a test"])
-        self.vocabulary.embed(["test"])
+        self.objects.embed(["test"])
 
-    def evidence(self, scene: Scene) -> Evidence:
-        """What all the captions of one photo are checked against."""
-        return Evidence(scene, self.vocabulary)
+    def check(self, photo: Photo | Path, captions: Sequence[str], threshold: float = 0.5) -> list[CheckedCaption]:
+        """All the captions of one photo. A photo that is given by its path goes through the feature cache."""
+        if isinstance(photo, Path):
+            scene, size = self.encoder.scene(photo), photo_size(photo)
+        else:
+            (scene,), size = self.encoder.encode([photo.image]), photo.size
+        grounded = GroundedPhoto(scene, self.objects)
+        return [self.check_grounded(grounded, size, caption, threshold) for caption in captions]
 
     @torch.no_grad()
-    def check(self, evidence: Evidence, size: tuple[int, int], text: str, threshold: float) -> dict[str, Any]:
+    def check_grounded(
+        self, photo: GroundedPhoto, size: tuple[int, int], text: str, threshold: float = 0.5
+    ) -> CheckedCaption:
         (caption,) = self.chunker([text])
-        claims = claims_of(caption)
-        score, chances = self._chances(evidence, list(dict.fromkeys(claims.values())))
-        wrong = self._wrong(caption, claims, chances, threshold) if score is not None and score < threshold else []
-        changes = corrections(evidence, {word: claims[word] for word in wrong})
+        return _CaptionVerdict(self, photo, size, text, caption, threshold).record()
 
-        def described(phrase: NounPhrase) -> dict[str, Any]:
-            words = phrase.modifiers + phrase.nouns
-            doubted, box = next((word for word in wrong if word in words), None), None
-            if words:  # a wrong thing has no place in the photo, so it gets the box of the thing that would mend it
-                shown = Claim(changes[doubted]) if doubted in changes and doubted in phrase.nouns else claims[words[-1]]
-                box = in_pixels(evidence.scene.regions.boxes[evidence.measure([shown])[1][0]].tolist(), size)
-            return {
-                "text": text[phrase.start : phrase.end],
-                "span": [phrase.start, phrase.end],
-                "box": box,
-                "score": min((chances[claims[word]] for word in words), default=None),
-                "verdict": "doubted" if doubted else "supported" if words else "not judged",
-                "wrong_word": text[doubted.start : doubted.end] if doubted else None,
-                "suggestion": inflected(text, doubted, changes[doubted]) if doubted in changes else None,
-            }
 
-        return {
-            "caption": text,
-            "score": score,
-            "ok": None if score is None else not wrong,
-            "wrong_word": text[wrong[0].start : wrong[0].end] if wrong else None,
-            "correction": mended(text, changes) if changes else None,
-            "phrases": list(map(described, caption)),
-        }
+class _CaptionVerdict:
+    """One caption, scored and corrected, and the record that says so."""
 
-    def _chances(self, evidence: Evidence, claims: list[Claim]) -> tuple[float | None, dict[Claim, float]]:
-        """That the caption is true, and that each of its claims is."""
+    def __init__(
+        self,
+        checker: Checker,
+        photo: GroundedPhoto,
+        size: tuple[int, int],
+        text: str,
+        caption: Caption,
+        threshold: float,
+    ) -> None:
+        self.photo, self.size, self.text, self.caption, self.threshold = photo, size, text, caption, threshold
+        self.calibration = checker.calibration
+        self.claims = word_claims(caption)
+        distinct = distinct_claims(caption)
+        logits = checker.scorer.claim_logits(measure_claims([(photo, caption)]))
+        self.logits = dict(zip(distinct, logits.tolist(), strict=True))
+        allowance = length_allowance(distinct)
+        self.scores = {word: self._probability(self.logits[claim] + allowance) for word, claim in self.claims.items()}
+        self.score = self._score_of(list(self.claims))
+        self.wrong = self._wrong_words()
+        self.changes = corrections(photo, {word: self.claims[word] for word in self.wrong})
+
+    def record(self) -> CheckedCaption:
+        return CheckedCaption(
+            caption=self.text,
+            score=self.score,
+            ok=None if self.score is None else not self.wrong,
+            wrong_word=self._written(self.wrong[0]) if self.wrong else None,
+            correction=rewritten(self.text, self.changes) if self.changes else None,
+            phrases=[self._phrase(phrase) for phrase in self.caption],
+            claims=[claim for phrase in self.caption for claim in self._claims_in(phrase)],
+            sentences=[self._sentence(start, end) for start, end in sentence_spans(self.text)],
+        )
+
+    def _probability(self, logit: float) -> float:
+        return float(torch.tensor(self.calibration(logit)).sigmoid())
+
+    def _score_of(self, words: Sequence[Word]) -> float | None:
+        """The probability that all these words are true."""
+        claims = list(dict.fromkeys(self.claims[word] for word in words))
         if not claims:
-            return None, {}
-        support = self.scorer.support([(evidence, claim) for claim in claims])
-        logits = torch.cat([pooled(support, claims)[None], support + allowance(claims)])
-        score, *each = (self.scale * logits + self.shift).sigmoid().tolist()
-        return score, dict(zip(claims, each, strict=True))
+            return None
+        logits = torch.tensor([self.logits[claim] for claim in claims])
+        return self._probability(float(pooled(logits)) + length_allowance(claims))
 
-    def _wrong(
-        self, caption: Caption, claims: dict[Word, Claim], chances: dict[Claim, float], threshold: float
-    ) -> list[Word]:
-        """The worst first. Of a thing that is not there, only the noun is wrong."""
-        limit = max(threshold, min(chances.values()) + 1e-9)  # a caption can fail on several small doubts
+    def _wrong_words(self) -> list[Word]:
+        """The worst first. Of an object that is not there, only the noun is wrong."""
+        if self.score is None or self.score >= self.threshold:
+            return []
+        lowest = min(self.scores.values())  # a caption can fail on several small doubts
+        doubted = {word for word, score in self.scores.items() if score < self.threshold or score == lowest}
+        wrong = []
+        for phrase in judged(self.caption):
+            nouns = [word for word in phrase.nouns if word in doubted]
+            wrong += nouns or [word for word in phrase.modifiers if word in doubted]
+        return sorted(wrong, key=lambda word: self.scores[word])
 
-        def doubted(words: Sequence[Word]) -> list[Word]:
-            return [word for word in words if chances[claims[word]] < limit]
+    def _phrase(self, phrase: NounPhrase) -> CheckedPhrase:
+        words = phrase.modifiers + phrase.nouns
+        wrong = next((word for word in self.wrong if word in words), None)
+        shown = words[-1] if words else None
+        if wrong in self.changes and wrong in phrase.nouns:
+            shown = wrong
+        return CheckedPhrase(
+            text=self._written(phrase),
+            span=[phrase.start, phrase.end],
+            box=self._box(shown) if shown else None,
+            score=min((self.scores[word] for word in words), default=None),
+            verdict="doubted" if wrong else "supported" if words else "not judged",
+            wrong_word=self._written(wrong) if wrong else None,
+            suggestion=inflected(self.text, wrong, self.changes[wrong]) if wrong in self.changes else None,
+        )
 
-        wrong = [word for phrase in judged(caption) for word in doubted(phrase.nouns) or doubted(phrase.modifiers)]
-        return sorted(wrong, key=lambda word: chances[claims[word]])
+    def _claims_in(self, phrase: NounPhrase) -> list[CheckedClaim]:
+        if not phrase.nouns:
+            return [
+                CheckedClaim(
+                    text=f"no {self._written(phrase)}" if phrase.denied else self._written(phrase),
+                    kind="negation" if phrase.denied else "object",
+                    span=[phrase.start, phrase.end],
+                    score=None,
+                    verdict="not judged",
+                    box=None,
+                )
+            ]
+        is_absent = any(noun in self.wrong for noun in phrase.nouns)  # then what it is like cannot be judged
+        claims = []
+        for word in phrase.modifiers + phrase.nouns:
+            is_judged = word in phrase.nouns or not is_absent
+            claims.append(
+                CheckedClaim(
+                    text=self.claims[word].text,
+                    kind="object" if word in phrase.nouns else "attribute",
+                    span=[word.start, word.end],
+                    score=self.scores[word] if is_judged else None,
+                    verdict="doubted" if word in self.wrong else "supported" if is_judged else "not judged",
+                    box=self._box(word) if is_judged else None,
+                )
+            )
+        return claims
+
+    def _sentence(self, start: int, end: int) -> CheckedSentence:
+        score = self._score_of([word for word in self.claims if start <= word.start < end])
+        ok = None if score is None else score >= self.threshold
+        return CheckedSentence(text=self.text[start:end], span=[start, end], score=score, ok=ok)
+
+    def _box(self, word: Word) -> list[float]:
+        """A wrong object has no place in the photo, so it gets the box of the one that would replace it."""
+        claim = self.claims[word]
+        if word in self.changes and not claim.modifier:
+            claim = WordClaim(self.changes[word])
+        return in_pixels(self.photo.scene.regions.boxes[self.photo.region(claim)].tolist(), self.size)
+
+    def _written(self, part: Word | NounPhrase) -> str:
+        return self.text[part.start : part.end]

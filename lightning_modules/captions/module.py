@@ -1,209 +1,186 @@
-"""The stage that trains the caption critics, and tests them beside their baselines."""
+"""The LightningModule that trains the caption critics, and tests them beside their baselines."""
 
-import random
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
-import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Tensor
+from torch import Tensor, nn
 
-from datamodules.captions.chunker import Caption, CaptionChunker, judged
-from datamodules.captions.foil import Pairs
-from datamodules.captions.swaps import swapped
-from datamodules.captions.things import Things, built_in_things
-from datamodules.io.files import read_json, write_json
-from datamodules.io.photos import photo_size
-from datamodules.photo_data import Batch
+from datamodules.captions.chunker import CaptionChunker
+from datamodules.captions.foil import PhotoPairs
+from datamodules.captions.objects import ObjectLexicon
+from datamodules.io.defaults import defaults
+from datamodules.io.files import write_json
+from datamodules.photo_data import PhotoBatch
 from lightning_modules.backends.scene_encoder import VisionSettings
-from lightning_modules.captions import tasks
+from lightning_modules.captions.batches import FoilLoader, FoilTensors, GroundedPairs
+from lightning_modules.captions.calibration import PlattScaling, calibrate
 from lightning_modules.captions.checker import Checker
-from lightning_modules.captions.evidence import MEASURES, Evidence, Vocabulary, claims_of, prompt, queries_of
-from lightning_modules.captions.results import write_results
-from lightning_modules.captions.scorers import WEIGHTS, Case, MeanGrounder, Method, PaperCritic, Scorer, WordByWord
-from lightning_modules.captions.tasks import TASKS, Trial
+from lightning_modules.captions.evaluation import results
+from lightning_modules.captions.evaluation.tasks import FoilTasks
+from lightning_modules.captions.export import CaptionModelSettings, read_settings
+from lightning_modules.captions.extensions.measures import MEASURES, ObjectEmbeddings
+from lightning_modules.captions.extensions.word_scorer import WEIGHTS, WordScorer
+from lightning_modules.captions.paper.baseline import MeanGrounder
+from lightning_modules.captions.paper.critic import PaperCritic, binary_loss
+from lightning_modules.captions.scorer import METHODS, CaptionScorer, Method
 from lightning_modules.vision.critic import CriticNetwork
-from lightning_modules.vision.metrics import Share
-from lightning_modules.vision.stage import MainStage, in_float32
+from lightning_modules.vision.metrics import Ratio
+from lightning_modules.vision.stage import RestorableStage, in_float32
 
-METHODS: tuple[Method, ...] = get_args(Method)
+DEFAULTS = defaults("foil/critic", "model")
 TRAINED = ("critic", "paper", "blind")
-KEPT = 1024  # photos whose evidence stays in memory between epochs
 
 
-class PhraseCritic(MainStage):
-    """The arguments are described in experiments/foil/critic.yaml."""
+class PhraseCritic(RestorableStage):
+    """Tells a true caption from a foil, finds the wrong word and corrects it. It takes a `FoilDataModule`.
+
+    Three critics train side by side over a frozen grounder: the paper's, a control that sees no photo (`blind`), and
+    ours (`critic`). Testing fits each method's threshold on the dev split, then logs `test/METHOD/foil_accuracy` and
+    the other tasks, also for the two methods that need no training (`grounder` and `rivals`).
+
+    Args:
+        vision: The frozen grounder: its name, revision and precision.
+        method: Whose figures also go by their plain names, such as `test/foil_accuracy` and `dev/loss`.
+        hidden: The width of each critic's LSTM, the paper's f_critic.
+        dropout: Of the phrase and region features, the paper's A and R.
+        swaps: False captions made up by rule for each of FOIL's. Only `critic` trains on them.
+        lr: The peak learning rate of `paper` and `blind`, which start from nothing.
+        critic_lr: That of `critic`, which only adjusts the scores of `rivals`.
+        decay: AdamW's weight decay.
+
+    Attributes:
+        test_results: Each photo's results in the last test, from all ranks.
+    """
 
     def __init__(
         self,
-        vision: VisionSettings,
-        method: Method,
-        hidden: PositiveInt,
-        dropout: Annotated[float, Field(ge=0, lt=1)],
-        swaps: NonNegativeFloat,
-        lr: PositiveFloat,
-        critic_lr: PositiveFloat,
-        decay: NonNegativeFloat,
+        vision: VisionSettings = DEFAULTS["vision"],
+        method: Method = DEFAULTS["method"],
+        hidden: PositiveInt = DEFAULTS["hidden"],
+        dropout: Annotated[float, Field(ge=0, lt=1)] = DEFAULTS["dropout"],
+        swaps: NonNegativeFloat = DEFAULTS["swaps"],
+        lr: PositiveFloat = DEFAULTS["lr"],
+        critic_lr: PositiveFloat = DEFAULTS["critic_lr"],
+        decay: NonNegativeFloat = DEFAULTS["decay"],
     ) -> None:
-        super().__init__(vision)
+        super().__init__(DEFAULTS["vision"] | vision)
         self.save_hyperparameters(logger=False)
-        self.trials: dict[Pairs, list[Trial]] = {}
-        self.scores: dict[int, dict[Method, list[list[float]]]] = {}  # of each photo's FOIL pairs
-        self.checked: dict[int, list[list[dict[str, Any]]]] = {}
-        self.dev_loss = Share()
+        self.method = method
+        self.networks: Any = nn.ModuleDict()  # a CriticNetwork for each of TRAINED, once the grounder gives their sizes
+        self.dev_loss = Ratio()
+        self.test_results: list[results.PhotoResults] = []
 
     def build(self) -> None:
+        self.settings = read_settings(self.restored) if self.restored else self._new_settings()
+        lexicon = ObjectLexicon(self.settings["things"])
+        self.chunker = CaptionChunker(lexicon, self.settings["tagger"])
+        objects = ObjectEmbeddings(self.encoder, lexicon)
+        barred = () if self.restored else self.data.unseen_synonyms
+        self.loader = FoilLoader(objects, self.chunker, self.hparams["swaps"], barred)
         if self.restored:
-            self.settings = read_json(self.restored / "model.json")
-        else:
-            self.settings = {"kind": "captions", "vision": self.vision, "tagger": self.data.tagger, "weights": WEIGHTS}
-            self.settings |= {"things": built_in_things().lists, "targets": self.data.swap_words}
-        self.things = Things(self.settings["things"])
-        self.chunker = CaptionChunker(self.things, self.settings["tagger"])
-        self.encoder.remember([prompt(name) for name in self.things.names])
-        self.vocabulary = Vocabulary(self.encoder, self.things)
-        self.evidence = lru_cache(KEPT)(lambda photo: Evidence(self.encoder.scene(photo), self.vocabulary))
-        self.critics = {name: self.new_critic(name) for name in TRAINED}
-        self.networks = torch.nn.ModuleDict(self.critics)
-        self.scorers: dict[Method, Scorer] = {
-            "critic": WordByWord(self.critics["critic"], self.settings["weights"]),
-            "paper": PaperCritic(self.critics["paper"]),
-            "rivals": WordByWord(),
-            "grounder": MeanGrounder(),
-            "blind": PaperCritic(self.critics["blind"], blind=True),
-        }
+            for name in TRAINED:
+                self.networks[name] = CriticNetwork.load(self.restored / name, self.encoder.device)
+        elif not self.networks:
+            grounded = self.loader.photo(self.data.train[0].photo).scene.ground(objects.vectors[:1])
+            self._add_networks(objects.vectors.shape[1], grounded.features.shape[1])
+        self.critic = WordScorer(self.networks["critic"], self.settings["weights"])
+        self.paper = PaperCritic(self.networks["paper"])
+        self.blind = PaperCritic(self.networks["blind"], blind=True)
 
-    def new_critic(self, name: str) -> CriticNetwork:
-        if self.restored:
-            return CriticNetwork.load(self.restored / name, self.encoder.device)
-        region = self.evidence(self.data.train[0].photo).scene.ground(text := self.vocabulary.vectors[:1]).features
-        hidden, dropout = self.hparams["hidden"], self.hparams["dropout"]
-        scores = len(MEASURES) if name == "critic" else 1
-        return CriticNetwork(text.shape[1], region.shape[1], scores, hidden, dropout, phrase_head=False)
+    @property
+    def scorers(self) -> dict[Method, CaptionScorer]:
+        untrained: dict[Method, CaptionScorer] = {"rivals": WordScorer(), "grounder": MeanGrounder()}
+        return untrained | {"critic": self.critic, "paper": self.paper, "blind": self.blind}
 
-    def prepare(self, items: Sequence[Pairs], *, training: bool = False, correcting: bool = False) -> None:
-        """Chunk these photos' captions, and encode at once all that the scorers will ask of them."""
-        texts = list(dict.fromkeys(text for item in items for pair in item.pairs for text in pair[:2]))
-        chunked = dict(zip(texts, self.chunker(texts), strict=True))
-        self.trials |= {item: [Trial(p, chunked[p.true], chunked[p.foil]) for p in item.pairs] for item in items}
-        asked = (_nouns_only(caption) if training else caption for caption in chunked.values())
-        queries = {
-            query for caption in asked for c in claims_of(caption).values() for query in queries_of(c, self.things)
-        }
-        queries |= _phrases(chunked.values())
-        if correcting:
-            targets = list(map(self.things.name, self.settings["targets"]))
-            queries |= _phrases(c for item in items for trial in self.trials[item] for c in trial.corrections(targets))
-        self.encoder.remember(sorted(queries))
+    def input_loader(self) -> FoilLoader:
+        return self.loader
 
-    def on_fit_start(self) -> None:
-        self.prepare(self.data.train, training=True)
-
-    def on_validation_start(self) -> None:
-        if self.data.dev[0] not in self.trials:
-            self.prepare(self.data.dev)
-
-    def cases(self, items: Iterable[Pairs]) -> list[Case]:
-        """True, foil, true, foil, …"""
-        return [(self.evidence(item.photo), c) for item in items for trial in self.trials[item] for c in trial[1:]]
-
-    def training_step(self, batch: Batch[Pairs]) -> Tensor:
-        cases = self.cases(batch.items)
-        losses = {name: _loss(self.scorers[name](cases)) for name in ("paper", "blind")}
-        cases = [case for item in batch.items for case in self.cases([item]) + self.made_up(item)]
-        losses["critic"] = _loss(self.scorers["critic"]([(seen, _nouns_only(caption)) for seen, caption in cases]))
-        self.log_losses(batch, **{f"{name}_loss": loss for name, loss in losses.items()})
-        return torch.stack(list(losses.values())).sum()
-
-    def made_up(self, item: Pairs) -> list[Case]:
-        """More pairs, with any listed thing as the wrong word, so that the critic cannot lean on FOIL's few."""
-        rng, said = random.Random(random.random()), [trial.true for trial in self.trials[item]]
-        barred = self.things.covered_by(map(self.things.name, self.data.unseen))
-        captions = rng.choices(said, k=int(self.hparams["swaps"] * len(said) + rng.random()))
-        pairs = [(true, swapped(true, said, self.things, rng, barred)) for true in captions]
-        return [(self.evidence(item.photo), caption) for true, false in pairs if false for caption in (true, false)]
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if not self.networks:  # as in `load_from_checkpoint`, which comes before any data
+            state = checkpoint["state_dict"]
+            self._add_networks(*(len(state[f"networks.paper.{part}.0.running_mean"]) for part in ("text", "region")))
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         rates = {"critic": self.hparams["critic_lr"], "paper": self.hparams["lr"], "blind": self.hparams["lr"]}
-        return [{"params": self.critics[name].parameters(), "lr": rate} for name, rate in rates.items()]
+        return [{"params": self.networks[name].parameters(), "lr": rate} for name, rate in rates.items()]
 
-    def scored(self, item: Pairs, method: Method) -> list[list[float]]:
-        return self.scorers[method](self.cases([item])).view(-1, 2).tolist()
+    def on_fit_start(self) -> None:
+        self.settings["calibrations"] = {}
+        self.loader.prepare(self.data.train, training=True)
+
+    def training_step(self, batch: PhotoBatch[PhotoPairs, FoilTensors]) -> Tensor:
+        paper_loss = binary_loss(self.paper.logits(batch.inputs.phrases))
+        blind_loss = binary_loss(self.blind.logits(batch.inputs.phrases))
+        critic_loss = binary_loss(self.critic.logits(batch.inputs.claims))
+        self.log_losses(batch, paper_loss=paper_loss, blind_loss=blind_loss, critic_loss=critic_loss)
+        return paper_loss + blind_loss + critic_loss
+
+    def on_validation_start(self) -> None:
+        self.loader.prepare(self.data.dev)
 
     @in_float32
-    def validation_step(self, batch: Batch[Pairs]) -> None:
-        for number, item in zip(batch.ids, batch.items, strict=True):
-            methods = METHODS if self.trainer.state.fn == "validate" else [self.hparams["method"]]
-            self.scores[number] = {method: self.scored(item, method) for method in methods}
-            own = torch.tensor(self.scores[number][self.hparams["method"]])
-            self.dev_loss.update(number, float(_loss(own.flatten())) * len(own), len(own))
-        self.log("dev/loss", self.dev_loss, batch_size=len(batch.items))
+    def validation_step(self, batch: PhotoBatch[PhotoPairs, Sequence[GroundedPairs]]) -> None:
+        scorer = self.scorers[self.method]
+        for number, own in zip(batch.ids, batch.inputs, strict=True):
+            loss = float(binary_loss(scorer(own.examples)))
+            self.dev_loss.update(number, loss * len(own.pairs), len(own.pairs))
+        self.log("dev/loss", self.dev_loss, batch_size=len(batch))
 
-    def on_validation_epoch_end(self) -> None:
-        """Each threshold is chosen here, on photos cut from train. `rivals` keeps the one that it has with no run."""
-        if self.trainer.state.fn == "validate":
-            photos = self.gathered(self.scores)
-            fitted = {
-                method: tasks.calibrate([pair for photo in photos for pair in photo[method]]) for method in METHODS
-            }
-            self.settings["calibrations"] = fitted | {"rivals": [1.0, 0.0]}
-        self.scores = {}
-
-    def export(self, folder: Path) -> None:
-        for name in TRAINED:
-            self.critics[name].save(folder / name)
-        write_json(folder / "model.json", self.settings)
+    def calibrate(self) -> None:
+        """Fit each method's threshold on the dev split."""
+        was_training = self.training
+        self.eval()
+        self.loader.prepare(self.data.dev)
+        photos = (own for batch in self.data.val_dataloader() for own in batch.inputs)
+        self.settings["calibrations"] = calibrate(self.scorers, (own.examples for own in photos))
+        self.train(was_training)
 
     def on_test_start(self) -> None:
-        self.prepare(self.data.test, correcting=True)
-        parts = sorted({pair.part for item in self.data.test for pair in item.pairs} - {"foil"})
-        self.measured = [*(f"foil_{task}" for task in TASKS), "long_true", *(f"sugarcrepe/{part}" for part in parts)]
-        self.shares = {(method, name): Share().to(self.device) for method in METHODS for name in self.measured}
-        calibrations, targets = self.settings["calibrations"], self.settings["targets"]
-        self.exams = {m: tasks.Exam(self.scorers[m], calibrations[m], targets, self.chunker) for m in METHODS}
-        scorer = WordByWord(self.critics["critic"], self.settings["weights"])
-        self.checker = Checker(self.encoder, self.settings["tagger"], self.things, scorer, calibrations["critic"])
+        if not self.restored:
+            self.calibrate()
+        targets = self.settings["targets"]
+        self.loader.prepare(self.data.test, targets=targets)
+        scaling = {method: PlattScaling(*self.settings["calibrations"][method]) for method in METHODS}
+        self._tasks = {m: FoilTasks(self.scorers[m], scaling[m], targets, self.chunker) for m in METHODS}
+        self._checker = Checker(self.encoder, self.chunker.tagger, self.chunker.lexicon, self.critic, scaling["critic"])
+        self._tested: dict[int, results.PhotoResults] = {}
 
     @in_float32
-    def test_step(self, batch: Batch[Pairs]) -> None:
-        for number, item in zip(batch.ids, batch.items, strict=True):
-            self.scores[number] = {method: self.measure(number, item, method) for method in METHODS}
-            seen, size = self.evidence(item.photo), photo_size(item.photo)
-            self.checked[number] = [
-                [{"image": str(item.photo)} | self.checker.check(seen, size, text, 0.5) for text in pair[:2]]
-                for pair in item.pairs
-                if pair.part == "foil" and not self.restored
-            ]
-
-    def measure(self, number: int, item: Pairs, method: Method) -> list[list[float]]:
-        """Update the method's metrics with one photo, and give the logits of its FOIL pairs."""
-        hits, foils = self.exams[method].sit(self.evidence(item.photo), self.trials[item])
-        for name in self.measured:
-            self.shares[method, name].update(number, sum(hits[name]), len(hits[name]))
-        return foils
+    def test_step(self, batch: PhotoBatch[PhotoPairs, Sequence[GroundedPairs]]) -> None:
+        for number, own in zip(batch.ids, batch.inputs, strict=True):
+            self._tested[number] = results.evaluate_photo(own, self._tasks, None if self.restored else self._checker)
 
     def on_test_epoch_end(self) -> None:
-        photos, checked, main = self.gathered(self.scores), self.gathered(self.checked), self.hparams["method"]
-        figures = {key: float(share.compute()) for key, share in self.shares.items()}
-        logits = {method: [pair for own in photos for pair in own[method]] for method in METHODS}
-        figures |= {(method, "precision_at_5_percent"): tasks.precision_when_rare(logits[method]) for method in METHODS}
-        scores = {f"test/{name}": value for (method, name), value in figures.items() if method == main}
-        scores |= {f"test/{method}/{name}": value for (method, name), value in figures.items()}
-        self.log_dict(scores, sync_dist=True)
-        if self.trainer.is_global_zero and not self.restored:
-            write_results(self.folder, self.data, scores, logits[main], checked)
+        self.test_results = self.gathered(self._tested)
+        self.log_dict(results.foil_metrics(self.test_results, self.method), sync_dist=True)
 
+    def export(self, folder: Path) -> None:
+        if not self.settings["calibrations"]:
+            self.to(self.encoder.device).calibrate()  # a finished Trainer leaves its module on the CPU
+        for name in TRAINED:
+            self.networks[name].save(folder / "export" / name)
+        write_json(folder / "export" / "model.json", self.settings)
 
-def _loss(logits: Tensor) -> Tensor:
-    """The binary loss of captions that are true and false in turn."""
-    return torch.nn.functional.softplus(logits.view(-1, 2) * logits.new_tensor([-1, 1])).mean()
+    def write_results(self, folder: Path) -> None:
+        if self.test_results:
+            results.write_predictions(folder, self.test_results)
+            results.write_per_example(folder, self.test_results, self.method, self.data.test)
 
+    def _new_settings(self) -> CaptionModelSettings:
+        return CaptionModelSettings(
+            kind="captions",
+            vision=self.vision,
+            tagger=self.data.tagger,
+            weights=WEIGHTS,
+            things=self.data.lexicon.lists,
+            targets=self.data.swap_words,
+            calibrations={},
+        )
 
-def _nouns_only(caption: Caption) -> Caption:
-    return tuple(phrase._replace(modifiers=()) for phrase in caption)
-
-
-def _phrases(captions: Iterable[Caption]) -> set[str]:
-    return {phrase.query for caption in captions for phrase in judged(caption)}
+    def _add_networks(self, phrase_width: int, region_width: int) -> None:
+        hidden, dropout = self.hparams["hidden"], self.hparams["dropout"]
+        for name in TRAINED:
+            scores = len(MEASURES) if name == "critic" else 1
+            self.networks[name] = CriticNetwork(phrase_width, region_width, scores, hidden, dropout, phrase_head=False)

@@ -4,9 +4,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-import fieldmark
 from lightning_modules.backends.grounder import OwlViT
-from lightning_modules.captions.tasks import calibrate, precision_when_rare
 from tests.standins import write_csv
 
 
@@ -75,12 +73,6 @@ def test_a_file_goes_on_after_bad_rows_and_encodes_each_photo_once(cli, grounder
     assert seen.count(Image.open(dog).size) == 1
 
 
-def test_with_no_run_any_noun_is_judged(grounder, dog, spacy_model):
-    record = fieldmark.check(Image.open(dog), "A red theodolite.", grounder=str(grounder), threshold=1)
-    assert record["wrong_word"] in ("red", "theodolite")
-    assert record["phrases"][0]["box"]
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -98,10 +90,3 @@ def test_mistakes(cli, arguments, cause):
 def test_a_run_of_another_kind(cli, trained, checked, dog):
     assert "ranks answers" in cli("check", dog, "A dog.", "--run", trained, fails=True).err
     assert "checks captions" in cli("explain", checked, dog, fails=True).err
-
-
-def test_a_threshold_and_the_precision_when_foils_are_rare():
-    scale, shift = calibrate([[3.0, 1.0], [4.0, 0.0], [1.5, 2.5], [3.5, 0.5]])
-    assert -shift / scale == pytest.approx(2, abs=0.25)
-    assert precision_when_rare([[1.0, 0.0]] * 20) == pytest.approx(1)
-    assert precision_when_rare([[-1.0, 0.0]] + [[1.0, 0.0]] * 19) == pytest.approx(0.05)

@@ -4,13 +4,13 @@ from hypothesis import strategies as st
 
 from datamodules.captions.chunker import CaptionChunker, judged
 from datamodules.captions.datamodule import FoilDataModule
-from datamodules.captions.foil import Pair
-from datamodules.captions.mending import mended
-from datamodules.captions.things import built_in_things
+from datamodules.captions.foil import CaptionPair
+from datamodules.captions.objects import built_in_objects
+from datamodules.captions.rewriting import rewritten
 from datamodules.io.errors import InputError
 from datamodules.text.english import plural, singular
 
-THINGS = built_in_things()
+OBJECTS = built_in_objects()
 
 
 @pytest.mark.parametrize(
@@ -29,12 +29,12 @@ THINGS = built_in_things()
 )
 @pytest.mark.parametrize("tagged", [True, False])
 def test_phrases_compounds_and_negation(caption, queries, tagged, spacy_model):
-    (phrases,) = CaptionChunker(THINGS, spacy_model if tagged else "lexicon")([caption])
+    (phrases,) = CaptionChunker(OBJECTS, spacy_model if tagged else "lexicon")([caption])
     assert [phrase.query for phrase in judged(phrases)] == queries
 
 
 def test_the_tagger_finds_words_outside_the_lists(spacy_model):
-    (phrases,) = CaptionChunker(THINGS, spacy_model)(["A giraffe stands by an old brick lighthouse."])
+    (phrases,) = CaptionChunker(OBJECTS, spacy_model)(["A giraffe stands by an old brick lighthouse."])
     assert [phrase.query for phrase in phrases] == ["giraffe", "old brick lighthouse"]
 
 
@@ -45,7 +45,7 @@ def test_the_tagger_finds_words_outside_the_lists(spacy_model):
 )
 def test_spans_are_in_order_and_hold_their_words(words):
     caption, end = " ".join(words), 0
-    for phrase in CaptionChunker(THINGS, "lexicon")([caption])[0]:
+    for phrase in CaptionChunker(OBJECTS, "lexicon")([caption])[0]:
         assert end <= phrase.start < (end := phrase.end) <= len(caption)
         for word in phrase.modifiers + phrase.nouns:
             assert phrase.start <= word.start < word.end <= phrase.end
@@ -55,7 +55,7 @@ def test_spans_are_in_order_and_hold_their_words(words):
 @pytest.mark.parametrize("caption", ["a cat " * 2000, "cat, " * 501])
 def test_limits(caption):
     with pytest.raises(InputError, match="Split it"):
-        CaptionChunker(THINGS, "lexicon")([caption])
+        CaptionChunker(OBJECTS, "lexicon")([caption])
 
 
 @pytest.mark.parametrize(
@@ -76,18 +76,18 @@ def test_limits(caption):
     ],
 )
 def test_a_correction_keeps_article_number_and_capitals(caption, name, expected):
-    ((phrase, *_),) = CaptionChunker(THINGS, "lexicon")([caption])
-    assert mended(caption, {(phrase.modifiers + phrase.nouns)[0]: name}) == expected
+    ((phrase, *_),) = CaptionChunker(OBJECTS, "lexicon")([caption])
+    assert rewritten(caption, {(phrase.modifiers + phrase.nouns)[0]: name}) == expected
 
 
-@pytest.mark.parametrize("name", THINGS.main[::3])
+@pytest.mark.parametrize("name", OBJECTS.main_names[::3])
 def test_a_plural_goes_back_to_its_singular(name):
     assert singular(plural(name)) == singular(name)
 
 
 def test_the_foil_word_is_the_one_that_changed():
-    assert Pair("A dog and a cat.", "A dog and a dog", "dog", "cat").wrong_span == (12, 15)
-    assert Pair("An owl sits", "A cat sits.", "cat", "owl").wrong_span == (2, 5)
+    assert CaptionPair("A dog and a cat.", "A dog and a dog", "dog", "cat").wrong_span == (12, 15)
+    assert CaptionPair("An owl sits", "A cat sits.", "cat", "owl").wrong_span == (2, 5)
 
 
 def test_official_files_and_held_out_words(foil):
@@ -98,6 +98,18 @@ def test_official_files_and_held_out_words(foil):
     data = FoilDataModule(*files, foil / "images", foil / "sugarcrepe", unseen_words=0.25, tagger="lexicon")
     assert {pair.foil_word for item in data.test for pair in item.pairs} == data.unseen
     assert not {word for item in data.train + data.dev for pair in item.pairs for word in pair[2:4]} & data.unseen
+
+
+def test_a_held_out_word_leaves_the_lists_with_its_compounds(foil):
+    data = FoilDataModule(foil, foil, foil, tagger="lexicon")
+    data.unseen = {"hydrant", "skis", "guitar", "piano", "drum", "violin", "trumpet"}
+    assert set(OBJECTS.names) - set(data.lexicon.names) == data.unseen - {"skis"} | {"fire hydrant", "ski"}
+    assert "" not in data.lexicon
+
+
+def test_photos_with_cocos_names_are_not_public_for_that(foil):
+    files = [foil / f"foilv1.0_{split}_2017.json" for split in ("train", "test")]
+    assert not FoilDataModule(*files, foil / "images", tagger="lexicon").is_public
 
 
 def test_foil_mini(real_data):

@@ -26,12 +26,15 @@ def inflected(caption: str, word: Word, name: str) -> str:
     if new == "tv":
         return "TV"
     starts_sentence = not before.strip() or before.rstrip()[-1] in ".!?"
-    return new[0].upper() + new[1:] if old[0].isupper() and (starts_sentence or not old.isupper()) else new
+    capitalised = old[0].isupper() and (starts_sentence or not old.isupper())
+    return new[0].upper() + new[1:] if capitalised else new
 
 
-def mended(caption: str, changes: Mapping[Word, str]) -> str:
+def rewritten(caption: str, changes: Mapping[Word, str]) -> str:
+    """The caption with a new name for each of some words."""
     for word in sorted(changes, key=lambda word: -word.start):
-        new, before = inflected(caption, word, changes[word]), caption[: word.start]
+        new = inflected(caption, word, changes[word])
+        before = caption[: word.start]
         if found := ARTICLE.search(before):
             right = "a pair of" if new.lower() in ONLY_PLURAL else article(new)
             right = right.upper() if caption.isupper() else found[1][0] + right[1:]

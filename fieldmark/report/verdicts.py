@@ -1,0 +1,29 @@
+"""A checked caption, as a person sees it."""
+
+from typing import TYPE_CHECKING
+
+from lightning_modules.captions.verdicts import CheckedCaption
+from lightning_modules.sections import Mark, Panel
+
+if TYPE_CHECKING:
+    from datamodules.io.photos import Photo
+
+
+def verdict_line(record: CheckedCaption) -> str:
+    if record["score"] is None:
+        return "Not judged, since it names nothing that a box can confirm"
+    if record["ok"]:
+        return f"Supported ({record['score']:.2f})"
+    return f"Doubted ({record['score']:.2f}), for “{record['wrong_word']}”"
+
+
+def checked_panel(record: CheckedCaption, photo: "Photo", side: int) -> Panel:
+    marks = []
+    for phrase in record["phrases"]:
+        if phrase["score"] is None:
+            continue
+        box = photo.fractions(phrase["box"]) if phrase["box"] else None
+        note = f"→ {phrase['suggestion']}" if phrase["suggestion"] else f"{phrase['score']:.2f}"
+        marks.append(Mark(text=phrase["text"], box=box, note=note, wrong=phrase["verdict"] == "doubted"))
+    text = record["caption"] + (f"\n→ {record['correction']}" if record["correction"] else "")
+    return Panel(image=photo.thumbnail(side), heading=verdict_line(record), text=text, marks=marks)
