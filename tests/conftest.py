@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -28,6 +29,7 @@ def _sandbox(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("WANDB_")]:
             patch.delenv(name)
+        patch.delenv("FIELDMARK_ENCODING", raising=False)
         for name in ("FIELDMARK_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "NETRC"):
             patch.setenv(name, str(home / name.lower()))
         patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
@@ -142,6 +144,14 @@ def spacy_model():
     if not find_spec("en_core_web_sm") and not os.environ.get("CI"):
         pytest.skip("needs spaCy's model: python -m spacy download en_core_web_sm")
     return "en_core_web_sm"
+
+
+@pytest.fixture
+def logged(caplog, monkeypatch):
+    """`caplog`, even after a command in this process has sent our loggers to stderr."""
+    for package in ("fieldmark", "lightning_modules", "datamodules"):
+        monkeypatch.setattr(logging.getLogger(package), "propagate", True)
+    return caplog
 
 
 @dataclass

@@ -7,10 +7,12 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 
 from datamodules.io.errors import InputError
+from datamodules.io.tables.text import ENCODING_VARIABLE, known_encoding
 from fieldmark.cli import check, experiments, explain, qa
 from fieldmark.terminal import plain
 
@@ -34,23 +36,46 @@ def main(argv: Sequence[str] | None = None) -> None:
     _set_up_output()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        arguments.command(arguments)
+        with _reading_as(arguments.encoding):
+            arguments.command(arguments)
         sys.stdout.flush()
     except InputError as error:
         sys.exit(f"error: {plain(str(error))}")
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        advice = " Make room, then repeat the command; a run goes on with --resume." * (error.errno == errno.ENOSPC)
-        sys.exit(f"error: {plain(f'{error.filename}: ') if error.filename else ''}{error.strerror or error}.{advice}")
+        sys.exit(f"error: {plain(_describe(error))}")
     except KeyboardInterrupt:
         sys.exit(130)
 
 
+@contextmanager
+def _reading_as(encoding: str | None) -> Iterator[None]:
+    """The encoding travels in the environment, which also takes it to other ranks and to a sweep's points."""
+    before = os.environ.get(ENCODING_VARIABLE, "")
+    if encoding:
+        os.environ[ENCODING_VARIABLE] = known_encoding(encoding)
+    try:
+        yield
+    finally:
+        os.environ[ENCODING_VARIABLE] = before
+
+
+def _describe(error: OSError) -> str:
+    message = f"{error.strerror or error}."
+    if error.filename:
+        message = f"{error.filename}: {message}"
+    if error.errno == errno.ENOSPC:
+        message += " Make room, then repeat the command; a run goes on with --resume."
+    return message
+
+
 class _ToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if not int(os.environ.get("RANK") or os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_PROCID") or 0):
-            print("warning: " * (record.levelno > logging.INFO) + plain(record.getMessage()), file=sys.stderr)
+        rank = os.environ.get("RANK") or os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_PROCID") or 0
+        if int(rank) == 0:
+            prefix = "warning: " if record.levelno > logging.INFO else ""
+            print(prefix + plain(record.getMessage()), file=sys.stderr)
 
 
 def _set_up_output() -> None:
@@ -58,5 +83,6 @@ def _set_up_output() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     for package in ("fieldmark", "lightning_modules", "datamodules"):
         logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [_ToStderr()], False
+        logger.handlers = [_ToStderr()]
+        logger.propagate = False
         logger.setLevel(logging.INFO)

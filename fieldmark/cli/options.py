@@ -4,10 +4,17 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import Any
 
+from datamodules.io.tables.text import ENCODING_VARIABLE
+
 
 def add_command(commands: Any, name: str, function: Callable[[Namespace], None]) -> ArgumentParser:
     parser: ArgumentParser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
     parser.set_defaults(command=function)
+    parser.add_argument_group("reading files").add_argument(
+        "--encoding",
+        metavar="NAME",
+        help=f"of text that is not Unicode, such as cp1250 (default: {ENCODING_VARIABLE}, or a guess that is printed)",
+    )
     return parser
 
 

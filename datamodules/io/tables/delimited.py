@@ -20,7 +20,8 @@ def records(path: Path, text: str, is_header: IsHeader) -> list[Record]:
     """The records of `text` that are not blank."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way to name the delimiter
-        delimiter, text = hint[1], text[hint.end() - 1 :]
+        delimiter = hint[1]
+        text = text[hint.end() - 1 :]  # the line break stays, so that lines keep their numbers
     else:
         delimiter = _delimiter(text, is_header)
     return _tab_separated(path, text) if delimiter == "\t" else _quoted(path, text, delimiter)
@@ -40,7 +41,8 @@ def _delimiter(text: str, is_header: IsHeader) -> str:
 
 def _quoted(path: Path, text: str, delimiter: str) -> list[Record]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
-    found, line = [], 1
+    found = []
+    line = 1
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
@@ -61,13 +63,15 @@ def _tab_separated(path: Path, text: str) -> list[Record]:
     except InputError:
         return plain
     # A writer that quotes leaves no bare quote in a cell, and never makes two lines that are each a whole row.
-    starts = {line for line, _ in quoted}
-    width = max((len(cells) for _, cells in quoted), default=0)
-    continued = [cells for line, cells in plain if line not in starts]
-    merges_rows = bool(continued) and all(len(cells) == width for cells in continued)
-    if merges_rows:
-        whole = {line for line, cells in plain if len(cells) == width}
-        merges_rows = all(line in whole for line, cells in quoted if any("\n" in cell for cell in cells))
-    bare_quote = any('"' in cell and not cell.startswith('"') for _, cells in plain for cell in cells)
+    has_bare_quote = any('"' in cell and not cell.startswith('"') for _, cells in plain for cell in cells)
     needs_quoting = any("\n" in cell or "\t" in cell for _, cells in quoted for cell in cells)
-    return plain if merges_rows or (bare_quote and not needs_quoting) else quoted
+    return plain if _merges_rows(quoted, plain) or (has_bare_quote and not needs_quoting) else quoted
+
+
+def _merges_rows(quoted: list[Record], plain: list[Record]) -> bool:
+    """Whether the records that span several lines are made of lines that are each a whole row."""
+    width = max((len(cells) for _, cells in quoted), default=0)
+    whole_rows = {line for line, cells in plain if len(cells) == width}
+    first_lines = {line for line, cells in quoted if any("\n" in cell for cell in cells)}
+    later_lines = {line for line, _ in plain} - {line for line, _ in quoted}
+    return bool(later_lines) and first_lines | later_lines <= whole_rows

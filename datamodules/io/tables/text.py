@@ -1,46 +1,65 @@
 """Bytes to text, however an editor or a spreadsheet saved them."""
 
-import codecs
+import logging
+import os
 import re
 from pathlib import Path
 
 from datamodules.io.errors import InputError
+from datamodules.io.tables.compressed import unpacked
 
-BOMS = {  # UTF-32 first: its little-endian mark begins with UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-UTF8_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
-# Western text has lone accented letters. Runs of high bytes mean Cyrillic, Greek or CJK in a legacy code page.
-NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|[\x80-\xff]{6}")
+log = logging.getLogger(__name__)
+
+ENCODING_VARIABLE = "FIELDMARK_ENCODING"
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# What Excel and Notepad save. Left to choose among all that it knows, chardet takes short files for DOS or EBCDIC.
+CODE_PAGES = (
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "mac-roman"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+)
 
 
 def read_text(path: Path) -> str:
-    """The file's text with `\\n` line ends. Reads UTF-8, UTF-16, UTF-32 and Windows-1252."""
-    data = path.read_bytes()
+    """The file's text, with `\\n` line ends."""
+    return decode(unpacked(path), str(path))
+
+
+def decode(data: bytes, source: str) -> str:
+    """The text in `data`, with `\\n` line ends. `source` names it in messages."""
+    encoding = find_encoding(data, source)
     try:
-        text = data.decode(_encoding(data))
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: unknown or mixed text encoding. Save the file as UTF-8.") from None
+        raise InputError(
+            f"{source}, line {line}: this is not {encoding} text. Save it as UTF-8, or name its --encoding."
+        ) from None
     if "\0" in text:
-        raise InputError(f"{path} is not a text file.")
+        raise InputError(f"{source} is not a text file.")
     return re.sub(r"\r\r\n|\r\n?", "\n", text.lstrip("\ufeff"))
 
 
-def _encoding(data: bytes) -> str:
-    for bom, encoding in BOMS.items():
-        if data.startswith(bom):
-            return encoding
-    head = data[:200]
-    if head.count(0) > len(head) // 4:
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+def find_encoding(data: bytes, source: str) -> str:
+    """An encoding that the user named replaces a guess only: one command may read UTF-8 files beside theirs."""
+    import chardet
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=UNICODE + CODE_PAGES, compat_names=False)
+    encoding = found["encoding"]
+    if encoding in UNICODE:
+        return encoding
+    if named := os.environ.get(ENCODING_VARIABLE):
+        return known_encoding(named)
+    if encoding:
+        log.warning(
+            f"{source} is not Unicode, and is read as {encoding}. "
+            f"If its letters come out wrong, name the right encoding with --encoding or {ENCODING_VARIABLE}."
+        )
+    return encoding or "utf-8"
+
+
+def known_encoding(name: str) -> str:
     try:
-        data.decode("utf-8")
-    except UnicodeDecodeError:
-        if not UTF8_CHARACTER.search(data) and not NOT_WESTERN.search(data):
-            return "cp1252"
-    return "utf-8"
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(f"Unknown encoding '{name}'. Give one such as cp1250, mac-roman or shift-jis.") from None
+    return name

@@ -1,7 +1,12 @@
+import bz2
 import csv
+import gzip
 import io
 import json
+import lzma
 import tempfile
+import zipfile
+from datetime import datetime
 from pathlib import Path
 
 import openpyxl
@@ -12,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamodules.io.errors import InputError
+from datamodules.io.tables import compressed
 from datamodules.io.tables.read import read_table
 from datamodules.io.tables.sheet import unguard, write_sheet
 
@@ -34,6 +40,13 @@ def delimited(rows=ROWS, header=("name", "value"), **options):
     return text.getvalue()
 
 
+def zipped(*names):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name in names:
+            archive.writestr(zipfile.ZipInfo(name), delimited())
+    return buffer.getvalue()
+
+
 FORMS = {
     "csv": delimited(),
     "tsv": delimited(delimiter="\t"),
@@ -49,6 +62,11 @@ FORMS = {
     "blank rows": delimited([[], ROWS[0], ["", ""], *ROWS[1:], []]),
     "spaced header": delimited(header=(" name ", " value")),
     "empty last column": delimited([[*row, ""] for row in ROWS], ("name", "value", "")),
+    "gzip": gzip.compress(delimited().encode()),
+    "bzip2": bz2.compress(delimited().encode("utf-16")),
+    "xz": lzma.compress(json.dumps(OBJECTS).encode()),
+    "zstandard": pyarrow.compress(delimited().encode(), "zstd", asbytes=True),
+    "zip from a mac": zipped("table.csv", "__MACOSX/._table.csv"),
     "json": json.dumps(OBJECTS, indent=1),
     "json lines": "\n".join(map(json.dumps, OBJECTS)) + "\n\n",
     "json under a key": json.dumps({"version": 1, "data": OBJECTS}),
@@ -65,6 +83,32 @@ def test_every_form_gives_the_same_rows(form):
 def test_parquet():
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(OBJECTS), "t.parquet")
     assert read(None, "t.parquet") == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_parquet_with_text_as_bytes(encoding):
+    rows = [["Where is the café?", "It’s in Zürich."], ["Who lives there?", "Nobody does."]]
+    objects = [{"name": name, "value": value.encode(encoding)} for name, value in rows]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(objects), "t.parquet")
+    assert read(None, "t.parquet") == rows
+
+
+def test_what_unpacks_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(compressed, "MAX_UNPACKED_BYTES", 20)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read(FORMS["gzip"])
+
+
+def test_a_workbook_is_read_as_it_is_shown_and_empty_styled_cells_are_not():
+    cells = [(0.25, "0%"), (7, "000"), (19.9, '"$"0.00'), (datetime(1969, 7, 20), "yyyy-mm-dd"), ("007", "General")]
+    book = openpyxl.Workbook()
+    book.active.append(["name", "value"])
+    for value, number_format in cells:
+        book.active.append(["a", value])
+        book.active.cell(book.active.max_row, 2).number_format = number_format
+    book.active["XFD1048576"].font = openpyxl.styles.Font(bold=True)  # the sheet now spans 17 billion cells
+    book.save("t.xlsx")
+    assert [value for _, value in read(None, "t.xlsx")] == ["25%", "007", "$19.90", "1969-07-20", "007"]
 
 
 def test_workbook_with_a_cover_sheet_and_typed_cells():
@@ -94,14 +138,18 @@ def test_quotes_in_a_plain_tsv_are_text(values):
         ("", "no data rows"),
         ('{"name": 1}\n{"name": \n', "line 2: not valid JSON"),
         ('[{"name": 1}, {"name": 2}', "not closed"),
-        ("name,value\nпривет,мир\n".encode("cp1251"), "line 2: unknown or mixed text encoding"),
-        ("name,value\né,1\n".encode() + "é,2\n".encode("cp1252"), "line 3: unknown or mixed"),
+        ("name,value\né,1\né,".encode() + b"\xc3", "line 3: this is not utf-8"),
+        (bytes(range(256)), "not utf-8 text|not a text file"),
+        (gzip.compress(delimited().encode())[:-9], "cannot be unpacked"),
+        (zipped("a.csv", "b.csv"), "holds 2 files"),
+        (zipped("[Content_Types].xml"), "not a readable .xlsx"),
         (b"PAR1 cut off", "not a readable Parquet"),
-        (b"PK\x03\x04 cut off", "not a readable .xlsx"),
+        (b"PK\x03\x04 cut off", "cannot be unpacked"),
     ],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,
 )
 def test_a_bad_file_is_refused_with_its_cause(content, cause):
-    with pytest.raises(InputError, match=f"table.csv.*{cause}"):
+    with pytest.raises(InputError, match=f"table.csv.*({cause})"):
         read(content)
 
 
