@@ -1,7 +1,6 @@
 """An FAQ: questions, each with its right answer. Searching it, and mining wrong answers from it."""
 
-import heapq
-import math
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -10,42 +9,54 @@ from pathlib import Path
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest, existing
-from datamodules.io.tables.read import plain_name, read_table
+from datamodules.io.tables.compressed import content_suffix
+from datamodules.io.tables.read import match_columns, plain_name, read_table
 from datamodules.io.tables.text import read_text
+from datamodules.qa.labels import likely_label
 from datamodules.qa.pairs import USUAL_NAMES, Columns, Pair, check_lengths
 
+log = logging.getLogger(__name__)
+
 STEM = 5  # letters: `refunds` finds `refunded`
-COMMON = 2000  # a word in more answers than this is not looked up, which keeps a search's cost bounded
+COMMON = 2000  # a word in more answers than this is not looked up: it tells little, and costs most
 
 
 class Bank:
     """The different answers of an FAQ, searched by BM25 over each answer and the questions that it answers."""
 
     def __init__(self, pairs: Sequence[Pair]) -> None:
-        entries: dict[str, list[Pair]] = defaultdict(list)
+        import bm25s
+
+        if all(pair.label is None for pair in pairs) and (column := likely_label([pair.other for pair in pairs])):
+            log.warning(
+                f"Every answer is searched as a right one, but '{column}' looks like the label. "
+                f"If it is, name it: --columns label={column}."
+            )
+        by_answer: dict[str, list[Pair]] = defaultdict(list)
         for pair in pairs:
-            entries[pair.answer].append(pair)
-        answers = sorted(entries, key=digest)  # so that ties do not follow the file's order
-        self.entries = [entries[answer][0] for answer in answers]
-        counts = [Counter(_terms(" ".join([a, *(pair.question for pair in entries[a])]))) for a in answers]
-        usual = sum(count.total() for count in counts) / len(counts) or 1
-        self.postings: dict[str, dict[int, float]] = defaultdict(dict)
-        for number, count in enumerate(counts):
-            damping = 1.2 * (0.25 + 0.75 * count.total() / usual)
-            for term, times in count.items():
-                self.postings[term][number] = times / (times + damping)
+            by_answer[pair.answer].append(pair)
+        answers = sorted(by_answer, key=digest)  # so that ties do not follow the file's order
+        self.entries = [by_answer[answer][0] for answer in answers]
+        documents = [_terms(" ".join([answer, *(pair.question for pair in by_answer[answer])])) for answer in answers]
+        frequencies = Counter(term for document in documents for term in set(document))
+        self.terms = {term for term, frequency in frequencies.items() if frequency <= COMMON}
+        self.index = bm25s.BM25(k1=1.2, b=0.75, dtype="float64")
+        if self.terms:
+            self.index.index(documents, show_progress=False)
 
     def shortlist(self, question: str, size: int, leaving_out: Collection[str] = ()) -> list[Pair]:
         """The best `size` entries. Where few share a word with the question, others fill the list."""
+        import numpy as np
+
         wanted = min(size + len(leaving_out), len(self.entries))
-        scores = dict.fromkeys(range(wanted), 0.0)
-        for term in sorted(set(_terms(question))):
-            if 0 < len(found := self.postings.get(term, {})) <= COMMON:
-                rarity = math.log(1 + (len(self.entries) - len(found) + 0.5) / (len(found) + 0.5))
-                for number, weight in found.items():
-                    scores[number] = scores.get(number, 0) + rarity * weight
-        best = heapq.nsmallest(wanted, scores, key=lambda number: (-scores[number], number))
-        return [self.entries[number] for number in best if self.entries[number].answer not in leaving_out][:size]
+        terms = sorted(self.terms.intersection(_terms(question)))
+        scores = self.index.get_scores(terms) if terms else np.zeros(wanted)
+        is_candidate = scores > 0
+        is_candidate[:wanted] = True
+        candidates = np.flatnonzero(is_candidate)
+        best = candidates[np.argsort(-scores[candidates], kind="stable")[:wanted]]
+        entries = [self.entries[number] for number in best]
+        return [entry for entry in entries if entry.answer not in leaving_out][:size]
 
 
 def with_negatives(pairs: Sequence[Pair], bank: Bank, count: int) -> list[Pair]:
@@ -53,34 +64,38 @@ def with_negatives(pairs: Sequence[Pair], bank: Bank, count: int) -> list[Pair]:
     right: dict[str, set[str]] = defaultdict(set)
     for pair in pairs:
         right[pair.question].add(pair.answer)
-    askers = {pair.question: pair for pair in reversed(pairs)}
-    return [*pairs] + [
-        replace(askers[question], answer=wrong.answer, label=0, other={}, mined=True)
+    first_rows = {pair.question: pair for pair in reversed(pairs)}
+    mined = [
+        replace(first_rows[question], answer=wrong.answer, label=0, other={}, mined=True)
         for question, answers in right.items()
         for wrong in bank.shortlist(question, count, answers)
     ]
+    return [*pairs, *mined]
 
 
 def read_questions(name: str | Path, columns: Columns | None = None) -> list[Pair]:
     """A table with a question column, or a text file with a question on each line. The answers are left empty."""
+    path = existing(name)
     named = (columns or {}).get("question")
-    wanted = [*([plain_name(named)] if named else []), *USUAL_NAMES["question"]]
-    if (path := existing(name)).suffix.lower() == ".txt":
-        rows = [{"question": line.strip()} for line in read_text(path).split("\n") if line.strip()]
-        rows = rows[1:] if rows and plain_name(rows[0]["question"]) in wanted else rows
+    names = [plain_name(named), *USUAL_NAMES["question"]] if named else USUAL_NAMES["question"]
+    if content_suffix(path) == ".txt":
+        lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+        has_header = bool(lines) and plain_name(lines[0]) in names
+        rows = [{"question": line} for line in (lines[1:] if has_header else lines)]
     else:
-        rows = [row.cells for row in read_table(path, lambda cells: any(plain_name(c) in wanted for c in cells)).rows]
-    found = [column for usual in wanted for column in (rows[0] if rows else ()) if plain_name(column) == usual]
-    if not found:
+        table = read_table(path, is_header=lambda cells: any(plain_name(cell) in names for cell in cells))
+        rows = [row.cells for row in table.rows]
+    column = match_columns(list(rows[0]), {"question": names}).get("question") if rows else None
+    if not column:
         raise InputError(
             f"{path} has no questions. Give it a question column, or name a .txt file with one on each line."
         )
-    if empty := [number for number, cells in enumerate(rows, 1) if not cells[found[0]]]:
-        raise InputError(f"{path}, row {empty[0]}: the question is empty.")
-    pairs = [
-        Pair(number, cells[found[0]], "", other={key: cell for key, cell in cells.items() if key != found[0]})
-        for number, cells in enumerate(rows, 1)
-    ]
+    pairs = []
+    for number, cells in enumerate(rows, 1):
+        if not cells[column]:
+            raise InputError(f"{path}, row {number}: the question is empty.")
+        other = {key: cell for key, cell in cells.items() if key != column}
+        pairs.append(Pair(number, cells[column], "", other=other))
     check_lengths(pairs, path)
     return pairs
 

@@ -1,6 +1,7 @@
 """A question with one candidate answer, and how to find such pairs in a table."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +14,10 @@ from datamodules.io.errors import InputError, suggest
 from datamodules.io.files import digest, existing
 from datamodules.io.tables.read import Row, Table, Wanted, as_text, match_columns, plain_name, read_table
 from datamodules.io.tables.text import read_text
+from datamodules.qa.labels import ASNQ_LABELS, LABELS, likely_label, possible_label
+from datamodules.qa.labels import parse_label as parse_label
+
+log = logging.getLogger(__name__)
 
 Format = Literal["auto", "asnq"]
 
@@ -35,9 +40,8 @@ USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
     "label": ("label", "labels", "correct", "iscorrect", "relevant", "isrelevant", "relevance", "gold", "target"),
     "question_id": ("questionid", "qid", "queryid"),
 }
-LABELS = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
-ASNQ_LABELS = {"1": 0, "2": 0, "3": 0, "4": 1}
-MAX_CHARACTERS, MAX_CANDIDATES = 1_000_000, 100_000  # in a text; for a question
+MAX_CHARACTERS = 1_000_000  # in a text
+MAX_CANDIDATES = 100_000  # for a question
 ASNQ_HINT = "If this is ASNQ, where only 4 is a positive, name the format: data.format=asnq or --format asnq."
 
 
@@ -86,12 +90,6 @@ def by_question(pairs: Sequence[Pair]) -> list[list[int]]:
     return list(groups.values())
 
 
-def parse_label(text: str, labels: Mapping[str, int] = LABELS) -> int | None:
-    """0 or 1, or None if `text` is no label. `1.0` and `1,0` are how spreadsheets write 1."""
-    whole, _, fraction = text.casefold().replace(",", ".").partition(".")
-    return None if fraction.strip("0") else labels.get(whole)
-
-
 def read_pairs(
     name: str | Path,
     columns: Columns | None = None,
@@ -107,22 +105,20 @@ def read_pairs(
     The file must have the `columns`. The names in `also` are only tried, ahead of the usual ones.
     """
     named = {role: str(column) for role, column in (columns or {}).items() if column}
-    if unknown := sorted(named.keys() - USUAL_NAMES.keys()):
-        raise InputError(f"'{unknown[0]}' is not a kind of column. {suggest(unknown[0], USUAL_NAMES)}")
-    tried = {role: (plain_name(str(column)),) for role, column in (also or {}).items() if column}
-    taken = set(map(plain_name, named.values()))
-    wanted = {
-        role: [plain_name(named[role])] if role in named else [n for n in tried.get(role, ()) + usual if n not in taken]
-        for role, usual in USUAL_NAMES.items()
-    }
+    wanted = _wanted_names(named, also or {})
     table = _table(existing(name), wanted)
     found = match_columns(table.columns, wanted)
     is_faq = faq and _is_faq(table, found, format)
-    labelled &= not is_faq
-    _check_columns(table, found, named, labelled)
-    pairs = [_pair(table, row, found, format, labelled) for row in table.rows]
+    needed = ["question", "answer", "label"] if labelled and not is_faq else ["question", "answer"]
+    _check_columns(table, found, named, needed)
+    pairs = [_pair(table, row, found, format, needed) for row in table.rows]
     check_lengths(pairs, table.path)
     if is_faq:
+        if "label" not in found and (column := possible_label([pair.other for pair in pairs])):
+            log.warning(
+                f"{table.path} is read as an FAQ, in which every answer is right. "
+                f"If '{column}' tells right from wrong, fill it with 1 and 0 and name it: data.columns.label={column}."
+            )
         return [replace(pair, label=1) for pair in pairs]
     if labelled and len({pair.label for pair in pairs}) == 1:
         kind = "correct" if pairs[0].label else "wrong"
@@ -144,19 +140,32 @@ def check_lengths(pairs: Sequence[Pair], source: object) -> None:
         )
 
 
+def _wanted_names(named: Mapping[str, str], also: Columns) -> Wanted:
+    if unknown := sorted(named.keys() - USUAL_NAMES.keys()):
+        raise InputError(f"'{unknown[0]}' is not a kind of column. {suggest(unknown[0], USUAL_NAMES)}")
+    taken = set(map(plain_name, named.values()))
+    wanted = {}
+    for role, usual in USUAL_NAMES.items():
+        first = [plain_name(str(column))] if (column := also.get(role)) else []
+        free = [name for name in (*first, *usual) if name not in taken]
+        wanted[role] = [plain_name(named[role])] if role in named else free
+    return wanted
+
+
 def _is_faq(table: Table, found: Mapping[str, str], format: Format) -> bool:
-    """Labels under an unknown name must not pass for none: they show as repeated questions, or as 0 and 1."""
+    """Labels under an unknown name must not pass for none: they show as repeated questions, or by their column."""
     if format != "auto" or not table.has_header or not {"question", "answer"} <= found.keys():
         return False
-
-    def labels(column: str) -> set[int | None]:
-        return {parse_label(row.cells[column]) for row in table.rows}
-
     if "label" in found:
-        return labels(found["label"]) == {1}
+        return all(parse_label(row.cells[found["label"]]) == 1 for row in table.rows)
     pairs = {(row.cells[found["question"]], row.cells[found["answer"]]) for row in table.rows}
-    mostly_one_each = len({question for question, _ in pairs}) > 0.8 * len(pairs)
-    return mostly_one_each and not any(labels(column) == {0, 1} for column in table.columns)
+    questions = {question for question, _ in pairs}
+    return len(questions) > 0.8 * len(pairs) and not likely_label(_other_cells(table, found))
+
+
+def _other_cells(table: Table, found: Mapping[str, str]) -> list[dict[str, str]]:
+    others = [column for column in table.columns if column not in found.values()]
+    return [{column: row.cells[column] for column in others} for row in table.rows]
 
 
 def _table(path: Path, wanted: Wanted) -> Table:
@@ -218,21 +227,26 @@ def _unnest(table: Table, column: str) -> Iterator[Row]:
             yield replace(row, cells=shared | {name: as_text(value) for name, value in fields.items()})
 
 
-def _check_columns(table: Table, found: Mapping[str, str], named: Mapping[str, str], labelled: bool) -> None:
+def _check_columns(table: Table, found: Mapping[str, str], named: Mapping[str, str], needed: Sequence[str]) -> None:
     for role, column in named.items():
         if role not in found:
             raise InputError(f"{table.path} has no column '{column}'. {suggest(column, table.columns)}")
-    for role in ("question", "answer", "label")[: 3 if labelled else 2]:
+    for role in needed:
         if role not in found:
+            if role == "label" and (likely := likely_label(_other_cells(table, found))):
+                raise InputError(
+                    f"{table.path} has no label column, but '{likely}' looks like the label.\n"
+                    f"If it is, name it: data.columns.label={likely} or --columns label={likely}. If not, remove it."
+                )
             raise InputError(
                 f"{table.path} has no {role} column among: {', '.join(table.columns)}.\n"
                 f"Name it: data.columns.{role}=NAME or --columns {role}=NAME."
             )
 
 
-def _pair(table: Table, row: Row, found: Mapping[str, str], format: Format, labelled: bool) -> Pair:
+def _pair(table: Table, row: Row, found: Mapping[str, str], format: Format, needed: Sequence[str]) -> Pair:
     cells = {role: row.cells[column] for role, column in found.items()}
-    for role in ("question", "answer", "label")[: 3 if labelled else 2]:
+    for role in needed:
         if not cells[role]:
             raise table.error(row, f"the {role} is empty.")
     text = cells.get("label", "")

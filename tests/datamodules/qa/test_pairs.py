@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from datamodules.io.errors import InputError
+from datamodules.qa.faq import Bank
 from datamodules.qa.pairs import by_question, read_pairs
 
 EXPECTED = [(1, "Why?", "Because.", 1), (2, "Why?", "NA", 0)]
@@ -94,3 +95,38 @@ def test_real_layouts(real_data, name, rows):
     if not (path := real_data / "qa_layouts" / name).exists():
         pytest.skip("no sample of this layout in the data root")
     assert len(read_pairs(path)) == rows
+
+
+def faq_with(column, values):
+    rows = [f"Question {number}?,Answer {number},{value}\n" for number, value in enumerate(values * 3)]
+    return f"question,answer,{column}\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("verdict", ["right", "wrong"]),
+        ("checked", ["Good", "Bad", "unsure"]),
+        ("solved", ["1", "0", ""]),
+        ("Judgement", ["stimmt", "falsch"]),
+    ],
+)
+def test_labels_under_another_name_are_pointed_out(column, values):
+    with pytest.raises(InputError, match=f"'{column}' looks like the label.\n.*data.columns.label={column}"):
+        read(faq_with(column, values), faq=True)
+
+
+def test_a_label_that_is_pointed_out_can_be_named():
+    pairs = read(faq_with("verdict", ["right", "wrong"]), columns={"label": "verdict"}, faq=True)
+    assert [pair.label for pair in pairs] == [1, 0] * 3
+
+
+@pytest.mark.parametrize(("values", "warns"), [(["ja", "nein"], True), (["0", "1", "2"], False), (["en"], False)])
+def test_an_faq_may_have_other_columns_but_one_with_two_values_is_mentioned(logged, values, warns):
+    assert {pair.label for pair in read(faq_with("extra", values), faq=True)} == {1}
+    assert ("If 'extra' tells right from wrong" in logged.text) == warns
+
+
+def test_a_bank_mentions_labels_that_it_was_not_told_of(logged):
+    Bank(read(faq_with("verdict", ["right", "wrong"]), labelled=False))
+    assert "'verdict' looks like the label" in logged.text
