@@ -1,4 +1,7 @@
-"""Fetching a data set: resumed after a break, verified, and unpacked only inside its own folder."""
+"""Fetching a data set: resumed after a break, verified, and unpacked only inside its own folder.
+
+pooch is not used: it starts a broken download again from the first byte, and on Python 3.11 unpacks a tar unfiltered.
+"""
 
 import errno
 import hashlib
@@ -17,6 +20,7 @@ from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 from datamodules.io.errors import InputError, first_line, suggest
+from datamodules.io.files import writing
 from datamodules.io.progress import progress
 from datamodules.io.sources import SOURCES, File
 
@@ -34,15 +38,17 @@ def get(name: str, mirror: str | None = None) -> Path:
     """The data set's folder, once all is in it. `mirror` is a URL under which the same file names lie."""
     if name not in SOURCES:
         raise InputError(f"Unknown data set '{name}'. {suggest(name, SOURCES)}")
-    source, folder = SOURCES[name], data_root() / name
+    source = SOURCES[name]
+    folder = data_root() / name
     log.info(f"{name}: {source.terms}")
     for file in source.files:
         filename = PurePosixPath(urlsplit(file.url).path).name
-        if not (marker := folder / f".{filename}.done").exists():
+        marker = folder / f".{filename}.done"
+        if not marker.exists():
             download = data_root() / "downloads" / filename
             _fetch(f"{mirror.rstrip('/')}/{filename}" if mirror else file.url, download)
             _verify(download, file)
-            _place(download, folder / file.into, file.flatten)
+            _unpack(download, folder / file.into, file.flatten)
             if source.then:
                 source.then(folder)
             marker.touch()
@@ -54,18 +60,19 @@ def get(name: str, mirror: str | None = None) -> Path:
 
 def _fetch(url: str, path: Path) -> None:
     """A file that is there already, as one put there by hand, is not fetched."""
-    part, failures = path.with_name(f"{path.name}.part"), 0
+    part = path.with_name(f"{path.name}.part")
     path.parent.mkdir(parents=True, exist_ok=True)
-    most = 0
+    failures = largest_size = 0
     while not path.exists():
         try:
-            _continue(url, part)
+            _fetch_the_rest(url, part)
             part.replace(path)
         except (OSError, HTTPException, ValueError) as error:
-            if getattr(error, "errno", None) == errno.ENOSPC:
-                raise
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+                raise OSError(error.errno, error.strerror, str(part)) from None
             size = part.stat().st_size if part.exists() else 0
-            failures, most = 0 if size > most else failures + 1, max(most, size)
+            failures = 0 if size > largest_size else failures + 1
+            largest_size = max(largest_size, size)
             if failures >= TRIES or (isinstance(error, HTTPError) and error.code < 500):
                 raise InputError(
                     f"Cannot download {url}: {first_line(error)}.\n"
@@ -73,7 +80,7 @@ def _fetch(url: str, path: Path) -> None:
                 ) from None
 
 
-def _continue(url: str, part: Path) -> None:
+def _fetch_the_rest(url: str, part: Path) -> None:
     have = part.stat().st_size if part.exists() else 0
     try:
         response = urlopen(Request(url, headers={"Range": f"bytes={have}-"} if have else {}), timeout=60)
@@ -86,7 +93,8 @@ def _continue(url: str, part: Path) -> None:
             raise InputError(
                 f"{url} answers with a web page. Open it in a browser, and save the file as {part.with_suffix('')}."
             )
-        have *= response.status == 206  # or the server starts from the beginning
+        if response.status != 206:  # the server starts from the beginning
+            have = 0
         left = int(response.headers.get("Content-Length") or 0)
         _check_space(part.parent, left)
         total = have + left if left else None
@@ -110,7 +118,7 @@ def _verify(path: Path, file: File) -> None:
         raise _set_aside(path, f"its MD5 checksum is {found}, not {file.md5}")
 
 
-def _place(path: Path, folder: Path, flatten: bool) -> None:
+def _unpack(path: Path, folder: Path, flatten: bool) -> None:
     """Unpacked beside the folder first, so that a bad archive leaves nothing. A file that is there is kept."""
     scratch = path.with_name(f"{path.name}.unpacked")
     shutil.rmtree(scratch, ignore_errors=True)
@@ -122,7 +130,7 @@ def _place(path: Path, folder: Path, flatten: bool) -> None:
             target = scratch.joinpath(*inside.parts[-1:] if flatten else inside.parts)
             target.parent.mkdir(parents=True, exist_ok=True)
             _check_space(scratch, size)
-            with target.open("wb") as file:
+            with writing(target), target.open("wb") as file:
                 shutil.copyfileobj(content, file)
         for file_path in [found for found in scratch.rglob("*") if found.is_file()]:
             if not (target := folder / file_path.relative_to(scratch)).exists():
@@ -141,10 +149,14 @@ def _members(path: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
             yield path.name, path.stat().st_size, file
     elif path.suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
-            yield from ((m.filename, m.file_size, archive.open(m)) for m in archive.infolist() if not m.is_dir())
+            for entry in archive.infolist():
+                if not entry.is_dir():
+                    yield entry.filename, entry.file_size, archive.open(entry)
     else:
         with tarfile.open(path) as tar:
-            yield from ((m.name, m.size, content) for m in tar if m.isfile() and (content := tar.extractfile(m)))
+            for member in tar:
+                if member.isfile() and (content := tar.extractfile(member)):
+                    yield member.name, member.size, content
 
 
 def _check_space(folder: Path, needed: int) -> None:

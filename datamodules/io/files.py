@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from datamodules.io.errors import InputError, suggest
+from datamodules.io.errors import InputError, first_line, suggest
 
 
 def existing(name: str | Path) -> Path:
@@ -27,10 +27,22 @@ def atomic(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        yield scratch
-        scratch.replace(path)
+        with writing(path):
+            yield scratch
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Make an OSError name `path`. A full disk names no file, and a scratch file's name tells the user nothing."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename and not str(error.filename).endswith(".part"):
+            raise
+        raise OSError(error.errno, error.strerror or first_line(error), str(path)) from error
 
 
 def write_text(path: Path, text: str) -> None:

@@ -26,7 +26,9 @@ class Source(NamedTuple):
 def _first_50_species(folder: Path) -> None:
     """images.txt decides which photos are read."""
     path = folder / "CUB_200_2011" / "images.txt"
-    write_text(path, "".join(f"{line}\n" for line in read_text(path).splitlines() if int(line.split()[1][:3]) <= 50))
+    lines = read_text(path).splitlines()  # each like "1 001.Black_footed_Albatross/….jpg"
+    kept = [line for line in lines if int(line.split()[1][:3]) <= 50]
+    write_text(path, "".join(f"{line}\n" for line in kept))
 
 
 CUB = Source(
@@ -37,8 +39,9 @@ CUB = Source(
             md5="97eceeb196236b17998738112f37df78",
         ),
     ),
-    "The captions need a click: download https://drive.google.com/file/d/0B0ywwgffWnLLZW9uVHNjb2JmNlE and unpack it "
-    "so that {folder}/text_c10 holds a folder for each species.",
+    "The captions need a click: download "
+    "https://drive.google.com/file/d/0B0ywwgffWnLLZW9uVHNjb2JmNlE/view?resourcekey=0-8y2UVmBHAlG26HafWYNoFQ "
+    "and unpack it so that {folder}/text_c10 holds a folder for each species.",
     ("text_c10", "birds/text"),
 )
 SOURCES = {
@@ -59,7 +62,7 @@ SOURCES = {
     ),
     "asnq": Source(
         "Garg, Vu and Moschitti 2020.",
-        (File("https://wqa-public.s3.amazonaws.com/tanda-aaai-2020/data/asnq.tar", flatten=True),),
+        (File("https://d3t7erp6ge410c.cloudfront.net/tanda-aaai-2020/data/asnq.tar", flatten=True),),
     ),
     "cub": CUB,
     "cub50": CUB._replace(then=_first_50_species),
