@@ -135,7 +135,7 @@ def tiny_foil(grounder, foil):
 @pytest.fixture(scope="session")
 def checked(tiny_foil, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "foil"
-    main(["run", *tiny_foil, "wandb.mode=offline", "--out", str(out)])
+    main(["run", *tiny_foil, "wandb.mode=offline", "wandb.upload_data=true", "--out", str(out)])
     return out
 
 

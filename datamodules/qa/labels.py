@@ -15,9 +15,12 @@ JUDGEMENTS = ("verdict", "judgement", "judgment", "grade", "correctness", "isrig
 
 
 def parse_label(text: str, labels: Mapping[str, int] = LABELS) -> int | None:
-    """0 or 1, or None if `text` is no label. `1.0` and `1,0` are how spreadsheets write 1."""
-    whole, _, fraction = text.casefold().replace(",", ".").partition(".")
-    return None if fraction.strip("0") else labels.get(whole)
+    """0 or 1, or None if `text` is no label. `1.0`, `1,0` and `1E+00` are how programs write 1."""
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return labels.get(text.casefold().rstrip("."))
+    return labels.get(str(int(number))) if number.is_integer() else None
 
 
 def likely_label(rows: Sequence[Mapping[str, str]]) -> str | None:

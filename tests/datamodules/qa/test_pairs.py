@@ -56,6 +56,10 @@ def test_candidates_need_not_stand_together():
     assert by_question(read("qid,q,a,label\n1,A,x,1\n2,B,x,0\n1,A,y,0\n3,A,z,0\n")) == [[0, 2], [1], [3]]
 
 
+def test_a_label_is_read_however_its_number_is_written():
+    assert [pair.label for pair in read("q;a;label\nx;a;1,0\nx;b;1E+00\nx;c;0.00\n")] == [1, 1, 0]
+
+
 def test_asnq_needs_its_format_named():
     assert [pair.label for pair in read("x\ta\t1\nx\tb\t3\nx\tc\t4\n", format="asnq")] == [0, 0, 1]
 
