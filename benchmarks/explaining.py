@@ -6,10 +6,10 @@ from benchmarks.tables import measured, metric, print_table
 from datamodules.io.download import data_root
 from datamodules.io.photos import read_photo
 from fieldmark.config.compose import compose
+from fieldmark.report.models.explain import COLUMNS, METHOD_NAMES
 from lightning_modules.backends.pretrained import pick_device
-from lightning_modules.explain.outcomes import PARTS
+from lightning_modules.explain.evaluation.keypoints import KEYPOINT_PARTS
 from lightning_modules.explain.predictor import ExplanationPredictor
-from lightning_modules.explain.results import COLUMNS, NAMES
 
 OTHERS = ("class_accuracy", "counterfactual/absent", "counterfactual/absent_by_chance", "counterfactual/offered")
 NOT_BIRDS = 40  # photos of FOIL-mini
@@ -19,7 +19,7 @@ def main() -> None:
     (default,) = measured("cub/explain")
     rows = (
         [name, *(metric(default, f"test/{method}/{key}", 0 if key == "different_sentences" else 3) for key in COLUMNS)]
-        for method, name in NAMES.items()
+        for method, name in METHOD_NAMES.items()
     )
     print_table("Choosing a sentence", ["", *COLUMNS.values()], rows)
     names = (*OTHERS, "photos/mended", "photos/doubtful")
@@ -33,9 +33,9 @@ def main() -> None:
         )
         return f"{inside:.3f}, {distance:.0f} px, {area:.1%} ({count:.0f})"
 
-    named = {"asked": "Each part, asked for by name"} | NAMES
-    rows = ([name, *(boxes(f"test/{method}/{part}") for part in PARTS)] for method, name in named.items())
-    print_table("Keypoint in box, its distance from the centre, the box's area (boxes)", ["", *PARTS], rows)
+    named = {"asked": "Each part, asked for by name"} | METHOD_NAMES
+    rows = ([name, *(boxes(f"test/{method}/{part}") for part in KEYPOINT_PARTS)] for method, name in named.items())
+    print_table("Keypoint in box, its distance from the centre, the box's area (boxes)", ["", *KEYPOINT_PARTS], rows)
 
     run = default.runs[0]
     model = ExplanationPredictor.load(run.main / "export", pick_device())

@@ -16,8 +16,8 @@ from fieldmark.config.plan import plan
 from fieldmark.run_folder import RunFolder
 from lightning_modules.backends.pair_encoder import Encoded, PairEncoder
 from lightning_modules.captions.checker import Checker
-from lightning_modules.explain.judge import Judge, is_right
-from lightning_modules.explain.predictor import QAPredictor as SentenceGenerator
+from lightning_modules.explain.evaluation.judge import is_right, judges_for
+from lightning_modules.explain.predictor import ExplanationPredictor
 from lightning_modules.qa.predictor import QAPredictor, Rows
 
 CPU = torch.device("cpu")
@@ -67,15 +67,14 @@ def checking(run: RunFolder, precision: str) -> list[tuple[bool, bool]]:
 @torch.no_grad()
 def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
     """Each photo's class, and whether its sentence is right by the strict judge."""
-    model, data = (
-        SentenceGenerator.load(run.main / "export", CPU, precision),
-        CubDataModule(**plan(run.config)[-1].data),
-    )
-    examples, found = random.Random(0).sample(data.test, PHOTOS), []
-    for example, said in zip(examples, data.chunked(examples, model.describer.chunker), strict=True):
-        _, reading = model.read(*model.encoder.see([read_photo(example.photo).image]))
-        chosen = model.selector.choose(model.settings["method"], reading)
-        found.append((model.classes[reading.label], is_right(Judge(model.lexicon, said, {}).strict(chosen.phrases))))
+    model = ExplanationPredictor.load(run.main / "export", CPU, precision)
+    examples = random.Random(0).sample(CubDataModule(**plan(run.config)[-1].data).test, PHOTOS)
+    found = []
+    for example, judge in zip(examples, judges_for(examples, model.analyser.chunker), strict=True):
+        (scene,) = model.encoder.see([read_photo(example.photo).image])
+        analysis = model.analyse(scene)
+        chosen = model.selector.choose(model.settings.method, analysis)
+        found.append((model.classes[analysis.label], is_right(judge.strict(chosen.phrases))))
     return found
 
 

@@ -94,9 +94,6 @@ class PhotoBatch(Generic[Item, Inputs]):
         return type(self)(self.splits, self.ids, self.items, move_data_to_device(self.inputs, device))
 
 
-Batch = PhotoBatch[Item, None]
-
-
 class PhotoDataModule(LightningDataModule, Generic[Item]):
     """A split is read when it is first needed, so a run can be tested without its training files.
 

@@ -14,9 +14,9 @@ from datamodules.explain.chunker import Phrases
 from datamodules.explain.datamodule import CubDataModule
 from datamodules.io.photos import read_photo
 from fieldmark.config.plan import plan
-from lightning_modules.explain.judge import Judge
+from lightning_modules.explain.evaluation.judge import judges_for
+from lightning_modules.explain.paper.candidates import Candidate
 from lightning_modules.explain.predictor import ExplanationPredictor
-from lightning_modules.explain.selection import Candidate
 
 PHOTOS = 48
 CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are timed and the rest are counted
@@ -24,35 +24,33 @@ CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are
 
 def main() -> None:
     run = measured("cub/explain", seeds=[0])[0].runs[0]
-    model, data = (
-        ExplanationPredictor.load(run.main / "export", torch.device("cpu"), "auto"),
-        CubDataModule(**plan(run.config)[-1].data),
-    )
+    model = ExplanationPredictor.load(run.main / "export", torch.device("cpu"), "auto")
+    data = CubDataModule(**plan(run.config)[-1].data)
     warm_up, *examples = random.Random(0).sample(data.test, PHOTOS + 1)
     photos = [example.photo for example in examples]
 
     model.explain(read_photo(warm_up.photo))
     contenders = {
-        "whole": lambda photo: model.explain(read_photo(photo)),
+        "explain": lambda photo: model.explain(read_photo(photo)),
         "encoders": lambda photo: model.encoder.see([read_photo(photo).image])[0],
     }
     ours, encoders = race(contenders, photos).values()
-    readings = {photo: model.read(scene)[1] for photo, scene in zip(photos, encoders.results, strict=True)}
-    chosen = [model.selector.choose(model.settings["method"], reading).phrases for reading in readings.values()]
+    analyses = {photo: model.analyse(scene) for photo, scene in zip(photos, encoders.results, strict=True)}
+    chosen = [model.selector.choose(model.settings.method, analysis).phrases for analysis in analyses.values()]
 
-    detector = Detector(model.settings["vision"]["grounder"])
+    detector = Detector(model.settings.vision["grounder"])
 
     def choose(photo: Path, candidates: Sequence[Candidate]) -> Phrases:
         scores = detector.call(read_photo(photo).image, (phrase.text for each in candidates for phrase in each.phrases))
         passing = model.selector.passing(candidates)
         return max(passing, key=lambda each: mean(scores[phrase.text] for phrase in each.phrases)).phrases
 
-    different = {photo: [each for each in reading.candidates if each.phrases] for photo, reading in readings.items()}
+    different = {photo: [each for each in analysis.candidates if each.phrases] for photo, analysis in analyses.items()}
     (single,) = race({"": lambda photo: choose(photo, different[photo][:1])}, photos[:CALLS]).values()
     (batched,) = race({"": lambda photo: choose(photo, different[photo])}, photos).values()
     one_by_one = Laps([min(single.seconds) * len(different[photo]) for photo in photos])
 
-    judges = [Judge(model.lexicon, said, {}) for said in data.chunked(examples, model.describer.chunker)]
+    judges = judges_for(examples, model.analyser.chunker)
 
     def row(name: str, laps: Laps, sentences: Sequence[Phrases]) -> list[str]:
         verdicts = [right for judge, own in zip(judges, sentences, strict=False) for right in judge.strict(own)]

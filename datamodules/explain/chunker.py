@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from datamodules.text.english import singular
-from datamodules.text.lexicon import Claim, Lexicon
+from datamodules.text.lexicon import COLOUR, Lexicon
 from datamodules.text.tagger import Tagger, tag
 
 # A attribute, S shade, N part, U another noun, M mark, F filler, X anything else, ? not in the lexicon, and:
@@ -32,25 +32,43 @@ BEFORE_NOUN = re.compile(  # (long, dark) white belly (and breast)
 )
 
 
+class AttributeClaim(NamedTuple):
+    """The smallest thing that a phrase says, by its words' main names: `gray bill` is (grey, beak)."""
+
+    attribute: str
+    part: str
+
+    def is_colour(self, lexicon: Lexicon) -> bool:
+        return lexicon.kinds.get(self.attribute) == COLOUR
+
+
 class Phrase(NamedTuple):
+    """An attribute phrase, A in the paper."""
+
     text: str
     part: str
     attributes: tuple[str, ...]
 
     @property
-    def claims(self) -> list[Claim]:
-        return [Claim(attribute, self.part) for attribute in self.attributes]
+    def claims(self) -> list[AttributeClaim]:
+        return [AttributeClaim(attribute, self.part) for attribute in self.attributes]
+
+    def is_about(self, subject: str) -> bool:
+        """Whether it describes the subject itself, as `red bird` does, and not one of its parts."""
+        return self.text.endswith(f" {subject}")
 
 
 Phrases = tuple[Phrase, ...]
 
 
-def said_in(captions: Sequence[Phrases]) -> set[Claim]:
+def claims_in(captions: Sequence[Phrases]) -> set[AttributeClaim]:
     return {claim for caption in captions for phrase in caption for claim in phrase.claims}
 
 
 def words_of(sentence: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|[,.]", re.sub(r"['’]s\b", "", sentence.lower()).replace("&", " and ").rstrip(" ."))
+    text = re.sub(r"['’]s\b", "", sentence.lower())
+    text = text.replace("&", " and ").rstrip(" .")
+    return re.findall(r"[^\W\d_]+|[,.]", text)
 
 
 class Chunker:
@@ -102,7 +120,8 @@ class Chunker:
         return tuple(phrase for match in matches for phrase in self._each_part(words, match))
 
     def _each_part(self, words: list[str], match: re.Match[str]) -> Iterator[Phrase]:
-        lexicon, described = self.lexicon, words[slice(*match.span("attributes"))]
+        lexicon = self.lexicon
+        described = words[slice(*match.span("attributes"))]
         named = [word for word, letter in zip(described, match["attributes"], strict=True) if letter == "A"]
         attributes = tuple(dict.fromkeys(lexicon.attribute_names.get(word, word) for word in named))
         adjectives = ["and" if word == "with" else word for word in described if word != ","]

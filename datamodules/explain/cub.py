@@ -12,7 +12,7 @@ from datamodules.io.tables.text import read_text
 
 FOLDER = "CUB_200_2011"
 CAPTION_FOLDERS = ("text_c10", "birds/text", "text")
-SURE = 3  # certainties: 1 not visible, 2 guessing, 3 probably, 4 definitely
+MIN_CERTAINTY = 3  # certainties: 1 not visible, 2 guessing, 3 probably, 4 definitely
 
 # An attribute label as (attribute, part) in the lexicon's words. Those that fit no phrase are left out.
 PARTS = {"primary": "bird", "upper_tail": "tail", "under_tail": "tail", "underparts": "underside", "upperparts": "back"}
@@ -29,7 +29,7 @@ OTHER_LABELS = {
     "has_bill_shape::hooked_seabird": ("curved", "beak"),
 }
 
-Labels = dict[tuple[str, str], bool]  # whether each (attribute, part) is present; a missing one is unknown
+AttributeLabels = dict[tuple[str, str], bool]  # whether each (attribute, part) is present; a missing one is unknown
 
 
 class Cub:
@@ -45,7 +45,8 @@ class Cub:
 
     def examples(self, training: bool) -> list[Example]:
         classes = {number: re.sub(r"^\d+\.", "", name).replace("_", " ") for number, name in self._pairs("classes.txt")}
-        labels, in_train = dict(self._pairs("image_class_labels.txt")), dict(self._pairs("train_test_split.txt"))
+        labels = dict(self._pairs("image_class_labels.txt"))
+        in_train = dict(self._pairs("train_test_split.txt"))
         if unknown := [n for n in self.files if n not in in_train or labels.get(n) not in classes]:
             raise InputError(f"{self.folder}: image {unknown[0]} has no class or no split. Is a file cut off?")
         captions, keypoints = self._caption_folder(), self._keypoints()
@@ -58,16 +59,16 @@ class Cub:
     def photo(self, number: str) -> Path:
         return self.folder / "images" / self.files[number]
 
-    def attribute_labels(self, photos: Collection[Path]) -> dict[Path, Labels]:
+    def attribute_labels(self, photos: Collection[Path]) -> dict[Path, AttributeLabels]:
         places = (self.folder.parent, self.folder, self.folder / "attributes")
         names = next((path for place in places if (path := place / "attributes.txt").is_file()), None)
         rows = self.folder / "attributes" / "image_attribute_labels.txt"
         if not names or not rows.is_file():
             return {}
         meanings = {number: meaning for number, name in self._pairs(names) if (meaning := _meaning(name))}
-        wanted: dict[str, Labels] = {number: {} for number in self.files if self.photo(number) in photos}
+        wanted: dict[str, AttributeLabels] = {number: {} for number in self.files if self.photo(number) in photos}
         for image, attribute, present, *more in self._rows(rows, 3):
-            if image in wanted and attribute in meanings and (not more or int(more[0]) >= SURE):
+            if image in wanted and attribute in meanings and (not more or int(more[0]) >= MIN_CERTAINTY):
                 labels, meaning = wanted[image], meanings[attribute]
                 labels[meaning] = labels.get(meaning, False) or present == "1"
         return {self.photo(number): labels for number, labels in wanted.items()}
@@ -104,8 +105,10 @@ class Cub:
 
 
 def _captions(photo: Path) -> tuple[str, ...]:
-    text = read_text(path := existing(photo.with_suffix(".txt"))).replace("\ufffd", " ")
-    if not (captions := tuple(" ".join(line.split()) for line in text.split("\n") if line.strip())):
+    path = existing(photo.with_suffix(".txt"))
+    lines = read_text(path).replace("\ufffd", " ").split("\n")
+    captions = tuple(" ".join(line.split()) for line in lines if line.strip())
+    if not captions:
         raise InputError(f"{path} has no caption.")
     return captions
 

@@ -57,7 +57,7 @@ def draw_birds(root: Path, train: int = 10, test: int = 3) -> None:
             lists["train_test_split.txt"].append(f"{number} {int(copy < train)}")
             lists["parts/part_locs.txt"] += [f"{number} {i} {x:.1f} {y:.1f} 1" for i, (x, y) in enumerate(points, 1)]
     write_json(root / MANIFEST, keys)
-    for name, lines in lists.items():  # images.txt comes last, and marks the set as whole
+    for name, lines in lists.items():  # images.txt comes last, and marks the set as complete
         write_text(folder / name, "\n".join(lines) + "\n")
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from datamodules.explain.chunker import Chunker, Phrases
 from datamodules.io.errors import InputError
 from datamodules.io.photo_table import photo_path, read_photo_table
 from datamodules.io.photos import photo_key
@@ -44,14 +45,20 @@ def read_examples(path: Path, columns: Mapping[str, str | None] | None = None) -
     return list(found.values())
 
 
-def hold_out(examples: Sequence[Example], names: Sequence[str], share: float) -> dict[str, list[Example]]:
-    """`train`, and `share` of each class for each of `names`. Content decides, so seeds and row orders agree."""
+def chunk_captions(examples: Sequence[Example], chunker: Chunker) -> list[list[Phrases]]:
+    """For each example, the phrases of each caption. They are chunked in one call, which the tagger is faster at."""
+    chunked = iter(chunker([caption for example in examples for caption in example.captions]))
+    return [[next(chunked) for _ in example.captions] for example in examples]
+
+
+def hold_out(examples: Sequence[Example], names: Sequence[str], fraction: float) -> dict[str, list[Example]]:
+    """`train`, and a `fraction` of each class for each of `names`. Content decides, so seeds and row orders agree."""
     classes = defaultdict(list)
     for example in sorted(examples, key=lambda example: photo_key(example.photo)):
         classes[example.label].append(example)
     splits: dict[str, list[Example]] = {name: [] for name in ("train", *names)}
     for _, members in sorted(classes.items()):
-        size = max(1, int(share * len(members))) if len(members) > len(names) else 0
+        size = max(1, int(fraction * len(members))) if len(members) > len(names) else 0
         for name in names:
             splits[name] += members[:size]
             members = members[size:]

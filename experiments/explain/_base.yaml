@@ -49,8 +49,10 @@ model:
     candidates: 100
     temperature: 0.8
     fluency: auto         # T in eq. 2; auto chooses it on dev
-    telling: auto         # the weight of pointing to the class, against being safe; auto matches the baseline on dev
-    min_colours: 2        # a sentence should name this many (colour, part) pairs
+    telling: auto         # class specificity: the weight of pointing to the class, against being surely true;
+                          # auto matches the baseline on dev
+    min_colours: 2        # a sentence should give this many parts a colour
+    keep_repeats: false   # true leaves a sentence that repeats itself to the fluency threshold, as the paper does
     more_phrases: 8       # of the other class's photo, beyond its explanation's, that a counterfactual may deny
     ties: 0.3             # a box takes in the regions beside it that score within this of it, in logits
     margin: 0.015         # added round each box, as a share of the photo

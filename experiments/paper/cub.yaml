@@ -27,6 +27,7 @@ model:
     temperature: 1.0
     fluency: -5.0
     min_colours: 0
+    keep_repeats: true
     more_phrases: 0
     ties: 0.0
     margin: 0.0

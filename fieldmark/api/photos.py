@@ -1,22 +1,32 @@
-"""Finding phrases in a photo, and explaining one. torch is imported on first use."""
+"""Finding phrases in a photo, and explaining photos. torch is imported on first use."""
 
 import os
-from collections.abc import Sequence
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypedDict
 
-from datamodules.io.errors import InputError
-from fieldmark.api.records import Explanation, Grounded
+from datamodules.io.errors import InputError, PhotoError
 from fieldmark.config.compose import compose
-from lightning_modules.sections import Mark, Panel
+from lightning_modules.explain.records import Explanation, Grounded
+from lightning_modules.sections import Panel
 
 if TYPE_CHECKING:
     from datamodules.io.photos import Photo, Source
+    from fieldmark.api.model import Model
     from lightning_modules.backends.scene_cache import CachedEncoder
     from lightning_modules.explain.predictor import ExplanationPredictor
 
 PICTURE_SIDE = 720
+
+_encoder_lock = threading.Lock()  # `lru_cache` alone would let two threads each load their own
+
+
+class UnreadPhoto(TypedDict):
+    image: str | None
+    error: str
 
 
 def ground(
@@ -31,13 +41,18 @@ def ground(
     """The best box for each phrase. Every phrase gets one; a low `score` says that it is not there."""
     if isinstance(phrases, str) or not phrases or not all(phrase.strip() for phrase in phrases):
         raise InputError("Give a list of phrases, none of them empty.")
-    photo, encoder = open_photo(image, out), pretrained_encoder(grounder, device, precision)
-    found = encoder.see([photo.image])[0].ground(encoder.embed([phrase.strip().lower() for phrase in phrases]))
+    photo = open_photo(image, out)
+    encoder = pretrained_encoder(grounder, device, precision)
+    (scene,) = encoder.see([photo.image])
+    found = scene.ground(encoder.embed([phrase.strip().lower() for phrase in phrases]))
     records = [
         Grounded(text=text, box=photo.pixels(box), score=score)
         for text, box, score in zip(phrases, found.boxes.tolist(), found.scores.sigmoid().tolist(), strict=True)
     ]
-    draw(out, [panel(photo, "", "", [mark(photo, **record) for record in records])] if out else [])
+    if out:
+        from fieldmark.report.explanation_panels import grounded_panel
+
+        draw(out, [grounded_panel(photo, PICTURE_SIDE, records)])
     return records
 
 
@@ -45,12 +60,42 @@ def explain_with(
     model: "ExplanationPredictor", image: "Source", why_not: str | None, out: str | Path | None
 ) -> Explanation:
     photo = open_photo(image, out)
-    record = cast(Explanation, {"image": name_of(image)} | model.explain(photo, why_not))
+    explanation = model.explain(photo, why_not)
+    explanation["image"] = name_of(image)
     if out:
-        heading = record["class"] + (f"? Doubtful: {'; '.join(record['doubts'])}" if record["doubtful"] else "")
-        own = panel(photo, heading, record["sentence"], [mark(photo, **phrase) for phrase in record["phrases"]])
-        draw(out, [own, model.neighbour_panel(dict(record["counterfactual"]))])
-    return record
+        from fieldmark.report.explanation_panels import counterfactual_panel, explanation_panel
+
+        own = explanation_panel(photo, PICTURE_SIDE, explanation)
+        draw(out, [own, counterfactual_panel(model, explanation["counterfactual"])])
+    return explanation
+
+
+def explain_photos(
+    model: "Model", images: Sequence["Source"], *, why_not: str | None = None, out: str | Path | None = None
+) -> Iterator[Explanation | UnreadPhoto]:
+    """Each photo's explanation, or the reason why it cannot be read. `out` is as for `picture_paths`."""
+    for image, picture in zip(images, picture_paths(images, out), strict=True):
+        try:
+            yield model.explain(image, why_not=why_not, out=picture)
+        except PhotoError as error:
+            yield UnreadPhoto(image=name_of(image), error=str(error))
+
+
+def picture_paths(images: Sequence["Source"], out: str | Path | None) -> Sequence[Path | None]:
+    """Where each photo's picture goes: `out` names the one picture, or a folder. Photos of one name are numbered."""
+    if isinstance(images, str | Path):
+        raise InputError("`images` is a list of photos, not one.")
+    if not out:
+        return [None] * len(images)
+    out = Path(out)
+    if out.suffix and not out.is_dir():
+        if len(images) > 1:
+            raise InputError(f"--out {out} is one picture, and there are {len(images)} photos. Name a folder.")
+        return [out] * len(images)
+    stems = [Path(name_of(image) or "photo").stem for image in images]
+    uses = Counter(stem.casefold() for stem in stems)
+    names = [f"{stem}-{number}" if uses[stem.casefold()] > 1 else stem for number, stem in enumerate(stems, 1)]
+    return [out / f"{name}-explained.png" for name in names]
 
 
 @lru_cache(maxsize=2)
@@ -68,7 +113,8 @@ def pretrained_encoder(
     grounder: str | None = None, device: str | None = None, precision: str | None = None
 ) -> "CachedEncoder":
     """The grounder of foil/critic, kept loaded between calls."""
-    return _encoder(grounder, device, precision, os.environ.get("FIELDMARK_CACHE"))
+    with _encoder_lock:
+        return _encoder(grounder, device, precision, os.environ.get("FIELDMARK_CACHE"))
 
 
 def open_photo(image: "Source", out: str | Path | None) -> "Photo":
@@ -78,22 +124,14 @@ def open_photo(image: "Source", out: str | Path | None) -> "Photo":
 
     if out:
         check_picture_name(Path(out))
-        if (name := name_of(image)) and Path(out).resolve() == Path(name).expanduser().resolve():
+        name = name_of(image)
+        if name and Path(out).resolve() == Path(name).expanduser().resolve():
             raise InputError(f"{out} is the photo itself. Choose another name for its picture.")
     return read_photo(image)
 
 
 def name_of(image: "Source") -> str | None:
     return str(image) if isinstance(image, str | Path) else None
-
-
-def mark(photo: "Photo", text: str, box: list[float] | None, score: float | None, wrong: bool = False) -> Mark:
-    note = "" if score is None else f"{score:.2f}"
-    return Mark(text=text, box=photo.fractions(box) if box else None, note=note, wrong=wrong)
-
-
-def panel(photo: "Photo", heading: str, text: str, marks: list[Mark]) -> Panel:
-    return Panel(image=photo.thumbnail(PICTURE_SIDE), heading=heading, text=text, marks=marks)
 
 
 def draw(out: str | Path | None, panels: Sequence[Panel]) -> None:

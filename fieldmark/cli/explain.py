@@ -2,25 +2,26 @@
 
 import logging
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import fieldmark
 from datamodules.io.errors import InputError
-from fieldmark.api.model import check_kind, kind_of
-from fieldmark.api.records import Explanation
+from fieldmark.api import ratings
+from fieldmark.api.photos import explain_photos, picture_paths
 from fieldmark.cli.options import add_command, add_inference_options, count, hardware
-from fieldmark.review import ratings
-from fieldmark.run_folder import RunFolder
 from fieldmark.terminal import print_json, print_section, say
+from lightning_modules.explain.records import Explanation
+from lightning_modules.sections import Cell, Table
 
 log = logging.getLogger(__name__)
 
 
 def add_commands(commands: Any) -> None:
-    grounding, explaining, rating = (add_command(commands, each.__name__, each) for each in (ground, explain, rate))
+    grounding = add_command(commands, "ground", ground)
+    explaining = add_command(commands, "explain", explain)
+    rating = add_command(commands, "rate", rate)
     grounding.add_argument("image", metavar="IMAGE")
     grounding.add_argument("phrases", nargs="+", metavar="PHRASE")
     grounding.add_argument("--out", type=Path, metavar="PICTURE", help="draw the boxes to a .png, .jpg or .webp")
@@ -35,7 +36,13 @@ def add_commands(commands: Any) -> None:
     either = rating.add_mutually_exclusive_group(required=True)
     either.add_argument("--out", type=Path, metavar="SHEET", help="write a .csv or .xlsx sheet for three people")
     either.add_argument("--votes", type=Path, nargs="+", metavar="SHEET", help="count the votes in filled sheets")
-    rating.add_argument("--photos", type=count, default=200, metavar="N", help="photos in the sheet (default 200)")
+    rating.add_argument(
+        "--photos",
+        type=count,
+        default=ratings.RATED_PHOTOS,
+        metavar="N",
+        help="photos in the sheet (default %(default)s)",
+    )
     rating.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 
@@ -50,36 +57,36 @@ def ground(arguments: Namespace) -> None:
 
 def explain(arguments: Namespace) -> None:
     """name a photo's class, say why, and why not another"""
-    _explanation_run(arguments.run)
-    model, failed = fieldmark.load(arguments.run, **hardware(arguments)), 0
-    for image, out in zip(arguments.images, _pictures(arguments.images, arguments.out), strict=True):
-        try:
-            record = model.explain(image, why_not=arguments.why_not, out=out)
-        except fieldmark.PhotoError as error:
-            failed += 1
-            if arguments.json:
-                print_json([{"image": image, "error": str(error)}])
-            else:
-                log.warning(str(error))
-            continue
+    ratings.open_explanation_run(arguments.run)
+    pictures = picture_paths(arguments.images, arguments.out)
+    model = fieldmark.load(arguments.run, **hardware(arguments))
+    records = explain_photos(model, arguments.images, why_not=arguments.why_not, out=arguments.out)
+    unread = 0
+    for record, picture in zip(records, pictures, strict=True):
+        unread += "error" in record
         if arguments.json:
             print_json([record])
+        elif "error" in record:
+            log.warning(record["error"])
         else:
-            _print_explanation(record, out)
-    if failed:
-        raise InputError(f"{failed} of {len(arguments.images)} photos could not be read.")
+            _print_explanation(record, picture)
+    if unread:
+        raise InputError(f"{unread} of {len(arguments.images)} photos could not be read.")
 
 
 def rate(arguments: Namespace) -> None:
     """have people rate a run's phrases, and count their votes"""
-    run = _explanation_run(arguments.run)
     if arguments.out:
-        rows = ratings.write_rating_sheet(run, arguments.out, arguments.photos)
-        return say(f"{arguments.out} has {rows} phrases. Three people each answer yes or no: does the photo show it?")
-    table = ratings.count_votes(run, arguments.votes)
+        phrases = ratings.write_rating_sheet(arguments.run, arguments.out, photos=arguments.photos)
+        say(f"{arguments.out} has {phrases} phrases. Three people each answer yes or no: does the photo show it?")
+        return
+    methods, partly_rated = ratings.count_votes(arguments.run, arguments.votes)
     if arguments.json:
-        return print_json(dict(zip(table.columns, row, strict=True)) for row in table.rows)
-    print_section(table)
+        print_json(methods)
+        return
+    note = f"{partly_rated} more photos are partly rated, and left out." if partly_rated else ""
+    rows: list[list[Cell]] = [[own["method"], own["cnp"], own["cs"], own["photos"]] for own in methods]
+    print_section(Table(title="Rated by people", note=note, columns=["method", "cnp", "cs", "photos"], rows=rows))
 
 
 def print_phrases(phrases: Sequence[Mapping[str, Any]]) -> None:
@@ -100,21 +107,3 @@ def _print_explanation(record: Explanation, out: Path | None) -> None:
     if out:
         say(f"Picture: {out}", lead="  ")
     print(flush=True)
-
-
-def _explanation_run(name: str) -> RunFolder:
-    check_kind(run := RunFolder.open(name), kind_of(run), "explain")
-    return run
-
-
-def _pictures(images: Sequence[str], out: Path | None) -> Sequence[Path | None]:
-    """Where each photo's picture goes. Photos of one name get a number each."""
-    if not out:
-        return [None] * len(images)
-    if out.suffix and not out.is_dir():
-        if len(images) > 1:
-            raise InputError(f"--out {out} is one picture, and there are {len(images)} photos. Name a folder.")
-        return [out]
-    stems = [Path(image).stem for image in images]
-    uses = Counter(stem.casefold() for stem in stems)
-    return [out / f"{stem}{f'-{n}' * (uses[stem.casefold()] > 1)}-explained.png" for n, stem in enumerate(stems, 1)]

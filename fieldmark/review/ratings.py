@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypedDict
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest, existing
@@ -12,9 +12,21 @@ from datamodules.io.tables.read import plain_name, read_table
 from datamodules.io.tables.sheet import write_sheet
 from datamodules.qa.pairs import parse_label
 from fieldmark.run_folder import RunFolder
-from lightning_modules.sections import Table
 
 VOTES = ("vote_1", "vote_2", "vote_3")
+MAJORITY = 2
+
+
+class MethodRating(TypedDict):
+    method: str
+    cnp: float
+    cs: float
+    photos: int
+
+
+class RatingResults(NamedTuple):
+    methods: list[MethodRating]
+    partly_rated: int  # photos that are left out until each of their phrases has a majority
 
 
 def write_rating_sheet(run: RunFolder, path: Path, photos: int) -> int:
@@ -23,29 +35,34 @@ def write_rating_sheet(run: RunFolder, path: Path, photos: int) -> int:
     rows = [
         [_item(record, phrase), record["image"], phrase, *[None] * len(VOTES)]
         for record in chosen
-        for phrase in sorted({phrase for phrases in record["methods"].values() for phrase in phrases})
+        for phrase in sorted(_phrases(record))
     ]
     write_sheet(path, ["item", "image", "phrase", *VOTES], rows)
     return len(rows)
 
 
-def count_votes(run: RunFolder, sheets: Sequence[Path]) -> Table:
+def count_votes(run: RunFolder, sheets: Sequence[Path]) -> RatingResults:
     """Photos count once two people agree on each of their phrases, so all methods are judged on the same ones."""
     records = _predictions(run)
-    items = [{_item(r, phrase) for phrases in r["methods"].values() for phrase in phrases} for r in records]
+    items = [{_item(record, phrase) for phrase in _phrases(record)} for record in records]
     votes = _read_votes(sheets, set().union(*items))
-    settled = {item: cast.count(1) >= 2 for item, cast in votes.items() if max(cast.count(0), cast.count(1)) >= 2}
-    rated = [record for record, own in zip(records, items, strict=True) if own and own <= settled.keys()]
+    verdicts = {
+        item: cast.count(1) >= MAJORITY for item, cast in votes.items() if max(cast.count(0), cast.count(1)) >= MAJORITY
+    }
+    rated = [record for record, own in zip(records, items, strict=True) if own and own <= verdicts.keys()]
     if not rated:
         raise InputError("No photo has two agreeing votes on each of its phrases yet. Fill in yes or no.")
-    rows: list[list[Any]] = []
-    for method in rated[0]["methods"]:
-        sentences = [[settled[_item(record, phrase)] for phrase in record["methods"][method]] for record in rated]
-        cnp = sum(map(sum, sentences)) / max(1, sum(map(len, sentences)))
-        rows.append([method, cnp, sum(bool(each) and all(each) for each in sentences) / len(rated), len(rated)])
-    waiting = sum(not own.isdisjoint(votes) for own in items) - len(rated)
-    note = f"{waiting} more photos are partly rated, and left out." if waiting else ""
-    return Table(title="Rated by people", note=note, columns=["method", "cnp", "cs", "photos"], rows=rows)
+    methods = [_rate_method(method, rated, verdicts) for method in rated[0]["methods"]]
+    with_votes = sum(not own.isdisjoint(votes) for own in items)
+    return RatingResults(methods, partly_rated=with_votes - len(rated))
+
+
+def _rate_method(method: str, records: Sequence[dict[str, Any]], verdicts: dict[str, bool]) -> MethodRating:
+    sentences = [[verdicts[_item(record, phrase)] for phrase in record["methods"][method]] for record in records]
+    phrases = [verdict for sentence in sentences for verdict in sentence]
+    cnp = sum(phrases) / max(1, len(phrases))
+    cs = sum(bool(sentence) and all(sentence) for sentence in sentences) / len(sentences)
+    return MethodRating(method=method, cnp=cnp, cs=cs, photos=len(records))
 
 
 def _read_votes(sheets: Sequence[Path], known: set[str]) -> dict[str, list[int]]:
@@ -68,7 +85,12 @@ def _read_votes(sheets: Sequence[Path], known: set[str]) -> dict[str, list[int]]
 
 
 def _predictions(run: RunFolder) -> list[dict[str, Any]]:
-    return list(map(json.loads, existing(run.main / "predictions.jsonl").read_text(encoding="utf-8").splitlines()))
+    lines = existing(run.main / "predictions.jsonl").read_text(encoding="utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def _phrases(record: dict[str, Any]) -> set[str]:
+    return {phrase for phrases in record["methods"].values() for phrase in phrases}
 
 
 def _item(record: dict[str, Any], phrase: str) -> str:

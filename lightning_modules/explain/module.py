@@ -1,127 +1,223 @@
-"""The stage that trains the explainer: eq. 3 to 5."""
+"""The LightningModule that trains the explainer: eq. 3 to 5."""
 
-from collections import Counter
-from functools import cached_property
-from itertools import pairwise
-from math import log
 from pathlib import Path
+from typing import Any
 
-import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from datamodules.explain.chunker import words_of
+from datamodules.explain.batches import CaptionLoader, ExplainerLoader, ExplainerTensors, PhotoLoader, PhotoTensors
 from datamodules.explain.examples import Example
+from datamodules.explain.vocabulary import PAD, common_words
 from datamodules.io.files import seed_from
-from datamodules.photo_data import Batch
+from datamodules.photo_data import PhotoBatch
 from lightning_modules.backends.scene_encoder import VisionSettings
-from lightning_modules.explain.explainer import SentenceGenerator, reinforce
-from lightning_modules.explain.reward import SentenceClassifier
-from lightning_modules.explain.stages.classifier import ClassStage, Dropout
-from lightning_modules.explain.words import EDGE, PAD
-from lightning_modules.vision.metrics import Share
+from lightning_modules.explain.evaluation.judge import judges_for
+from lightning_modules.explain.evaluation.metrics import SentenceMetrics
+from lightning_modules.explain.evaluation.samples import SampledSentence, summarise_samples
+from lightning_modules.explain.extensions.calibration import FLUENCIES
+from lightning_modules.explain.extensions.filters import SentenceFilter
+from lightning_modules.explain.paper.candidates import Candidate, CandidateSampler
+from lightning_modules.explain.paper.equations import discriminative_loss, explainer_loss, relevance_loss
+from lightning_modules.explain.paper.generator import SentenceGenerator
+from lightning_modules.explain.paper.reward import SentenceClassifier
+from lightning_modules.explain.stages.base import DEFAULTS, Dropout, ExplainStage
+from lightning_modules.vision.metrics import Ratio
+from lightning_modules.vision.stage import in_float32
 
 SAMPLES = 3  # sentences drawn for a photo, in training and in measuring
 
+ExplainerBatch = PhotoBatch[Example, ExplainerTensors]
 
-class Explainer(ClassStage):
+
+class Explainer(ExplainStage):
+    """Learns to write sentences that describe a photo and point to its class. It takes an `ExplainDataModule` or a
+    `CubDataModule`, whose photos it encodes on first need and keeps in the feature cache.
+
+    Its reward comes from a classifier of sentences. In a run, an earlier stage has trained that. Under your own
+    Trainer it is trained here, on the same batches, with the YAML's `model.reward` settings.
+
+    `test` logs the captions' `test/nats_per_word`; the `test/reward`, `test/identifies` and `test/different_sentences`
+    of sampled sentences; and `test/cnp`, `test/cs`, `test/strict_cnp` and `test/strict_cs` of each photo's most fluent
+    one, which `predict` returns. All are told the photo's true class, and no critic chooses among them.
+
+    Args:
+        vision: The frozen encoders: `grounder`, `backbone`, their revisions, `focus` and `precision`. A key that is
+            left out keeps its value in experiments/explain/_base.yaml, which describes them.
+        hidden: The width of the LSTM.
+        dropout: Of the LSTM's output.
+        reward: λ in eq. 5, against a loss that is summed over a sentence's words.
+        reward_after: Epochs of the relevance loss (eq. 3) alone.
+        baseline: Subtract from a sentence's reward that of the photo's other samples. The paper does not.
+        lr: AdamW's peak learning rate.
+        decay: AdamW's weight decay.
+    """
+
+    reads = ("reward",)
+    writes = ("explainer",)
+
     def __init__(
         self,
-        vision: VisionSettings,
-        hidden: PositiveInt,
-        dropout: Dropout,
-        reward: NonNegativeFloat,
-        reward_after: NonNegativeInt,
-        baseline: bool,
-        lr: PositiveFloat,
-        decay: NonNegativeFloat,
+        vision: VisionSettings = DEFAULTS["vision"],
+        hidden: PositiveInt = DEFAULTS["explainer"]["hidden"],
+        dropout: Dropout = DEFAULTS["explainer"]["dropout"],
+        reward: NonNegativeFloat = DEFAULTS["explainer"]["reward"],
+        reward_after: NonNegativeInt = DEFAULTS["explainer"]["reward_after"],
+        baseline: bool = DEFAULTS["explainer"]["baseline"],
+        lr: PositiveFloat = DEFAULTS["explainer"]["lr"],
+        decay: NonNegativeFloat = DEFAULTS["explainer"]["decay"],
     ) -> None:
         super().__init__(vision)
         self.save_hyperparameters(logger=False)
-        self.surprise = Share()
-        self.drawn: dict[int, tuple[list[str], str, list[float]]] = {}
+        self.classes: list[str] = []
+        self.nats_per_word = Ratio()
+        self.sentence_metrics = SentenceMetrics()
+        self._samples: dict[int, list[SampledSentence]] = {}
+
+    @property
+    def trains_reward_model(self) -> bool:
+        return "reward" not in self.inputs
 
     def build(self) -> None:
-        self.reader = SentenceClassifier.load(self.exported("reward"), self.encoder.device)
-        words, width = self.reader.arguments["words"], self.photos(self.data.train[:1]).shape[1]
-        self.explainer = SentenceGenerator(
-            words, len(self.data.classes), width, self.hparams["hidden"], self.hparams["dropout"]
+        if self.classes:  # `load_from_checkpoint` has built it
+            return
+        self.classes = self.data.classes
+        if self.trains_reward_model:
+            words = common_words(self.data.train_captions)
+            self.reward_model = SentenceClassifier(words, len(self.classes), DEFAULTS["reward"]["hidden"])
+        else:
+            self.reward_model = SentenceClassifier.load(self.inputs["reward"] / "export/reward", self.encoder.device)
+        self.generator = SentenceGenerator(
+            words=self.reward_model.arguments["words"],
+            classes=len(self.classes),
+            width=self.features_of(self.data.train[:1]).shape[1],
+            hidden=self.hparams["hidden"],
+            dropout=self.hparams["dropout"],
         )
 
-    def relevance(self, examples: list[Example]) -> tuple[Tensor, Tensor]:
-        """-log p of each caption (eq. 3), and the captions."""
-        context = self.explainer.context(self.photos(examples), self.labels(examples))
-        repeats = torch.tensor([len(example.captions) for example in examples], device=self.device)
-        captions = self.explainer.vocabulary.encode((text for e in examples for text in e.captions), self.device)
-        return -self.explainer(context.repeat_interleave(repeats, dim=0), captions), captions
+    def input_loader(self) -> ExplainerLoader:
+        photos = PhotoLoader(self.features_of, self.classes)
+        return ExplainerLoader(photos, CaptionLoader(self.generator.vocabulary, self.classes))
 
-    def draw(self, examples: list[Example], seed: int | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Sampled sentences, their context, and their rewards as (photos, SAMPLES)."""
-        labels = self.labels(examples)
-        context = self.explainer.context(self.photos(examples), labels).repeat_interleave(SAMPLES, dim=0)
-        sentences, _ = self.explainer.sample(context, seed=seed)
-        belief = self.reader.eval()(sentences).softmax(dim=1).gather(1, labels.repeat_interleave(SAMPLES)[:, None])
-        return sentences, context, (belief[:, 0] * (sentences == EDGE).any(dim=1)).view(-1, SAMPLES)
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        groups = [{"params": self.generator.parameters(), "lr": self.hparams["lr"]}]
+        if self.trains_reward_model:
+            own = DEFAULTS["reward"]
+            groups.append({"params": self.reward_model.parameters(), "lr": own["lr"], "weight_decay": own["decay"]})
+        return groups
 
-    def training_step(self, batch: Batch[Example]) -> Tensor:
-        loss = self.relevance(batch.items)[0].mean()
+    def forward(self, inputs: ExplainerTensors) -> Tensor:
+        """log p(w | I, C) of each caption."""
+        context = self.generator.context(inputs.photos.features, inputs.photos.labels)
+        return self.generator(context.repeat_interleave(inputs.captions.per_photo, dim=0), inputs.captions.words)
+
+    def training_step(self, batch: ExplainerBatch) -> Tensor:
+        loss = relevance_loss(self(batch.inputs))
         self.log_losses(batch, relevance=loss)
+        if self.trains_reward_model:
+            classification = self.reward_model.loss(batch.inputs.captions.words, batch.inputs.captions.labels)
+            self.log_losses(batch, reward_model_loss=classification)
+            loss = loss + classification
         if self.hparams["reward"] and self.current_epoch >= self.hparams["reward_after"]:
-            self.explainer.from_state.eval()  # REINFORCE needs the policy that drew a sentence to be the one scored
-            sentences, context, reward = self.draw(batch.items)
-            self.log_losses(batch, reward=reward.mean())
-            discriminative = reinforce(
-                self.explainer(context, sentences).view_as(reward), reward, self.hparams["baseline"]
-            )
-            self.explainer.from_state.train()
-            loss = loss - self.hparams["reward"] * discriminative
+            self.generator.from_state.eval()  # REINFORCE needs the policy that drew a sentence to be the one scored
+            sentences, context, rewards = self._sample(batch.inputs.photos)
+            log_p = self.generator(context, sentences).view_as(rewards)
+            self.generator.from_state.train()
+            self.log_losses(batch, reward=rewards.mean())
+            discriminative = discriminative_loss(log_p, rewards, self.hparams["baseline"])
+            loss = explainer_loss(loss, discriminative, self.hparams["reward"])
         return loss
 
-    def validation_step(self, batch: Batch[Example]) -> None:
-        surprise, captions = self.relevance(batch.items)
-        sizes = [len(example.captions) for example in batch.items]
-        for number, nats, words in zip(batch.ids, surprise.split(sizes), captions.split(sizes), strict=True):
-            self.surprise.update(number, float(nats.sum()), int((words != PAD).sum()))
-        self.log("dev/nats_per_word", self.surprise, batch_size=len(sizes))
-        if self.trainer.state.fn == "validate":
-            for number, example in zip(batch.ids, batch.items, strict=True):
-                sentences, _, reward = self.draw([example], seed_from(self.data.seed, number))
-                self.drawn[number] = self.explainer.vocabulary.decode(sentences), example.label, reward[0].tolist()
+    def validation_step(self, batch: ExplainerBatch) -> None:
+        self._log_nats("dev", batch)
+        if self.trainer.state.fn == "validate":  # too slow for every epoch of training
+            self._keep_samples(batch)
 
     def on_validation_epoch_end(self) -> None:
-        """What λ does to the wording. `identifies` is judged by word counts, which the reward never saw."""
         if self.trainer.state.fn == "validate":
-            drawn = self.gathered(self.drawn)
-            sentences = [(text, label) for texts, label, _ in drawn for text in texts]
-            figures = {
-                "reward": sum(sum(rewards) for _, _, rewards in drawn),
-                "identifies": sum(self.counter.guess(text) == label for text, label in sentences),
-                "different_sentences": len({text for text, _ in sentences}),
-            }
-            self.log_dict({f"dev/{name}": total / len(sentences) for name, total in figures.items()}, sync_dist=True)
+            self._log_samples("dev")
 
-    @cached_property
-    def counter(self) -> "NaiveBayes":
-        return NaiveBayes(self.data.train)
+    def on_test_start(self) -> None:
+        self._attribute_labels = self.data.attribute_labels(self.data.test)
+
+    @in_float32
+    def test_step(self, batch: ExplainerBatch) -> None:
+        self._log_nats("test", batch)
+        self._keep_samples(batch)
+        judges = judges_for(batch.items, self.data.chunker, self._attribute_labels)
+        for photo, sentence, judge in zip(batch.ids, self._most_fluent(batch), judges, strict=True):
+            phrases = sentence.phrases
+            self.sentence_metrics.update(photo, broad=judge.broad(phrases), strict=judge.strict(phrases))
+
+    def on_test_epoch_end(self) -> None:
+        self._log_samples("test")
+        scores = self.sentence_metrics.compute_and_reset()
+        self.log_dict({f"test/{name}": value for name, value in scores.items()}, sync_dist=True)
+
+    @in_float32
+    def predict_step(self, batch: ExplainerBatch) -> list[tuple[Path, str]]:
+        """Each photo, with its most fluent sentence."""
+        sentences = self._most_fluent(batch)
+        return [(example.photo, sentence.text) for example, sentence in zip(batch.items, sentences, strict=True)]
 
     def export(self, folder: Path) -> None:
-        self.explainer.save(folder / "explainer")
+        self.generator.save(folder / "export" / "explainer")
 
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """The networks' sizes follow the data, which `load_from_checkpoint` does not have."""
+        checkpoint["networks"] = {
+            "classes": self.classes,
+            "reward_model": self.reward_model.arguments,
+            "generator": self.generator.arguments,
+        }
 
-class NaiveBayes:
-    """Guesses a sentence's class from its words and word pairs."""
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if not self.classes:
+            networks = checkpoint["networks"]
+            self.classes = networks["classes"]
+            self.reward_model = SentenceClassifier(**networks["reward_model"])
+            self.generator = SentenceGenerator(**networks["generator"])
 
-    def __init__(self, examples: list[Example]) -> None:
-        self.counts: dict[str, Counter[str]] = {example.label: Counter() for example in examples}
-        for example in examples:
-            self.counts[example.label].update(term for caption in example.captions for term in self._terms(caption))
-        terms = len(set().union(*self.counts.values()))
-        self.totals = {label: counts.total() + 0.1 * terms for label, counts in self.counts.items()}
+    def _sample(self, photos: PhotoTensors, seed: int | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """`SAMPLES` sentences for each photo, their context, and their rewards as (photos, SAMPLES)."""
+        context = self.generator.context(photos.features, photos.labels).repeat_interleave(SAMPLES, dim=0)
+        sentences, _ = self.generator.sample(context, seed=seed)
+        rewards = self.reward_model.reward(sentences, photos.labels.repeat_interleave(SAMPLES))
+        return sentences, context, rewards.view(-1, SAMPLES)
 
-    def guess(self, sentence: str) -> str:
-        terms = self._terms(sentence)
-        return max(self.counts, key=lambda c: sum(log((self.counts[c][term] + 0.1) / self.totals[c]) for term in terms))
+    def _most_fluent(self, batch: ExplainerBatch) -> list[Candidate]:
+        """The paper's baseline, with the defaults of a run's selection."""
+        select, photos = DEFAULTS["select"], batch.inputs.photos
+        sampler = CandidateSampler(self.generator, self.data.chunker, select["temperature"], floor=FLUENCIES[-1])
+        form = SentenceFilter(self.data.lexicon, select["min_colours"], select["keep_repeats"])
+        chosen = []
+        for photo, features, label in zip(batch.ids, photos.features, photos.labels, strict=True):
+            candidates = sampler(features, label, select["candidates"], seed_from(self.data.seed, photo))
+            chosen.append(max(form(candidates), key=lambda candidate: candidate.fluency))
+        return chosen
 
-    @staticmethod
-    def _terms(sentence: str) -> list[str]:
-        return [*(words := words_of(sentence)), *map(" ".join, pairwise(words))]
+    def _log_nats(self, split: str, batch: ExplainerBatch) -> None:
+        captions = batch.inputs.captions
+        per_photo = captions.per_photo.tolist()
+        log_p = self(batch.inputs).split(per_photo)
+        for photo, own, words in zip(batch.ids, log_p, captions.words.split(per_photo), strict=True):
+            self.nats_per_word.update(photo, -float(own.sum()), int((words != PAD).sum()))
+        self.log(f"{split}/nats_per_word", self.nats_per_word, batch_size=len(batch))
+
+    def _keep_samples(self, batch: ExplainerBatch) -> None:
+        """Each photo has its own seed, so its sentences do not depend on its batch or rank."""
+        features, labels = batch.inputs.photos
+        for place, (photo, example) in enumerate(zip(batch.ids, batch.items, strict=True)):
+            alone = PhotoTensors(features[place, None], labels[place, None])
+            sentences, _, (rewards,) = self._sample(alone, seed_from(self.data.seed, photo))
+            texts = self.generator.vocabulary.decode(sentences)
+            self._samples[photo] = [
+                SampledSentence(text, example.label, reward)
+                for text, reward in zip(texts, rewards.tolist(), strict=True)
+            ]
+
+    def _log_samples(self, split: str) -> None:
+        samples = [sample for photo in self.gathered(self._samples) for sample in photo]
+        self._samples = {}
+        scores = summarise_samples(samples, self.data.train)
+        self.log_dict({f"{split}/{name}": value for name, value in scores.items()}, sync_dist=True)

@@ -1,144 +1,65 @@
-"""Choosing one of a photo's candidate sentences (eq. 2), and mending it."""
+"""Choosing one of a photo's candidate sentences: by eq. 2, by the paper's baselines, or by our claims and mending."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
-from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Self
 
 import numpy as np
 
-from datamodules.explain.chunker import Phrase, Phrases
-from datamodules.text.lexicon import Claim, Lexicon
-from lightning_modules.explain.prior import ClassPrior
-from lightning_modules.explain.wording import compose
-
-Method = Literal["fluent", "grounder", "prior", "prior_mended", "critic", "claims", "lookalikes_mended", "mended"]
-
-RARE = 0.02  # the chance of a claim that too few training captions make for it to be scored
-SURE = 0.9  # a phrase below this may be replaced or dropped
-SPARES = 8  # the surest claims, from which replacements come
-
-
-class Candidate(NamedTuple):
-    text: str
-    phrases: Phrases
-    fluency: float  # S_f
-    grounder: float = -np.inf  # its phrases' mean score
-    critic: float = -np.inf  # S_r
-
-
-class Reading(NamedTuple):
-    """All that choosing needs to know of a photo."""
-
-    label: int
-    candidates: list[Candidate]
-    chances: np.ndarray  # (claims,): the critic's belief that a caption would make each
-    lookalikes: np.ndarray  # (claims,): the same from similar photos alone, before any region is looked at
+from lightning_modules.explain.analysis import PhotoAnalysis
+from lightning_modules.explain.extensions.claims import ClaimProbabilities, ClaimScorer
+from lightning_modules.explain.extensions.filters import SentenceFilter
+from lightning_modules.explain.extensions.mending import mend
+from lightning_modules.explain.extensions.prior import ClassPrior
+from lightning_modules.explain.paper.candidates import Candidate
+from lightning_modules.explain.paper.equations import best_sentence, fluent_enough
+from lightning_modules.explain.settings import ExplanationSettings, SelectionMethod
 
 
 @dataclass
 class Selector:
-    lexicon: Lexicon
     prior: ClassPrior
-    min_colours: int
-    fluency: float  # T
-    telling: float  # how much it counts that a sentence points to its class
+    form: SentenceFilter
+    fluency: float  # T in eq. 2
+    specificity: float  # how much it counts that a sentence points to its class
 
     def __post_init__(self) -> None:
-        self.rates: np.ndarray = self.prior().cpu().numpy()  # (classes, claims)
-        self.log_shares: np.ndarray = self.prior.log_shares().cpu().numpy()
+        self._class_rates: np.ndarray = self.prior().cpu().numpy()  # (classes, claims)
+        self._log_likelihoods: np.ndarray = self.prior.log_likelihoods().cpu().numpy()
 
-    def choose(self, method: Method, reading: Reading) -> Candidate:
+    @classmethod
+    def from_settings(
+        cls, prior: ClassPrior, settings: ExplanationSettings, fluency: float, specificity: float
+    ) -> Self:
+        form = SentenceFilter(settings.lexicon, settings.min_colours, settings.keep_repeats)
+        return cls(prior, form, fluency, specificity)
+
+    def choose(self, method: SelectionMethod, photo: PhotoAnalysis) -> Candidate:
         """The methods are described in docs/explain.md."""
-        passing = self.passing(reading.candidates)
-        if score := {"fluent": "fluency", "grounder": "grounder", "critic": "critic"}.get(method):
-            return max(passing, key=attrgetter(score))
-        controls = {"prior": self.rates[reading.label], "lookalikes": reading.lookalikes}
-        seen = reading._replace(chances=controls.get(method.removesuffix("_mended"), reading.chances))
-        telling = 0 if method == "prior" else self.telling
-        best = max(passing, key=lambda candidate: self.worth(candidate.phrases, seen, telling))
-        return self.mend(best, seen) if method.endswith("mended") else best
+        if method == "critic":
+            return best_sentence(self.form(photo.candidates), self.fluency)
+        passing = self.passing(photo.candidates)
+        if method == "fluent":
+            return max(passing, key=lambda candidate: candidate.fluency)
+        if method == "grounder":
+            return max(passing, key=lambda candidate: candidate.grounder)
+        score = self._claim_scorer(method, photo)
+        best = max(passing, key=lambda candidate: score(candidate.phrases))
+        return mend(best, score, self.form) if method.endswith("mended") else best
 
     def passing(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """The others are discarded, not multiplied by 0 as in eq. 2: a zero would beat every negative score."""
-        fit = self.well_formed(candidates)
-        return [candidate for candidate in fit if candidate.fluency > self.fluency] or [
-            max(fit, key=attrgetter("fluency"))
-        ]
+        """Those among which every method chooses."""
+        return fluent_enough(self.form(candidates), self.fluency)
 
-    def well_formed(self, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
-        """Those that say enough and nothing twice; or else the nearest to that."""
+    def probabilities(self, photo: PhotoAnalysis) -> ClaimProbabilities:
+        return ClaimProbabilities(self.prior, photo.claim_probabilities)
 
-        def standing(candidate: Candidate) -> tuple[bool, int, bool]:
-            claims = [claim for phrase in candidate.phrases for claim in phrase.claims]
-            stammers = len(set(claims)) < len(claims) or any(map(self._stammers, candidate.phrases))
-            return bool(claims), min(self.colours(candidate.phrases), self.min_colours), not stammers
-
-        standings = list(map(standing, candidates))
-        best = max(standings)
-        return [candidate for candidate, own in zip(candidates, standings, strict=True) if own == best]
-
-    def _stammers(self, phrase: Phrase) -> bool:
-        return sum(word in self.lexicon.attribute_names for word in phrase.text.split()) > len(phrase.attributes)
-
-    def colours(self, phrases: Phrases) -> int:
-        """How many parts are given a colour. `black and white wings` is one."""
-        return len({phrase.part for phrase in phrases if any(map(self.lexicon.is_colour, phrase.claims))})
-
-    def chance(self, claims: Sequence[Claim], chances: np.ndarray) -> float:
-        numbers = self.prior.numbers
-        return math.prod(float(chances[numbers[claim]]) if claim in numbers else RARE for claim in claims)
-
-    def worth(self, phrases: Phrases, reading: Reading, telling: float) -> float:
-        """log P(every claim holds) + telling * log P(class | claims), the latter by naive Bayes."""
-        claims = list(dict.fromkeys(claim for phrase in phrases for claim in phrase.claims))
-        evidence = self.log_shares[:, [self.prior.numbers[c] for c in claims if c in self.prior.numbers]].sum(axis=1)
-        of_class = evidence[reading.label] - np.logaddexp.reduce(evidence)
-        return float(np.log(self.chance(claims, reading.chances) + 1e-30) + telling * of_class)
-
-    def mend(self, candidate: Candidate, reading: Reading) -> Candidate:
-        """Replace or drop a doubted phrase, for as long as that makes the sentence worth more."""
-
-        def merit(phrases: Phrases) -> tuple[int, float]:
-            return min(self.colours(phrases), self.min_colours), self.worth(phrases, reading, self.telling)
-
-        surest = (self.prior.phrases[number] for number in np.argsort(-reading.chances, kind="stable")[: 3 * SPARES])
-        spares = [phrase for phrase in surest if self.lexicon.is_colour(phrase.claims[0])][:SPARES]
-        phrases = candidate.phrases
-        while (better := max([phrases, *self._edits(phrases, spares, reading)], key=merit)) != phrases:
-            phrases = better
-        if phrases == candidate.phrases:
-            return candidate
-        return candidate._replace(text=compose(phrases, self.lexicon.subject), phrases=phrases)
-
-    def _edits(self, phrases: Phrases, spares: Sequence[Phrase], reading: Reading) -> Iterator[Phrases]:
-        doubted = [i for i, phrase in enumerate(phrases) if self.chance(phrase.claims, reading.chances) < SURE]
-        for at in doubted + [len(phrases)] * (self.colours(phrases) < self.min_colours):
-            before, after = phrases[:at], phrases[at + 1 :]
-            if before or after:
-                yield before + after
-            named = {phrase.part for phrase in before + after}
-            yield from ((*before, spare, *after) for spare in spares if spare.part not in named)
-
-    def fuller(self, phrases: Phrases, chances: np.ndarray, more: int) -> Phrases:
-        """The phrases, and up to `more` other likely claims. Two phrases seldom tell near classes apart."""
-        made = {claim for phrase in phrases for claim in phrase.claims}
-        likely = (self.prior.phrases[n] for n in np.argsort(-chances, kind="stable") if chances[n] > 0.5)
-        return (*phrases, *islice((phrase for phrase in likely if phrase.claims[0] not in made), more))
-
-    def absent(self, phrases: Phrases, chances: np.ndarray, below: float) -> Phrase | None:
-        """The least likely of another photo's phrases, if this photo can be said to lack it.
-
-        That a caption would not mention something is not enough: the part must look more like something else.
-        """
-
-        def is_false(claim: Claim) -> bool:
-            own = self.chance([claim], chances)
-            rivals = [Claim(rival, claim.part) for rival in self.lexicon.rivals(claim.attribute)]
-            known = [self.chance([rival], chances) for rival in rivals if rival in self.prior.numbers]
-            return claim in self.prior.numbers and own < below and max(known, default=0) > own
-
-        lacking = [phrase for phrase in phrases if any(map(is_false, phrase.claims))]
-        return min(lacking, key=lambda phrase: self.chance(phrase.claims, chances), default=None)
+    def _claim_scorer(self, method: SelectionMethod, photo: PhotoAnalysis) -> ClaimScorer:
+        if method in ("prior", "prior_mended"):
+            values = self._class_rates[photo.label]
+        elif method == "lookalikes_mended":
+            values = photo.prior_probabilities
+        else:
+            values = photo.claim_probabilities
+        specificity = 0 if method == "prior" else self.specificity
+        return ClaimScorer(ClaimProbabilities(self.prior, values), self._log_likelihoods, photo.label, specificity)

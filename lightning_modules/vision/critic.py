@@ -41,13 +41,19 @@ class CriticNetwork(SavedNetwork):
 
     def forward(self, phrases: Tensor, sentences: Sequence[Sequence[int]]) -> Tensor:
         """S_r of each sentence, which is a list of at least one row of the encoded `phrases`."""
-        longest = max(map(len, sentences))
-        rows = torch.tensor([[*rows, *[0] * (longest - len(rows))] for rows in sentences], device=phrases.device)
-        last = torch.tensor([len(rows) - 1 for rows in sentences], device=phrases.device)
+        lengths = [len(sentence) for sentence in sentences]
+        longest = max(lengths)
+        rows = [[*sentence, *[0] * (longest - len(sentence))] for sentence in sentences]
+        device = phrases.device
+        return self.score_padded(phrases, torch.tensor(rows, device=device), torch.tensor(lengths, device=device))
+
+    def score_padded(self, phrases: Tensor, rows: Tensor, lengths: Tensor) -> Tensor:
+        """The same, from `rows` as (sentences, longest) and the number of phrases in each."""
         with torch.autocast(phrases.device.type, enabled=False):
             # Not phrases[rows], whose gradient several threads would sum in no fixed order.
             states, _ = self.lstm(nn.functional.embedding(rows, phrases.float()))  # (sentences, longest, hidden)
-            return self.top(states[torch.arange(len(rows)), last])[:, 0]
+            last_states = states[torch.arange(len(rows), device=rows.device), lengths - 1]
+            return self.top(last_states)[:, 0]
 
     def each(self, phrases: Tensor) -> Tensor:
         """A logit for each of the encoded `phrases`."""

@@ -30,6 +30,3 @@ class Ratio(Metric):
         _, numerator, denominator = rows[first].double().sum(dim=0)
         ratio = numerator / denominator if denominator else denominator
         return ratio.float().to(self.device)
-
-
-Share = Ratio

@@ -9,8 +9,9 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
+from datamodules.io.errors import InputError
 from datamodules.io.files import read_json, write_json
-from datamodules.photo_data import SPLITS, Batch, InputLoader, PhotoBatch, SceneLoader, no_inputs
+from datamodules.photo_data import SPLITS, InputLoader, PhotoBatch, PhotoDataModule, SceneLoader, no_inputs
 from lightning_modules.backends.scene_cache import CachedEncoder
 from lightning_modules.backends.scene_encoder import VisionSettings, pinned
 from lightning_modules.schedule import warm_up_then_fall
@@ -48,6 +49,8 @@ class PhotoStage(StageModule):
 
     def setup(self, stage: str) -> None:
         self.data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(self.data, PhotoDataModule):
+            raise InputError(f"{type(self).__name__} needs its DataModule, as in trainer.fit(model, datamodule).")
         if not hasattr(self, "encoder"):
             self.encoder = CachedEncoder(self.vision, self.trainer.strategy.root_device)
             self.build()
@@ -111,66 +114,3 @@ class FillScenes(PhotoStage):
 
     def write_results(self, folder: Path) -> None:
         write_json(folder / "precision.json", {self.vision["grounder"]: self.encoder.number_format})
-
-
-class SceneStage(LightningModule):
-    """Reads scenes from the cache. A stage that trains calls `export` with its best weights, when it is validated."""
-
-    def __init__(self, vision: VisionSettings) -> None:
-        super().__init__()
-        self.vision = pinned(vision)
-
-    def provenance(self) -> dict[str, Any]:
-        return {"vision": dict(self.vision)}
-
-    def setup(self, stage: str) -> None:
-        if not hasattr(self, "encoder"):
-            self.data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
-            self.folder = Path(self.trainer.default_root_dir)
-            self.encoder = CachedEncoder(self.vision, self.trainer.strategy.root_device)
-            self.build()
-
-    def build(self) -> None:
-        """Make the networks, whose sizes follow the data and the encoders."""
-
-    def export(self, folder: Path) -> None:
-        """Save what later stages need."""
-
-    def exported(self, stage: str) -> Path:
-        """Where an earlier stage of this run saved its network."""
-        return self.folder.parent / stage / "export" / stage
-
-    def on_validation_end(self) -> None:
-        if self.trainer.state.fn == "validate" and self.trainer.is_global_zero:
-            self.export(self.folder / "export")
-
-    def log_losses(self, batch: Batch[Any], **losses: Tensor) -> None:
-        named = {f"train/{name}": loss for name, loss in losses.items()}
-        self.log_dict(named, on_step=False, on_epoch=True, batch_size=len(batch.items), sync_dist=True)
-
-    def gathered(self, found: dict[Any, T]) -> list[T]:
-        """Every rank's findings in the order of their keys, each once."""
-        shards: list[Any] = [found] * self.trainer.world_size
-        if len(shards) > 1:
-            torch.distributed.all_gather_object(shards, found)
-        merged = {key: value for shard in shards for key, value in shard.items()}
-        return [merged[key] for key in sorted(merged)]
-
-    def parameter_groups(self) -> list[dict[str, Any]]:
-        return [{"params": [weight for weight in self.parameters() if weight.requires_grad], "lr": self.hparams["lr"]}]
-
-    def configure_optimizers(self) -> Any:
-        optimizer = torch.optim.AdamW(self.parameter_groups(), weight_decay=self.hparams["decay"])
-        return warm_up_then_fall(optimizer, self.trainer)
-
-
-class MainStage(SceneStage):
-    """A stage whose export is a whole model, which `fieldmark test` can score again."""
-
-    restored: Path | None = None
-
-    @classmethod
-    def from_export(cls, folder: Path, **arguments: Any) -> Self:
-        stage = cls(**arguments | {"vision": read_json(folder / "export" / "model.json")["vision"]})
-        stage.restored = folder / "export"
-        return stage

@@ -1,14 +1,20 @@
 import csv
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
 
 import fieldmark
 from datamodules.explain.drawn import SPECIES
+from fieldmark.api.photos import explain_photos, pretrained_encoder
+from fieldmark.api.ratings import count_votes, write_rating_sheet
+from fieldmark.config.compose import compose
 from lightning_modules.backends.grounder import OwlViT
+from lightning_modules.explain.predictor import ExplanationPredictor
 from tests.standins import draw_flowers
 
 
@@ -109,3 +115,35 @@ def test_flowers_with_one_caption_each(cli, eyes, metrics):
     assert record["counterfactual"]["conditional"] == "If this flower had been an Iris, it would have had blue petals."
     cli("run", *own, "data.lexicon=run/select/lexicon.yaml", "trainer.fast_dev_run=true", "--out", "again")
     assert Path("again/select/lexicon.yaml").read_text() == Path("run/select/lexicon.yaml").read_text()
+
+
+def test_the_api_explains_many_photos_and_counts_votes(explained, photo):
+    missing, bird = explain_photos(fieldmark.load(explained), ["missing.jpg", Image.open(photo)], out="pictures")
+    assert missing == {"image": "missing.jpg", "error": "missing.jpg does not exist."}
+    assert bird["class"] in SPECIES
+    assert [path.name for path in Path("pictures").iterdir()] == ["photo-explained.png"]
+
+    rows = write_rating_sheet(explained, "sheet.csv", photos=2)
+    header, *blank = csv.reader(Path("sheet.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert len(blank) == rows
+    with Path("filled.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([header, *([*row[:3], "yes", "yes", "no"] for row in blank[1:])])
+    methods, partly_rated = count_votes(explained, "filled.csv")
+    assert (methods[0], partly_rated) == ({"method": "fluent", "cnp": 1, "cs": 1, "photos": 1}, 1)
+
+
+def test_threads_share_one_grounder(grounder, monkeypatch):
+    monkeypatch.setenv("FIELDMARK_CACHE", str(Path("new").absolute()))  # so that no earlier test has loaded it
+    with ThreadPoolExecutor(4) as pool:
+        encoders = list(pool.map(pretrained_encoder, [str(grounder)] * 4))
+    assert len(set(map(id, encoders))) == 1
+
+
+def test_only_the_papers_experiment_keeps_repeats(explained):
+    assert compose("paper/cub")["stages"]["select"]["model"]["keep_repeats"]
+    path = Path(shutil.copytree(explained / "select/export", "export"), "model.json")
+    fields = json.loads(path.read_text())
+    assert fields.pop("keep_repeats") is False
+    for saved, expected in (({"keep_repeats": True}, True), ({}, False)):  # an export of format 1 lacks the field
+        path.write_text(json.dumps(fields | saved))
+        assert ExplanationPredictor.load(path.parent, torch.device("cpu")).selector.form.keep_repeats is expected

@@ -1,5 +1,141 @@
-from lightning_modules.sections import Section
+"""What an explanation run shows: its methods side by side, its boxes against keypoints, and photos."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from datamodules.io.photos import read_photo
+from fieldmark.report.explanation_panels import counterfactual_panel
+from lightning_modules.explain.evaluation.judge import is_right
+from lightning_modules.explain.evaluation.keypoints import KEYPOINT_PARTS
+from lightning_modules.explain.evaluation.photo_results import PhotoResult, in_content_order
+from lightning_modules.explain.predictor import ExplanationPredictor
+from lightning_modules.explain.settings import SELECTION_METHODS, SelectionMethod
+from lightning_modules.sections import Cards, Cell, Gallery, Mark, Panel, Section, Table
+
+if TYPE_CHECKING:
+    from lightning_modules.explain.stages.select import Select
+
+METHOD_NAMES: dict[SelectionMethod, str] = {
+    "fluent": "Baseline: most fluent",
+    "grounder": "Mean grounder score",
+    "prior": "Control: class only",
+    "prior_mended": "Control: class only, mended",
+    "critic": "Phrase critic (eq. 2)",
+    "claims": "Critic with priors",
+    "lookalikes_mended": "Priors without critic, mended",
+    "mended": "Critic with priors, mended",
+}
+COLUMNS = {
+    "strict_cnp": "strict CNP",
+    "strict_cs": "strict CS",
+    "cnp": "CNP",
+    "cs": "CS",
+    "judged": "judged",
+    "phrases": "phrases",
+    "different_sentences": "different",
+    "identifies": "identifies",
+}
+SHOWN = 8  # photos in each gallery
 
 
-def sections(module: object) -> list[Section]:
-    return []
+def sections(module: "Select") -> list[Section]:
+    if not module.results:
+        return []
+    model, private = module.model, not module.data.is_public
+    results = in_content_order(module.results)
+    right: list[PhotoResult] = []
+    failed: list[PhotoResult] = []
+    for result in results:
+        succeeded = result.has_right_class and is_right(result.sentences[model.settings.method].strict)
+        (right if succeeded else failed).append(result)
+    example = next((result for result in right if result.explanation["counterfactual"]["phrase"]), results[0])
+    return [
+        _methods_table(model, module.scores),
+        _example_card(example, private),
+        *_keypoint_table(module.scores),
+        *_gallery("Explanations side by side", model, right, private),
+        *_gallery("Failures: a wrong class or phrase", model, failed, private),
+    ]
+
+
+def _methods_table(model: ExplanationPredictor, scores: Mapping[str, float]) -> Table:
+    def cell(method: SelectionMethod, name: str) -> Cell:
+        value = scores.get(f"test/{method}/{name}")
+        return round(value) if value and name == "different_sentences" else value
+
+    note = (
+        "Judged automatically, from captions and attribute labels. "
+        f"The exported model uses: {METHOD_NAMES[model.settings.method]}. "
+        f"Class accuracy {scores['test/class_accuracy']:.3f}. Fluency threshold {model.thresholds.fluency:g}. "
+        f"A phrase is denied for {scores['test/counterfactual/offered']:.0%} of the photos"
+    )
+    absent = scores.get("test/counterfactual/absent")
+    note += "." if absent is None else f", and is absent from their captions in {absent:.0%} of those."
+    return Table(
+        title="Ways of choosing a sentence, on test",
+        note=note,
+        columns=["", *COLUMNS.values()],
+        rows=[[METHOD_NAMES[method], *(cell(method, name) for name in COLUMNS)] for method in SELECTION_METHODS],
+        headline=True,
+    )
+
+
+def _keypoint_table(scores: Mapping[str, float]) -> list[Table]:
+    """None, if the data has no keypoints."""
+
+    def cell(stem: str) -> Cell:
+        if f"{stem}_boxes" not in scores:
+            return ""
+        inside, distance, area, boxes = (scores[f"{stem}_{name}"] for name in ("inside", "distance", "area", "boxes"))
+        return f"{inside:.3f} · {distance:.0f} px · {area:.1%} ({boxes:.0f})"
+
+    if not any(f"test/asked/{part}_boxes" in scores for part in KEYPOINT_PARTS):
+        return []
+    names = {"asked": "Each part, asked for by name"} | METHOD_NAMES
+    table = Table(
+        title="Boxes against keypoints",
+        note="Boxes that hold their keypoint · its distance from their centre · their area (their number).",
+        columns=["", *KEYPOINT_PARTS],
+        rows=[[name, *(cell(f"test/{key}/{part}") for part in KEYPOINT_PARTS)] for key, name in names.items()],
+    )
+    return [table]
+
+
+def _example_card(result: PhotoResult, private: bool) -> Cards:
+    explanation = result.explanation
+    card = {
+        "heading": explanation["sentence"],
+        "text": explanation["counterfactual"]["sentence"],
+        "tags": ["/".join(result.example.photo.parts[-2:])],
+        "rows": [[phrase["score"], f"{phrase['text']} at {phrase['box']}"] for phrase in explanation["phrases"]],
+    }
+    return Cards(title="An explanation", columns=["score", "phrase"], cards=[card], headline=True, private=private)
+
+
+def _gallery(title: str, model: ExplanationPredictor, results: Sequence[PhotoResult], private: bool) -> list[Gallery]:
+    if not results:
+        return []
+    note = "A struck-out phrase names a colour that none of the photo's captions gives that part."
+    rows = [_gallery_row(model, result) for result in results[:SHOWN]]
+    return [Gallery(title=title, note=note, rows=rows, private=private)]
+
+
+def _gallery_row(model: ExplanationPredictor, result: PhotoResult) -> list[Panel]:
+    """The two baselines, the model's own method, and its counterfactual."""
+    image = read_photo(result.example.photo).thumbnail()
+    decision = result.explanation["class"]
+    if not result.has_right_class:
+        decision += f" (in truth {result.example.label})"
+    baselines: list[SelectionMethod] = ["fluent", "grounder"]
+    own: SelectionMethod = "critic" if model.settings.method in baselines else model.settings.method
+    panels = []
+    for method in (*baselines, own):
+        sentence = result.sentences[method]
+        marks = [
+            Mark(text=phrase.text, box=box, note="", wrong=wrong)
+            for phrase, box, wrong in zip(sentence.phrases, sentence.boxes, sentence.wrong, strict=True)
+        ]
+        panels.append(
+            Panel(image=image, heading=METHOD_NAMES[method], text=f"{decision}: {sentence.text}", marks=marks)
+        )
+    return [*panels, counterfactual_panel(model, result.explanation["counterfactual"])]

@@ -1,1 +1,1 @@
-"""The LightningModules of the explanation experiments. Their arguments are in experiments/explain/_base.yaml."""
+"""The LightningModules of the explanation experiments, besides `Explainer`."""

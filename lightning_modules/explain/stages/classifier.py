@@ -3,57 +3,51 @@
 from pathlib import Path
 from typing import Annotated
 
-import torch
 from pydantic import Field
-from torch import Tensor
 
+from datamodules.explain.batches import PhotoLoader, PhotoTensors
 from datamodules.explain.examples import Example
-from datamodules.io.errors import InputError
-from datamodules.photo_data import Batch
+from datamodules.photo_data import PhotoBatch
 from lightning_modules.backends.scene_encoder import VisionSettings
-from lightning_modules.explain.classifier import Classifier, whole
-from lightning_modules.vision.metrics import Share
-from lightning_modules.vision.stage import SceneStage
-
-Dropout = Annotated[float, Field(ge=0, lt=1)]
+from lightning_modules.explain.extensions.classifier import PhotoClassifier
+from lightning_modules.explain.stages.base import DEFAULTS, ExplainStage
+from lightning_modules.vision.metrics import Ratio
 
 
-class ClassStage(SceneStage):
-    """A stage that needs each photo's class and its one feature vector."""
+class FitClassifier(ExplainStage):
+    """The classifier has a closed form, so it is fitted as it is built, and `validate` only measures it.
 
-    def __init__(self, vision: VisionSettings) -> None:
-        if not vision["backbone"]:
-            raise InputError("vision.backbone is needed to classify photos, as in facebook/dinov2-small.")
+    Args:
+        vision: The frozen encoders, as for `Explainer`.
+        shrinkage: Of the covariance within a class, towards a sphere: from 0 to 1.
+    """
+
+    writes = ("classifier",)
+
+    def __init__(
+        self,
+        vision: VisionSettings = DEFAULTS["vision"],
+        shrinkage: Annotated[float, Field(gt=0, le=1)] = DEFAULTS["classifier"]["shrinkage"],
+    ) -> None:
         super().__init__(vision)
-        self.wholes: dict[Path, Tensor] = {}
+        self.shrinkage = shrinkage
+        self.accuracy = Ratio()
 
-    def labels(self, examples: list[Example]) -> Tensor:
-        return torch.tensor(
-            [self.data.classes.index(example.label) for example in examples], device=self.encoder.device
-        )
-
-    def photos(self, examples: list[Example]) -> Tensor:
-        with torch.inference_mode(False):
-            self.wholes |= {e.photo: whole(self.encoder.scene(e.photo)) for e in examples if e.photo not in self.wholes}
-        return torch.stack([self.wholes[example.photo] for example in examples])
-
-
-class FitClassifier(ClassStage):
-    def __init__(self, vision: VisionSettings, shrinkage: Annotated[float, Field(gt=0, le=1)]) -> None:
-        super().__init__(vision)
-        self.shrinkage, self.accuracy = shrinkage, Share()
+    def input_loader(self) -> PhotoLoader:
+        return PhotoLoader(self.features_of, self.data.classes)
 
     def build(self) -> None:
-        train, dev = self.data.train, self.data.dev
-        self.classifier = Classifier(self.data.classes, self.photos(train[:1]).shape[1]).to(self.encoder.device)
-        self.classifier.fit(self.photos(train), self.labels(train), self.shrinkage)
-        self.classifier.calibrate(self.photos(dev), self.labels(dev))
+        load = self.input_loader()
+        train, dev = load(self.data.train), load(self.data.dev)
+        self.classifier = PhotoClassifier(self.data.classes, train.features.shape[1]).to(self.encoder.device)
+        self.classifier.fit(train.features, train.labels, self.shrinkage)
+        self.classifier.calibrate(dev.features, dev.labels)
 
-    def validation_step(self, batch: Batch[Example]) -> None:
-        right = self.classifier(self.photos(batch.items)).argmax(dim=1) == self.labels(batch.items)
-        for example, hit in zip(batch.ids, right.tolist(), strict=True):
-            self.accuracy.update(example, hit)
-        self.log("dev/accuracy", self.accuracy, batch_size=len(right))
+    def validation_step(self, batch: PhotoBatch[Example, PhotoTensors]) -> None:
+        right = self.classifier(batch.inputs.features).argmax(dim=1) == batch.inputs.labels
+        for photo, is_right in zip(batch.ids, right.tolist(), strict=True):
+            self.accuracy.update(photo, is_right)
+        self.log("dev/accuracy", self.accuracy, batch_size=len(batch))
 
     def export(self, folder: Path) -> None:
-        self.classifier.save(folder / "classifier")
+        self.classifier.save(folder / "export" / "classifier")

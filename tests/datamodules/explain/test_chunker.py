@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datamodules.explain.chunker import Chunker, said_in
+from datamodules.explain.chunker import Chunker, claims_in
 from datamodules.explain.drafting import draft_lexicon
 from datamodules.explain.flips import flipped_captions
 from datamodules.io.errors import InputError
 from datamodules.text.lexicon import BUILT_IN, Lexicon
-from lightning_modules.explain.wording import compose
+from lightning_modules.explain.extensions.mending import compose
 
 BIRDS = Lexicon.load("bird", BUILT_IN / "birds.yaml")
 chunk = Chunker(BIRDS, "lexicon")
@@ -47,7 +47,7 @@ def test_both_patterns_in_sentence_order(sentence, phrases):
 
 
 def test_synonyms_make_one_claim():
-    assert said_in(chunk(["a gray bill"])) == said_in(chunk(["the beaks are grey"])) == {("grey", "beak")}
+    assert claims_in(chunk(["a gray bill"])) == claims_in(chunk(["the beaks are grey"])) == {("grey", "beak")}
 
 
 def test_the_tagger_adds_words_and_the_lexicon_overrules_it(spacy_model):
@@ -76,7 +76,7 @@ def test_a_flip_changes_one_phrase_to_what_no_caption_says(photo, seed):
     for true, flipped in flipped_captions(captions, BIRDS, 10, seed):
         (new,) = (after for before, after in zip(true, flipped, strict=True) if before != after)
         assert true in captions
-        assert not said_in(captions).issuperset(new.claims)
+        assert not claims_in(captions).issuperset(new.claims)
 
 
 def test_ten_flips_of_colour_size_and_part():

@@ -1,12 +1,12 @@
-"""What is usually said of each class. It knows no photo, so it is both a help to the critic and its control."""
+"""What captions say of each class. It knows no photo, so it is both a help to the critic and its control."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 
-from datamodules.explain.chunker import Phrase, Phrases, said_in
+from datamodules.explain.chunker import Phrase, Phrases, claims_in
 from datamodules.text.english import singular
 from lightning_modules.vision.saved import SavedNetwork
 
@@ -31,40 +31,47 @@ class ClassPrior(SavedNetwork):
 
     @classmethod
     def count(cls, captions: Sequence[Sequence[Phrases]], labels: Sequence[int], classes: int) -> "ClassPrior":
-        said = [said_in(photo) for photo in captions]
-        often = Counter(claim for claims in said for claim in claims)
-        least = min(8, 1 + len(said) // 200)
-        phrases = (phrase for photo in captions for caption in photo for phrase in caption)
-        nouns: dict[str, str] = {}
-        for (part, noun), _ in Counter((phrase.part, phrase.text.split()[-1]) for phrase in phrases).most_common():
-            if singular(noun) == part:  # `wings`, as people say it
-                nouns.setdefault(part, noun)
-        common = sorted(claim for claim, photos in often.items() if photos >= least)
+        """`captions` has the phrases of each caption of each photo."""
+        photos_with = Counter(claim for photo in captions for claim in claims_in(photo))
+        min_photos = min(8, 1 + len(captions) // 200)
+        common = sorted(claim for claim, photos in photos_with.items() if photos >= min_photos)
+        nouns = _usual_nouns(phrase for photo in captions for caption in photo for phrase in caption)
         prior = cls([[*claim, f"{claim.attribute} {nouns.get(claim.part, claim.part)}"] for claim in common], classes)
         for photo, label in zip(captions, labels, strict=True):
-            prior.mentions[label] += (times := prior.times(photo))
-            prior.counts[label] += times > 0
+            mentions = prior.count_mentions(photo)
+            prior.mentions[label] += mentions
+            prior.counts[label] += mentions > 0
             prior.photos[label] += 1
         return prior
 
-    def times(self, captions: Sequence[Phrases]) -> Tensor:
+    def count_mentions(self, captions: Sequence[Phrases]) -> Tensor:
         """How many of one photo's captions make each claim."""
-        made = Counter(claim for caption in captions for claim in said_in([caption]))
+        made = Counter(claim for caption in captions for claim in claims_in([caption]))
         return self.counts.new_tensor([made[claim] for claim in self.numbers])
 
     def forward(self) -> Tensor:
-        """The chance that a photo of each class has each claim made of it, (classes, claims)."""
+        """The probability that a photo of each class has each claim made of it, (classes, claims)."""
         return self._rate(self.counts, self.photos)
 
-    def log_shares(self) -> Tensor:
-        """log P(claim | class), for guessing a class from what is said."""
+    def log_likelihoods(self) -> Tensor:
+        """log P(claim | class), for guessing a class from a sentence's claims."""
         smoothed = self.mentions + 0.1 * self.mentions.mean(dim=0) + 0.2
         return (smoothed / smoothed.sum(dim=1, keepdim=True)).log()
 
-    def leaving_out(self, labels: Tensor, said: Tensor) -> Tensor:
+    def leaving_out(self, labels: Tensor, mentioned: Tensor) -> Tensor:
         """Each training photo's prior, as if it had not been counted; or the critic would trust the prior too much."""
-        return self._rate(self.counts[labels] - said, self.photos[labels] - 1)
+        return self._rate(self.counts[labels] - mentioned, self.photos[labels] - 1)
 
     def _rate(self, counts: Tensor, photos: Tensor) -> Tensor:
         overall = (self.counts.sum(dim=0) + 0.5) / (self.photos.sum() + 1)
         return (counts + SMOOTHING * overall) / (photos + SMOOTHING)
+
+
+def _usual_nouns(phrases: Iterable[Phrase]) -> dict[str, str]:
+    """Each part in the number that people use most: `wings`, but `beak`."""
+    uses = Counter((phrase.part, phrase.text.split()[-1]) for phrase in phrases)
+    nouns: dict[str, str] = {}
+    for (part, noun), _ in uses.most_common():
+        if singular(noun) == part:
+            nouns.setdefault(part, noun)
+    return nouns

@@ -16,15 +16,16 @@ MAX_WORDS = 30
 def common_words(captions: Sequence[str]) -> list[str]:
     """The vocabulary. The more captions there are, the more often a word must occur, which drops misspellings."""
     counts = Counter(word for caption in captions for word in words_of(caption))
-    least = min(5, 1 + len(captions) // 3000)
-    return ["<pad>", "<edge>", "<unknown>", *sorted(word for word, count in counts.items() if count >= least)]
+    min_count = min(5, 1 + len(captions) // 3000)
+    return ["<pad>", "<edge>", "<unknown>", *sorted(word for word, count in counts.items() if count >= min_count)]
 
 
 class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
-        self.words, self.numbers = words, {word: number for number, word in enumerate(words)}
+        self.words = words
+        self.numbers = {word: number for number, word in enumerate(words)}
 
-    def encode(self, sentences: Iterable[str], device: torch.device) -> Tensor:
+    def encode(self, sentences: Iterable[str], device: torch.device | None = None) -> Tensor:
         """(sentences, longest + 1): each ends in EDGE, then PAD."""
         rows = [[self.numbers.get(word, UNKNOWN) for word in words_of(text)[:MAX_WORDS]] for text in sentences]
         longest = max(map(len, rows))

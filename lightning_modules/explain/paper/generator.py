@@ -3,16 +3,27 @@
 import torch
 from torch import Tensor, nn
 
-from lightning_modules.explain.words import EDGE, MAX_WORDS, PAD, UNKNOWN, Vocabulary
+from datamodules.explain.vocabulary import EDGE, MAX_WORDS, PAD, UNKNOWN, Vocabulary
 from lightning_modules.vision.saved import SavedNetwork
 
 
 class SentenceGenerator(SavedNetwork):
+    """Writes sentences about a photo and its class.
+
+    Args:
+        words: The vocabulary.
+        classes: How many there are.
+        width: Of a photo's features.
+        hidden: The width of the LSTM.
+        dropout: Of the LSTM's output.
+    """
+
     def __init__(self, words: list[str], classes: int, width: int, hidden: int, dropout: float) -> None:
         super().__init__(words=words, classes=classes, width=width, hidden=hidden, dropout=dropout)
         self.vocabulary = Vocabulary(words)
         size = hidden // 4
-        self.word, self.label = nn.Embedding(len(words), size), nn.Embedding(classes, size)
+        self.word = nn.Embedding(len(words), size)
+        self.label = nn.Embedding(classes, size)
         self.photo = nn.Sequential(nn.Dropout(0.3), nn.Linear(width, size))
         self.lstm = nn.LSTM(2 * size, hidden, batch_first=True)
         # The LSTM knows that a colour comes next; which one is better asked of the context directly.
@@ -21,22 +32,25 @@ class SentenceGenerator(SavedNetwork):
         self.next_word = nn.Linear(2 * size, len(words))
 
     def context(self, photos: Tensor, labels: Tensor) -> Tensor:
+        """I and C in one vector."""
         context = self.photo(photos / photos.shape[1] ** 0.5 * 4) + self.label(labels)
         return nn.functional.layer_norm(context.float(), context.shape[1:])  # (photos, size)
 
     def forward(self, context: Tensor, sentences: Tensor) -> Tensor:
         """log p(w | I, C) of each sentence: its fluency, S_f in eq. 2."""
         lengths = (sentences != PAD).sum(dim=1)
-        groups = (order := lengths.argsort(stable=True)).chunk(3)  # of like length, since half would be padding
+        order = lengths.argsort(stable=True)
+        groups = order.chunk(3)  # of like length, since half would be padding
         scored = [self._log_p(context[rows], sentences[rows, : lengths[rows[-1]]]) for rows in groups]
         return torch.cat(scored)[order.argsort()]
 
     def _log_p(self, context: Tensor, sentences: Tensor) -> Tensor:
         before = nn.functional.pad(sentences[:, :-1], (1, 0), value=EDGE)
-        states, _ = self._read(context, before)  # (sentences, words, 2 * size)
+        states, _ = self._states(context, before)  # (sentences, words, 2 * size)
         real = sentences != PAD
-        each = -nn.functional.cross_entropy(self.next_word(states[real]).float(), sentences[real], reduction="none")
-        return each.new_zeros(sentences.shape).masked_scatter(real, each).sum(dim=1)
+        logits = self.next_word(states[real]).float()
+        per_word = -nn.functional.cross_entropy(logits, sentences[real], reduction="none")
+        return per_word.new_zeros(sentences.shape).masked_scatter(real, per_word).sum(dim=1)
 
     @torch.no_grad()
     def sample(
@@ -46,28 +60,28 @@ class SentenceGenerator(SavedNetwork):
 
         Fluency only falls, so a sentence that sinks to `floor` is left unfinished there.
         """
-        generator = None if seed is None else torch.Generator().manual_seed(seed)
-        dice = torch.rand(len(context), MAX_WORDS + 1, generator=generator).to(context.device)  # alike on any device
-        sentences, fluency = torch.full_like(dice, PAD, dtype=torch.long), dice.new_zeros(len(dice))
-        live = torch.arange(len(dice), device=dice.device)
-        word, memory = torch.full_like(live, EDGE), None
+        rng = None if seed is None else torch.Generator().manual_seed(seed)
+        # Drawn on the CPU, so that a seed gives the same sentences on any device.
+        uniform = torch.rand(len(context), MAX_WORDS + 1, generator=rng).to(context.device)
+        sentences = torch.full_like(uniform, PAD, dtype=torch.long)
+        fluency = uniform.new_zeros(len(context))
+        unfinished = torch.arange(len(context), device=context.device)
+        word, memory = torch.full_like(unfinished, EDGE), None
         for step in range(MAX_WORDS + 1):
-            states, memory = self._read(context[live], word[:, None], memory)
-            log_p = self.next_word(states[:, 0]).float().log_softmax(dim=1)  # (live, vocabulary)
-            odds = (log_p / temperature).softmax(dim=1)
-            odds[:, [PAD, UNKNOWN]] = 0
-            below = odds.cumsum(dim=1)
-            word = (below <= dice[live, step, None] * below[:, -1:]).sum(dim=1).clamp(max=odds.shape[1] - 1)
-            sentences[live, step] = word
-            fluency[live] += log_p.gather(1, word[:, None])[:, 0]
-            going = (word != EDGE) & (fluency[live] > floor)
-            live, word, memory = live[going], word[going], (memory[0][:, going], memory[1][:, going])
-            if not len(live):
+            states, memory = self._states(context[unfinished], word[:, None], memory)
+            log_p = self.next_word(states[:, 0]).float().log_softmax(dim=1)  # (unfinished, vocabulary)
+            word = _draw_words(log_p, temperature, uniform[unfinished, step])
+            sentences[unfinished, step] = word
+            fluency[unfinished] += log_p.gather(1, word[:, None])[:, 0]
+            goes_on = (word != EDGE) & (fluency[unfinished] > floor)
+            unfinished, word = unfinished[goes_on], word[goes_on]
+            memory = memory[0][:, goes_on], memory[1][:, goes_on]
+            if not len(unfinished):
                 break
-        fluency[live] = -torch.inf
+        fluency[unfinished] = -torch.inf
         return sentences[:, : step + 1], fluency
 
-    def _read(
+    def _states(
         self, context: Tensor, words: Tensor, memory: tuple[Tensor, Tensor] | None = None
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         with torch.autocast(words.device.type, enabled=False):  # not every CPU has a half-precision LSTM
@@ -77,8 +91,10 @@ class SentenceGenerator(SavedNetwork):
         return nn.functional.gelu(self.from_state(states) * (1 + scale) + shift), memory
 
 
-def reinforce(log_p: Tensor, reward: Tensor, baseline: bool) -> Tensor:
-    """A value whose gradient estimates that of the expected reward (eq. 4). Both tensors are (photos, samples)."""
-    if baseline:  # the mean reward of the photo's other samples, which lowers the variance and adds no bias
-        reward = reward - (reward.sum(dim=1, keepdim=True) - reward) / (reward.shape[1] - 1)
-    return (reward * log_p).mean()
+def _draw_words(log_p: Tensor, temperature: float, uniform: Tensor) -> Tensor:
+    """A word for each row, by inverting the cumulative distribution at `uniform`. Never PAD or UNKNOWN."""
+    weights = (log_p / temperature).softmax(dim=1)
+    weights[:, [PAD, UNKNOWN]] = 0
+    cumulative = weights.cumsum(dim=1)
+    words = (cumulative <= uniform[:, None] * cumulative[:, -1:]).sum(dim=1)
+    return words.clamp(max=weights.shape[1] - 1)

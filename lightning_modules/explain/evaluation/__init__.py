@@ -1,0 +1,1 @@
+"""Measuring explanations against people's captions, attribute labels and keypoints."""
