@@ -1,0 +1,3 @@
+from fieldmark.check_device.command import main
+
+main()
