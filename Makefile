@@ -2,13 +2,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXP ?= qa/wikiqa
+WORKERS ?= 2
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal
 
 ifdef DATA
 export FIELDMARK_DATA := $(DATA)
 endif
 
-.PHONY: help demo run sweep-cells dashboard check-device test lint wheel bench
+.PHONY: help demo run sweep-cells dashboard check-device test test-slow lint wheel bench
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -31,8 +33,11 @@ dashboard: .venv/.dashboard ## create the standard W&B dashboard: ARGS="ENTITY [
 check-device: .venv/.base ## try every model on this machine's GPUs against the CPU, with no download and no data
 	@$(BIN)/python -m fieldmark.check_device $(ARGS)
 
-test: lint ## lint, then run the tests
-	$(BIN)/pytest $(ARGS)
+test: lint ## lint, then run the quick tests; WORKERS=0 runs them in one process
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: .venv/.dev ## the end-to-end tests, which start processes or train several runs
+	$(PYTEST) -m slow $(ARGS)
 
 lint: .venv/.dev ## ruff, mypy and the import rules
 	$(BIN)/ruff check .
@@ -47,11 +52,12 @@ bench: .venv/.bench .venv/.backends ## measure the figures of docs/results.md: D
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@$(PYTHON) .ci/get_torch.py --check
 	$(PYTHON) -m venv .venv
 
 .venv/.base: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, which takes a few minutes the first time." >&2
+	@$(BIN)/python .ci/get_torch.py >&2
 	@$(INSTALL) . >&2
 	@$(BIN)/python .ci/get_tagger.py >&2
 	@touch $@

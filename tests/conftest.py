@@ -22,6 +22,11 @@ os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"  # so that the stand-ins' `precision: 
 ROOT = Path(__file__).parents[1]
 
 
+def pytest_itemcollected(item):
+    if "command" in item.fixturenames:  # each of its processes spends seconds on imports
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _sandbox(tmp_path_factory):
     """No test touches the user's cache, runs or W&B account."""
