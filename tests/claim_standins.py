@@ -1,0 +1,93 @@
+"""Tiny verifiers of the real classes, and one that answers from a script."""
+
+import string
+
+from tests.standins import write_csv
+
+SIZE = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+WORDS = ["yes", "no", "many", "is", "there", "the", "dog", "cat", "horse", "red", "blue", "green", "black", "white"]
+
+
+def tiny_blip(folder):
+    """A BLIP-VQA with random weights, which spells out the words that it lacks."""
+    import torch
+    import transformers
+
+    letters = string.ascii_lowercase + string.digits
+    tokens = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        "[DEC]",
+        "?",
+        *WORDS,
+        *letters,
+        *(f"##{c}" for c in letters),
+    ]
+    text = {"vocab_size": len(tokens), "encoder_hidden_size": 16, "bos_token_id": 5, "sep_token_id": 3}
+    config = transformers.BlipConfig(text_config=SIZE | text, vision_config=SIZE | {"image_size": 32, "patch_size": 8})
+    torch.manual_seed(0)
+    model = transformers.BlipForQuestionAnswering(config)
+    for weight in model.parameters():  # as initialised, neither the photo nor the question moves an answer
+        if weight.dim() > 1:
+            torch.nn.init.normal_(weight, std=0.3)
+    model.save_pretrained(folder)
+    transformers.BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
+    return folder
+
+
+def write_pairs(folder, photos=6):
+    """Plain photos, each with two kinds of pair. Returns the table."""
+    from PIL import Image
+
+    rows = []
+    for number in range(photos):
+        Image.new("RGB", (40, 30), (40 * number % 256, 90, 200 - number)).save(folder / f"{number}.png")
+        rows.append([f"{number}.png", "add", "A red dog.", "A red dog and a cat."])
+        rows.append([f"{number}.png", "number", "Two dogs sit on a bench.", "Five dogs sit on a bench."])
+    return write_csv(folder / "pairs.csv", rows, ("image", "kind", "true", "false"))
+
+
+class Scripted:
+    """Stands for both models and their views. It says yes to a question unless that has one of the `absent` words.
+
+    `chosen` has its answers to questions of choice, and `named` those to every open question.
+    """
+
+    grounder_alone = False
+    BOX = (0.1, 0.2, 0.5, 1.0)
+
+    def __init__(self, absent=(), chosen=None, named=()):
+        import torch
+
+        self.absent, self.chosen, self.named = absent, chosen or {}, named
+        self.verifier = self.grounder = self
+        self.device, self.asked, self.located = torch.device("cpu"), [], []
+
+    def look(self, image):
+        return self
+
+    def choose(self, questions):
+        import torch
+
+        self.asked += [question.text for question in questions]
+        rows = []
+        for question in questions:
+            usual = "no" if any(word in question.text for word in self.absent) else "yes"
+            best = self.chosen.get(question.text, usual)
+            rows.append(torch.tensor([8.0 * (answer == best) for answer in question.answers]).log_softmax(dim=0))
+        return rows
+
+    def answer(self, question, count):
+        return {name: -1.0 - place for place, name in enumerate(self.named)}
+
+    def locate(self, things):
+        self.located += things
+        return [list(self.BOX) for _ in things]
+
+    def embed(self, things):
+        import torch
+
+        return torch.ones(len(things), 1)

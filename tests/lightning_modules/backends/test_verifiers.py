@@ -1,0 +1,64 @@
+import logging
+from types import SimpleNamespace
+
+import pytest
+import torch
+from PIL import Image
+
+from datamodules.io.errors import InputError
+from lightning_modules.backends import pretrained
+from lightning_modules.backends.detector import DetectorView
+from lightning_modules.backends.grounder import OwlViT, as_pixels
+from lightning_modules.backends.scene import Regions
+from lightning_modules.backends.verifier import COUNTS, Question, announce_download, load_verifier
+from tests.claim_standins import tiny_blip
+
+CPU = torch.device("cpu")
+IMAGE = Image.effect_mandelbrot((50, 40), (-2, -1, 1, 1), 20).convert("RGB")
+QUESTIONS = [Question("is there a dog?"), Question("is the zebra red?"), Question("how many?", COUNTS)]
+
+
+@pytest.fixture(scope="module")
+def blip(tmp_path_factory):
+    return load_verifier(*pretrained.pin(str(tiny_blip(tmp_path_factory.mktemp("blip")))), CPU, "float32")
+
+
+@torch.no_grad()
+def test_blip_answers_as_transformers_does(blip):
+    pixels, view = as_pixels([IMAGE], 32, OwlViT.MEAN, OwlViT.STD), blip.look(IMAGE)
+    chosen = view.choose(QUESTIONS)
+    assert not torch.allclose(chosen[0], chosen[1], atol=1e-3)
+    for question, ours in zip(QUESTIONS, chosen, strict=True):
+        ids = blip.tokenizer(question.text, return_tensors="pt")["input_ids"]
+        theirs = blip.model.generate(ids, pixels, max_new_tokens=1, output_logits=True, return_dict_in_generate=True)
+        logits = theirs.logits[0][0, blip.tokenizer.convert_tokens_to_ids(list(question.answers))]
+        torch.testing.assert_close(ours, logits.log_softmax(dim=0), atol=1e-4, rtol=0)
+    beams = blip.model.generate(ids, pixels, max_new_tokens=5, num_beams=3, length_penalty=0.0)
+    assert next(iter(view.answer(question.text, 3))) == blip.tokenizer.decode(beams[0, 1:], skip_special_tokens=True)
+
+
+def test_the_detector_counts_instances_and_not_boxes():
+    boxes = torch.tensor([[0, 0, 0.4, 0.4], [0.01, 0, 0.4, 0.4], [0.5, 0.5, 1, 1], [0, 0.6, 0.2, 1]])
+    regions = Regions(boxes, torch.tensor([[2.0], [1.9], [1.8], [-5.0]]), torch.zeros(4), torch.ones(4))
+    view = DetectorView(SimpleNamespace(embed=lambda things: torch.ones(len(things), 1)), regions)
+    there, count, other = view.choose([Question("", thing="dog"), Question("", COUNTS, "dog"), Question("is it red?")])
+    assert float(there[0] - there[1]) == pytest.approx(2.0)
+    assert COUNTS[count.argmax()] == "2"
+    assert other[0] == other[1]
+    assert view.locate(["dog"]) == [boxes[0].tolist()]
+
+
+def test_another_kind_of_model_is_refused(encoder):
+    with pytest.raises(InputError, match="cannot verify"):
+        load_verifier(*pretrained.pin(str(encoder)), CPU)
+
+
+def test_a_download_is_announced_with_its_size(monkeypatch, caplog):
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda url: SimpleNamespace(size=1_538_800_584))
+    with caplog.at_level(logging.WARNING):
+        announce_download("someone/model", "0" * 40)
+        assert "Downloading someone/model (1.5 GB)" in caplog.text
+        caplog.clear()
+        monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: "model.safetensors")
+        announce_download("someone/model", "0" * 40)
+        assert not caplog.text
