@@ -1,0 +1,1 @@
+"""The default caption checker, our extension: verifiers judge each claim, and a few weights combine them."""

@@ -1,0 +1,143 @@
+"""Fitting the checker's weights, and testing them beside each verifier alone and a blind control."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from torch import nn
+
+from datamodules.claims.pairs import ClaimPair, PairedPhoto
+from datamodules.io.defaults import defaults
+from datamodules.io.files import write_json
+from datamodules.photo_data import PhotoBatch
+from lightning_modules.claims import evaluation
+from lightning_modules.claims.answer_cache import CachedAnswers, Measured
+from lightning_modules.claims.checker import ClaimChecker
+from lightning_modules.claims.scorer import fit_weights, probability
+from lightning_modules.claims.verifiers import Verifiers, VerifierSettings, pinned
+from lightning_modules.stage import StageModule
+
+DEFAULTS = defaults("claims/fit", "model")
+
+# The features that each method may use. `checker` is the one that `check` runs.
+METHODS: dict[str, Callable[[str], bool]] = {
+    "checker": lambda name: True,
+    "verifier": lambda name: not name.endswith("/detected"),
+    "grounder": lambda name: name.endswith(("/detected", "/bias")),
+    "one_question": lambda name: name.startswith("sentence/"),
+}
+
+
+class FitClaimWeights(StageModule):
+    """One epoch collects the verifiers' answers, each rank its share. The weights are solved for at its end.
+
+    Args:
+        verifier: A BLIP-VQA, a chat vision-language model or an OWL-ViT, by its name on the hub or its folder.
+        verifier_revision: Its commit; by default the latest.
+        grounder: The OWL-ViT that finds and counts things.
+        grounder_revision: Its commit.
+        precision: The number format of both.
+        l2: The weight of the squared weights in the loss, whose other part is a mean log-likelihood.
+    """
+
+    def __init__(
+        self,
+        verifier: str = DEFAULTS["verifier"],
+        verifier_revision: str | None = DEFAULTS["verifier_revision"],
+        grounder: str = DEFAULTS["grounder"],
+        grounder_revision: str | None = DEFAULTS["grounder_revision"],
+        precision: Literal["auto", "float32", "bfloat16", "float16"] = DEFAULTS["precision"],
+        l2: float = DEFAULTS["l2"],
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters()
+        self.models = pinned(
+            VerifierSettings(
+                verifier=verifier,
+                verifier_revision=verifier_revision,
+                grounder=grounder,
+                grounder_revision=grounder_revision,
+                precision=precision,
+            )
+        )
+        self.l2, self.automatic_optimization = l2, False
+        self.unused = nn.Parameter(torch.zeros(()))  # DDP refuses a module that has no parameter
+        self.weights: dict[str, dict[str, float]] = {}  # of each method
+        self.seen: dict[int, tuple[PairedPhoto, Measured]] = {}
+        self.rows: list[dict[str, Any]] = []
+
+    def provenance(self) -> dict[str, Any]:
+        return {"verifiers": dict(self.models)}
+
+    def get_extra_state(self) -> dict[str, dict[str, float]]:
+        return self.weights
+
+    def set_extra_state(self, state: dict[str, dict[str, float]]) -> None:
+        self.weights = state
+
+    def setup(self, stage: str) -> None:
+        data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not hasattr(self, "answers"):
+            self.answers = CachedAnswers(Verifiers(self.models, self.trainer.strategy.root_device), data.tagger)
+        data.attach(self.answers)
+
+    def configure_optimizers(self) -> list[Any]:
+        return []
+
+    def training_step(self, batch: PhotoBatch[PairedPhoto, list[Measured]]) -> None:
+        self.seen.update(zip(batch.ids, zip(batch.items, batch.inputs, strict=True), strict=True))
+
+    def test_step(self, batch: PhotoBatch[PairedPhoto, list[Measured]]) -> None:
+        self.training_step(batch)
+
+    def on_train_epoch_end(self) -> None:
+        examples = self._examples()
+        pairs = [pair for _, pair, _ in examples]
+        captions = [
+            [claim for sentence in measured[caption] for claim in sentence]
+            for _, pair, measured in examples
+            for caption in (pair.true, pair.false)
+        ]
+        labels, shares = [True, False] * len(pairs), [share for share in evaluation.shares(pairs) for _ in range(2)]
+        names = sorted({name for claims in captions for claim in claims for name in claim})
+        for method, uses in METHODS.items():
+            uses = METHODS["grounder"] if method == "checker" and self.answers.verifiers.grounder_alone else uses
+            self.weights[method] = fit_weights(captions, labels, shares, list(filter(uses, names)), self.l2)
+        self.weights["blind"] = evaluation.fit_blind(pairs)
+
+    def on_test_epoch_end(self) -> None:
+        examples = self._examples()
+        pairs = [pair for _, pair, _ in examples]
+        self.rows = [{"image": photo.name, **pair._asdict()} for photo, pair, _ in examples]
+        for method in self.weights:
+            scores = [[self._score(method, text, measured) for text in pair[1:]] for _, pair, measured in examples]
+            prefix = "test/" if method == "checker" else f"test/{method}/"
+            figures = {prefix + name: value for name, value in evaluation.figures(pairs, scores).items()}
+            self.log_dict(figures, sync_dist=True)
+            for row, both in zip(self.rows, scores, strict=True):
+                row[method] = both
+
+    def export(self, folder: Path) -> None:
+        checker = ClaimChecker(self.answers.verifiers, self.weights["checker"], self.answers.tagger)
+        saved = checker.settings | {"models": self.models, "grounder_weights": self.weights["grounder"]}
+        write_json(folder / "export" / "model.json", saved)
+
+    def write_results(self, folder: Path) -> None:
+        write_json(folder / "test_scores.json", self.rows)
+
+    def _score(self, method: str, caption: str, measured: Measured) -> float:
+        """A caption with nothing to judge passes."""
+        if method == "blind":
+            return evaluation.blind_score(caption, self.weights[method])
+        scores = (probability(claims, self.weights[method]) for claims in measured[caption])
+        return min((score for score in scores if score is not None), default=0.5)
+
+    def _examples(self) -> list[tuple[Path, ClaimPair, Measured]]:
+        """What all ranks have seen since the last call, each photo once."""
+        shards: list[Any] = [self.seen] * self.trainer.world_size
+        if len(shards) > 1:
+            torch.distributed.all_gather_object(shards, self.seen)
+        merged, self.seen = {place: each for shard in shards for place, each in shard.items()}, {}
+        photos = (merged[place] for place in sorted(merged))
+        return [(item.photo, pair, measured) for item, measured in photos for pair in item.pairs]
