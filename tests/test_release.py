@@ -132,8 +132,8 @@ def test_an_unfinished_run_resumes_by_its_first_command(cli, copy, monkeypatch, 
         ("qa-unfinished", []),
         ("qa-unfinished", ["encoder.precision=bfloat16"]),
         ("qa-unfinished", ["encoder.precision=int8"]),
-        ("captions-unfinished", []),
-        ("explain-unfinished", []),
+        pytest.param("captions-unfinished", [], marks=pytest.mark.slow),
+        pytest.param("explain-unfinished", [], marks=pytest.mark.slow),
     ],
 )
 def test_a_new_run_finds_its_features_in_a_cache_of_format_1(cli, copy, run, overrides):

@@ -40,7 +40,8 @@ def photo_path(table: Table, row: Row) -> Path:
     """A relative path starts at the table's folder. One written on Windows is understood elsewhere."""
     cell = row.cells["image"]
     for text in (cell, cell.replace("\\", "/")):
+        path = Path(text).expanduser() if text.startswith("~/") else table.path.parent / text
         with suppress(OSError):  # a cell can hold anything, such as a whole data URL
-            if (path := table.path.parent / (Path(text).expanduser() if text.startswith("~/") else text)).exists():
+            if path.exists():
                 return path
     return table.path.parent / cell

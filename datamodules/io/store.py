@@ -89,7 +89,8 @@ class FeatureStore:
         """The array `name` of each key, stacked in the keys' order. None of them may be `missing`."""
         wanted = defaultdict(list)
         for position, key in enumerate(keys):
-            wanted[self._index[key][0]].append((position, self._index[key][1]))
+            path, row = self._index[key]
+            wanted[path].append((position, row))
         result = np.empty(0)
         for path, places in wanted.items():
             with safe_open(path, "np") as shard:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -15,13 +15,6 @@ from datamodules.text.english import plural
 
 BUILT_IN = Path(__file__).with_name("lexicons")
 COLOUR = "colour"
-
-
-class Claim(NamedTuple):
-    """The smallest thing that a phrase says, by its words' main names: `gray bill` is (grey, beak)."""
-
-    attribute: str
-    part: str
 
 
 class Lexicon(BaseModel):
@@ -44,12 +37,15 @@ class Lexicon(BaseModel):
     def load(cls, subject: str, path: Path | None = None) -> "Lexicon":
         """The English lexicon, with the file's entries added."""
         lexicon = cls._read(BUILT_IN / "english.yaml")
-        return lexicon.plus(cls._read(path).model_dump() if path else {}).plus({"subject": subject.lower().strip()})
+        if path:
+            lexicon = lexicon.plus(cls._read(path).model_dump())
+        return lexicon.plus({"subject": subject.lower().strip()})
 
     @classmethod
     def _read(cls, path: Path) -> "Lexicon":
         try:
-            return cls.model_validate(yaml.load(read_text(existing(path)), yaml.BaseLoader) or {})  # `off` is a word
+            entries = yaml.load(read_text(existing(path)), yaml.BaseLoader)  # to this loader, `off` is a word
+            return cls.model_validate(entries or {})
         except yaml.YAMLError as error:
             raise InputError(f"{path} is not valid YAML: {first_line(error)}.") from None
         except ValidationError as error:
@@ -70,16 +66,12 @@ class Lexicon(BaseModel):
 
     @cached_property
     def part_names(self) -> dict[str, str]:
-        return _with_plurals(
-            (word, name) for name, words in (self.parts | {self.subject: self.whole}).items() for word in (name, *words)
-        )
+        parts = self.parts | {self.subject: self.whole}
+        return _with_plurals((word, name) for name, words in parts.items() for word in (name, *words))
 
     @cached_property
     def mark_names(self) -> dict[str, str]:
         return _with_plurals((mark, mark) for mark in self.marks)
-
-    def is_colour(self, claim: Claim) -> bool:
-        return self.kinds.get(claim.attribute) == COLOUR
 
     def rivals(self, attribute: str) -> list[str]:
         """The attributes that a part cannot well have in place of this one."""
@@ -102,4 +94,6 @@ def _with_plurals(names: Iterable[tuple[str, str]]) -> dict[str, str]:
 def _merged(base: Any, more: Any) -> Any:
     if isinstance(base, dict):
         return base | {key: _merged(base.get(key), value) for key, value in more.items()}
-    return base + [item for item in more if item not in base] if isinstance(base, list) else more
+    if isinstance(base, list):
+        return base + [item for item in more if item not in base]
+    return more
