@@ -1,113 +1,142 @@
 """The command that checks captions."""
 
+import os
+import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, get_args
 
-import fieldmark
+from tqdm import tqdm
+
 from datamodules.io.errors import InputError
-from datamodules.io.photo_table import photo_path
-from datamodules.io.tables.read import Table
 from datamodules.text.tagger import Tagger
-from fieldmark.api.captions import read_rows
-from fieldmark.cli.explain import print_phrases
-from fieldmark.cli.options import add_command, add_inference_options, columns, hardware
-from fieldmark.report.verdicts import checked_panel, verdict_line
+from fieldmark.api import captions as api
+from fieldmark.api.checkers import DEFAULT_TAGGER
+from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
+from fieldmark.report.verdicts import verdict_line
 from fieldmark.terminal import print_json, say
-from lightning_modules import sections
 from lightning_modules.captions.verdicts import Checked, CheckedRow
 
-WITH_THUMBNAILS = 1000  # the most doubted rows of a page; the others are listed
+FILE_OPTIONS = ("images", "kept", "decisions", "devices")
+LONGEST_NAME = 300  # characters that are printed; an image cell may hold a whole data URL
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "check", check)
     parser.add_argument("image", nargs="?", metavar="IMAGE")
-    parser.add_argument("caption", nargs="?", metavar="CAPTION")
-    parser.add_argument("--file", type=Path, help="a table of image and caption, in place of those two")
-    parser.add_argument(
-        "--columns", type=columns, metavar="image=NAME,…", help="the table's names for image and caption"
-    )
-    parser.add_argument("--run", help="a finished foil/critic run (default: the pretrained grounder alone)")
+    parser.add_argument("caption", nargs="?", metavar="CAPTION", help="the text, or a .txt file that holds it")
     parser.add_argument("--threshold", type=float, default=0.5, help="flag scores below this (default 0.5)")
-    parser.add_argument("--out", type=Path, metavar="PATH", help="a picture, or with --file an .html page")
-    parser.add_argument("--grounder", help="without --run: an OWL-ViT's Hugging Face name or folder")
-    parser.add_argument("--tagger", choices=get_args(Tagger), help="without --run: spaCy's model, or lexicon for none")
+    parser.add_argument("--out", type=Path, metavar="PATH", help="a picture, or with --file an .html review page")
     add_inference_options(parser)
+
+    many = parser.add_argument_group("many captions")
+    many.add_argument(
+        "--file", type=Path, help="a table, COCO's JSON, or a folder of photos with metadata or with .txt files"
+    )
+    many.add_argument("--images", type=Path, metavar="DIR", help="the photos' folder (default: that of --file)")
+    many.add_argument("--columns", type=columns, metavar="image=NAME,…", help="the table's names for image and caption")
+    many.add_argument("--kept", type=Path, metavar="PATH", help="write the rows that passed, in the input's format")
+    many.add_argument(
+        "--decisions", type=Path, metavar="FILE", help="with --kept: follow what a review page saved, and check nothing"
+    )
+    many.add_argument("--devices", type=count, metavar="N", help="share the photos among this many devices")
+
+    models = parser.add_argument_group("models")
+    models.add_argument("--run", help="a finished run, in place of the pretrained models")
+    models.add_argument("--grounder", metavar="NAME", help="an OWL-ViT's Hugging Face name or folder")
+    models.add_argument(
+        "--tagger", choices=get_args(Tagger), default=DEFAULT_TAGGER, help="spaCy's model, or lexicon for none"
+    )
 
 
 def check(arguments: Namespace) -> None:
-    """say whether a caption is true of its photo, and mend the wrong word"""
-    if bool(arguments.file) == (arguments.image is not None) or (not arguments.file and arguments.caption is None):
+    """say whether a caption is true of its photo, and which words are wrong"""
+    if arguments.file and arguments.image is None:
+        return _apply_decisions(arguments) if arguments.decisions else _check_file(arguments)
+    if arguments.file or arguments.caption is None:
         raise InputError('Give a photo and its caption, as in `check cat.jpg "A cat."`, or else --file.')
-    options = {name: value for name in ("grounder", "tagger") if (value := getattr(arguments, name))}
-    if arguments.run and options:
-        raise InputError(f"A run has its own {next(iter(options))}. Leave out --{next(iter(options))}.")
-    table = read_rows(arguments.file, arguments.columns) if arguments.file else None
-    if table and arguments.out and arguments.out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{arguments.out}: with --file, --out is a page, and its name ends in .html.")
-
-    checker: Any = fieldmark.load(arguments.run, **hardware(arguments)) if arguments.run else fieldmark
-    options |= {"threshold": arguments.threshold} | ({} if arguments.run else hardware(arguments))
-    if table:
-        return _check_file(checker.check_file(table.path, columns=arguments.columns, **options), table, arguments)
-    record = checker.check(arguments.image, arguments.caption, out=arguments.out, **options)
+    for name in FILE_OPTIONS:
+        if getattr(arguments, name):
+            raise InputError(f"--{name} goes with --file.")
+    record = api.check(arguments.image, _text_or_path(arguments.caption), **_options(arguments))
     if arguments.json:
         return print_json([record])
-    _print(record)
-    print_phrases(record["phrases"])
+    _print_verdict(record)
+    _print_parts(record)
     if arguments.out:
         say(f"Picture: {arguments.out}")
 
 
-def _check_file(checked: Iterable[CheckedRow], table: Table, arguments: Namespace) -> None:
-    records = []
-    for record in checked:
-        records.append(record)
-        if arguments.json:
-            print_json([record])
-        elif not record["ok"]:
-            _print_row(record)
-    failed = sum(bool(record["error"]) for record in records)
-    doubted = sum(record["ok"] is False for record in records)
-    summary = f"{len(records) - failed:,} captions checked, {doubted:,} doubted."
-    if arguments.out:
-        _write_page(arguments.out, table, records, summary)
+def _text_or_path(caption: str) -> str | Path:
+    """A name that ends in .txt is a file's. One with spaces may be a sentence, so it has to exist."""
+    is_file = os.path.isfile(caption)  # noqa: PTH113, since Path raises for a text that is too long for a name
+    if caption.lower().endswith(".txt") and (is_file or " " not in caption):
+        return Path(caption)
+    return caption
+
+
+def _options(arguments: Namespace) -> dict[str, Any]:
+    names = ("threshold", "out", "run", "grounder", "tagger")
+    return {name: getattr(arguments, name) for name in names} | hardware(arguments)
+
+
+def _check_file(arguments: Namespace) -> None:
+    records = api.check_file(
+        arguments.file,
+        columns=arguments.columns,
+        images=arguments.images,
+        kept=arguments.kept,
+        devices=arguments.devices or 1,
+        **_options(arguments),
+    )
+    counts: Counter[bool | str | None] = Counter()
+    for record in records:
+        counts["error" if record["error"] else record["ok"]] += 1
+        if arguments.json or not record["ok"]:
+            with tqdm.external_write_mode() if sys.stdout.isatty() else nullcontext():  # keeps clear of the bar
+                _print_row(record, arguments.json)
     if not arguments.json:
+        not_judged = f", {counts[None]:,} not judged" if counts[None] else ""
+        summary = f"{counts.total() - counts['error']:,} captions checked, {counts[False]:,} doubted{not_judged}."
         say(summary + (f" Page: {arguments.out}" if arguments.out else ""))
-    if failed:
-        raise InputError(f"{failed:,} of {len(records):,} rows could not be checked; each says why.")
+        if arguments.kept:
+            say(f"Kept {counts[True]:,}: {arguments.kept}")
+    if counts["error"]:
+        raise InputError(f"{counts['error']:,} of {counts.total():,} rows could not be checked; each says why.")
 
 
-def _print_row(record: CheckedRow) -> None:
-    say(f"Row {record['row']}, {record['image']}")
+def _apply_decisions(arguments: Namespace) -> None:
+    if not arguments.kept or arguments.out:
+        raise InputError("--decisions writes the reviewed rows and checks nothing. Give it --kept, and no --out.")
+    kept = api.apply_decisions(
+        arguments.file, arguments.decisions, arguments.kept, columns=arguments.columns, images=arguments.images
+    )
+    if arguments.json:
+        print_json([{"kept": kept, "file": str(arguments.kept)}])
+    else:
+        say(f"Kept {kept:,}: {arguments.kept}")
+
+
+def _print_row(record: CheckedRow, as_json: bool) -> None:
+    if as_json:
+        return print_json([record])
+    say(f"Row {record['row']}, {str(record['image'])[:LONGEST_NAME]}")
     if record["error"]:
         say(record["error"], lead="  Error: ")
     else:
-        _print(record, lead="  ")
+        _print_verdict(record, lead="  ")
 
 
-def _print(record: Checked, lead: str = "") -> None:
+def _print_verdict(record: Checked, lead: str = "") -> None:
     say(f"{verdict_line(record)}: {record['caption']}", lead=lead)
     if record["correction"]:
         say(record["correction"], lead=f"{lead}  → ")
 
 
-def _write_page(path: Path, table: Table, records: list[CheckedRow], summary: str) -> None:
-    from datamodules.io.photos import read_photo
-    from fieldmark.report.page import write_page
-
-    checked = sorted((r for r in records if not r["error"]), key=lambda r: 2 if r["score"] is None else r["score"])
-    panels = []
-    for record in checked[:WITH_THUMBNAILS]:
-        panel = checked_panel(record, read_photo(photo_path(table, table.rows[record["row"] - 1])), 280)
-        panels.append(panel | {"heading": f"Row {record['row']}. {panel['heading']}"})
-    errors: list[list[Any]] = [[r["row"], r["image"], r["error"]] for r in records if r["error"]]
-    rest: list[list[Any]] = [[r["row"], r["image"], verdict_line(r), r["caption"]] for r in checked[WITH_THUMBNAILS:]]
-    parts: list[sections.Table | sections.Gallery] = [
-        sections.Table(title="Rows that could not be checked", columns=["row", "image", "error"], rows=errors),
-        sections.Gallery(title="Captions, the most doubted first", rows=[panels] if panels else []),
-        sections.Table(title="The other captions", columns=["row", "image", "verdict", "caption"], rows=rest),
-    ]
-    write_page(path, table.path.name, summary, [part for part in parts if part.rows])
+def _print_parts(record: Checked) -> None:
+    for part in record["phrases"]:
+        score = "    " if part["score"] is None else f"{part['score']:.2f}"
+        box = f" at {[round(edge) for edge in part['box']]}" if part["box"] else ""
+        say(f"{part['text']}{box}: {part['verdict']}", lead=f"  {score}  ")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def verdict_line(record: CheckedCaption) -> str:
     if record["score"] is None:
-        return "Not judged, since it names nothing that a box can confirm"
+        return "Not judged, since it has no claim that can be checked"
     if record["ok"]:
         return f"Supported ({record['score']:.2f})"
     return f"Doubted ({record['score']:.2f}), for “{record['wrong_word']}”"

@@ -6,4 +6,5 @@ evaluation/  FOIL's three tasks, for any of those scorers
 checker.py   inference, as `fieldmark check --run` does it
 batches.py   photos and captions to tensors
 module.py    training
+sharded.py   checking a file on several devices
 """

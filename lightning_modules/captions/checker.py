@@ -1,7 +1,9 @@
 """Checking captions with the grounder: each one's verdict, its wrong words, and what should stand in their place."""
 
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -63,6 +65,19 @@ class Checker:
     @loaded_once
     def objects(self) -> ObjectEmbeddings:
         return ObjectEmbeddings(self.encoder, self.lexicon)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that its verdicts depend on, as JSON."""
+        critic = self.scorer.critic.state_dict() if self.scorer.critic else {}
+        return {
+            "vision": self.encoder.photo_store.settings,
+            "tagger": self.chunker.tagger,
+            "things": self.lexicon.lists,
+            "weights": self.scorer.weights,
+            "critic": {name: zlib.crc32(tensor.cpu().numpy().tobytes()) for name, tensor in critic.items()},
+            "calibration": self.calibration,
+        }
 
     def prepare(self) -> None:
         """Load everything now."""

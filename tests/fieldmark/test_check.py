@@ -1,16 +1,48 @@
+import json
 import shutil
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
+import fieldmark
+from fieldmark.api.checkers import CheckerChoice
 from lightning_modules.backends.grounder import OwlViT
+from lightning_modules.captions.checker import Checker
+from tests.caption_standins import show
 from tests.standins import write_csv
 
 
 @pytest.fixture
 def dog(foil):
     return foil / "images/val2014/COCO_val2014_000000001000.jpg"
+
+
+@pytest.fixture
+def no_models(monkeypatch):
+    monkeypatch.setattr(CheckerChoice, "load", lambda *_: pytest.fail("a model was loaded"))
+
+
+@pytest.fixture
+def sees_a_dog(grounder, monkeypatch, tmp_path):
+    """The options of a `check` to which every photo shows a dog."""
+    monkeypatch.setenv("FIELDMARK_CACHE", str(tmp_path / "cache"))
+    show(monkeypatch, {"dog": [0.1, 0.2, 0.4, 0.6]})
+    return {"grounder": str(grounder), "tagger": "lexicon"}
+
+
+def flags(options):
+    return [text for name, value in options.items() for text in (f"--{name}", value)]
+
+
+def six_photos():
+    """Each has a true caption and, far down the table, a false one."""
+    for number in range(6):
+        Image.new("RGB", (40, 30), (40 * number, 0, 0)).save(f"{number}.png")
+    rows = [[f"{number}.png", caption] for caption in ("A dog.", "A cat.") for number in range(6)]
+    return write_csv(Path("six.csv"), rows, ("image", "caption"))
 
 
 def test_the_critics_learn_from_the_photo_and_the_blind_one_cannot(cli, checked, metrics):
@@ -65,10 +97,7 @@ def test_a_file_goes_on_after_bad_rows_and_encodes_each_photo_once(cli, grounder
     assert [bool(record["error"]) for record in result.records] == [False, True, True, True, False]
     assert (result.records[0]["caption"], result.records[0]["input_score"]) == (script, "007")
     assert "3 of 5 rows" in result.err
-    page = Path("page.html").read_text()
-    assert "<script>" not in page and page.count("data:image/jpeg") == 2
-    first, second = sorted((result.records[0], result.records[4]), key=lambda record: record["score"])
-    assert page.index(f"Row {first['row']}.") < page.index(f"Row {second['row']}.")
+    assert "<script>" not in Path("page.html").read_text()
     assert "\x1b" not in cli(*line, fails=True).out
     assert seen.count(Image.open(dog).size) == 1
 
@@ -80,11 +109,88 @@ def test_a_file_goes_on_after_bad_rows_and_encodes_each_photo_once(cli, grounder
         (["a.jpg", "A cat.", "--file", "f.csv"], "or else --file"),
         (["a.jpg", "A cat.", "--tagger", "en_core_web_lg"], "python -m spacy download en_core_web_lg"),
         (["--file", "f.csv"], "no caption column"),
+        (["a.jpg", "A cat. " * 1500], "more than 10,000 characters"),
+        (["a.jpg", "gone.txt"], "gone.txt does not exist"),
+        (["a.jpg", "A cat.", "--kept", "k.csv"], "--kept goes with --file"),
+        (["a.jpg", "A cat.", "--run", "run", "--grounder", "g"], "Leave out --grounder"),
+        (["--file", "g.csv", "--kept", "g.csv"], "the input itself"),
+        (["--file", "g.csv", "--kept", "k.json"], "like kept.csv"),
+        (["--file", "g.csv", "--out", "page.png"], "ends in .html"),
+        (["--file", "g.csv", "--images", "gone"], "gone does not exist"),
+        (["--file", "g.csv", "--threshold", "2"], "from 0 to 1"),
+        (["--file", "g.csv", "--devices", "2", "--device", "cuda:0"], "names their kind"),
+        (["--file", "g.csv", "--decisions", "d.json"], "Give it --kept"),
     ],
 )
-def test_mistakes(cli, arguments, cause):
+def test_mistakes_are_refused_before_a_model_loads(cli, arguments, cause, no_models):
+    Path("g.csv").write_text("image,caption\na.jpg,A cat.\n")
     Path("f.csv").write_text("image,words\na.jpg,A cat.\n")
     assert cause in cli("check", *arguments, fails=True).err
+
+
+@pytest.mark.parametrize("caption", [None, float("nan"), b"A dog.", ["A dog."], "A dog\udcff.", "dog " * 2501])
+def test_the_api_refuses_what_is_no_caption_before_a_model_loads(dog, caption, no_models):
+    with pytest.raises(fieldmark.InputError, match="The caption"):
+        fieldmark.check(dog, caption)
+
+
+def test_a_caption_in_a_text_file_and_a_photo_in_an_array(cli, sees_a_dog, dog):
+    Path("my photo.txt").write_text("A cat, café.\r\n", encoding="utf-16")
+    (record,) = cli("check", dog, "my photo.txt", *flags(sees_a_dog), "--json").records
+    assert (record["caption"], record["correction"]) == ("A cat, café.", "A dog, café.")
+    assert fieldmark.check(np.asarray(Image.open(dog)), Path("my photo.txt"), **sees_a_dog) == record | {"image": None}
+    assert fieldmark.check(dog, "my photo.txt", **sees_a_dog)["caption"] == "my photo.txt"
+
+
+def test_no_photo_and_no_caption_ends_a_file(cli, sees_a_dog, dog):
+    Path("cut.jpg").write_bytes(dog.read_bytes()[:-40])
+    Path("empty.png").touch()
+    Path("folder.jpg").mkdir()
+    names = ["cut.jpg", "empty.png", "folder.jpg", "https://example.invalid/a.jpg", "x" * 5000, "a\0.jpg"]
+    captions = ["cat, " * 501, "cat " * 2501, {"en": "A dog."}, "A dog.", "", None]
+    rows = [{"image": name, "caption": "A dog."} for name in names] + [
+        {"image": str(dog), "caption": c} for c in captions
+    ]
+    Path("rows.json").write_text(json.dumps(rows))
+    line = ["check", "--file", "rows.json", *flags(sees_a_dog), "--kept", "kept.json", "--out", "page.html", "--json"]
+    records = cli(*line, fails=True).records
+    assert [bool(record["error"]) for record in records] == [True] * 9 + [False] * 3
+    assert [record["ok"] for record in records[9:]] == [True, None, None]
+    assert json.loads(Path("kept.json").read_text()) == [rows[9]]
+
+
+def test_a_job_goes_on_after_a_break_and_redoes_only_what_changed(sees_a_dog, monkeypatch):
+    table, asked, check = six_photos(), [], Checker.check
+    monkeypatch.setattr(
+        Checker, "check", lambda self, photo, *rest: asked.append(photo.stem) or check(self, photo, *rest)
+    )
+    whole = list(fieldmark.check_file(table, **sees_a_dog))
+    assert [(record["row"], record["ok"]) for record in whole] == [(row, row <= 6) for row in range(1, 13)]
+    assert asked == list("012345")
+
+    asked.clear()
+    assert list(islice(fieldmark.check_file(table, kept="kept.csv", **sees_a_dog), 4)) == whole[:4]
+    assert not Path("kept.csv").exists()
+    (journal,) = Path("cache/checks").glob("*/*.jsonl")
+    journal.write_bytes(journal.read_bytes()[:-30])  # the crash cut the last photo's line
+    Image.new("RGB", (40, 30), "blue").save("1.png")
+    assert not next(fieldmark.check_file(table, threshold=1, **sees_a_dog))["ok"]
+
+    asked.clear()
+    assert list(fieldmark.check_file(table, kept="kept.csv", **sees_a_dog)) == whole
+    assert asked == list("1345")
+    assert Path("kept.csv").read_text().splitlines() == table.read_text().splitlines()[:7]
+    assert not journal.parent.exists()
+
+
+@pytest.mark.slow
+def test_two_devices_give_what_one_gives(command, cli, grounder):
+    line = ["check", "--file", six_photos(), "--grounder", grounder, "--tagger", "lexicon", "--device", "cpu", "--json"]
+    two = command(*line, "--devices", "2", FIELDMARK_CACHE="two")
+    assert two.code == 0, two.err
+    assert two.err.count("Running") == 1  # by the first worker: the parent found all done, and loaded no model
+    one = cli(*line).records
+    assert [record["score"] for record in two.records] == pytest.approx([record["score"] for record in one], abs=1e-4)
 
 
 def test_a_run_of_another_kind(cli, trained, checked, dog):
