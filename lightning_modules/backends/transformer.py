@@ -57,7 +57,11 @@ class Transformer:
             self.max_length = self._max_length()
             self.pad_id = self.model.config.pad_token_id = self._choose_pad_id()
             self._protect_from_rounding()
-            self.widths, self.can_pad = ([config.hidden_size] * self.depth, True) if self.can_pack else self._trial()
+            if self.can_pack:
+                self.widths: list[int] = [config.hidden_size] * self.depth
+                self.can_pad = True
+            else:
+                self.widths, self.can_pad = self._trial()
 
     def tokenize(self, questions: list[str], answers: list[str], max_length: int) -> Any:
         options = {"truncation": True, "max_length": max_length, "return_attention_mask": True}
