@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from datamodules.io.errors import InputError
+from datamodules.io.files import read_json
 from datamodules.text.tagger import Tagger, check_tagger
 from fieldmark.api.photos import pretrained_encoder
+from fieldmark.config.compose import compose
 from fieldmark.run_folder import RunFolder
 from lightning_modules.captions.verdicts import CheckedCaption
 
@@ -52,27 +54,51 @@ class CheckerChoice:
             if value:
                 raise InputError(f"A run has its own {name}. Leave out --{name}.")
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether the grounder judges alone, by noun phrases and word lists, with no verifier."""
+        if self.run:
+            return not _has_verifier(RunFolder.open(self.run))
+        return not self.verifier and (bool(self.grounder) or self.tagger == "lexicon")
+
     def load(self, device: str | None) -> CaptionChecker:
         """Pretrained models stay loaded between calls. A run is read each time, since it may have been replaced."""
         if self.run:
-            return _trained(RunFolder.open(self.run), device, self.precision)
+            return load_trained(RunFolder.open(self.run), device, self.precision)
         with _lock:
             return _pretrained(self, device, os.environ.get("FIELDMARK_CACHE"))
 
 
-@lru_cache(maxsize=2)
-def _pretrained(choice: CheckerChoice, device: str | None, cache: str | None) -> CaptionChecker:
-    from lightning_modules.captions.checker import Checker
-
-    return Checker(pretrained_encoder(choice.grounder, device, choice.precision), choice.tagger)
-
-
-def _trained(run: RunFolder, device: str | None, precision: str | None) -> CaptionChecker:
+def load_trained(run: RunFolder, device: str | None, precision: str | None) -> CaptionChecker:
+    """The checker of a finished run of foil/critic or claims/fit."""
     from fieldmark.api.model import check_kind, kind_of
 
-    check_kind(run, kind_of(run), "captions")
+    has_verifier = _has_verifier(run)
+    if not has_verifier:
+        check_kind(run, kind_of(run), "captions")
 
     from lightning_modules.backends.pretrained import pick_device
     from lightning_modules.captions.checker import Checker
+    from lightning_modules.claims.checker import ClaimChecker
 
-    return Checker.load(run.main / "export", pick_device(device), precision)
+    load = ClaimChecker.load if has_verifier else Checker.load
+    return load(run.main / "export", pick_device(device), precision)
+
+
+def _has_verifier(run: RunFolder) -> bool:
+    path = run.main / "export" / "model.json"
+    return path.exists() and read_json(path).get("kind") == "claims"
+
+
+@lru_cache(maxsize=2)
+def _pretrained(choice: CheckerChoice, device: str | None, cache: str | None) -> CaptionChecker:
+    from lightning_modules.backends.pretrained import pick_device
+    from lightning_modules.captions.checker import Checker
+    from lightning_modules.claims.checker import ClaimChecker
+
+    if choice.is_quick:
+        return Checker(pretrained_encoder(choice.grounder, device, choice.precision), choice.tagger)
+    defaults = compose("claims/fit")["model"]
+    verifier = choice.verifier or defaults["verifier"]
+    grounder = choice.grounder or defaults["grounder"]
+    return ClaimChecker.pretrained(pick_device(device), verifier, grounder, choice.precision, choice.tagger)

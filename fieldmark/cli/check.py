@@ -4,6 +4,7 @@ import os
 import sys
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, get_args
@@ -13,11 +14,11 @@ from tqdm import tqdm
 from datamodules.io.errors import InputError
 from datamodules.text.tagger import Tagger
 from fieldmark.api import captions as api
-from fieldmark.api.checkers import DEFAULT_TAGGER
+from fieldmark.api.checkers import DEFAULT_TAGGER, CheckerChoice
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
 from fieldmark.report.verdicts import verdict_line
 from fieldmark.terminal import print_json, say
-from lightning_modules.captions.verdicts import Checked, CheckedRow
+from lightning_modules.captions.verdicts import Checked, CheckedClaim, CheckedPhrase, CheckedRow
 
 FILE_OPTIONS = ("images", "kept", "decisions", "devices")
 LONGEST_NAME = 300  # characters that are printed; an image cell may hold a whole data URL
@@ -45,9 +46,19 @@ def add_commands(commands: Any) -> None:
 
     models = parser.add_argument_group("models")
     models.add_argument("--run", help="a finished run, in place of the pretrained models")
-    models.add_argument("--grounder", metavar="NAME", help="an OWL-ViT's Hugging Face name or folder")
     models.add_argument(
-        "--tagger", choices=get_args(Tagger), default=DEFAULT_TAGGER, help="spaCy's model, or lexicon for none"
+        "--verifier",
+        metavar="NAME",
+        help="the vision-language model that judges each claim: a Hugging Face name or a folder (default: BLIP-VQA)",
+    )
+    models.add_argument(
+        "--grounder", metavar="NAME", help="the OWL-ViT that finds boxes; without --verifier it judges alone, quickly"
+    )
+    models.add_argument(
+        "--tagger",
+        choices=get_args(Tagger),
+        default=DEFAULT_TAGGER,
+        help="spaCy's model; lexicon needs none, and lets the grounder judge alone",
     )
 
 
@@ -64,7 +75,8 @@ def check(arguments: Namespace) -> None:
     if arguments.json:
         return print_json([record])
     _print_verdict(record)
-    _print_parts(record)
+    choice = CheckerChoice(arguments.run, arguments.verifier, arguments.grounder, arguments.tagger)
+    _print_parts(record["phrases"] if choice.is_quick else record["claims"])
     if arguments.out:
         say(f"Picture: {arguments.out}")
 
@@ -78,7 +90,7 @@ def _text_or_path(caption: str) -> str | Path:
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:
-    names = ("threshold", "out", "run", "grounder", "tagger")
+    names = ("threshold", "out", "run", "verifier", "grounder", "tagger")
     return {name: getattr(arguments, name) for name in names} | hardware(arguments)
 
 
@@ -135,8 +147,8 @@ def _print_verdict(record: Checked, lead: str = "") -> None:
         say(record["correction"], lead=f"{lead}  → ")
 
 
-def _print_parts(record: Checked) -> None:
-    for part in record["phrases"]:
+def _print_parts(parts: Sequence[CheckedPhrase | CheckedClaim]) -> None:
+    for part in parts:
         score = "    " if part["score"] is None else f"{part['score']:.2f}"
         box = f" at {[round(edge) for edge in part['box']]}" if part["box"] else ""
         say(f"{part['text']}{box}: {part['verdict']}", lead=f"  {score}  ")

@@ -25,5 +25,9 @@ def checked_panel(record: CheckedCaption, photo: "Photo", side: int) -> Panel:
         box = photo.fractions(phrase["box"]) if phrase["box"] else None
         note = f"→ {phrase['suggestion']}" if phrase["suggestion"] else f"{phrase['score']:.2f}"
         marks.append(Mark(text=phrase["text"], box=box, note=note, wrong=phrase["verdict"] == "doubted"))
+    for claim in record["claims"]:
+        if claim["kind"] == "relation" and claim["verdict"] == "doubted":  # no noun phrase stands for it
+            box = photo.fractions(claim["box"]) if claim["box"] else None
+            marks.append(Mark(text=claim["text"], box=box, note=f"{claim['score']:.2f}", wrong=True))
     text = record["caption"] + (f"\n→ {record['correction']}" if record["correction"] else "")
     return Panel(image=photo.thumbnail(side), heading=verdict_line(record), text=text, marks=marks)

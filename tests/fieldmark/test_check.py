@@ -11,7 +11,9 @@ import fieldmark
 from fieldmark.api.checkers import CheckerChoice
 from lightning_modules.backends.grounder import OwlViT
 from lightning_modules.captions.checker import Checker
+from lightning_modules.claims.checker import BUILT_IN, ClaimChecker
 from tests.caption_standins import show
+from tests.claim_standins import Scripted, tiny_blip
 from tests.standins import write_csv
 
 
@@ -113,6 +115,7 @@ def test_a_file_goes_on_after_bad_rows_and_encodes_each_photo_once(cli, grounder
         (["a.jpg", "gone.txt"], "gone.txt does not exist"),
         (["a.jpg", "A cat.", "--kept", "k.csv"], "--kept goes with --file"),
         (["a.jpg", "A cat.", "--run", "run", "--grounder", "g"], "Leave out --grounder"),
+        (["a.jpg", "A cat.", "--run", "run", "--verifier", "v"], "Leave out --verifier"),
         (["--file", "g.csv", "--kept", "g.csv"], "the input itself"),
         (["--file", "g.csv", "--kept", "k.json"], "like kept.csv"),
         (["--file", "g.csv", "--out", "page.png"], "ends in .html"),
@@ -181,6 +184,43 @@ def test_a_job_goes_on_after_a_break_and_redoes_only_what_changed(sees_a_dog, mo
     assert asked == list("1345")
     assert Path("kept.csv").read_text().splitlines() == table.read_text().splitlines()[:7]
     assert not journal.parent.exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "is_quick"),
+    [
+        ({}, False),
+        ({"verifier": "v", "grounder": "g"}, False),
+        ({"grounder": "g"}, True),
+        ({"tagger": "lexicon"}, True),
+        ({"run": Path(__file__).parents[1] / "fixtures/format-1/captions-run"}, True),
+    ],
+)
+def test_which_options_choose_the_quick_path(options, is_quick, spacy_model):
+    assert CheckerChoice(**options).is_quick == is_quick
+
+
+def test_by_default_a_verifier_judges_each_claim(cli, dog, spacy_model, monkeypatch, tmp_path):
+    monkeypatch.setenv("FIELDMARK_CACHE", str(tmp_path / "cache"))
+    scripted = ClaimChecker(Scripted(absent=["chas"]), json.loads(BUILT_IN.read_text())["weights"])
+    monkeypatch.setattr(ClaimChecker, "pretrained", lambda *_: scripted)
+    assert cli("check", dog, "A dog sleeps.").out.startswith("Supported")
+    headline, *claims = cli("check", dog, "A dog chases a ball.", "--out", "picture.png").out.splitlines()
+    assert headline.startswith("Doubted") and "“chases”" in headline
+    assert [line.endswith("doubted") for line in claims if "chas" in line] == [True]
+
+
+def test_both_paths_give_the_same_fields(cli, grounder, spacy_model):
+    def fields(record):
+        return {key: set(value[0]) if isinstance(value, list) else None for key, value in record.items()}
+
+    line = ["check", "--file", six_photos(), "--grounder", grounder, "--json"]
+    quick = cli(*line).records
+    verified = cli(*line, "--verifier", tiny_blip(Path("blip").resolve()), "--out", "page.html").records
+    assert [record["score"] for record in quick] != [record["score"] for record in verified]
+    assert fields(quick[0]) == fields(verified[0])
+    assert fields(quick[0])["claims"] == {"text", "kind", "span", "score", "verdict", "box"}
+    assert fields(quick[0])["sentences"] == {"text", "span", "score", "ok"}
 
 
 @pytest.mark.slow
