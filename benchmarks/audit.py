@@ -17,8 +17,8 @@ from datamodules.qa.splits import flip_labels, keep_questions
 from fieldmark.config.compose import compose
 from lightning_modules.backends.pair_cache import cached_features
 from lightning_modules.backends.pair_encoder import Encoded, pinned
-from lightning_modules.qa.audit import project
-from lightning_modules.qa.suspicion import judge
+from lightning_modules.qa.extensions.audit import project
+from lightning_modules.qa.extensions.suspicion import judge
 
 PEER_C = (0.001, 0.01, 1.0)  # cleanlab is credited with whichever of these classifiers does best on each draw
 

@@ -7,7 +7,7 @@ import torch
 from benchmarks.tables import difference, measured, metric, print_table, spread
 from fieldmark.compare import Group
 from fieldmark.run_folder import RunFolder
-from lightning_modules.qa.metrics import average_precision, mean_over_questions
+from lightning_modules.qa.evaluation.ranking import average_precision, mean_over_questions
 
 
 def evidence_map(run: RunFolder, *, shuffled: bool) -> float:

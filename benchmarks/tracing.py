@@ -1,7 +1,8 @@
 """Each tracer and each control, with 10% of the training labels flipped."""
 
-from benchmarks.tables import measured, metric, print_table
 from lightning_modules.qa.stages.tracing import FIGURES, NAMES
+
+from benchmarks.tables import measured, metric, print_table
 
 
 def main() -> None:

@@ -15,8 +15,8 @@ from benchmarks.speed.race import race, summary
 from benchmarks.tables import SEEDS, print_table
 from datamodules.qa.pairs import Pair
 from datamodules.qa.splits import flip_labels
-from lightning_modules.qa.audit import project
-from lightning_modules.qa.suspicion import judge
+from lightning_modules.qa.extensions.audit import project
+from lightning_modules.qa.extensions.suspicion import judge
 
 
 def labels_of(pairs: list[Pair]) -> np.ndarray:

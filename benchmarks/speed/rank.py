@@ -17,7 +17,7 @@ from benchmarks.tables import RUNS, measured, print_table
 from datamodules.qa.pairs import Pair, question_numbers, read_pairs
 from datamodules.qa.splits import keep_questions
 from fieldmark.run_folder import RunFolder
-from lightning_modules.qa.metrics import average_precision, mean_over_questions
+from lightning_modules.qa.evaluation.ranking import average_precision, mean_over_questions
 from lightning_modules.qa.predictor import QAPredictor
 
 HEATS = 3  # each has a third of the questions

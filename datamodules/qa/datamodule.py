@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,62 +11,82 @@ from typing import Annotated, Any
 import torch
 from lightning import LightningDataModule
 from pydantic import Field, PositiveInt
+from torch import Tensor
 from torch.utils.data import DataLoader
 
+from datamodules.io.defaults import defaults
 from datamodules.io.errors import InputError
 from datamodules.qa.faq import Bank, with_negatives
 from datamodules.qa.pairs import Columns, Format, Pair, by_question, question_numbers, read_pairs
 from datamodules.qa.published import PUBLISHED, how_to_get
-from datamodules.qa.review import read_corrections
-from datamodules.qa.splits import Keep, fingerprint, flip_labels, hold_out, keep_questions, thin_out
+from datamodules.qa.review import read_reviewed
+from datamodules.qa.splits import Keep, fingerprint, flip_labels, hold_out, keep_questions, plain_text, thin_out
 from datamodules.sampling import epoch_sampler
 
 log = logging.getLogger(__name__)
 
 SPLITS = ("train", "dev", "test")
 SCORING_BATCH = 256
+DEFAULTS = defaults("qa/_base", "data")
 
 
+@dataclass
 class Batch:
-    def __init__(self, pairs: list[Pair], ids: list[int], questions: list[int]) -> None:
-        self.pairs = pairs
-        self.ids = torch.tensor(ids)  # positions in `QADataModule.pairs`; the sampler may repeat one to pad a shard
-        self.questions = torch.tensor(questions)
-        self.labels = torch.tensor([pair.label for pair in pairs], dtype=torch.float32)
+    pairs: list[Pair]  # the text, for an encoder that is fine-tuned
+    ids: Tensor  # (rows,): positions in `QADataModule.pairs`; the sampler may repeat one to pad a shard
+    questions: Tensor  # (rows,): each row's question, by its number in the split
+    labels: Tensor  # (rows,)
 
     def to(self, device: torch.device, **_: Any) -> "Batch":
-        self.ids, self.questions, self.labels = self.ids.to(device), self.questions.to(device), self.labels.to(device)
-        return self
+        return Batch(self.pairs, self.ids.to(device), self.questions.to(device), self.labels.to(device))
 
 
 class QADataModule(LightningDataModule):
-    """Train, dev and test pairs. The arguments are described in experiments/qa/_base.yaml."""
+    """Tables of question, candidate answer and label, as batches for `MemoryQA`.
+
+    Args:
+        train: The training file. One that gives each question its right answer, and no label, is read as an FAQ.
+        dev: The file that picks the best epoch. Without one, its questions are cut from `train`.
+        test: Likewise, for the final scores.
+        columns: The files' names for `question`, `answer`, `label` and `question_id`, where they are not usual ones.
+        format: `auto`, or `asnq`, where labels run from 1 to 4 and only 4 is a positive.
+        keep: The questions to keep: `all`, those `answered` correctly by a candidate, or those with `mixed` labels.
+        hold_out: The share of the questions in each split that is cut from `train`.
+        corrections: A reviewed sheet from `fieldmark audit --out`.
+        flip: The share of the training labels to turn over, as in the paper's section 3.2.
+        list_size: A question's candidates are trained on in lists of at most this many; 1 shuffles rows.
+        batch_size: Lists in a batch, on each device.
+        seed: For the order of the batches, and the labels that are turned.
+        negatives: Wrong answers mined for each question of an FAQ.
+        max_candidates: Train on at most this many of each question's candidates.
+    """
 
     def __init__(
         self,
-        train: Path,
-        dev: Path | None = None,
-        test: Path | None = None,
+        train: Path | str,
+        dev: Path | str | None = DEFAULTS["dev"],
+        test: Path | str | None = DEFAULTS["test"],
         columns: Columns | None = None,
-        format: Format = "auto",
-        keep: Keep = "all",
-        hold_out: Annotated[float, Field(gt=0, lt=0.5)] = 0.15,
-        corrections: Path | None = None,
-        flip: Annotated[float, Field(ge=0, lt=0.5)] = 0.0,
-        list_size: PositiveInt = 64,
-        batch_size: PositiveInt = 32,
-        seed: int = 0,
-        negatives: PositiveInt = 8,
-        max_candidates: Annotated[int, Field(ge=2)] | None = None,
+        format: Format = DEFAULTS["format"],
+        keep: Keep = DEFAULTS["keep"],
+        hold_out: Annotated[float, Field(gt=0, lt=0.5)] = DEFAULTS["hold_out"],
+        corrections: Path | str | None = DEFAULTS["corrections"],
+        flip: Annotated[float, Field(ge=0, lt=0.5)] = DEFAULTS["flip"],
+        list_size: PositiveInt = DEFAULTS["list_size"],
+        batch_size: PositiveInt = DEFAULTS["batch_size"],
+        seed: int = DEFAULTS["seed"],
+        negatives: PositiveInt = DEFAULTS["negatives"],
+        max_candidates: Annotated[int, Field(ge=2)] | None = DEFAULTS["max_candidates"],
     ) -> None:
         super().__init__()
-        self.files = {"train": train, "dev": dev, "test": test}
+        self.files = {name: _as_path(file) for name, file in zip(SPLITS, (train, dev, test), strict=True)}
         self.columns, self.format, self.keep, self.hold_out = columns, format, keep, hold_out
-        self.corrections, self.flip, self.seed = corrections, flip, seed
+        self.corrections, self.flip, self.seed = _as_path(corrections), flip, seed
         self.list_size, self.batch_size, self.negatives = list_size, batch_size, negatives
         self.max_candidates = max_candidates
         self.splits: dict[str, list[Pair]] = {}
         self.flipped: list[int] = []  # positions in train
+        self.is_public = False  # whether its rows may go to W&B unasked
 
     def provenance(self) -> dict[str, Any]:
         self.setup("fit")
@@ -82,19 +102,20 @@ class QADataModule(LightningDataModule):
         return len(self.splits["train"])
 
     def setup(self, stage: str) -> None:
-        if self.splits:
+        if ("test" if stage == "test" else "train") in self.splits:
             return
         splits = self.read_splits(stage)
         for name, pairs in splits.items():
             _check_split(name, pairs, self.files[name] or self.files["train"])
+        _warn_of_overlap(splits)
         self.splits = splits
         self.pairs: list[Pair] = []
-        self.questions: list[int] = []
         self.ids: dict[str, range] = {}
         for name, pairs in self.splits.items():
             self.ids[name] = range(len(self.pairs), len(self.pairs) + len(pairs))
             self.pairs += pairs
-            self.questions += question_numbers(pairs)
+        self.questions = torch.tensor([number for pairs in splits.values() for number in question_numbers(pairs)])
+        self.labels = torch.tensor([pair.label for pair in self.pairs], dtype=torch.float32)
 
     def read_splits(self, stage: str) -> dict[str, list[Pair]]:
         # Testing on a file of its own needs no training file, so a run can be tested after it has been moved.
@@ -139,7 +160,7 @@ class QADataModule(LightningDataModule):
         """Only training labels change, so that runs before and after cleaning are tested alike."""
         if not self.corrections:
             return given
-        labels = read_corrections(self.corrections, whole_file)
+        labels = {pair.key: pair.label for pair in read_reviewed(self.corrections, whole_file, strict=True)}
         train = [replace(pair, label=labels.get(pair.key, pair.label)) for pair in given]
         changed = sum(new.label != old.label for new, old in zip(train, given, strict=True))
         outside = len(labels.keys() - {pair.key for pair in train})
@@ -160,7 +181,7 @@ class QADataModule(LightningDataModule):
 
     def _collate(self, lists: Sequence[list[int]]) -> Batch:
         ids = [i for members in lists for i in members]
-        return Batch([self.pairs[i] for i in ids], ids, [self.questions[i] for i in ids])
+        return Batch([self.pairs[i] for i in ids], torch.tensor(ids), self.questions[ids], self.labels[ids])
 
     def _scoring(self, ids: Sequence[int]) -> DataLoader[Any]:
         rows: Any = [[i] for i in sorted(ids, key=lambda i: self.pairs[i].by_length)]
@@ -182,6 +203,20 @@ class QADataModule(LightningDataModule):
 
 
 _say_once = cache(partial(log.info, "%s"))  # every stage has a DataModule of its own
+
+
+def _as_path(file: Path | str | None) -> Path | None:
+    return Path(file).expanduser() if file else None
+
+
+def _warn_of_overlap(splits: Mapping[str, Sequence[Pair]]) -> None:
+    questions = {name: set(map(plain_text, {pair.question for pair in pairs})) for name, pairs in splits.items()}
+    for name in ("dev", "test"):
+        if shared := questions.get("train", set()) & questions.get(name, set()):
+            log.warning(
+                f"{len(shared):,} of {len(questions[name]):,} {name} questions are also in train, "
+                f"so the {name} scores may be too high."
+            )
 
 
 def _check_split(name: str, pairs: Sequence[Pair], path: Path | None) -> None:

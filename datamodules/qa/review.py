@@ -1,11 +1,12 @@
 """The review sheet: suspect labels go out, a person's corrections come back."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from datamodules.io.errors import InputError
-from datamodules.io.tables.read import plain_name, read_table
+from datamodules.io.tables.read import Table, plain_name, read_table
 from datamodules.io.tables.sheet import unguard, write_sheet
 from datamodules.qa.pairs import Pair, parse_label
 
@@ -38,31 +39,41 @@ def write_review(path: Path, suspects: Sequence[Mapping[str, Any]]) -> None:
     write_sheet(path, COLUMNS, [[line[column] for column in COLUMNS] for line in lines])
 
 
-def read_corrections(path: Path, pairs: Sequence[Pair]) -> dict[str, int]:
-    """The reviewer's label by `Pair.key`. Rows are matched by content, so either file may have been sorted."""
-    table = read_table(path, lambda cells: "correctedlabel" in map(plain_name, cells))
+def is_review(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in (".csv", ".xlsx") and _read(path).has_header
+
+
+def read_reviewed(path: Path, pairs: Sequence[Pair], *, strict: bool = False) -> list[Pair]:
+    """The reviewed rows with their new labels. They are matched to `pairs` by content, so either may have been sorted.
+
+    A row that matches none is taken as the sheet has it or, if `strict`, refused.
+    """
+    table = _read(path)
     column = {plain_name(name): name for name in table.columns}
     if not {"question", "answer", "correctedlabel"} <= column.keys():
         raise InputError(f"{path} is not a review sheet: it needs the columns question, answer and corrected_label.")
-    keys = {_fingerprint(pair): pair.key for pair in pairs}
-    corrections: dict[str, int] = {}
+    known = {_fingerprint(pair): pair for pair in pairs}
+    reviewed: dict[str, Pair] = {}
     for row in table.rows:
         cells = {plain: row.cells[name] for plain, name in column.items()}
-        if not cells["correctedlabel"]:
+        if not (text := cells["correctedlabel"]):
             continue
-        label = parse_label(cells["correctedlabel"])
-        if label is None:
-            raise table.error(
-                row, f"corrected_label '{cells['correctedlabel'][:40]}' is not 0/1, true/false or yes/no."
-            )
-        as_written = Pair(row.number, unguard(cells["question"]), unguard(cells["answer"]))
-        key = keys.get(_fingerprint(as_written)) or keys.get(cells.get("fingerprint", ""))
-        if key is None:
+        if (label := parse_label(text)) is None:
+            raise table.error(row, f"corrected_label '{text[:40]}' is not 0/1, true/false or yes/no.")
+        number = int(cells["row"]) if cells.get("row", "").isdecimal() else row.number
+        as_written = Pair(number, unguard(cells["question"]), unguard(cells["answer"]))
+        match = known.get(_fingerprint(as_written)) or known.get(cells.get("fingerprint", ""))
+        if strict and not match:
             raise table.error(row, "this pair is not in the training file. Empty its corrected_label to skip it.")
-        if corrections.setdefault(key, label) != label:
+        pair = replace(match or as_written, label=label)
+        if reviewed.setdefault(pair.key, pair).label != label:
             raise table.error(row, "the same pair has another corrected_label higher up.")
-    if not corrections:
+    if not reviewed:
         raise InputError(
             f"{path} holds no corrections. Put 0 or 1 under corrected_label in the rows you have reviewed."
         )
-    return corrections
+    return list(reviewed.values())
+
+
+def _read(path: Path) -> Table:
+    return read_table(path, lambda cells: "correctedlabel" in map(plain_name, cells))

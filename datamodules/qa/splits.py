@@ -60,6 +60,11 @@ def flip_labels(pairs: Sequence[Pair], rate: float, seed: int) -> list[Pair]:
     return [replace(pair, label=int(not pair.label)) if i in chosen else pair for i, pair in enumerate(pairs)]
 
 
+def plain_text(text: str) -> str:
+    """What two copies of a text share, whatever their case and spacing."""
+    return " ".join(text.casefold().split())
+
+
 def fingerprint(pairs: Sequence[Pair]) -> str:
     """A hash of the rows and their labels, whatever the file's layout and order."""
     return digest(sorted((pair.question, pair.answer, pair.label) for pair in pairs))

@@ -4,17 +4,19 @@ import math
 import mmap
 import random
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from pydantic import PositiveInt
 from torch.utils.data import DataLoader
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest, existing, file_digest, seed_from
 from datamodules.qa.datamodule import Batch, QADataModule
-from datamodules.qa.pairs import ASNQ_HINT, ASNQ_LABELS, LABELS, Format, Pair, parse_label
+from datamodules.qa.pairs import ASNQ_HINT, ASNQ_LABELS, LABELS, Format, Pair, parse_label, question_numbers
 from datamodules.qa.splits import keep_questions
 from datamodules.sampling import epoch_sampler
 
@@ -88,7 +90,6 @@ class StreamedQADataModule(QADataModule):
 
     def read_splits(self, stage: str) -> dict[str, list[Pair]]:
         self.mapped, dev = (MappedPairs(self.present(path), self.format) for path in (self.train_file, self.dev_file))
-        self.is_public = False
         kept = random.Random(0).sample(range(len(self.mapped)), min(self.evidence, len(self.mapped)))
         answered = sorted({pair.question for pair in dev if pair.label}, key=digest)[: 2 * self.held_questions]
         split_of = {question: ("dev", "test")[place % 2] for place, question in enumerate(answered)}
@@ -107,4 +108,13 @@ class StreamedQADataModule(QADataModule):
         rows, start = len(self.mapped), numbers[0] * self.batch_size
         stride = next(n for n in range(int(0.618 * rows) + 1, 2 * rows + 1) if math.gcd(n, rows) == 1)
         places = [(i * stride + seed_from(self.seed)) % rows for i in range(start, min(start + self.batch_size, rows))]
-        return Batch([self.mapped[place] for place in places], places, list(range(len(places))))
+        pairs = [self.mapped[place] for place in places]
+        questions = [self._kept_questions.get(pair.question, -1 - i) for i, pair in enumerate(pairs)]
+        labels = torch.tensor([pair.label for pair in pairs], dtype=torch.float32)
+        return Batch(pairs, torch.tensor(places), torch.tensor(questions), labels)
+
+    @cached_property
+    def _kept_questions(self) -> dict[str, int]:
+        """The numbers of the evidence's questions, so that a row's own question can be left out of its vote."""
+        kept = self.splits["train"]
+        return {pair.question: number for pair, number in zip(kept, question_numbers(kept), strict=True)}

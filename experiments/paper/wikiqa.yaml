@@ -45,6 +45,7 @@ stages:
     model:
       start_from: transfer
       encoder: ${model.encoder}
+      head: ${model.head}
       components: ${model.components}
       cells: ${model.cells}
       epsilon: ${model.epsilon}

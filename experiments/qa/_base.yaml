@@ -26,17 +26,31 @@ model:
     train_layers: 0     # fine-tune this many last layers, or all
     partner: null       # a second frozen encoder: its features join these, and the two logits are averaged
     partner_revision: null
+  head: vote            # the score is the weighted labels of training rows; or paper, which is eq. 6
   components: 256       # x is the features on this many principal components; 0 leaves them as they are
-  cells: 16             # K; 0 is the baseline without memory
+  cells: 16             # K; with 0 there is no memory, and the vote reads every row
   epsilon: 0.02         # the largest share of a cell that one row can overwrite (eq. 3)
   addressing: cosine    # or dot: eq. 1 as printed
   temperature: 0.5      # divides eq. 1's similarities
   revive_after: 100     # move a cell that none of this many × K rows has picked; 0 never does
-  shortcut: true        # add a reranker's own logit to eq. 6
+  voters: 64            # the vote: the most rows that vote, half of them correct and half wrong
+  probes: 3             # the vote: the cells that a query reads; more, if these cannot supply the voters
+  power: 5.0            # the vote: a weight falls as the squared distance to this power
+  separation: 0.3       # the vote: how far apart its metric puts likely and unlikely answers, beside their kind
+  shortcut: true        # the paper's head: add a reranker's own logit to eq. 6
   listwise: 0.25        # the weight of a softmax loss over each question's candidates
   l2: 300.0             # the penalty on the head's weights, divided by the number of training rows
   lr: 0.01
   encoder_lr: 2.0e-5
+
+implies:
+  model.shortcut: {model.head: paper}
+  model.voters: {model.head: vote}
+  model.probes: {model.head: vote}
+  model.power: {model.head: vote}
+  model.separation: {model.head: vote}
+
+plots: [memory/rows_read]
 
 stages:
   features:

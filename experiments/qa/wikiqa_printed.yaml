@@ -7,6 +7,7 @@ data:
   batch_size: 256
 
 model:
+  head: paper
   components: 0
   addressing: dot
   temperature: 1.0

@@ -23,7 +23,7 @@ def audit(
     from lightning_modules.backends.pair_cache import cached_features
     from lightning_modules.backends.pair_encoder import pinned, report_cut
     from lightning_modules.backends.pretrained import pick_device
-    from lightning_modules.qa import audit as auditing
+    from lightning_modules.qa.extensions import audit as auditing
 
     settings = compose("qa/custom", complete=False)["model"]["encoder"]
     settings |= {"name": encoder or settings["name"], "precision": precision or settings["precision"]}

@@ -9,10 +9,13 @@ class Row(TypedDict):
     answer: str
     label: int | None
     mined: NotRequired[bool]
+    taught: NotRequired[bool]
 
 
 class Evidence(Row):
     similarity: float
+    weight: NotRequired[float]  # under the vote
+    distance: NotRequired[float]
 
 
 class Ranked(Row):
@@ -49,6 +52,19 @@ class Suspect(Row):
     conflict: bool
     reason: str
     disagreeing: list[Row]
+
+
+class Taught(TypedDict):
+    """The numbers, from 1, of the given rows that had each outcome. One that was there already is in none."""
+
+    added: list[int]
+    corrected: list[int]
+    forgotten: list[int]
+
+
+class ChangedDecision(Row):
+    score_before: float
+    score: float
 
 
 class Grounded(TypedDict):

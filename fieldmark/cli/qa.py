@@ -1,4 +1,4 @@
-"""The commands of evidence-memory QA: rank, trace and audit."""
+"""The commands of evidence-memory QA: rank, trace, teach and audit."""
 
 from argparse import Namespace
 from itertools import groupby
@@ -9,37 +9,43 @@ import fieldmark
 from datamodules.io.tables.sheet import check_new_sheet
 from datamodules.qa.review import write_review
 from fieldmark.api.records import Ranked
+from fieldmark.api.taught_run import check_new_run
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
+from fieldmark.report.models import qa_cards as cards
+from fieldmark.run_folder import RunFolder
 from fieldmark.terminal import print_json, print_section, say
-from lightning_modules.qa import cards
 
 TRACERS = "influence (default), cell (the paper's), neighbours, random, random_positive, same_suspects, dealt_suspects"
 LISTED = 20
 
 
 def add_commands(commands: Any) -> None:
-    ranking, tracing, auditing = (add_command(commands, each.__name__, each) for each in (rank, trace, audit))
-    for parser in (ranking, tracing):
+    functions = rank, trace, teach, audit
+    ranking, tracing, teaching, auditing = (add_command(commands, each.__name__, each) for each in functions)
+    for parser in (ranking, tracing, teaching):
         parser.add_argument("run", metavar="RUN", help="a finished QA run's folder")
-    for parser in (ranking, auditing):
+    for parser in (ranking, teaching, auditing):
         parser.add_argument("file", metavar="FILE", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx")
         parser.add_argument(
             "--columns", type=columns, metavar="question=NAME,…", help="also answer, label, question_id"
         )
+    for parser in (ranking, auditing):
         parser.add_argument(
             "--format", choices=["auto", "asnq"], default="auto", help="asnq: only label 4 is a positive"
         )
     ranking.add_argument("--top", type=count, default=3, metavar="N", help="answers shown a question (default 3)")
-    ranking.add_argument("--evidence", type=count, default=3, metavar="N", help="training rows an answer (default 3)")
+    ranking.add_argument("--evidence", type=count, default=3, metavar="N", help="voters shown; 64 is all (default 3)")
     ranking.add_argument("--answers", metavar="FAQ", help="search this bank; FILE then holds only questions")
     ranking.add_argument("--shortlist", type=count, default=30, metavar="N", help="answers reranked (default 30)")
     ranking.add_argument("--threshold", type=float, help="say 'no answer' below this score (default: chosen on dev)")
     tracing.add_argument("--method", default="influence", help=TRACERS)
     tracing.add_argument("--top", type=count, default=3, metavar="N", help="training rows an error (default 3)")
+    teaching.add_argument("--out", type=Path, required=True, metavar="NEW", help="a new folder for the taught run")
+    teaching.add_argument("--forget", action="store_true", help="remove FILE's rows, with their vectors")
     auditing.add_argument("--top", type=count, metavar="N", help=f"rows listed (default {LISTED}; a sheet has more)")
     auditing.add_argument("--out", type=Path, metavar="SHEET", help="write a .csv or .xlsx sheet to review")
     auditing.add_argument("--encoder", help="a Hugging Face name or folder (default: that of qa/custom)")
-    for parser in (ranking, tracing, auditing):
+    for parser in (ranking, tracing, teaching, auditing):
         add_inference_options(parser)
 
 
@@ -85,7 +91,25 @@ def trace(arguments: Namespace) -> None:
     records = fieldmark.load(arguments.run, **hardware(arguments)).trace(method=arguments.method, top=arguments.top)
     if arguments.json:
         return print_json(records)
-    print_section(cards.traced(f"Dev errors: {len(records)}, the strongest link to training rows first", records))
+    title = f"Dev errors: {len(records)}, the strongest link to training rows first"
+    print_section(cards.traced(title, records, with_weak=arguments.method != "influence"))
+
+
+def teach(arguments: Namespace) -> None:
+    """add rows to a run's evidence, correct them or forget them, with no training"""
+    check_new_run(arguments.out, RunFolder.open(arguments.run))
+    model = fieldmark.load(arguments.run, **hardware(arguments))
+    rows = (model.forget if arguments.forget else model.teach)(arguments.file, columns=arguments.columns)
+    changed = model.save(arguments.out)
+    if arguments.json:
+        return print_json(changed)
+    if arguments.forget:
+        say(f"Rows forgotten: {len(rows['forgotten']):,}. The new run is {arguments.out}")
+    else:
+        say(
+            f"Rows added: {len(rows['added']):,}; corrected: {len(rows['corrected']):,}. The new run is {arguments.out}"
+        )
+    print_section(cards.changed(f"Dev decisions that changed: {len(changed):,}", changed))
 
 
 def audit(arguments: Namespace) -> None:

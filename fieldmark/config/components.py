@@ -13,9 +13,9 @@ from lightning_modules.sections import Section
 BUILT_IN = {
     "qa.pairs": "datamodules.qa.datamodule.QADataModule",
     "qa.stream": "datamodules.qa.stream.StreamedQADataModule",
-    "qa.features": "lightning_modules.qa.stages.features.FillCache",
+    "qa.features": "lightning_modules.qa.features.FillCache",
     "qa.ranker": "lightning_modules.qa.module.MemoryQA",
-    "qa.tracing": "lightning_modules.qa.stages.tracing.TracingStudy",
+    "qa.tracing": "lightning_modules.qa.evaluation.tracing_study.TracingStudy",
     "faq.rows": "datamodules.faq.datamodule.FAQDataModule",
     "faq.vote": "lightning_modules.faq.module.MemoryFAQ",
     "vision.features": "lightning_modules.vision.stage.FillScenes",
@@ -33,6 +33,7 @@ BUILT_IN = {
 # For a module's class, the function that makes its report's sections from the finished module.
 REPORTS = {
     BUILT_IN["qa.ranker"]: "fieldmark.report.models.qa.sections",
+    BUILT_IN["qa.tracing"]: "fieldmark.report.models.tracing.sections",
     BUILT_IN["faq.vote"]: "fieldmark.report.models.faq.sections",
     BUILT_IN["explain.select"]: "fieldmark.report.models.explain.sections",
     BUILT_IN["captions.critic"]: "fieldmark.report.models.captions.sections",

@@ -1,225 +1,273 @@
-"""The stage that trains, tests and exports the evidence-memory ranker."""
+"""The LightningModule of evidence-memory QA."""
 
 import logging
 import random
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, cast
 
 import torch
-from lightning import LightningModule
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torchmetrics import MetricCollection
-from torchmetrics.utilities.distributed import gather_all_tensors
 
-from datamodules.io.errors import InputError
+from datamodules.io.defaults import defaults
+from datamodules.io.errors import InputError, suggest
 from datamodules.io.files import seed_from
-from datamodules.io.progress import progress
 from datamodules.qa.datamodule import Batch, QADataModule
 from datamodules.qa.stream import StreamedQADataModule
-from lightning_modules.backends.pair_cache import cached_features
 from lightning_modules.backends.pair_encoder import Encoded, EncoderSettings, PairEncoder, members, pinned, report_cut
-from lightning_modules.evidence.memory import Addressing, Write
-from lightning_modules.qa.head import Head, ranking_loss
-from lightning_modules.qa.metrics import MAP, MRR, PrecisionAt1
-from lightning_modules.qa.predictor import QAPredictor, Rows
-from lightning_modules.qa.results import write_results
+from lightning_modules.evidence.memory import Addressing, Write, cell_usage
+from lightning_modules.evidence.writing import commit_writes, gather
+from lightning_modules.qa.evaluation.metrics import ranking_metrics
+from lightning_modules.qa.evaluation.results import CONTROLS, QAResults, control_logits
+from lightning_modules.qa.extensions.vote_head import VoteHead
+from lightning_modules.qa.head import Head
+from lightning_modules.qa.predictor import QAPredictor
+from lightning_modules.qa.rows import Rows
+from lightning_modules.qa.settings import HEADS, HeadName, HeadSettings, QASettings, build_head
+from lightning_modules.qa.vectors import CachedVectors, LiveVectors, Vectors
 from lightning_modules.schedule import warm_up_then_fall
+from lightning_modules.stage import StageModule
 
 log = logging.getLogger(__name__)
 
-START_SAMPLE = 4096  # training rows that the projection is fitted to
+DEFAULTS = defaults("qa/_base", "model")
+SAMPLE = 4096  # training rows that the projection is fitted to, and that vote in an epoch of training
 SCALAR_LR = 0.02  # the bias and the shortcut have a long way to go, and cannot overfit
 
 
-class MemoryQA(LightningModule):
-    """The arguments are described in experiments/qa/_base.yaml."""
+class MemoryQA(StageModule):
+    """Ranks a question's candidate answers. Train it on a `QADataModule`.
+
+    It logs MAP, MRR and P@1 as `dev/map`, `test/mrr`, `test/p_at_1` and so on, and controls as `test/zero_shot/map`.
+
+    Args:
+        encoder: The keys under `model.encoder` in experiments/qa/_base.yaml that you change, as in `{"name": "…"}`.
+        components: The paper's x is the encoder's features on this many principal components; 0 leaves them alone.
+        cells: K, the number of memory cells; 0 is no memory, under which the vote reads every row.
+        epsilon: ε in eq. 3, the largest share of a cell that one row can overwrite.
+        addressing: How eq. 1 compares x with a cell: `cosine`, or `dot` as printed.
+        temperature: Divides eq. 1's similarities.
+        revive_after: Move a cell that none of `revive_after` * K rows has picked; 0 never does.
+        shortcut: Add a reranker's own logit to eq. 6. Giving it selects the paper's head.
+        listwise: The weight of a softmax loss over each question's candidates.
+        l2: The penalty on the head's weights, before it is divided by the number of training rows.
+        lr: The head's learning rate.
+        encoder_lr: The encoder's, if it is fine-tuned.
+        start_from: An earlier stage, or its folder, whose fine-tuned encoder this one starts from.
+        head: `vote`, where the score is the weighted labels of training rows, or `paper`, which is eq. 6.
+        voters: The most rows that vote, half of them correct and half wrong.
+        probes: The cells whose rows a query reads.
+        power: A voter's weight falls as its squared distance to this power.
+        separation: How far apart the vote's metric puts likely and unlikely answers, beside their kind.
+    """
+
+    head: Head
+    vectors: Vectors
 
     def __init__(
         self,
-        encoder: EncoderSettings,
-        components: NonNegativeInt,
-        cells: NonNegativeInt,
-        epsilon: Annotated[float, Field(gt=0, le=1)],
-        addressing: Addressing,
-        temperature: PositiveFloat,
-        revive_after: NonNegativeInt,
-        shortcut: bool,
-        listwise: NonNegativeFloat,
-        l2: NonNegativeFloat,
-        lr: PositiveFloat,
-        encoder_lr: PositiveFloat,
+        encoder: EncoderSettings = DEFAULTS["encoder"],
+        components: NonNegativeInt = DEFAULTS["components"],
+        cells: NonNegativeInt = DEFAULTS["cells"],
+        epsilon: Annotated[float, Field(gt=0, le=1)] = DEFAULTS["epsilon"],
+        addressing: Addressing = DEFAULTS["addressing"],
+        temperature: PositiveFloat = DEFAULTS["temperature"],
+        revive_after: NonNegativeInt = DEFAULTS["revive_after"],
+        shortcut: bool | None = None,
+        listwise: NonNegativeFloat = DEFAULTS["listwise"],
+        l2: NonNegativeFloat = DEFAULTS["l2"],
+        lr: PositiveFloat = DEFAULTS["lr"],
+        encoder_lr: PositiveFloat = DEFAULTS["encoder_lr"],
         start_from: str | None = None,
+        head: HeadName | None = None,
+        voters: Annotated[int, Field(ge=2, le=64)] = DEFAULTS["voters"],
+        probes: PositiveInt = DEFAULTS["probes"],
+        power: Annotated[float, Field(gt=0, le=30)] = DEFAULTS["power"],
+        separation: PositiveFloat = DEFAULTS["separation"],
     ) -> None:
         super().__init__()
+        encoder = DEFAULTS["encoder"] | encoder
+        head = head or (DEFAULTS["head"] if shortcut is None else "paper")
+        shortcut = DEFAULTS["shortcut"] if shortcut is None else shortcut
         self.save_hyperparameters(logger=False)
+        if head not in HEADS:
+            raise InputError(f"Unknown head '{head}'. {suggest(head, HEADS)}")
         if start_from and encoder["train_layers"] != "all":
             raise InputError("start_from hands on a whole fine-tuned encoder. Set encoder.train_layers=all.")
-        self.settings = pinned(encoder)
-        self.encoder = PairEncoder(self.settings) if encoder["train_layers"] else None
-        self.predicted: list[tuple[Tensor, ...]] = []
-        self.cut: list[Tensor] = []
+        self.reads = (start_from,) if start_from else ()
+        self.encoder_settings = pinned(encoder)
+        self.encoder = PairEncoder(self.encoder_settings) if encoder["train_layers"] else None
+        self.head_settings: HeadSettings | None = None  # known with the width of the encoder's features
         self.is_restored = False
-        self.scores: dict[str, Tensor] = {}
-        self.summary: dict[str, float] = {}
-        self.dev_metrics = _ranking_metrics("dev/")
-        self.test_metrics = nn.ModuleDict({"model": _ranking_metrics("test/")})
-        for control in ("zero_shot", "memory_off", "random_order"):
-            self.test_metrics[control] = _ranking_metrics(f"test/{control}/")
+        self.dev_metrics = ranking_metrics("dev/")
+        self.test_metrics = nn.ModuleDict({"model": ranking_metrics("test/")})
+        self.test_metrics.update({name: ranking_metrics(f"test/{name}/") for name in CONTROLS})
+        self.write: Write | None = None  # of the batch in training
+        self.writes_by_cell = torch.zeros(cells)  # in this epoch, on all ranks
+        self.cut: list[Tensor] = []
+        self.test_scores: dict[str, float] = {}
+        self.predicted: list[tuple[Tensor, ...]] = []
+        self.results: QAResults | None = None
 
     @classmethod
-    def from_export(cls, folder: Path, **arguments: Any) -> "MemoryQA":
+    def from_export(cls, folder: Path, **arguments: Any) -> Self:
         exported = QAPredictor.load(folder)
-        ranker = cls(**arguments | {"encoder": exported.settings["encoder"]})
-        ranker.head, ranker.is_restored = exported.head, True
-        ranker.load_state_dict(exported.weights, strict=False)
-        return ranker
+        model = cls(**arguments | {"encoder": exported.settings["encoder"]})
+        model.head_settings, model.head, model.is_restored = exported.settings["head"], exported.head, True
+        model.load_state_dict(exported.weights, strict=False)
+        return model
 
     def provenance(self) -> dict[str, Any]:
-        models = zip(("encoder", "partner"), members(self.settings), strict=False)
+        models = zip(("encoder", "partner"), members(self.encoder_settings), strict=False)
         return {role: {"name": own["name"], "revision": own["revision"]} for role, own in models}
 
     @property
     def data(self) -> QADataModule:
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
-    def setup(self, stage: str) -> None:
-        if not self.encoder and isinstance(self.data, StreamedQADataModule):
-            raise InputError(
-                "Streamed rows are not cached, so the encoder must be fine-tuned. Set encoder.train_layers."
-            )
-        if not self.encoder and not hasattr(self, "cached"):
-            self.cached = cached_features(self.settings, self.data.pairs, self.trainer.strategy.root_device)
-        dim = self.encoder.dim if self.encoder else self.cached.features.shape[1]
-        self.has_zero_shot = not self.encoder and bool(self.cached.logit.any())  # only a frozen reranker has
-        names = ("components", "cells", "epsilon", "addressing", "temperature", "shortcut")
-        self.head_settings: dict[str, Any] = {"dim": dim} | {name: self.hparams[name] for name in names}
-        if not hasattr(self, "head"):
-            self.head = Head(**self.head_settings)
-            if stage_name := self.hparams["start_from"]:
-                earlier = QAPredictor.load(Path(self.trainer.default_root_dir).parent / stage_name).weights
-                self.load_state_dict({k: v for k, v in earlier.items() if k.startswith("encoder.")}, strict=False)
-
-    def encode(self, ids: Tensor) -> Encoded:
-        if self.encoder:
-            return self.encoder([self.data.pairs[i] for i in ids.tolist()])
-        return self.cached.take(ids.cpu()).to(self.device)
-
-    def embed(self, batch: Batch) -> Encoded:
-        return self.head.embed(self.encoder(batch.pairs) if self.encoder else self.encode(batch.ids))
-
-    @torch.no_grad()
-    def on_fit_start(self) -> None:
-        if self.head.projection and not self.head.projection.matrix.any():  # a resumed run has it already
-            train = sorted(self.data.ids["train"], key=lambda i: self.data.pairs[i].key)
-            sample = random.Random(seed_from(self.data.seed, "start")).sample(train, min(START_SAMPLE, len(train)))
-            # A fine-tuned encoder's dropout stays on, or the projection would magnify its noise in quiet directions.
-            chunks = progress("fitting the projection", None, "batch", iterable=torch.tensor(sample).split(256))
-            self.head.start(torch.cat([self.encode(ids).features for ids in chunks]))
-
-    def training_step(self, batch: Batch) -> Tensor:
-        logit, _, self.write = self.head(self.embed(batch))
-        loss = ranking_loss(logit, batch.labels, batch.questions, self.hparams["listwise"])
-        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(logit), sync_dist=True)
-        return loss + self.penalty * self.head.weight.square().sum()
-
     @property
     def penalty(self) -> float:
         """A fixed prior on the weights: the fewer the rows, the nearer the model stays to the encoder's own score."""
         return float(self.hparams["l2"]) / self.data.training_rows
 
-    def on_train_batch_end(self, *_: Any) -> None:
-        """Commit every rank's writes on every rank. It waits until now, since the backward pass needs the old cells."""
-        if memory := self.head.memory:
-            write = Write(*map(self._gather, self.write))
-            self.written += write.cell.bincount(minlength=len(memory.cells)).cpu()
-            memory.commit(write)
-            if self.hparams["revive_after"]:
-                memory.revive(write, self.hparams["revive_after"] * len(memory.cells))
+    def setup(self, stage: str) -> None:
+        if not self.encoder and isinstance(self.data, StreamedQADataModule):
+            raise InputError("Streamed rows are not cached, so fine-tune the encoder: set encoder.train_layers.")
+        if self.hparams["head"] == "vote" and not self.is_restored:
+            self.data.setup("fit")  # the training rows vote in a test too
+        if not hasattr(self, "vectors") or self.vectors.pairs is not self.data.pairs:
+            if self.encoder:
+                self.vectors = LiveVectors(self.encoder, self.data.pairs)
+            else:
+                self.vectors = CachedVectors(self.encoder_settings, self.data.pairs, self.trainer.strategy.root_device)
+        if not self.head_settings:
+            own = ("voters", "probes", "power", "separation") if self.hparams["head"] == "vote" else ("shortcut",)
+            names = ("components", "cells", "epsilon", "addressing", "temperature", *own)
+            settings = {"name": self.hparams["head"], "dim": self.vectors.dim} | {n: self.hparams[n] for n in names}
+            self._build(cast(HeadSettings, settings))
+            if earlier := self.hparams["start_from"]:
+                tuned = QAPredictor.load(self.inputs.get(earlier, Path(earlier))).encoders.tuned
+                cast(PairEncoder, self.encoder).load_state_dict(tuned, strict=False)
+
+    def _build(self, settings: HeadSettings) -> None:
+        self.head_settings, self.head = settings, build_head(settings)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["head_settings"] = self.head_settings
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if not self.head_settings:  # under `load_from_checkpoint`, which comes before `setup`
+            self._build(checkpoint["head_settings"])
+
+    @torch.no_grad()
+    def on_fit_start(self) -> None:
+        if self.head.needs_start:
+            ids = self._sample("start")
+            self.head.start(self.vectors.encode(ids), self.data.labels[ids].to(self.device))
+
+    def _sample(self, *purpose: object) -> Tensor:
+        """Training rows, drawn alike on every rank and whatever the file's order."""
+        ids = sorted(self.data.ids["train"], key=lambda i: self.data.pairs[i].key)
+        return torch.tensor(random.Random(seed_from(self.data.seed, *purpose)).sample(ids, min(SAMPLE, len(ids))))
 
     def on_train_epoch_start(self) -> None:
-        self.written = torch.zeros(self.hparams["cells"])  # rows for each cell, from all ranks
+        self.writes_by_cell.zero_()
+        if isinstance(self.head, VoteHead):
+            ids = self._sample("references", self.current_epoch)
+            labels, questions = self.data.labels[ids].to(self.device), self.data.questions[ids].to(self.device)
+            self.head.set_references(self.vectors.settled(ids, self.head), labels, questions)
 
-    def on_validation_epoch_end(self) -> None:
-        if self.head.memory and self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            self.log_dict(_usage(self.written), sync_dist=True)
+    def training_step(self, batch: Batch) -> Tensor:
+        embedded = self.vectors.embed(batch, self.head)
+        loss, self.write = self.head.loss(embedded, batch.labels, batch.questions, self.hparams["listwise"])
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch.ids), sync_dist=True)
+        return loss + self.penalty * self.head.weight.square().sum()
 
-    def _gather(self, tensor: Tensor) -> Tensor:
-        return torch.cat(gather_all_tensors(tensor)) if self.trainer.world_size > 1 else tensor
+    def on_train_batch_end(self, *_: Any) -> None:
+        if self.head.memory and self.write:
+            self.writes_by_cell += commit_writes(self.head.memory, self.write, self.hparams["revive_after"])
+
+    def on_validation_start(self) -> None:
+        self._file_evidence()
+
+    def on_test_start(self) -> None:
+        self._file_evidence()
+
+    def _file_evidence(self) -> None:
+        """The vote reads the training rows as the weights now see them."""
+        if isinstance(self.head, VoteHead) and not self.is_restored:
+            self.on_fit_start()  # untrained, the vote follows the encoder's own score
+            ids = torch.tensor(self.data.ids["train"])
+            self.head.set_evidence(self.vectors.settled(ids, self.head), self.data.labels[ids])
 
     def validation_step(self, batch: Batch) -> None:
-        self._measure(self.dev_metrics, self.head(self.embed(batch)).logit, batch)
+        self._measure(self.dev_metrics, self.head.decide(self.vectors.embed(batch, self.head)).logit, batch)
+
+    def on_validation_epoch_end(self) -> None:
+        if self.trainer.state.fn == "fit" and self.writes_by_cell.any():
+            self.log_dict(cell_usage(self.writes_by_cell), sync_dist=True)
 
     def test_step(self, batch: Batch) -> None:
-        encoded = self.embed(batch)
-        self.cut.append(encoded.cut)
-        scores = {"model": self.head(encoded).logit, "random_order": torch.zeros_like(batch.labels)}
-        if self.has_zero_shot:
-            scores["zero_shot"] = encoded.logit
-        if self.head.memory:
-            scores["memory_off"] = self.head(encoded, with_memory=False).logit
-        for name, logit in scores.items():
+        embedded = self.vectors.embed(batch, self.head)
+        self.cut.append(embedded.cut)
+        logits = {"model": self.head.decide(embedded).logit}
+        logits |= control_logits(self.head, embedded, is_frozen=self.encoder is None)
+        for name, logit in logits.items():
             self._measure(self.test_metrics[name], logit, batch)
 
     def _measure(self, metrics: Any, logit: Tensor, batch: Batch) -> None:
-        metrics.update(logit, batch.labels, batch.questions, batch.ids)
+        metrics.update(logit.float().to(self.device), batch.labels, batch.questions, batch.ids)
         self.log_dict(metrics, batch_size=len(logit))
 
     def on_test_end(self) -> None:
-        self.scores = dict(self.trainer.callback_metrics)
+        self.test_scores = {name: float(value) for name, value in self.trainer.callback_metrics.items()}
         if self.is_restored:  # a run reports it for all splits, with its export
-            report_cut(self._gather(torch.cat(self.cut)))
+            report_cut(gather(torch.cat(self.cut)))
+        self.cut.clear()
 
     def predict_step(self, batch: Batch) -> None:
-        self.predicted.append((batch.ids, *self.embed(batch)))
+        self.predicted.append((batch.ids, *self.vectors.embed(batch, self.head)))
 
     def on_predict_end(self) -> None:
-        ids, *parts = (self._gather(torch.cat(column)).cpu() for column in zip(*self.predicted, strict=True))
+        ids, *columns = (gather(torch.cat(column)).cpu() for column in zip(*self.predicted, strict=True))
         self.predicted.clear()
         if len(ids) < len(self.data.pairs):
             log.warning("Not every row was predicted (fast_dev_run or limit_predict_batches), so no model is exported.")
         elif self.trainer.is_global_zero:
-            self._export(Encoded(*parts).take(ids.argsort()))
+            self.results = self._results(Rows(self.data.pairs, Encoded(*columns).take(ids.argsort())))
+            self.summary = self.results.memory_metrics()
 
-    def _export(self, encoded: Encoded) -> None:
-        report_cut(encoded.cut)
-        rows = {
-            name: (self.data.splits[name], encoded.take(slice(ids.start, ids.stop)))
-            for name, ids in self.data.ids.items()
-        }
+    def _results(self, rows: Rows) -> QAResults:
+        assert self.head_settings
+        report_cut(rows.embedded.cut)
+        splits = {name: rows.take(list(ids)) for name, ids in self.data.ids.items()}
+        test = splits["test"] if isinstance(self.head, VoteHead) else splits.pop("test")  # `teach` scores it again
         frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
-        weights = {
-            name: value.cpu()
-            for name, value in self.state_dict().items()
-            if name.startswith("head.") or name not in frozen
-        }
-        loss = {"listwise": self.hparams["listwise"], "penalty": self.penalty}
-        predictor = QAPredictor({"encoder": self.settings, "head": self.head_settings, "loss": loss}, weights, rows)
-        folder = Path(self.trainer.default_root_dir)
-        predictor.save(folder / "export")
-        if self.head.memory:
-            self.summary = _usage(predictor.train.cell.bincount())
-        test = Rows(*rows["test"], predictor.head)
-        scores = {name: float(value) for name, value in self.scores.items()}
-        write_results(folder, predictor, test, scores, self.data.flipped, private=not self.data.is_public)
+        weights = {k: v.cpu() for k, v in self.state_dict().items() if k.startswith("head.") or k not in frozen}
+        settings = QASettings(
+            encoder=self.encoder_settings,
+            head=self.head_settings,
+            loss={"listwise": self.hparams["listwise"], "penalty": self.penalty},
+        )
+        predictor = QAPredictor.of(settings, weights, splits)
+        return QAResults(predictor, test, self.test_scores, self.data.flipped, self.data.is_public)
+
+    def export(self, folder: Path) -> None:
+        """Save the model with its evidence. It needs every row's vector, which `Trainer.predict` collects."""
+        if self.results:
+            self.results.model.save(folder)
+
+    def write_results(self, folder: Path) -> None:
+        if self.results:
+            self.results.write(folder)
 
     def configure_optimizers(self) -> Any:
-        scalars = [self.head.bias, self.head.shortcut]
+        of_head = list(self.head.parameters())
         groups: list[dict[str, Any]] = [
-            {"params": [weight for weight in self.head.parameters() if weight.dim()], "lr": self.hparams["lr"]},
-            {"params": scalars, "lr": SCALAR_LR},
+            {"params": [weight for weight in of_head if weight.dim()], "lr": self.hparams["lr"]},
+            {"params": [weight for weight in of_head if not weight.dim()], "lr": SCALAR_LR},
         ]
         if self.encoder:
             tuned = [weight for weight in self.encoder.parameters() if weight.requires_grad]
             groups.append({"params": tuned, "lr": self.hparams["encoder_lr"], "weight_decay": 0.01})
         return warm_up_then_fall(torch.optim.AdamW(groups, weight_decay=0), self.trainer)
-
-
-def _usage(rows: Tensor) -> dict[str, float]:
-    """From the number of rows in each cell."""
-    return {"memory/cells_used": float((rows > 0).sum()), "memory/largest_share": float(rows.max() / rows.sum())}
-
-
-def _ranking_metrics(prefix: str) -> MetricCollection:
-    metrics: dict[str, Any] = {"map": MAP(), "mrr": MRR(), "p_at_1": PrecisionAt1()}
-    return MetricCollection(metrics, prefix=prefix, compute_groups=False)

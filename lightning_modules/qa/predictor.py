@@ -1,130 +1,163 @@
-"""A trained QA model in plain torch, with the rows that it shows as evidence, and its export."""
+"""A trained QA model in plain torch, with the training rows that are its evidence."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import read_json, write_json
 from datamodules.io.progress import progress
-from datamodules.qa.pairs import Pair, by_question, question_numbers
+from datamodules.qa.pairs import Pair, by_question
+from lightning_modules.backends import pretrained
 from lightning_modules.backends.pair_encoder import Encoded, PairEncoder, members, pinned, report_cut
-from lightning_modules.evidence.neighbours import Hits, Index
-from lightning_modules.qa.head import Head
+from lightning_modules.evidence.neighbours import Index
+from lightning_modules.evidence.vote import Ballots
+from lightning_modules.qa.extensions.vote_head import VoteHead
+from lightning_modules.qa.head import Decisions, Head
+from lightning_modules.qa.rows import Rows
+from lightning_modules.qa.settings import QASettings, build_head
 from lightning_modules.tensors import read_tensors, write_tensors
 
 CHUNK = 1024  # pairs that `rank` encodes at once; among so many, most of a batch has one length
 
+Record = dict[str, Any]
 
-class Rows:
-    """Pairs as a trained model sees them."""
 
-    def __init__(self, pairs: list[Pair], embedded: Encoded, head: Head) -> None:
-        self.pairs, self.embedded, self.x = pairs, embedded, embedded.features
-        self.logit, self.inputs, write = head(embedded)
-        self.cell = write.cell if write else torch.zeros(len(pairs), dtype=torch.long)  # no memory: one cell for all
-        self.shortcut = embedded.logit * (head.shortcut != 0)  # the encoder's own logit, if the head uses it
+class Encoders:
+    """The pretrained encoder and its partner, loaded on first need. `tuned` has the weights that were fine-tuned."""
 
-    @cached_property
-    def labels(self) -> Tensor:
-        return torch.tensor([pair.label for pair in self.pairs], dtype=torch.float32)
+    def __init__(self, settings: QASettings, tuned: Mapping[str, Tensor], device: torch.device | str = "cpu") -> None:
+        self.settings, self.tuned, self.device = settings["encoder"], tuned, torch.device(device)
 
-    @cached_property
-    def questions(self) -> Tensor:
-        return torch.tensor(question_numbers(self.pairs))
+    @pretrained.loaded_once
+    def members(self) -> list[PairEncoder]:
+        return [PairEncoder.frozen(member, self.device, self.tuned) for member in members(pinned(self.settings))]
+
+    def __call__(self, pairs: list[Pair]) -> Encoded:
+        return Encoded.join([encoder(pairs) for encoder in self.members]).to("cpu")
 
 
 class QAPredictor:
-    """The head and the rows stay on the CPU; `device` is the encoder's."""
+    """The head and the rows stay on the CPU. `splits` has train and dev and, under the vote, test."""
 
-    def __init__(
-        self,
-        settings: dict[str, Any],
-        weights: dict[str, Tensor],
-        rows: dict[str, tuple[list[Pair], Encoded]],
+    def __init__(self, settings: QASettings, encoders: Encoders, head: Head, splits: Mapping[str, Rows]) -> None:
+        self.settings, self.encoders, self.head, self.splits = settings, encoders, head, splits
+        self.train, self.dev = splits["train"], splits["dev"]
+
+    @classmethod
+    def of(
+        cls,
+        settings: QASettings,
+        weights: Mapping[str, Tensor],
+        splits: Mapping[str, Rows],
         device: torch.device | str = "cpu",
-    ) -> None:
-        self.settings, self.weights, self.device = settings, weights, torch.device(device)
-        self.head = Head(**settings["head"]).requires_grad_(False)
-        self.head.load_state_dict(self._weights_of("head."))
-        self.train, self.dev = (Rows(*rows[split], self.head) for split in ("train", "dev"))
-        self.index = Index(self.train.x, self.train.cell)
+    ) -> "QAPredictor":
+        """From `MemoryQA`'s trained `weights`."""
+        head = build_head(settings["head"]).requires_grad_(False)
+        head.load_state_dict(_under("head.", weights))
+        if isinstance(head, VoteHead):
+            head.set_evidence(splits["train"].x, splits["train"].labels)
+        return cls(settings, Encoders(settings, _under("encoder.", weights), device), head, splits)
 
-    def _weights_of(self, prefix: str) -> dict[str, Tensor]:
-        return {name.removeprefix(prefix): value for name, value in self.weights.items() if name.startswith(prefix)}
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        tuned = {f"encoder.{name}": weight for name, weight in self.encoders.tuned.items()}
+        return tuned | self.head.state_dict(prefix="head.")
 
     @cached_property
-    def encoders(self) -> list[PairEncoder]:
-        tuned = self._weights_of("encoder.")  # only what was fine-tuned is exported
-        return [PairEncoder.frozen(member, self.device, tuned) for member in members(pinned(self.settings["encoder"]))]
+    def dev_decisions(self) -> Decisions:
+        return self.head.decide(self.dev.embedded)
 
-    def evidence(self, rows: Rows, k: int) -> list[Hits]:
-        """For each row, the nearest training rows of its cell."""
-        return self.index.nearest(rows.x, rows.cell, k)
+    @cached_property
+    def index(self) -> Index:
+        """The training rows, each under its best cell (eq. 2)."""
+        return Index(self.train.x, self.head.cell_of(self.train.x))
 
     @torch.no_grad()
     def embed(self, pairs: list[Pair]) -> Rows:
         order = sorted(range(len(pairs)), key=lambda i: pairs[i].by_length)
-        encoders, parts = self.encoders, []
+        self.encoders.members  # noqa: B018  (loading is no part of the progress)
+        parts = []
         with progress("encoding", len(pairs), "pair") as bar:
             for start in range(0, len(pairs), CHUNK):
                 chunk = [pairs[i] for i in order[start : start + CHUNK]]
-                parts.append(self.head.embed(Encoded.join([encoder(chunk) for encoder in encoders]).to("cpu")))
+                parts.append(self.head.embed(self.encoders(chunk)))
                 bar.update(len(chunk))
         embedded = Encoded.cat(parts).take(torch.tensor(order).argsort())
         report_cut(embedded.cut)
-        return Rows(pairs, embedded, self.head)
+        return Rows(pairs, embedded)
 
-    def rank(self, rows: Rows, evidence: int = 3) -> list[dict[str, Any]]:
+    def rank(self, rows: Rows, evidence: int = 3) -> list[Record]:
         """A record for every row, in the rows' order. Equal scores are ranked by content, never by position."""
-        records, logits = self._describe(rows, evidence), rows.logit.tolist()
+        decisions = self.head.decide(rows.embedded)
+        logits, scores, cells = decisions.logit.tolist(), decisions.score.tolist(), decisions.cell.tolist()
+        ranks = {}
         for group in by_question(rows.pairs):
-            for rank, i in enumerate(sorted(group, key=lambda i: (-logits[i], rows.pairs[i].key)), 1):
-                records[i]["rank"] = rank
-        return records
+            group.sort(key=lambda i: (-logits[i], rows.pairs[i].key))
+            ranks.update({i: rank for rank, i in enumerate(group, 1)})
+        if decisions.ballots:
+            shown = self._voters(rows.x, decisions.ballots, evidence)
+        else:
+            shown = self._neighbours(rows.x, decisions.cell, evidence)
 
-    def _describe(self, rows: Rows, evidence: int) -> list[dict[str, Any]]:
-        scores = rows.logit.double().sigmoid().tolist()
         records = []
-        for i, (pair, hits) in enumerate(zip(rows.pairs, self.evidence(rows, evidence), strict=True)):
-            record = pair.quote() | {
-                "score": scores[i],
-                "rank": None,
-                "cell": int(rows.cell[i]) if self.head.memory else None,
-                "evidence": [self.train.pairs[at].quote() | {"similarity": round(cosine, 4)} for at, cosine in hits],
-            }
-            records.append(
-                record | {f"input_{key}" if key in record else key: cell for key, cell in pair.other.items()}
-            )
+        for i, pair in enumerate(rows.pairs):
+            cell = cells[i] if self.head.memory else None
+            record = pair.quote() | {"score": scores[i], "rank": ranks[i], "cell": cell, "evidence": shown[i]}
+            others = {f"input_{name}" if name in record else name: text for name, text in pair.other.items()}
+            records.append(record | others)
         return records
 
-    def save(self, folder: Path) -> None:
-        splits = {"train": self.train, "dev": self.dev}
-        features = {
-            f"{name}.{key}": part for name, rows in splits.items() for key, part in rows.embedded._asdict().items()
-        }
+    def _voters(self, x: Tensor, ballots: Ballots, count: int) -> list[list[Record]]:
+        """The heaviest of the rows that made each score."""
+        voters = torch.from_numpy(ballots.rows[:, :count])
+        cosines = [F.cosine_similarity(self.train.x[column], x) for column in voters.T]
+        similarities = torch.stack(cosines, dim=1).tolist() if cosines else [[]] * len(x)
+        weights, distances = ballots.weights[:, :count].tolist(), ballots.distances[:, :count].tolist()
+        return [
+            [
+                self.train.pairs[row].quote() | {"weight": weight, "distance": distance, "similarity": round(cosine, 4)}
+                for row, weight, distance, cosine in zip(*own, strict=True)
+            ]
+            for own in zip(voters.tolist(), weights, distances, similarities, strict=True)
+        ]
+
+    def _neighbours(self, x: Tensor, cells: Tensor, count: int) -> list[list[Record]]:
+        """The nearest rows of each row's cell. They illustrate a score of the paper's head, and do not make it."""
+        return [
+            [self.train.pairs[row].quote() | {"similarity": round(cosine, 4)} for row, cosine in hits]
+            for hits in self.index.nearest(x, cells, count)
+        ]
+
+    def save(self, stage: Path) -> None:
+        folder, vectors, texts = stage / "export", {}, {}
+        for split, rows in self.splits.items():
+            vectors |= {f"{split}.{name}": part for name, part in rows.embedded._asdict().items()}
+            texts[split] = [pair.quote() | {"question_id": pair.question_id} for pair in rows.pairs]
         write_tensors(folder / "weights.safetensors", self.weights)
-        write_tensors(folder / "features.safetensors", features)
-        texts = {
-            name: [pair.quote() | {"question_id": pair.question_id} for pair in rows.pairs]
-            for name, rows in splits.items()
-        }
+        write_tensors(folder / "features.safetensors", vectors)
         write_json(folder / "rows.json", texts)
-        write_json(folder / "model.json", {"kind": "qa"} | self.settings)
+        write_json(folder / "model.json", {"kind": "qa", **self.settings})
 
     @classmethod
     def load(cls, stage: Path, device: torch.device | str = "cpu", precision: str | None = None) -> "QAPredictor":
-        """The model that a ranker stage exported to its folder, by default at the precision that it was given."""
+        """The model that a stage exported, by default at the precision that it was given. `device` is the encoder's."""
         folder = stage / "export"
-        if not (folder / "model.json").exists() or (settings := read_json(folder / "model.json")).pop("kind") != "qa":
+        settings = read_json(folder / "model.json") if (folder / "model.json").exists() else {}
+        if settings.pop("kind", None) != "qa":
             raise InputError(f"{stage} holds no QA model.")
-        settings["encoder"]["precision"] = precision or settings["encoder"]["precision"]
-        weights, features = (read_tensors(folder / f"{name}.safetensors") for name in ("weights", "features"))
-        rows = {
-            name: ([Pair(**row) for row in texts], Encoded(*(features[f"{name}.{key}"] for key in Encoded._fields)))
-            for name, texts in read_json(folder / "rows.json").items()
-        }
-        return cls(settings, weights, rows, device)
+        if precision:
+            settings["encoder"]["precision"] = precision
+        vectors, splits = read_tensors(folder / "features.safetensors"), {}
+        for split, texts in read_json(folder / "rows.json").items():
+            splits[split] = Rows([Pair(**text) for text in texts], Encoded(**_under(f"{split}.", vectors)))
+        return cls.of(settings, read_tensors(folder / "weights.safetensors"), splits, device)
+
+
+def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}

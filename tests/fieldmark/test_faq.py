@@ -1,5 +1,4 @@
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,7 +7,7 @@ from datamodules.io.errors import InputError
 from datamodules.qa import pairs
 from datamodules.qa.datamodule import QADataModule
 from datamodules.qa.faq import Bank
-from lightning_modules.qa.search import no_answer_threshold
+from lightning_modules.qa.extensions.search import no_answer_threshold
 from tests.standins import FILLERS, TOPICS, qa_rows, write_csv
 
 FAQ = [[f"{topic} {word}?", f"The {topic} has a {word}."] for topic in TOPICS for word in FILLERS[:4]]
@@ -54,8 +53,7 @@ def test_train_on_an_faq_and_search_it(cli, tiny, faq):
 def test_the_threshold_parts_right_answers_from_the_best_wrong_ones():
     scored = [("a", 1, 0.9), ("a", 0, 0.5), ("a", 0, 0.1), ("b", 1, 0.7), ("b", 0, 0.2), ("c", 0, 0.6)]
     rows = [pairs.Pair(row, question, str(row), label) for row, (question, label, _) in enumerate(scored)]
-    dev = SimpleNamespace(pairs=rows, logit=torch.tensor([score for *_, score in scored]).logit())
-    assert no_answer_threshold(dev) == pytest.approx(0.65)
+    assert no_answer_threshold(rows, torch.tensor([score for *_, score in scored])) == pytest.approx(0.65)
 
 
 def test_a_small_bank_is_reranked_whole():

@@ -6,11 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fieldmark
-from tests.standins import RIGHT, WRONG, qa_rows, write_csv
+from lightning_modules.backends.pair_encoder import PairEncoder
+from tests.standins import FILLERS, RIGHT, TOPICS, WRONG, qa_rows, write_csv
 
 
 def test_rank_gives_every_row_with_evidence_from_the_training_file(cli, trained):
@@ -27,12 +31,63 @@ def test_rank_gives_every_row_with_evidence_from_the_training_file(cli, trained)
         assert qa_rows(noise=0.1)[evidence["row"] - 1] == [evidence[key] for key in ("question", "answer", "label")]
 
 
-def test_evidence_is_the_nearest_rows_of_the_same_cell(cli, trained, table):
-    records = {record["row"]: record for record in cli("rank", trained, table, "--json").records}
+def test_the_papers_evidence_is_the_nearest_rows_of_the_same_cell(cli, tiny, table):
+    cli("run", *tiny, "shortcut=true", "--out", "run")  # a key of the paper's head selects it
+    records = {record["row"]: record for record in cli("rank", "run", table, "--json").records}
     for record in records.values():
         assert {records[row["row"]]["cell"] for row in record["evidence"]} == {record["cell"]}
+        assert "weight" not in record["evidence"][0]
     quoted = {row["row"] for record in records.values() for row in record["evidence"]}
     assert all(records[row]["evidence"][0]["similarity"] == pytest.approx(1, abs=1e-3) for row in quoted)
+    assert "paper's head" in cli("teach", "run", table, "--out", "new", fails=True).err
+    assert not Path("new").exists()
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return fieldmark.load(trained, device="cpu")
+
+
+WORDS = st.lists(st.sampled_from([RIGHT, WRONG, *TOPICS, *FILLERS, "unheard"]), min_size=1, max_size=6).map(" ".join)
+
+
+@given(WORDS, st.lists(WORDS, min_size=1, max_size=4))
+def test_the_listed_voters_are_the_whole_score(model, question, answers):
+    for record in model.rank(question, answers, evidence=64):
+        weights, labels, distances = (
+            np.array([row[key] for row in record["evidence"]]) for key in ("weight", "label", "distance")
+        )
+        assert (len(weights), labels.sum()) == (64, 32)
+        assert weights.sum() == pytest.approx(1)
+        assert record["score"] == pytest.approx(weights @ labels, abs=1e-12)
+        by_distance = (distances**2 + 0.001) ** -5
+        assert weights == pytest.approx(by_distance / by_distance.sum())
+        assert (np.diff(weights) <= 0).all()
+
+
+def test_shuffled_labels_empty_the_vote(trained, metrics):
+    scores = metrics(trained)
+    assert scores["test/map"] > scores["test/shuffled_labels/map"] + 0.2
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model: model.rank("owl", ["red", None]), "Answer 2 is None, not text"),
+        (lambda model: model.rank("owl", [float("nan")]), "Answer 1 is nan"),
+        (lambda model: model.rank("owl", "red"), "is a list"),
+        (lambda model: model.rank(" ", ["red"]), "question is empty"),
+        (lambda model: model.rank("owl", ["red"], evidence=-1), "whole number"),
+        (lambda model: model.search(["owl", ""], "faq.csv"), "Question 2 is empty"),
+        (lambda model: model.teach([("owl", "red", 2)]), "label is 2"),
+        (lambda model: model.teach([{"question": "owl"}]), "Row 1's answer is None"),
+        (lambda model: model.teach([("owl", "red")]), "no label"),
+    ],
+)
+def test_bad_arguments_are_refused_before_the_encoder_loads(trained, monkeypatch, call, message):
+    monkeypatch.delattr(PairEncoder, "frozen")
+    with pytest.raises(fieldmark.InputError, match=message):
+        call(fieldmark.load(trained))
 
 
 def test_a_score_does_not_depend_on_the_other_rows(trained, table):
@@ -48,6 +103,7 @@ def test_escape_codes_do_not_reach_the_terminal(cli, trained):
     assert "[bold]日本\\x07" in out
 
 
+@pytest.mark.slow
 def test_inference_needs_no_lightning_checkpoint_or_cache_and_runs_nothing_from_the_config(trained, monkeypatch):
     run = Path(shutil.copytree(trained, "moved", ignore=shutil.ignore_patterns("checkpoints")))
     Path("trap.py").write_text("raise SystemExit('imported')")
@@ -66,8 +122,31 @@ def test_trace_lists_the_dev_errors(cli, trained):
     for error in errors:
         assert (error["score"] > 0.5) != error["label"] == qa_rows(noise=0.1)[error["row"] - 1][2]
         assert len(error["causes"]) == 2
-        assert error["would_turn"] == (sum(cause["effect"] for cause in error["causes"]) > 1)
     assert cli("trace", trained).out.count(" link · ") == len(errors)
+
+
+def test_an_effect_is_what_turning_that_label_does_to_the_score(trained):
+    def score_after(error, causes):
+        taught = fieldmark.load(trained)
+        taught.teach([cause | {"label": 1 - cause["label"]} for cause in causes])
+        return next((e["score"] for e in taught.trace() if e["row"] == error["row"]), None)
+
+    errors = fieldmark.load(trained).trace(top=2)[:3]
+    assert errors
+    for error in errors:
+        assert error["would_turn"] == (score_after(error, error["causes"]) is None)
+        for cause in error["causes"]:
+            expected = error["score"] + cause["effect"] * (0.5 - error["score"])
+            assert score_after(error, [cause]) == (None if cause["effect"] > 1 else pytest.approx(expected, abs=1e-5))
+
+
+def test_clean_labels_are_not_blamed(cli, tiny):
+    """Only the dev file is noisy, so its errors have no cause in training."""
+    train, dev = write_csv(Path("train.csv"), qa_rows()), write_csv(Path("dev.csv"), qa_rows(20, 1, noise=0.2))
+    cli("run", *tiny, f"data.train={train}", f"data.dev={dev}", "--out", "run")
+    links = [error["link"] for error in cli("trace", "run", "--json").records]
+    assert links.count("weak") == len(links) > 5
+    assert cli("trace", "run").out.count("no training label is to blame") == len(links)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +184,13 @@ def test_audit_puts_wrong_labels_first(cli, encoder, noisy):
     assert {row["label"] for row in records[0]["disagreeing"]} == {1} == {records[0]["suggested_label"]}
 
 
+def test_audit_suggests_no_change_that_it_does_not_believe(cli, encoder):
+    rows = [[question, answer.replace(RIGHT, WRONG), 0] for question, answer, _ in qa_rows(10)]
+    rows[0][2] = 1
+    for record in cli("audit", write_csv(Path("rare.csv"), rows), "--encoder", encoder, "--json").records:
+        assert (record["suggested_label"] != record["label"]) == (record["suspicion"] > 0.5)
+
+
 def test_identical_pairs_with_different_labels_are_always_listed(cli, encoder, noisy):
     path, rows, _ = noisy
     write_csv(path, [*rows, [rows[-1][0].upper(), rows[-1][1], 1 - rows[-1][2]]])
@@ -131,5 +217,5 @@ def test_a_reviewed_sheet_corrects_training_by_content(cli, tiny, encoder, noisy
     held_out = write_csv(Path("held.csv"), qa_rows(10, seed=1))
     files = [f"data.train={path}", f"data.dev={held_out}", f"data.test={held_out}", f"data.corrections={sheet}"]
     assert f"{len(wrong)} training labels changed" in cli("run", *tiny, *files, "--out", "run").err
-    trained_on = fieldmark.load("run")._loaded.train.pairs
+    trained_on = fieldmark.load("run")._loaded.predictor.train.pairs
     assert all(pair.label == (RIGHT in pair.answer) for pair in trained_on)

@@ -1,3 +1,4 @@
+from functools import partial
 import itertools
 
 import numpy as np
@@ -6,10 +7,12 @@ import pytrec_eval
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from lightning_modules.qa.evaluation.metrics import RankingMetric
+from lightning_modules.qa.evaluation.ranking import MEASURES
 
 from datamodules.io.errors import InputError
-from lightning_modules.qa.metrics import MAP, MRR, PrecisionAt1
 
+MAP, MRR, PrecisionAt1 = (partial(RankingMetric, measure) for measure in MEASURES.values())
 METRICS = {"map": MAP, "recip_rank": MRR, "P_1": PrecisionAt1}
 labels = st.lists(st.integers(0, 1), min_size=1, max_size=5).filter(any)
 

@@ -4,16 +4,18 @@ import pytest
 import torch
 
 from datamodules.qa.pairs import Pair
-from lightning_modules.qa.influence import Influence
+from fieldmark.cli.main import main
+from lightning_modules.qa.extensions.influence import Influence
+from lightning_modules.qa.extensions.suspicion import judge
+from lightning_modules.qa.extensions.tracing import METHODS, Tracer
 from lightning_modules.qa.predictor import QAPredictor
-from lightning_modules.qa.suspicion import judge
-from lightning_modules.qa.tracing import METHODS, Tracer
 from tests.standins import qa_rows, write_csv
 
 
 @pytest.fixture(scope="module")
-def model(trained):
-    return QAPredictor.load(trained / "qa")
+def model(tiny, tmp_path_factory):
+    main(["run", *tiny, "head=paper", "--out", str(out := tmp_path_factory.mktemp("runs") / "paper")])
+    return QAPredictor.load(out / "qa")
 
 
 def test_influence_foretells_a_refit(model):
@@ -21,19 +23,19 @@ def test_influence_foretells_a_refit(model):
     influence.ridge += 30  # first order holds where one row cannot move the head far
     influence.weights = influence.refit(labels)
     del influence._inverse_hessian  # it was taken at the old weights
-    dev = Influence.inputs(model.dev)
+    dev = influence.inputs(model.dev)
     for row in (*labels.nonzero()[:2, 0], *(1 - labels).nonzero()[:2, 0]):
         turned = labels.clone()
         turned[row] = 1 - turned[row]
         real = dev @ (influence.refit(turned) - influence.weights)
-        assert (influence.per_pull(dev) @ influence.pulls[row] - real).norm() < 0.25 * real.norm()
+        assert (influence.sensitivity(dev) @ influence.gradient_changes[row] - real).norm() < 0.25 * real.norm()
 
 
 def test_the_papers_tracer_stays_in_the_errors_cell(model):
     tracer = Tracer(model)
     assert len(tracer.errors)
     for error, hits in zip(tracer.errors, tracer.causes("cell", 3), strict=True):
-        assert {int(model.train.cell[row]) for row, _ in hits} == {int(model.dev.cell[error])}
+        assert {int(model.index.groups[row]) for row, _ in hits} == {int(model.dev_decisions.cell[error])}
 
 
 def test_a_questions_other_candidates_reveal_a_missed_positive():
@@ -44,12 +46,14 @@ def test_a_questions_other_candidates_reveal_a_missed_positive():
     assert doubt[285:].min() > 2 * doubt[negatives].max()
 
 
-def test_no_tracer_sees_which_rows_were_flipped(cli, tiny, metrics):
+@pytest.mark.parametrize("head", ["vote", pytest.param("paper", marks=pytest.mark.slow)])
+def test_no_tracer_sees_which_rows_were_flipped(cli, tiny, metrics, head):
     """A run that flips labels, and one that is merely given the flipped file, must trace alike."""
     files = [
         f"data.{name}={write_csv(Path(f'{name}.csv'), qa_rows(20, seed, 0.2))}"
         for seed, name in [(1, "dev"), (2, "test")]
     ]
+    files.append(f"head={head}")
     clean = write_csv(Path("clean.csv"), qa_rows())
     cli("run", "qa/tracing", *tiny[1:], *files, f"data.train={clean}", "data.keep=all", "--out", "study")
     noisy = [[pair.question, pair.answer, pair.label] for pair in QAPredictor.load(Path("study/qa")).train.pairs]

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from datamodules.qa.pairs import Pair, question_numbers
+from datamodules.qa.splits import plain_text
 
 COMPONENTS = 64  # principal components to judge by; more of them fit the wrong labels too
 STEPS = 15
@@ -28,7 +29,7 @@ RATE_START = -3.0  # the logit of its place in that range: 3%
 
 class Guess(NamedTuple):
     logit: Tensor  # (rows,): of being a correct answer, before the row's own label is seen
-    told: Tensor  # (rows,): what that label adds to it
+    label_logit: Tensor  # (rows,): what that label adds to it
 
 
 class Judgement(NamedTuple):
@@ -42,26 +43,22 @@ def judge(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Judgement:
     questions = torch.from_numpy(np.array(question_numbers(pairs)))
     alone = _guess(zero_shot[:, None] / 2, x, labels, FEATURE_PRIOR)
     in_context = _guess(alone.logit[:, None], _context(alone, questions), labels, CONTEXT_PRIOR)
-    told = in_context.told.clone()
+    label_logit = in_context.label_logit.clone()
     for copies in conflicts(pairs):
-        told[copies] = told[copies].sum()  # one pair has one true label, and each copy is a vote on it
-    posterior = in_context.logit + told
-    return Judgement((posterior * (1 - 2 * labels)).double().sigmoid(), (posterior - in_context.told > 0).long())
+        label_logit[copies] = label_logit[copies].sum()  # one pair has one true label, and each copy is a vote on it
+    posterior = in_context.logit + label_logit
+    return Judgement((posterior * (1 - 2 * labels)).double().sigmoid(), (posterior - in_context.label_logit > 0).long())
 
 
 def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:
     """The positions of identical pairs whose labels differ. Case and spacing make no difference."""
-    plain, correct = cache(_plain), np.array([bool(pair.label) for pair in pairs])
+    plain, correct = cache(plain_text), np.array([bool(pair.label) for pair in pairs])
     # Copies share this number. It is quick to get, and leaves few answers to be compared word by word.
     rough = np.array([hash(plain(pair.question)) ^ pair.answer.casefold().count("e") for pair in pairs])
     copies = defaultdict(list)
     for position in np.isin(rough, np.intersect1d(rough[correct], rough[~correct])).nonzero()[0].tolist():
-        copies[plain(pairs[position].question), _plain(pairs[position].answer)].append(position)
+        copies[plain(pairs[position].question), plain_text(pairs[position].answer)].append(position)
     return [group for group in copies.values() if len(group) > 1 and len({pairs[i].label for i in group}) > 1]
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
 
 
 def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: float) -> Guess:
@@ -85,9 +82,9 @@ def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: float) -> 
         fitted -= step / max(size / LONGEST_STEP, 1)
         if size < LAST_STEP:
             break
-    # One Newton step back from each row's own pull gives its leave-one-out logit without refitting.
-    pull = inverse @ jacobian
-    left_out = logit + residual * (pull[:-2] * design).sum(dim=0) / (1 - (pull * jacobian).sum(dim=0))
+    # One Newton step back from each row's own term of the loss gives its leave-one-out logit without refitting.
+    leverage = inverse @ jacobian
+    left_out = logit + residual * (leverage[:-2] * design).sum(dim=0) / (1 - (leverage * jacobian).sum(dim=0))
     return Guess(left_out, torch.where(labels > 0, (1 - rates[1]) / rates[0], rates[1] / (1 - rates[0])).log())
 
 
@@ -98,7 +95,7 @@ def _context(alone: Guess, questions: Tensor) -> Tensor:
         values = values.double()
         return (values.new_zeros(len(values)).index_add(0, questions, values)[questions] - values).float()
 
-    logit, belief = alone.logit.clamp(-12, 12), (alone.logit + alone.told).sigmoid()
+    logit, belief = alone.logit.clamp(-12, 12), (alone.logit + alone.label_logit).sigmoid()
     rivals = others(torch.ones_like(logit))
     features = torch.stack(
         [

@@ -6,13 +6,9 @@ answer are left out.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
-from torchmetrics import Metric
-from torchmetrics.utilities import dim_zero_cat
 
 from datamodules.io.errors import InputError
 
@@ -39,6 +35,9 @@ def precision_at_1(size: np.ndarray, hits: np.ndarray) -> float:
     return float(hits[0] / size[0])
 
 
+MEASURES: dict[str, Measure] = {"map": average_precision, "mrr": reciprocal_rank, "p_at_1": precision_at_1}
+
+
 def per_question(measure: Measure, scores: Tensor, labels: Tensor, questions: Tensor) -> dict[int, float]:
     if scores.isnan().any():
         raise InputError("Some scores are NaN, so they cannot be ranked. Lower the learning rate.")
@@ -54,38 +53,3 @@ def per_question(measure: Measure, scores: Tensor, labels: Tensor, questions: Te
 
 def mean_over_questions(measure: Measure, scores: Tensor, labels: Tensor, questions: Tensor) -> float:
     return float(np.mean(list(per_question(measure, scores, labels, questions).values())))
-
-
-class RankingMetric(Metric):
-    """A mean over questions, whose rows may arrive in any batch on any rank. A repeated id counts once."""
-
-    higher_is_better = True
-    full_state_update = False
-    measure: Measure
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        for name in ("scores", "labels", "questions", "ids"):
-            self.add_state(name, [], dist_reduce_fx="cat")
-
-    def update(self, scores: Tensor, labels: Tensor, questions: Tensor, ids: Tensor) -> None:
-        for name, values in {"scores": scores.float(), "labels": labels, "questions": questions, "ids": ids}.items():
-            getattr(self, name).append(values.detach())
-
-    def compute(self) -> Tensor:
-        scores, labels, questions, ids = (dim_zero_cat(getattr(self, name)).cpu() for name in self.metric_state)
-        once = np.unique(ids.numpy(), return_index=True)[1]
-        mean = mean_over_questions(self.measure, scores[once], labels[once], questions[once])
-        return torch.tensor(mean, device=self.device)
-
-
-class MAP(RankingMetric):
-    measure = staticmethod(average_precision)
-
-
-class MRR(RankingMetric):
-    measure = staticmethod(reciprocal_rank)
-
-
-class PrecisionAt1(RankingMetric):
-    measure = staticmethod(precision_at_1)

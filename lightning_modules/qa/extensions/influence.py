@@ -1,4 +1,4 @@
-"""What other training labels would have made of the head, with the features and the memory held as they are.
+"""What other training labels would have made of the paper's head, with the features and the memory held as they are.
 
 The head's loss is then convex, so Newton's method refits it exactly, and its Hessian gives the effect of any one label.
 """
@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 
 from lightning_modules.qa.head import ranking_loss
-from lightning_modules.qa.predictor import QAPredictor, Rows
+from lightning_modules.qa.paper.head import PaperHead
+from lightning_modules.qa.predictor import QAPredictor
+from lightning_modules.qa.rows import Rows
 
 NEWTON_STEPS = 60
 STEPS_PER_HESSIAN = 15  # a Hessian costs as much as a hundred steps, and a few labels hardly change it
@@ -17,7 +19,9 @@ STEPS_PER_HESSIAN = 15  # a Hessian costs as much as a hundred steps, and a few 
 
 class Influence:
     def __init__(self, model: QAPredictor) -> None:
-        head, self.questions, self.labels = model.head, model.train.questions, model.train.labels
+        assert isinstance(model.head, PaperHead)
+        self.head = head = model.head
+        self.questions, self.labels = model.train.questions, model.train.labels
         self.design = self.inputs(model.train)  # (rows, weights)
         self.weights = torch.cat([head.weight, head.shortcut[None], head.bias[None]])
         self.listwise, rows = model.settings["loss"]["listwise"], len(self.labels)
@@ -25,21 +29,21 @@ class Influence:
         self.list_weight = self.listwise * rows / self.question_count  # with the loss summed over rows
         self.ridge = torch.tensor([2 * rows * model.settings["loss"]["penalty"]] * len(head.weight) + [0, 0]) + 1e-2
 
-    @staticmethod
-    def inputs(rows: Rows) -> Tensor:
+    def inputs(self, rows: Rows) -> Tensor:
         """What the head's weights multiply: s + x, the encoder's own logit, and 1."""
-        return torch.cat([rows.inputs, rows.shortcut[:, None], torch.ones(len(rows.pairs), 1)], dim=1)
+        shortcut = rows.embedded.logit * (self.head.shortcut != 0)
+        return torch.column_stack([self.head(rows.embedded).inputs, shortcut, torch.ones_like(shortcut)])
 
     @cached_property
     def _inverse_hessian(self) -> Tensor:
         return torch.linalg.inv(self._hessian(self.weights, self.labels))
 
-    def per_pull(self, directions: Tensor) -> Tensor:
-        """Times a row of `pulls`, this is how far the weights move along each of the `directions`, to first order."""
+    def sensitivity(self, directions: Tensor) -> Tensor:
+        """Times a row of `gradient_changes`, how far the weights move along each direction, to first order."""
         return directions @ self._inverse_hessian
 
     @cached_property
-    def pulls(self) -> Tensor:
+    def gradient_changes(self) -> Tensor:
         """(rows, weights): how much the loss's gradient would fall if each label alone were turned over.
 
         A question's listwise gradient is its expected row less its mean positive row, or 0 if it has no positive.
@@ -47,12 +51,12 @@ class Influence:
         turn, before = 1 - 2 * self.labels, self._sums(self.labels)[self.questions]
         after = before + turn
         old, new = (self.list_weight * (count > 0) / count.clamp(min=1) for count in (before, after))
-        pulls = self._weighted_sums(self.labels)[self.questions].mul_((new - old)[:, None])
-        pulls.addcmul_(self.design, (turn * (1 + new))[:, None])
+        changes = self._weighted_sums(self.labels)[self.questions].mul_((new - old)[:, None])
+        changes.addcmul_(self.design, (turn * (1 + new))[:, None])
         decisive = (before * after == 0).nonzero()[:, 0]  # gives its question a first positive, or takes its last
         expected = self._weighted_sums(self._softmax(self.design @ self.weights))[self.questions[decisive]]
-        pulls[decisive] -= self.list_weight * turn[decisive, None] * expected
-        return pulls
+        changes[decisive] -= self.list_weight * turn[decisive, None] * expected
+        return changes
 
     def refit(self, labels: Tensor) -> Tensor:
         """The weights that are best for `labels`."""
@@ -69,7 +73,8 @@ class Influence:
             step = inverse @ gradient
             if gradient @ step < 1e-6 * before:
                 break
-            weights = next((weights - step / 2**i for i in range(8) if loss(weights - step / 2**i) <= before), weights)
+            shorter_steps = (weights - step / 2**halvings for halvings in range(8))
+            weights = next((tried for tried in shorter_steps if loss(tried) <= before), weights)
         return weights
 
     def _sums(self, values: Tensor) -> Tensor:

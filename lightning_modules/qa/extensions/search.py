@@ -5,21 +5,21 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from datamodules.qa.faq import Bank
 from datamodules.qa.pairs import Pair, by_question
-from lightning_modules.qa.predictor import QAPredictor, Rows
+from lightning_modules.qa.predictor import QAPredictor
 
 QUESTIONS_AT_ONCE = 64
 
 
-def no_answer_threshold(dev: Rows) -> float:
+def no_answer_threshold(dev: Sequence[Pair], scores: Tensor) -> float:
     """The score that best tells dev questions as they are from the same questions without their right answers."""
-    scores = dev.logit.double().sigmoid()
     best: dict[int, list[float]] = {0: [], 1: []}
-    for group in by_question(dev.pairs):
-        for label in {dev.pairs[i].label or 0 for i in group}:
-            best[label].append(max(float(scores[i]) for i in group if dev.pairs[i].label == label))
+    for group in by_question(dev):
+        for label in {dev[i].label or 0 for i in group}:
+            best[label].append(max(float(scores[i]) for i in group if dev[i].label == label))
     wrong, right = (torch.tensor(sorted(best[label]), dtype=torch.float64) for label in (0, 1))
     edges = torch.cat([wrong, right, torch.tensor([0.0, 1.0])]).sort().values
     cuts = (edges[:-1] + edges[1:]) / 2

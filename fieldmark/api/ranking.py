@@ -1,0 +1,116 @@
+"""What a `Model` does with a run that ranks answers. Importing this imports torch."""
+
+import logging
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from datamodules.io.errors import InputError
+from datamodules.io.files import existing
+from datamodules.qa.faq import Bank, read_questions
+from datamodules.qa.pairs import Columns, Format, Pair, read_pairs
+from datamodules.qa.review import is_review, read_reviewed
+from fieldmark.api.inputs import Labelled, labelled_pairs, question_pairs
+from fieldmark.api.records import ChangedDecision, Found, Ranked, Taught, Traced
+from fieldmark.api.taught_run import write_taught_run
+from fieldmark.report.models.qa import result_sections
+from fieldmark.run_folder import RunFolder
+from lightning_modules.qa.evaluation.results import QAResults
+from lightning_modules.qa.extensions import teaching
+from lightning_modules.qa.extensions.search import no_answer_threshold, search
+from lightning_modules.qa.extensions.tracing import Tracer
+from lightning_modules.qa.predictor import QAPredictor
+from lightning_modules.sections import write_sections
+
+log = logging.getLogger(__name__)
+
+
+class AnswerRanker:
+    """Teaching swaps in a new predictor, so a call in another thread sees the evidence before it or after it."""
+
+    def __init__(self, run: RunFolder, predictor: QAPredictor) -> None:
+        self.run, self.predictor, self.as_loaded = run, predictor, predictor
+        self.known_columns: Columns | None = run.config["data"].get("columns")  # those named for training
+        self.steps: list[dict[str, Any]] = []
+        self.teaching = threading.Lock()
+
+    def rank(self, pairs: list[Pair], evidence: int) -> list[Ranked]:
+        predictor = self.predictor
+        return cast(list[Ranked], predictor.rank(predictor.embed(pairs), evidence)) if pairs else []
+
+    def read(self, file: str | Path, columns: Columns | None, format: Format = "auto") -> list[Pair]:
+        return read_pairs(file, columns, format, labelled=False, also=self.known_columns)
+
+    def search(
+        self,
+        questions: Sequence[str] | str | Path,
+        answers: str | Path,
+        columns: Columns | None,
+        top: int,
+        shortlist: int,
+        threshold: float | None,
+        evidence: int,
+    ) -> Iterator[Found]:
+        if isinstance(questions, str | Path):
+            asked = read_questions(questions, columns or self.known_columns)
+        else:
+            asked = question_pairs(questions)
+        entries = [pair for pair in self.read(answers, columns) if pair.label != 0]
+        if not entries:
+            raise InputError(f"{answers} has no right answers to search.")
+        predictor = self.predictor
+        if threshold is None:
+            threshold = no_answer_threshold(predictor.dev.pairs, predictor.dev_decisions.score)
+        found = search(predictor, asked, Bank(entries), max(shortlist, top), top, evidence, threshold)
+        return cast(Iterator[Found], found)
+
+    def trace(self, method: str, top: int) -> list[Traced]:
+        return cast(list[Traced], Tracer(self.predictor, self.run.config["seed"]).trace(method, top))
+
+    def teach(self, rows: Iterable[Labelled] | str | Path, columns: Columns | None, *, forget: bool) -> Taught:
+        teaching.vote_head(self.predictor)
+        is_file = isinstance(rows, str | Path)
+        pairs = self._read_rows(existing(rows), columns) if isinstance(rows, str | Path) else labelled_pairs(rows)
+        source = str(rows) if is_file else "The rows"
+        with self.teaching:
+            if forget:
+                change = teaching.forget(self.predictor, pairs, source)
+            else:
+                change = teaching.teach(self.predictor, self._with_labels(pairs, source), source)
+            self.predictor = change.model
+            numbers = {name: [pair.row for pair in getattr(change, name)] for name in Taught.__annotations__}
+            self.steps.append({"file": source if is_file else None, **numbers})
+        return cast(Taught, numbers)
+
+    def _read_rows(self, path: Path, columns: Columns | None) -> list[Pair]:
+        if is_review(path):
+            return read_reviewed(path, [pair for rows in self.predictor.splits.values() for pair in rows.pairs])
+        return self.read(path, columns, self.run.config["data"].get("format", "auto"))
+
+    def _with_labels(self, pairs: list[Pair], source: str) -> list[Pair]:
+        """A run that was trained on an FAQ takes more of one: right answers, with no label."""
+        unlabelled = [pair for pair in pairs if pair.label is None]
+        if not unlabelled:
+            return pairs
+        if len(unlabelled) == len(pairs) and any(pair.mined for pair in self.predictor.train.pairs):
+            return [replace(pair, label=1) for pair in pairs]
+        raise InputError(f"{source}, row {unlabelled[0].row}: there is no label. Give each row 0 or 1 under `label`.")
+
+    def save(self, out: Path) -> list[ChangedDecision]:
+        teaching.vote_head(self.predictor)
+        with self.teaching:
+            predictor, steps = self.predictor, list(self.steps)
+
+        def write_stage(folder: Path) -> dict[str, float]:
+            results = QAResults.measure(predictor)
+            predictor.save(folder)
+            results.write(folder)
+            write_sections(folder, result_sections(results))
+            return dict(results.scores) | results.memory_metrics()
+
+        write_taught_run(self.run, out, steps, write_stage)
+        if seen := sum(pair.taught for split in ("dev", "test") for pair in predictor.splits[split].pairs):
+            log.warning(f"{seen:,} dev and test rows have been taught, so {out}'s own scores flatter it.")
+        return cast(list[ChangedDecision], teaching.changed_decisions(self.as_loaded, predictor))

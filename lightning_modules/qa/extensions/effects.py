@@ -1,0 +1,107 @@
+"""What turning a training label would do to a dev error: exactly under the vote, to first order under eq. 6."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_modules.evidence.neighbours import BLOCK, Hits
+from lightning_modules.evidence.vote import Vote
+from lightning_modules.qa.extensions.influence import Influence
+from lightning_modules.qa.extensions.vote_head import VoteHead, log_odds
+from lightning_modules.qa.predictor import QAPredictor
+
+NEAR_ROWS = 16  # times the voters: the rows that a turned label could bring into a vote
+SUSPICION_POWER = 4  # a heavy voter whose label is surely right is no cause
+
+
+class Effects(Protocol):
+    """Errors are counted in the order in which they were given. Rows are positions in the training split."""
+
+    def blame(self, suspicion: Tensor, k: int) -> list[Hits]:
+        """For each error, the `k` rows whose mending is likeliest to help it, each with its score."""
+
+    def of(self, error: int, rows: Sequence[int]) -> tuple[Tensor, bool]:
+        """The share of the way to the right decision that each turned label goes, and whether together they arrive."""
+
+    def dev_logits(self, rows: Sequence[int]) -> Tensor:
+        """Every dev row's logit with these labels turned."""
+
+
+class VoteEffects:
+    """It turns the label, and takes the vote again. The way is measured in the score."""
+
+    def __init__(self, model: QAPredictor, errors: Tensor) -> None:
+        assert isinstance(model.head, VoteHead)
+        self.vote, self.dev_keys = model.head.vote, model.head.keys(model.dev.x)
+        self.keys, self.truths = self.dev_keys[errors.numpy()], model.dev.labels[errors].numpy()
+
+    def blame(self, suspicion: Tensor, k: int) -> list[Hits]:
+        """Among the near rows whose label opposes the truth, by weight and suspicion."""
+        rule = self.vote.rule
+        ballots = self.vote.under(replace(rule, voters=max(NEAR_ROWS * rule.voters, 2 * k)))(self.keys)
+        opposes = self.vote.labels[ballots.rows] != self.truths[:, None]
+        scores = ballots.weights * opposes * suspicion.double().numpy()[ballots.rows] ** SUSPICION_POWER
+        best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+        rows, scores = (np.take_along_axis(values, best, axis=1).tolist() for values in (ballots.rows, scores))
+        return [list(zip(*own, strict=True)) for own in zip(rows, scores, strict=True)]
+
+    def of(self, error: int, rows: Sequence[int]) -> tuple[Tensor, bool]:
+        def score(turned: Sequence[int]) -> float:
+            vote = self._turning(turned)
+            return float(vote.shares(vote(self.keys[error : error + 1]))[0, 1])
+
+        before = score([])
+        way = (2 * self.truths[error] - 1) * max(abs(0.5 - before), 1e-6)
+        effects = torch.tensor([(score([row]) - before) / way for row in rows])
+        return effects, bool((score(rows) > 0.5) == self.truths[error])
+
+    def dev_logits(self, rows: Sequence[int]) -> Tensor:
+        vote = self._turning(rows)
+        return torch.from_numpy(log_odds(vote, vote(self.dev_keys)))
+
+    def _turning(self, rows: Sequence[int]) -> Vote:
+        labels = self.vote.labels.copy()
+        labels[list(rows)] ^= 1
+        return self.vote.relabel(labels)
+
+
+class PaperEffects:
+    """The head is refitted, with the features and the memory held. The way is measured in the logit."""
+
+    def __init__(self, model: QAPredictor, errors: Tensor) -> None:
+        self.influence, self.logits = Influence(model), model.dev_decisions.logit
+        self.inputs, signs = self.influence.inputs(model.dev), 2 * model.dev.labels - 1
+        self.margins = (self.logits * signs)[errors]  # below 0
+        self.towards_truth = self.influence.sensitivity((self.inputs * signs[:, None])[errors])  # (errors, weights)
+
+    def blame(self, suspicion: Tensor, k: int) -> list[Hits]:
+        """What turning a row's label does for this error and for the others, times the squared doubt in that label.
+
+        The others are weighted by how nearly right they are. Without them, mends for opposite errors cancel out.
+        """
+        others = (2 * self.margins).softmax(dim=0) @ self.towards_truth
+        found: list[Hits] = []
+        for block in (self.towards_truth + others).split(max(1, BLOCK // len(suspicion))):
+            scores, rows = (block @ self.influence.gradient_changes.T).mul_(suspicion.square()).topk(k)
+            found += [list(zip(*hits, strict=True)) for hits in zip(rows.tolist(), scores.tolist(), strict=True)]
+        return found
+
+    def of(self, error: int, rows: Sequence[int]) -> tuple[Tensor, bool]:
+        gains = self.influence.gradient_changes[list(rows)] @ self.towards_truth[error]
+        effects = gains / (-self.margins[error]).clamp(min=1e-6)
+        return effects, bool(effects.sum() > 1)
+
+    @cached_property
+    def _unturned(self) -> Tensor:
+        return self.influence.refit(self.influence.labels)
+
+    def dev_logits(self, rows: Sequence[int]) -> Tensor:
+        """Training stops short of the optimum, so the logits move by the difference between two refits."""
+        labels = self.influence.labels.clone()
+        labels[list(rows)] = 1 - labels[list(rows)]
+        return self.logits + self.inputs @ (self.influence.refit(labels) - self._unturned)

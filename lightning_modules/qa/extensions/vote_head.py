@@ -1,0 +1,130 @@
+"""The default head: a pair's score is the vote of its nearest correct and its nearest wrong training rows.
+
+A row's key has two parts. One is x at unit length, which says what kind of question and answer it is. The other is a
+single learnt coordinate, along which correct and wrong answers lie apart.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple, Unpack
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lightning_modules.backends.pair_encoder import Encoded
+from lightning_modules.evidence.memory import Write
+from lightning_modules.evidence.nca import LEFT_OUT, log_weights
+from lightning_modules.evidence.vote import Ballots, Rule, Vote
+from lightning_modules.evidence.writing import index_loss
+from lightning_modules.qa.head import Decisions, Head, MemorySettings, ranking_loss
+
+START_SPREAD = 1.5  # of x along the direction before training: about that of a calibrated logit
+POINTWISE = 0.25  # the weight of each pair's own loss; more spends the direction on sharper scores, not a better order
+
+
+class References(NamedTuple):
+    """The training rows of one label that vote during training."""
+
+    x: Tensor  # (rows, dim)
+    unit: Tensor  # (rows, dim): x at unit length
+    questions: Tensor  # (rows,)
+
+
+class VoteHead(Head):
+    """Before `loss`, give it training rows with `set_references`; before `decide`, with `set_evidence`."""
+
+    first_direction: Tensor
+    references: list[References]  # the wrong rows, then the correct ones
+    vote: Vote
+
+    def __init__(
+        self, voters: int, probes: int, power: float, separation: float, **settings: Unpack[MemorySettings]
+    ) -> None:
+        super().__init__(**settings)
+        self.rule = Rule(voters, power, probes, balanced=True)
+        self.separation = separation
+        self.register_buffer("first_direction", torch.zeros(self.width))  # `weight` is what training adds to it
+
+    def coordinate(self, x: Tensor) -> Tensor:
+        return self.separation * (x @ (self.first_direction + self.weight))  # (rows,)
+
+    @torch.no_grad()
+    def keys(self, x: Tensor) -> np.ndarray:
+        with self.in_float32():
+            return torch.cat([F.normalize(x), self.coordinate(x)[:, None]], dim=1).cpu().numpy()
+
+    @property
+    def needs_start(self) -> bool:
+        return not self.first_direction.any()
+
+    @torch.no_grad()
+    def start(self, sample: Encoded, labels: Tensor) -> None:
+        """The direction starts as the one in which a reranker's own score grows, or else the labels do."""
+        if self.projection:
+            self.projection.fit(sample.features)
+        x = self.embed(sample).features
+        target = sample.logit if sample.logit.any() else labels
+        self.first_direction.copy_(_direction_of(target.cpu(), x.cpu()))
+        if self.memory:
+            self.memory.cells[: len(x)] = F.normalize(x[: len(self.memory.cells)])
+
+    def set_references(self, x: Tensor, labels: Tensor, questions: Tensor) -> None:
+        by_label = (labels == 0, labels == 1)
+        self.references = [References(x[rows], F.normalize(x[rows]), questions[rows]) for rows in by_label]
+
+    def loss(
+        self, embedded: Encoded, labels: Tensor, questions: Tensor, listwise: float
+    ) -> tuple[Tensor, Write | None]:
+        with self.in_float32():
+            x = embedded.features
+            wrong, correct = (self._log_weight(x, questions, references) for references in self.references)
+            loss = ranking_loss(correct - wrong, labels, questions, listwise, POINTWISE)
+            if not self.memory:
+                return loss, None
+            of_memory, write = index_loss(self.memory, F.normalize(x))
+            return loss + of_memory - of_memory.detach(), write  # its gradient, and not its value, which is no error
+
+    def _log_weight(self, x: Tensor, questions: Tensor, references: References) -> Tensor:
+        """The total weight of each row's nearest references. Those of its own question do not vote."""
+        own, theirs = self.coordinate(x), self.coordinate(references.x)
+        with torch.no_grad():
+            of_kind = (F.normalize(x) @ references.unit.T).mul_(-2).add_(2).clamp_(min=0)  # (batch, references)
+            of_kind.masked_fill_(questions[:, None] == references.questions, LEFT_OUT)
+            squared = (own[:, None] - theirs).square_().add_(of_kind)
+            nearest = squared.topk(min(self.rule.voters // 2, len(theirs)), largest=False, sorted=False).indices
+        # Not theirs[nearest], whose gradient several threads would sum in no fixed order.
+        gaps = own[:, None] - F.embedding(nearest, theirs[:, None])[..., 0]
+        return log_weights(of_kind.gather(1, nearest) + gaps.square(), self.rule.power).logsumexp(dim=1)
+
+    def set_evidence(self, x: Tensor, labels: Tensor) -> None:
+        """The cells go by a key's first part alone, so each holds both correct and wrong answers of its kind."""
+        addresses = F.pad(self.memory.addresses, (0, 1)).cpu().numpy() if self.memory else None
+        self.vote = Vote(self.keys(x), labels.long().cpu().numpy(), addresses, self.rule)
+
+    def decide(self, embedded: Encoded) -> Decisions:
+        ballots = self.vote(self.keys(embedded.features))
+        logit, cell = torch.from_numpy(log_odds(self.vote, ballots)), torch.from_numpy(ballots.cell)
+        return Decisions(logit, cell, ballots)
+
+    def controls(self, embedded: Encoded) -> dict[str, Tensor]:
+        votes = {"shuffled_labels": self.vote.relabel(np.random.default_rng(0).permutation(self.vote.labels))}
+        if self.memory:
+            votes["memory_off"] = self.vote.under(replace(self.rule, probes=len(self.memory.cells)))
+        keys = self.keys(embedded.features)
+        return {name: torch.from_numpy(log_odds(vote, vote(keys))) for name, vote in votes.items()}
+
+
+def log_odds(vote: Vote, ballots: Ballots) -> np.ndarray:
+    """Its sigmoid is the weight of the voters that are labelled 1."""
+    wrong, correct = np.log(vote.shares(ballots).clip(min=np.finfo(float).tiny)).T
+    return correct - wrong
+
+
+def _direction_of(target: Tensor, x: Tensor) -> Tensor:
+    """By ridge regression, scaled to `START_SPREAD`."""
+    x, target = x - x.mean(dim=0), target - target.mean()
+    gram = x.T @ x
+    ridge = 0.1 * gram.diagonal().mean().clamp(min=1e-6) * torch.eye(len(gram))
+    direction = torch.linalg.solve(gram + ridge, x.T @ target)
+    return direction * START_SPREAD / (x @ direction).std().clamp(min=1e-6)

@@ -1,1 +1,0 @@
-"""The LightningModules of the QA experiments."""
