@@ -5,5 +5,18 @@ from fieldmark.api.captions import check, check_file
 from fieldmark.api.model import Model, QAModel, load
 from fieldmark.api.photos import ground
 from fieldmark.api.qa import audit
+from fieldmark.api.ratings import count_votes, write_rating_sheet
 
-__all__ = ["InputError", "Model", "PhotoError", "QAModel", "audit", "check", "check_file", "ground", "load"]
+__all__ = [
+    "InputError",
+    "Model",
+    "PhotoError",
+    "QAModel",
+    "audit",
+    "check",
+    "check_file",
+    "count_votes",
+    "ground",
+    "load",
+    "write_rating_sheet",
+]

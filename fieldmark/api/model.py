@@ -8,8 +8,11 @@ from datamodules.io.errors import InputError
 from datamodules.io.files import read_json
 from datamodules.qa.pairs import Columns, Format
 from fieldmark.api.inputs import Labelled, candidate_pairs, check_count
-from fieldmark.api.records import ChangedDecision, Checked, CheckedRow, Explanation, Found, Ranked, Taught, Traced
+from fieldmark.api.photos import UnreadPhoto, explain_photos, explain_with
+from fieldmark.api.records import ChangedDecision, Found, Ranked, Taught, Traced
 from fieldmark.run_folder import RunFolder
+from lightning_modules.captions.verdicts import Checked, CheckedRow
+from lightning_modules.explain.records import Explanation
 
 if TYPE_CHECKING:
     from datamodules.io.photos import Source
@@ -81,9 +84,13 @@ class Model:
 
     def explain(self, image: "Source", *, why_not: str | None = None, out: str | Path | None = None) -> Explanation:
         """The photo's class, why, and why not another: `why_not`, or else the runner-up. `out` gets a picture."""
-        from fieldmark.api.photos import explain_with
-
         return explain_with(self._explainer(), image, why_not, out)
+
+    def explain_photos(
+        self, images: Sequence["Source"], *, why_not: str | None = None, out: str | Path | None = None
+    ) -> Iterator[Explanation | UnreadPhoto]:
+        """As `explain`, for each photo. One that cannot be read gets only `image` and `error`. `out` is a folder."""
+        return explain_photos(self, images, why_not=why_not, out=out)
 
     def check(self, image: "Source", caption: str, *, threshold: float = 0.5, out: str | Path | None = None) -> Checked:
         """As `fieldmark.check`, with this run's critic."""

@@ -1,4 +1,4 @@
-"""What the API returns and `--json` prints. Each model's page in docs/ says what each field means."""
+"""What the QA calls return and `--json` prints. docs/qa.md says what each field means."""
 
 from typing import Literal, NotRequired, TypedDict
 
@@ -65,69 +65,3 @@ class Taught(TypedDict):
 class ChangedDecision(Row):
     score_before: float
     score: float
-
-
-class Grounded(TypedDict):
-    text: str
-    box: list[float]  # x0, y0, x1, y1 in the upright photo's pixels
-    score: float
-
-
-class Nearest(TypedDict):
-    number: int
-    name: str
-
-
-Counterfactual = TypedDict(
-    "Counterfactual",
-    {
-        "class": str,
-        "phrase": str | None,
-        "box": list[float] | None,
-        "sentence": str,
-        "conditional": str | None,
-        "nearest": Nearest,
-    },
-)
-
-Explanation = TypedDict(
-    "Explanation",
-    {
-        "image": str | None,
-        "class": str,
-        "probability": float,
-        "doubtful": bool,
-        "doubts": list[str],
-        "sentence": str,
-        "mended": bool,
-        "phrases": list[Grounded],
-        "counterfactual": Counterfactual,
-    },
-)
-
-
-class CheckedPhrase(TypedDict):
-    text: str
-    span: list[int]
-    box: list[float] | None
-    score: float | None
-    verdict: Literal["supported", "doubted", "not judged"]
-    wrong_word: str | None
-    suggestion: str | None
-
-
-class Checked(TypedDict):
-    image: str | None
-    caption: str
-    score: float | None
-    ok: bool | None
-    wrong_word: str | None
-    correction: str | None
-    phrases: list[CheckedPhrase]
-
-
-class CheckedRow(Checked):
-    """A file's other columns come along under their own names."""
-
-    row: int
-    error: str | None

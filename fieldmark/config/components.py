@@ -29,6 +29,8 @@ BUILT_IN = {
     "explain.select": "lightning_modules.explain.stages.select.Select",
     "captions.foil": "datamodules.captions.datamodule.FoilDataModule",
     "captions.critic": "lightning_modules.captions.module.PhraseCritic",
+    "claims.pairs": "datamodules.claims.datamodule.ClaimPairsDataModule",
+    "claims.weights": "lightning_modules.claims.module.FitClaimWeights",
 }
 # For a module's class, the function that makes its report's sections from the finished module.
 REPORTS = {

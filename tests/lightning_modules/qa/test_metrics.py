@@ -1,5 +1,5 @@
-from functools import partial
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,10 +7,10 @@ import pytrec_eval
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from lightning_modules.qa.evaluation.metrics import RankingMetric
-from lightning_modules.qa.evaluation.ranking import MEASURES
 
 from datamodules.io.errors import InputError
+from lightning_modules.qa.evaluation.metrics import RankingMetric
+from lightning_modules.qa.evaluation.ranking import MEASURES
 
 MAP, MRR, PrecisionAt1 = (partial(RankingMetric, measure) for measure in MEASURES.values())
 METRICS = {"map": MAP, "recip_rank": MRR, "P_1": PrecisionAt1}
