@@ -18,7 +18,7 @@ from fieldmark.config.compose import compose
 from lightning_modules.backends.pair_cache import cached_features
 from lightning_modules.backends.pair_encoder import Encoded, pinned
 from lightning_modules.qa.extensions.audit import project
-from lightning_modules.qa.extensions.suspicion import judge
+from lightning_modules.qa.extensions.suspicion import suspicions
 
 PEER_C = (0.001, 0.01, 1.0)  # cleanlab is credited with whichever of these classifiers does best on each draw
 
@@ -50,8 +50,8 @@ def precisions(clean: list[Pair], noisy: list[Pair], x: torch.Tensor, logit: tor
     features = torch.cat([x, logit[:, None]], dim=1).numpy()
     alone = [replace(pair, question_id=str(i)) for i, pair in enumerate(noisy)]
     return [
-        score(judge(noisy, x, logit).suspicion),
-        score(judge(alone, x, logit).suspicion),
+        score(suspicions(noisy, x, logit)),
+        score(suspicions(alone, x, logit)),
         max(score(cleanlab_suspicion(features, labels, c, seed)) for c in PEER_C),
         score(logit.numpy() * (1 - 2 * labels)),
         wrong.mean(),

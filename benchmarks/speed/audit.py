@@ -16,7 +16,7 @@ from benchmarks.tables import SEEDS, print_table
 from datamodules.qa.pairs import Pair
 from datamodules.qa.splits import flip_labels
 from lightning_modules.qa.extensions.audit import project
-from lightning_modules.qa.extensions.suspicion import judge
+from lightning_modules.qa.extensions.suspicion import suspicions
 
 
 def labels_of(pairs: list[Pair]) -> np.ndarray:
@@ -37,7 +37,7 @@ def compare(experiment: str) -> list[list[str]]:
         return 1 - get_label_quality_scores(labels, probabilities)
 
     contenders = {
-        "`audit`": lambda pairs: judge(pairs, x, encoded.logit).suspicion,
+        "`audit`": lambda pairs: suspicions(pairs, x, encoded.logit),
         "cleanlab, defaults": defaults,
         "… two folds, scores only": fastest,
     }

@@ -169,7 +169,7 @@ def test_mistakes(cli, trained, table, arguments, message):
 def noisy():
     """A file in which the rows `wrong` have lost their label, one of them with an answer that looks like a formula."""
     rows = qa_rows(100)
-    wrong = [i for i, row in enumerate(rows) if row[2]][::12]
+    wrong = [i for i, row in enumerate(rows) if row[2]][::11]  # not 12, which would be every question of one topic
     for i in wrong:
         rows[i][2] = 0
     rows[wrong[0]][1] = "=" + rows[wrong[0]][1]
@@ -181,6 +181,7 @@ def test_audit_puts_wrong_labels_first(cli, encoder, noisy):
     records = cli("audit", path, "--encoder", encoder, "--json").records
     assert sorted(record["row"] for record in records) == list(range(1, len(rows) + 1))
     assert {record["row"] for record in records[: len(wrong)]} == wrong
+    assert sum(record["suspicion"] for record in records) == pytest.approx(len(wrong), rel=0.5)
     assert {row["label"] for row in records[0]["disagreeing"]} == {1} == {records[0]["suggested_label"]}
 
 

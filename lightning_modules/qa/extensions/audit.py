@@ -9,7 +9,7 @@ from datamodules.qa.pairs import Pair
 from lightning_modules.backends.pair_encoder import Encoded
 from lightning_modules.evidence.neighbours import Index
 from lightning_modules.evidence.projection import Projection
-from lightning_modules.qa.extensions.suspicion import COMPONENTS, conflicts, judge
+from lightning_modules.qa.extensions.suspicion import COMPONENTS, conflicts, suspicions
 
 SAMPLE = 2048  # rows that the projection is fitted to
 EXPLAINED = 2000  # the most suspect rows get neighbours; for every row it would take quadratic time
@@ -27,7 +27,7 @@ def audit(pairs: Sequence[Pair], encoded: Encoded) -> list[dict[str, Any]]:
     by_content = sorted(range(len(pairs)), key=lambda i: (pairs[i].key, pairs[i].label))  # the file's order has no say
     pairs, encoded = [pairs[i] for i in by_content], encoded.take(torch.tensor(by_content))
     x, labels = project(encoded), torch.tensor([pair.label for pair in pairs])
-    doubt = judge(pairs, x, encoded.logit).suspicion
+    doubt = suspicions(pairs, x, encoded.logit)
     suggested = torch.where(doubt > 0.5, 1 - labels, labels)
     order = doubt.argsort(descending=True, stable=True)
     worst = order[:EXPLAINED]

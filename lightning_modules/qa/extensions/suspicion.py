@@ -21,10 +21,21 @@ from datamodules.qa.splits import plain_text
 COMPONENTS = 64  # principal components to judge by; more of them fit the wrong labels too
 STEPS = 15
 LONGEST_STEP, LAST_STEP = 2.0, 0.05  # in logits
-FEATURE_PRIOR = 100.0  # precisions of the Gaussian priors on the weights
-CONTEXT_PRIOR = 10.0
 LEAST_RATE, RATE_RANGE = 0.01, 0.44  # a flip rate lies between 1% and 45%
-RATE_START = -3.0  # the logit of its place in that range: 3%
+RATE_START, RATE_PRECISION = -1.5, 0.5  # the prior on the logit of its place in that range: 9%, give or take much
+
+
+class Prior(NamedTuple):
+    """Precisions of the Gaussian priors on a model's weights."""
+
+    slope: float  # of the logit that it starts from
+    features: float
+
+
+# In a small file, a flatter slope would explain wrong labels away, and too few would be counted.
+ALONE = Prior(slope=25.0, features=100.0)
+# The first model's logits are shrunk towards 0, so the second is free to sharpen them.
+IN_CONTEXT = Prior(slope=0.3, features=10.0)
 
 
 class Guess(NamedTuple):
@@ -32,22 +43,17 @@ class Guess(NamedTuple):
     label_logit: Tensor  # (rows,): what that label adds to it
 
 
-class Judgement(NamedTuple):
-    suspicion: Tensor  # (rows,): the probability that the label is wrong
-    suggested: Tensor  # (rows,): the label that the row would get if it had none
-
-
-def judge(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Judgement:
-    """`x` holds projected features, `zero_shot` the encoder's own logits."""
+def suspicions(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Tensor:
+    """The probability that each label is wrong. `x` holds projected features, `zero_shot` the encoder's own logits."""
     labels = torch.from_numpy(np.array([pair.label for pair in pairs], dtype=np.float32))
     questions = torch.from_numpy(np.array(question_numbers(pairs)))
-    alone = _guess(zero_shot[:, None] / 2, x, labels, FEATURE_PRIOR)
-    in_context = _guess(alone.logit[:, None], _context(alone, questions), labels, CONTEXT_PRIOR)
+    alone = _guess(zero_shot[:, None] / 2, x, labels, ALONE)
+    in_context = _guess(alone.logit[:, None], _context(alone, questions), labels, IN_CONTEXT)
     label_logit = in_context.label_logit.clone()
     for copies in conflicts(pairs):
         label_logit[copies] = label_logit[copies].sum()  # one pair has one true label, and each copy is a vote on it
     posterior = in_context.logit + label_logit
-    return Judgement((posterior * (1 - 2 * labels)).double().sigmoid(), (posterior - in_context.label_logit > 0).long())
+    return (posterior * (1 - 2 * labels)).double().sigmoid()
 
 
 def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:
@@ -61,11 +67,11 @@ def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:
     return [group for group in copies.values() if len(group) > 1 and len({pairs[i].label for i in group}) > 1]
 
 
-def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: float) -> Guess:
+def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: Prior) -> Guess:
     """Logistic regression and two flip rates, by Fisher scoring. With little data it stays at `baseline`."""
     design = torch.cat([baseline.T, torch.ones_like(baseline.T), features.T])  # (weights, rows)
     start = torch.tensor([1.0, 0.0] + [0.0] * features.shape[1] + [RATE_START] * 2)
-    precision = torch.tensor([CONTEXT_PRIOR, 0.1] + [prior] * features.shape[1] + [1.0] * 2)
+    precision = torch.tensor([prior.slope, 0.1] + [prior.features] * features.shape[1] + [RATE_PRECISION] * 2)
     fitted, step, jacobian = start.clone(), torch.zeros_like(start), design.new_empty(len(start), len(labels))
     for _ in range(STEPS):
         logit, room = fitted[:-2] @ design, fitted[-2:].sigmoid()
@@ -85,7 +91,9 @@ def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: float) -> 
     # One Newton step back from each row's own term of the loss gives its leave-one-out logit without refitting.
     leverage = inverse @ jacobian
     left_out = logit + residual * (leverage[:-2] * design).sum(dim=0) / (1 - (leverage * jacobian).sum(dim=0))
-    return Guess(left_out, torch.where(labels > 0, (1 - rates[1]) / rates[0], rates[1] / (1 - rates[0])).log())
+    if_correct = torch.where(labels > 0, 1 - rates[1], rates[1])  # the probability of each row's label
+    if_wrong = torch.where(labels > 0, rates[0], 1 - rates[0])
+    return Guess(left_out, (if_correct / if_wrong).log())
 
 
 def _context(alone: Guess, questions: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from datamodules.io.errors import InputError, suggest
 from lightning_modules.evidence.neighbours import Hits, nearest
 from lightning_modules.qa.extensions.effects import Effects, PaperEffects, VoteEffects
-from lightning_modules.qa.extensions.suspicion import COMPONENTS, judge
+from lightning_modules.qa.extensions.suspicion import COMPONENTS, suspicions
 from lightning_modules.qa.paper.head import PaperHead
 from lightning_modules.qa.predictor import QAPredictor, Record
 
@@ -31,7 +31,7 @@ class Tracer:
         train, head = self.model.train, self.model.head
         x = train.x[:, :COMPONENTS] if head.projection else train.x
         ignores_logit = isinstance(head, PaperHead) and not head.shortcut
-        return judge(train.pairs, x, train.embedded.logit * (not ignores_logit)).suspicion.float()
+        return suspicions(train.pairs, x, train.embedded.logit * (not ignores_logit)).float()
 
     @cached_property
     def effects(self) -> Effects:
@@ -73,11 +73,11 @@ class Tracer:
         """`strength` is the share of the way to the right decision that mending the causes can be expected to go."""
         rows, position = [row for row, _ in hits], int(self.errors[error])
         effects, would_turn = self.effects.of(error, rows)
-        suspicions = self.suspicion[rows]
-        strength = float((effects.clamp(-1, 1) * suspicions).sum())  # a near miss makes no trusted label a cause
+        doubts = self.suspicion[rows]
+        strength = float((effects.clamp(-1, 1) * doubts).sum())  # a near miss makes no trusted label a cause
         causes = [
             self.model.train.pairs[row].quote() | {"score": score, "suspicion": suspicion, "effect": effect}
-            for (row, score), suspicion, effect in zip(hits, suspicions.tolist(), effects.tolist(), strict=True)
+            for (row, score), suspicion, effect in zip(hits, doubts.tolist(), effects.tolist(), strict=True)
         ]
         return self.model.dev.pairs[position].quote() | {
             "score": float(self.model.dev_decisions.score[position]),

@@ -6,7 +6,7 @@ import torch
 from datamodules.qa.pairs import Pair
 from fieldmark.cli.main import main
 from lightning_modules.qa.extensions.influence import Influence
-from lightning_modules.qa.extensions.suspicion import judge
+from lightning_modules.qa.extensions.suspicion import suspicions
 from lightning_modules.qa.extensions.tracing import METHODS, Tracer
 from lightning_modules.qa.predictor import QAPredictor
 from tests.standins import qa_rows, write_csv
@@ -41,7 +41,7 @@ def test_the_papers_tracer_stays_in_the_errors_cell(model):
 def test_a_questions_other_candidates_reveal_a_missed_positive():
     """Every row looks the same. Only its question's lack of a positive marks the last group."""
     pairs = [Pair(0, str(q), str(a), int(a == 0 and q < 95)) for q in range(100) for a in range(3)]
-    doubt = judge(pairs, torch.zeros(300, 1), torch.zeros(300)).suspicion
+    doubt = suspicions(pairs, torch.zeros(300, 1), torch.zeros(300))
     negatives = [i for i, pair in enumerate(pairs[:285]) if not pair.label]
     assert doubt[285:].min() > 2 * doubt[negatives].max()
 
