@@ -4,15 +4,30 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
 from datamodules.io.files import digest, existing, read_json
 from fieldmark.config.keys import Config, differences, flatten, settings
-from fieldmark.run_folder import RunFolder
+from fieldmark.run_folder import RunFolder, find_latest
 
 RESAMPLES = 10_000
+
+
+class PerExample(TypedDict):
+    """`per_example.json`."""
+
+    metric: str
+    data: str  # a hash of the test examples
+    values: list[float]
+
+
+class Difference(TypedDict):
+    metric: str
+    mean: float
+    low: float  # with `high`, the 95% interval
+    high: float
 
 
 @dataclass
@@ -25,59 +40,71 @@ class Group:
     def spread(self, metric: str) -> tuple[float, float | None] | None:
         """The mean and, with several seeds, the standard deviation."""
         values = [run.metrics[metric] for run in self.runs if metric in run.metrics]
-        return (statistics.mean(values), statistics.stdev(values) if len(values) > 1 else None) if values else None
+        if not values:
+            return None
+        return statistics.mean(values), statistics.stdev(values) if len(values) > 1 else None
 
-    def per_example(self) -> dict[str, Any] | None:
+    def per_example(self) -> PerExample | None:
         """Each test example's score, as a mean over the seeds."""
-        scored = [_per_example(run) for run in self.runs]
-        return scored[0] | {"values": np.mean([one["values"] for one in scored], axis=0)} if scored[0] else None
+        scored = [scores for run in self.runs if (scores := _per_example(run))]
+        if not scored:
+            return None
+        means = np.mean([scores["values"] for scores in scored], axis=0)
+        return {"metric": scored[0]["metric"], "data": scored[0]["data"], "values": means.tolist()}
 
 
 def find_runs(paths: Sequence[str | Path]) -> list[RunFolder]:
     """The named runs, and the finished runs in the named sweep folders, each once."""
     found = []
-    for path in map(existing, paths):
+    for name in paths:
+        path = existing(find_latest(name))
         inside = [] if RunFolder(path).exists else sorted(marker.parent for marker in path.glob("*/metrics.json"))
-        found += sorted(map(RunFolder.open, inside), key=_in_sweep_order) or [RunFolder.open(path)]
+        if inside:
+            found += sorted(map(RunFolder.open, inside), key=_in_sweep_order)
+        else:
+            found.append(RunFolder.open(path))
     return list({run.path.resolve(): run for run in found}.values())
 
 
 def group_seeds(runs: Sequence[RunFolder]) -> list[Group]:
     keys = [key for key in differences([run.config for run in runs]) if not _is_seed(key)]
-    several_tests = len({_per_example(run).get("data") for run in runs}) > 1
+    several_tests = len({_test_data(run) for run in runs}) > 1
     groups: dict[str, Group] = {}
     for run in runs:
         flat = settings(run.config)
         own = {key: flat.get(key) for key in keys}
         if several_tests:
-            own["test data"] = _per_example(run).get("data", "")[:6]
+            own["test data"] = _test_data(run)[:6]
         groups.setdefault(digest(own), Group(own, [])).runs.append(run)
     return list(groups.values())
 
 
-def paired_difference(group: Group, reference: Group) -> dict[str, Any] | None:
+def paired_difference(group: Group, reference: Group) -> Difference | None:
     """The mean difference with its 95% bootstrap interval over test examples; None unless both saw the same ones."""
     ours, theirs = group.per_example(), reference.per_example()
-    if not ours or not theirs or any(ours[key] != theirs[key] for key in ("metric", "data")):
+    if not ours or not theirs or (ours["metric"], ours["data"]) != (theirs["metric"], theirs["data"]):
         return None
-    gaps, generator = ours["values"] - theirs["values"], np.random.default_rng(0)
-    low, high = np.percentile([generator.choice(gaps, len(gaps)).mean() for _ in range(RESAMPLES)], [2.5, 97.5])
+    gaps = np.subtract(ours["values"], theirs["values"])
+    rng = np.random.default_rng(0)
+    means = [rng.choice(gaps, len(gaps)).mean() for _ in range(RESAMPLES)]
+    low, high = np.percentile(means, [2.5, 97.5])
     return {"metric": ours["metric"], "mean": float(gaps.mean()), "low": float(low), "high": float(high)}
 
 
 def best_on_dev(groups: Sequence[Group]) -> tuple[Group, str] | None:
-    """The group that is best by the metric that training followed, if all were judged on the same data."""
-    configs = [group.runs[0].config for group in groups]
-    followed = {(stage["monitor"], stage["mode"]) for stage in (config["stages"][config["main"]] for config in configs)}
+    """The group that is best by the metric that training monitored, if all were judged on the same data."""
+    main_stages = [run.config["stages"][run.config["main"]] for group in groups for run in group.runs]
+    monitored = {(stage["monitor"], stage["mode"]) for stage in main_stages}
     inputs = [flatten(run.manifest["inputs"]) for group in groups for run in group.runs]
     dev_sets = {frozenset(value for key, value in flat.items() if ".data.dev." in key) for flat in inputs}
-    if len(groups) < 2 or len(followed) > 1 or len(dev_sets) > 1:
+    if len(groups) < 2 or len(monitored) > 1 or len(dev_sets) > 1:
         return None
-    ((metric, mode),) = followed
+    ((metric, mode),) = monitored
     means = [spread[0] for group in groups if (spread := group.spread(metric))]
     if len(means) < len(groups):
         return None
-    return groups[means.index(max(means) if mode == "max" else min(means))], metric
+    best = max(means) if mode == "max" else min(means)
+    return groups[means.index(best)], metric
 
 
 def summarise(groups: Sequence[Group]) -> list[dict[str, Any]]:
@@ -96,8 +123,14 @@ def summarise(groups: Sequence[Group]) -> list[dict[str, Any]]:
     ]
 
 
-def _per_example(run: RunFolder) -> dict[str, Any]:
-    return dict(read_json(path)) if (path := run.main / "per_example.json").exists() else {}
+def _per_example(run: RunFolder) -> PerExample | None:
+    path = run.main / "per_example.json"
+    return cast(PerExample, read_json(path)) if path.exists() else None
+
+
+def _test_data(run: RunFolder) -> str:
+    scores = _per_example(run)
+    return scores["data"] if scores else ""
 
 
 def _is_seed(key: str) -> bool:

@@ -15,9 +15,7 @@ def workspace(entity: str, project: str) -> Any:
     import wandb_workspaces.workspaces as ws
 
     by_cells = [
-        panels.ScatterPlot(
-            title=f"{name} by memory cells", x=panels.Config("model.cells"), y=panels.SummaryMetric(name)
-        )
+        panels.ScatterPlot(title=f"{name} by memory cells", x=panels.Config("cells"), y=panels.SummaryMetric(name))
         for name in ("dev/map", "test/map")
     ]
     sections = {

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.io.errors import InputError
-from datamodules.io.files import digest
 from datamodules.io.sources import SOURCES
 from fieldmark.cli.options import add_command
-from fieldmark.config.compose import compose, description, experiments, to_yaml
-from fieldmark.report.run import metrics_table, run_sections
+from fieldmark.config.compose import compose, description, experiments
+from fieldmark.config.keys import to_yaml
+from fieldmark.report.run import headlines, metrics_table
 from fieldmark.run_folder import RunFolder
 from fieldmark.terminal import print_json, print_section, say
 
@@ -77,8 +77,7 @@ def run(arguments: Namespace) -> None:
     if folder := runner.run(config, arguments.out, resume=arguments.resume, overwrite=arguments.overwrite):
         say(f"Report: {folder.path / 'report.html'}")
         print()
-        headlines = [section for section in run_sections(folder) if section.headline]
-        for section in headlines or [metrics_table(folder.metrics)]:
+        for section in headlines(folder):
             print_section(section)
 
 
@@ -111,17 +110,15 @@ def compare(arguments: Namespace) -> None:
     from fieldmark.compare import find_runs, group_seeds, summarise
 
     runs = find_runs(arguments.runs)
-    if arguments.out and RunFolder(arguments.out).exists:
-        raise InputError(f"{arguments.out} holds a run, whose report would be replaced. Choose another --out.")
     if arguments.json:
         print_json(summarise(group_seeds(runs)))
     else:
-        _report(runs, arguments.out or Path("runs/comparisons") / digest([str(run.path.resolve()) for run in runs])[:8])
+        _report(runs, arguments.out)
 
 
-def _report(runs: list[RunFolder], folder: Path) -> None:
-    from fieldmark.compare import group_seeds
+def _report(runs: list[RunFolder], out: Path | None) -> None:
     from fieldmark.report.comparison import write_comparison
 
-    print_section(write_comparison(group_seeds(runs), folder))
-    print(f"Plot: {folder / 'plot.png'}\nReport: {folder / 'report.html'}")
+    comparison = write_comparison(runs, out)
+    print_section(comparison.table)
+    print(f"Plot: {comparison.plot}\nReport: {comparison.page}")

@@ -17,7 +17,8 @@ from datamodules.io.files import existing
 from datamodules.io.tables.text import read_text
 from fieldmark.config.keys import Config, flatten, merge, resolve, settings, stage_data, to_yaml
 from fieldmark.config.overrides import apply_implications, override
-from fieldmark.config.saved import is_resolved, keep_absolute_paths, references, with_references
+from fieldmark.config.saved import is_resolved, keep_absolute_paths, references, saved_references, with_references
+from fieldmark.run_folder import RunFolder
 
 __all__ = [
     "Config",
@@ -83,7 +84,8 @@ def compose(experiment: str, overrides: Sequence[str] = (), *, complete: bool = 
     # A file that has `implies` lists all the keys, as a built-in base does, and so chooses none of them.
     own = [layer for layer in layers if not (layer.is_built_in or layer.resolved or "implies" in layer.values)]
     user_keys = [*flatten(_merged(own)), *override(config, overrides)]
-    if saved and "origin" not in saved:
+    has_lost_references = saved is not None and saved_references(saved) is None
+    if saved and has_lost_references:
         _refuse_copied_keys(user_keys, saved, list(root.values), path)
     changed = _changed(config, layers, user_keys)
     apply_implications(config, user_keys)
@@ -94,9 +96,8 @@ def compose(experiment: str, overrides: Sequence[str] = (), *, complete: bool = 
     resolved = resolve(config)
     if saved:
         keep_absolute_paths(resolved, saved)
-    if saved and "origin" not in saved:
-        return resolved  # its references are lost, and an empty list would say that it has none
-    return resolved | {"origin": {"changed": changed, "references": references(config)}}
+    origin = {"references": None if has_lost_references else references(config), "changed": changed}
+    return resolved | {"origin": origin}
 
 
 def _changed(config: Config, layers: Sequence[Layer], user_keys: Collection[str]) -> list[str]:
@@ -111,7 +112,7 @@ def _refuse_copied_keys(user_keys: Collection[str], saved: Config, runner_keys: 
     for key in user_keys:
         if key == "seed" or key.partition(".")[0] not in runner_keys:
             raise InputError(
-                f"{path} is of format 1, and its stages hold their own copies of {key}. "
+                f"{path} comes from format 1, and its stages hold their own copies of {key}. "
                 f"Start from the experiment ({saved['name']}), or set the key under stages.NAME."
             )
 
@@ -133,7 +134,8 @@ def _parse_yaml(text: str) -> Any:
 
 def _load(path: Path) -> Config:
     try:
-        if (config := _parse_yaml(read_text(path))) is None:
+        text = path.read_text(encoding="utf-8") if _is_built_in(path) else read_text(path)  # which is slow to start
+        if (config := _parse_yaml(text)) is None:
             raise InputError(f"{path} should hold a mapping of keys to values.")
         return merge(config, {})
     except (yaml.YAMLError, OmegaConfBaseException) as error:
@@ -146,12 +148,19 @@ def _layers(path: Path, children: tuple[Path, ...] = ()) -> list[Layer]:
     """The file's bases, and then the file."""
     if path in children:
         raise InputError(f"{path} is its own base.")
-    values = _load(path)
+    if path.name == "config.yaml" and RunFolder(path.parent).exists:
+        values = RunFolder.open(path.parent, finished=False).config  # which notices if it is cut short
+    else:
+        values = _load(path)
     if is_resolved(values):
         return [Layer(with_references(values, path), is_built_in=False, resolved=values)]
     base = values.pop("base", None)
     bases = _layers(_find(str(base), path.parent), (*children, path)) if base else []
-    return [*bases, Layer(values, is_built_in=path.resolve().is_relative_to(EXPERIMENTS.resolve()))]
+    return [*bases, Layer(values, _is_built_in(path))]
+
+
+def _is_built_in(path: Path) -> bool:
+    return path.resolve().is_relative_to(EXPERIMENTS.resolve())
 
 
 def _merged(layers: Sequence[Layer]) -> Config:

@@ -9,9 +9,10 @@ from pydantic import NonNegativeInt, PositiveInt
 from typing_extensions import TypedDict
 
 from datamodules.io.errors import InputError, suggest
-from fieldmark.config.components import find_class
+from fieldmark.config.components import BUILT_IN, find_class
 from fieldmark.config.keys import Config, stage_data
 from fieldmark.config.signatures import Name, check_call, check_value
+from fieldmark.run_folder import find_latest
 
 Action = Literal["fit", "validate", "test", "predict"]
 
@@ -46,6 +47,9 @@ class Stage:
     def metric_name(self, name: str) -> str:
         return name if self.is_main else f"{self.name}/{name}"
 
+    def has_data_of(self, other: "Stage") -> bool:
+        return self.datamodule is other.datamodule and self.data == other.data
+
 
 def plan(config: Config, *, trusted: bool = True) -> list[Stage]:
     """Check every stage. Paths in the config's `data` become absolute, so that the saved config works from anywhere."""
@@ -79,14 +83,12 @@ def _stage(config: Config, name: str, trusted: bool) -> Stage:
             (stage["data"] if key in stage["data"] else config["data"])[key] = str(value)
 
     trainer = config["trainer"] | field("trainer", dict)
-    check_call(Trainer, trainer, key_in("trainer"))
-    for key in trainer:
-        if key in RUNNERS_OWN:
-            raise InputError(f"{key_in('trainer')(key)} is the runner's to set. To turn W&B off: wandb.mode=disabled.")
-        if key in ONE_FOR_ALL_STAGES and key in stage["trainer"]:
-            raise InputError(f"{prefix}.trainer.{key}: all stages run on the same devices. Set trainer.{key}.")
-    if any(word in trainer["strategy"] for word in ("spawn", "fork", "notebook")):
-        raise InputError(f"trainer.strategy={trainer['strategy']} cannot keep its processes between stages. Use ddp.")
+    _check_trainer(trainer, stage, prefix, key_in("trainer"))
+
+    source = field("from", Path | None)
+    if source:
+        source = find_latest(source).resolve()  # `latest` is about to name this run
+        stage["from"] = str(source)
 
     return Stage(
         name=name,
@@ -100,5 +102,20 @@ def _stage(config: Config, name: str, trusted: bool) -> Stage:
         monitor=field("monitor", str | None),
         mode=field("mode", Literal["min", "max"]),
         patience=field("patience", PositiveInt | None),
-        source=field("from", Path | None),
+        source=source,
     )
+
+
+def _check_trainer(trainer: Config, stage: Config, prefix: str, full_key: Name) -> None:
+    check_call(Trainer, trainer, full_key)
+    for key in trainer:
+        if key in RUNNERS_OWN:
+            raise InputError(f"{full_key(key)} is the runner's to set. To turn W&B off: wandb.mode=disabled.")
+        if key in ONE_FOR_ALL_STAGES and key in stage["trainer"]:
+            raise InputError(f"{prefix}.trainer.{key}: all stages run on the same devices. Set trainer.{key}.")
+    if any(word in trainer["strategy"] for word in ("spawn", "fork", "notebook")):
+        raise InputError(f"trainer.strategy={trainer['strategy']} cannot keep its processes between stages. Use ddp.")
+    precision = trainer["precision"]
+    if precision in ("bf16-true", "16-true") and stage["module"] in BUILT_IN:
+        mixed = precision.replace("true", "mixed")
+        raise InputError(f"trainer.precision={precision} would round scores and the memory. Use {mixed}.")

@@ -32,6 +32,11 @@ def references(config: Config) -> dict[str, str]:
     }
 
 
+def saved_references(saved: Config) -> dict[str, str] | None:
+    """None if they are not known, as in format 1."""
+    return (saved.get("origin") or {}).get("references")
+
+
 def with_references(saved: Config, path: Path) -> Config:
     """`saved` as it was before it was resolved. A copy that was edited apart from its original is refused."""
     config = _unresolved(saved)
@@ -56,8 +61,8 @@ def keep_absolute_paths(config: Config, saved: Config) -> None:
 
 def _unresolved(saved: Config) -> Config:
     config = merge(saved, {})
-    origin = config.pop("origin", None) or {}
-    for key, text in origin.get("references", {}).items():
+    config.pop("origin", None)
+    for key, text in (saved_references(saved) or {}).items():
         assign(config, key, text.replace("@{", "${"))
     return config
 

@@ -1,48 +1,66 @@
 """A comparison's table, plot and page. A sweep ends with one."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from datamodules.io.files import atomic
-from fieldmark.compare import Group, best_on_dev, paired_difference
+from datamodules.io.errors import InputError
+from datamodules.io.files import atomic, digest
+from fieldmark.compare import Group, best_on_dev, group_seeds, paired_difference
 from fieldmark.config.keys import to_yaml
 from fieldmark.report.page import write_page
 from fieldmark.report.plots import SideBySide, draw
-from fieldmark.terminal import format_cell
+from fieldmark.run_folder import RunFolder
 from lightning_modules.sections import Cell, Section, Series, Table
 
 
-def write_comparison(groups: Sequence[Group], folder: Path) -> Table:
-    """Write `report.html` and `plot.png`, and return the main table."""
-    first = groups[0].runs[0]
-    names = dict.fromkeys(name for group in groups for run in group.runs for name in run.metrics)
-    followed = first.config["stages"][first.config["main"]]["monitor"]
-    main = [name for name in names if name == followed or (name.startswith("test/") and name.count("/") == 1)]
-    asked = {name for group in groups for name in group.runs[0].config.get("plots", [])}
-    further = [name for name in names if name in asked]
-    table = _table(groups, list(dict.fromkeys([*(main or names), *further])))
-    panels = [_main_plot(groups, main or list(names)), *(_plot(groups, [name], name) for name in further)]
+@dataclass(frozen=True)
+class Comparison:
+    table: Table
+    page: Path
+    plot: Path
+
+
+def write_comparison(runs: Sequence[RunFolder], out: Path | None = None) -> Comparison:
+    """Write `report.html` and `plot.png` to `out`, or else to a folder under runs/comparisons."""
+    folder = out or Path("runs", "comparisons", digest([str(run.path.resolve()) for run in runs])[:8])
+    if RunFolder(folder).exists:
+        raise InputError(f"{folder} holds a run, whose report would be replaced. Choose another --out.")
+    groups, config = group_seeds(runs), runs[0].config
+    main, further, others = _sort_metrics(runs)
+    table = _table(groups, main + further)
+    panels = [_main_plot(groups, main), *(_plot(groups, [name], name) for name in further)]
     plot = SideBySide(title=_recipe(groups), panels=panels)
+
     sections: list[Section] = [replace(table, title="Results")]
-    if panels[0].lines:
+    if main:
         sections.append(replace(plot, title="Plot"))
-    if others := [name for name in names if name not in main + further]:
+    if others:
+        columns = [", ".join(groups[0].settings), *map(_label, groups)]
         rows: list[list[Cell]] = [[name, *(_shown(group, name) for group in groups)] for name in others]
-        sections.append(
-            Table(
-                title="Baselines, controls and other metrics",
-                columns=[", ".join(groups[0].settings), *map(_label, groups)],
-                rows=rows,
-            )
-        )
-    runs = "\n".join(f"{_label(group)}: {run.path.name}" for group in groups for run in group.runs)
-    appendices = {"The first run's config": to_yaml(first.config), "Runs": runs}
-    write_page(folder / "report.html", table.title, first.config["description"], sections, appendices=appendices)
-    with atomic(folder / "plot.png") as scratch:
+        sections.append(Table(title="Baselines, controls and other metrics", columns=columns, rows=rows))
+    listing = "\n".join(f"{_label(group)}: {run.path.name}" for group in groups for run in group.runs)
+    appendices = {"The first run's config": to_yaml(config), "Runs": listing}
+
+    comparison = Comparison(table, folder / "report.html", folder / "plot.png")
+    write_page(comparison.page, table.title, config["description"], sections, appendices=appendices)
+    with atomic(comparison.plot) as scratch:
         scratch.write_bytes(draw(plot, "png", wide=True))
-    return table
+    return comparison
+
+
+def _sort_metrics(runs: Sequence[RunFolder]) -> tuple[list[str], list[str], list[str]]:
+    """The monitored metric with the model's own test scores; those that `plots` adds; and the rest."""
+    names = list(dict.fromkeys(name for run in runs for name in run.metrics))
+    config = runs[0].config
+    monitor = config["stages"][config["main"]]["monitor"]
+    asked = {name for run in runs for name in run.config.get("plots", [])}
+    main = [name for name in names if name == monitor or re.fullmatch("test/[^/]+", name)] or names
+    further = [name for name in names if name in asked]
+    main = [name for name in main if name not in asked] or main
+    return main, further, [name for name in names if name not in main + further]
 
 
 def _label(group: Group) -> str:
@@ -50,15 +68,20 @@ def _label(group: Group) -> str:
 
 
 def _shown(group: Group, metric: str) -> str:
-    mean, deviation = group.spread(metric) or (None, None)
-    return format_cell(mean) + ("" if deviation is None else f" ± {deviation:.3f}")
+    spread = group.spread(metric)
+    if spread is None:
+        return ""
+    mean, deviation = spread
+    digits = 0 if abs(mean) >= 100 else 3
+    return f"{mean:.{digits}f}" + ("" if deviation is None else f" ± {deviation:.{digits}f}")
 
 
 def _recipe(groups: Sequence[Group]) -> str:
     """The experiments' names, and the pretrained models in them."""
     runs = [run for group in groups for run in group.runs]
     inputs = [part for run in runs for stage in run.manifest["inputs"].values() for part in stage.values()]
-    models = dict.fromkeys(Path(part["name"]).name for part in inputs if isinstance(part, dict) and "revision" in part)
+    pretrained = [part for part in inputs if isinstance(part, dict) and {"name", "revision"} <= part.keys()]
+    models = dict.fromkeys(Path(part["name"]).name for part in pretrained)
     names = ", ".join(dict.fromkeys(run.config["name"] for run in runs))
     return f"{names} with {', '.join(models)}" if models else names
 
@@ -107,7 +130,7 @@ def _main_plot(groups: Sequence[Group], metrics: Sequence[str]) -> Series:
 
 def _plot(groups: Sequence[Group], metrics: Sequence[str], y: str) -> Series:
     """A line for each metric, beside its published figures."""
-    labels = [label if len(label := _label(group)) <= 24 else f"row {i}" for i, group in enumerate(groups, 1)]
+    labels = [label if len(label) <= 24 else f"row {row}" for row, label in enumerate(map(_label, groups), 1)]
     lines: dict[str, list[list[Any]]] = {}
     for metric in metrics:
         spreads = zip(labels, (group.spread(metric) for group in groups), strict=True)

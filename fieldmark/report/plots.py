@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -27,6 +28,8 @@ STYLE = {
 
 @dataclass(kw_only=True)
 class SideBySide(Section):
+    """The legend is the first panel's. Each further one has a single line, which its axis names."""
+
     panels: list[Series]
 
 
@@ -40,23 +43,14 @@ def draw(plot: Plot, format: str, *, wide: bool = False) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         size = (max(8, 4 * len(panels)), 3.2) if wide else (3.8, 2.5)
         figure = Figure(figsize=size, layout="constrained")
-        for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-            if isinstance(panel, Series):
-                _lines(axes, panel)
-            else:
-                _bars(axes, panel)
-            axes.set(xlabel=panel.x, ylabel=panel.y, axisbelow=True)
-            axes.grid(axis="y", color="#e6e8eb")
-        handles, names = figure.axes[
-            0
-        ].get_legend_handles_labels()  # a further panel has one line, which its axis names
+        first, *further = figure.subplots(1, len(panels), squeeze=False)[0]
+        _panel(first, panels[0], COLOURS)
+        for axes, panel in zip(further, panels[1:], strict=True):
+            _panel(axes, panel, [UNNAMED])
+            axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+        handles, names = first.get_legend_handles_labels()
         if len(names) > 1:
             figure.legend(handles, names, loc="outside lower center", ncols=min(len(names), 4 if wide else 2))
-        for axes in figure.axes[1:]:
-            for line in (*axes.lines, *axes.collections):
-                line.set(color=UNNAMED)
-            axes.update_datalim([(0, 0)], updatex=False)
-            axes.autoscale_view()
         if format == "png":  # it travels without the page's heading
             figure.suptitle(plot.title, x=0.01, ha="left")
         image = io.BytesIO()
@@ -64,21 +58,31 @@ def draw(plot: Plot, format: str, *, wide: bool = False) -> bytes:
     return image.getvalue()
 
 
-def _lines(axes: Axes, series: Series) -> None:
+def _panel(axes: Axes, plot: Series | Bars, colours: Sequence[str]) -> None:
+    if isinstance(plot, Series):
+        _lines(axes, plot, colours)
+    else:
+        _bars(axes, plot)
+    axes.set(xlabel=plot.x, ylabel=plot.y, axisbelow=True)
+    axes.grid(axis="y", color="#e6e8eb")
+
+
+def _lines(axes: Axes, series: Series, colours: Sequence[str]) -> None:
     """Numbers on x are a scale; texts are categories, evenly spaced."""
-    for i, (name, points) in enumerate(series.lines.items()):
+    for (name, points), colour in zip(series.lines.items(), cycle(colours)):
         x, y = [point[0] for point in points], [point[1] for point in points]
         spread = [point[2] or 0 for point in points] if len(points[0]) > 2 else None
-        axes.errorbar(x, y, spread, label=name, color=COLOURS[i % len(COLOURS)], marker="o", markersize=3, capsize=3)
+        axes.errorbar(x, y, spread, label=name, color=colour, marker="o", markersize=3, capsize=3)
         if isinstance(x[0], int):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def _bars(axes: Axes, bars: Bars) -> None:
+    colours = cycle([COLOURS[0], "#c5cad1", *COLOURS[1:]])
     floor: list[float] = []
-    for i, (name, heights) in enumerate(bars.stacks.items()):
+    for name, heights in bars.stacks.items():
         floor = floor or [0.0] * len(heights)
-        axes.bar(range(len(heights)), heights, bottom=floor, label=name, color=(COLOURS[0], "#c5cad1", *COLOURS[1:])[i])
+        axes.bar(range(len(heights)), heights, bottom=floor, label=name, color=next(colours))
         floor = [low + height for low, height in zip(floor, heights, strict=True)]
     axes.xaxis.set_major_locator(MaxNLocator(16, integer=True))
     axes.set_xlim(-0.6, len(floor) - 0.4)

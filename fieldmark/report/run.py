@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from datamodules.io.files import read_json
-from fieldmark.config.compose import to_yaml
+from fieldmark.config.keys import to_yaml
 from fieldmark.run_folder import RunFolder
 from lightning_modules.sections import Section, Series, Table, read_sections
 
@@ -15,6 +15,11 @@ def run_sections(run: RunFolder) -> list[Section]:
     return sorted(sections, key=lambda section: not section.headline)
 
 
+def headlines(run: RunFolder) -> list[Section]:
+    """What is printed when a run ends."""
+    return [section for section in run_sections(run) if section.headline] or [metrics_table(run.metrics)]
+
+
 def metrics_table(metrics: Mapping[str, float]) -> Table:
     return Table(title="Metrics", columns=["metric", "value"], rows=[[name, value] for name, value in metrics.items()])
 
@@ -22,12 +27,7 @@ def metrics_table(metrics: Mapping[str, float]) -> Table:
 def write_run_report(run: RunFolder, metrics: Mapping[str, float]) -> None:
     from fieldmark.report.page import write_page
 
-    curves = []
-    for stage in run.config["stages"]:
-        epochs = read_json(history) if (history := run.path / stage / "history.json").exists() else []
-        for name in dict.fromkeys(name for epoch in epochs for name in epoch if name != "epoch"):
-            points = [[epoch["epoch"], epoch[name]] for epoch in epochs if name in epoch]
-            curves.append(Series(title=f"{stage}: {name}", x="epoch", y=name, lines={name: points}))
+    curves = [curve for stage in run.config["stages"] for curve in _curves(run, stage)]
     manifest = run.manifest
     write_page(
         run.path / "report.html",
@@ -41,3 +41,13 @@ def write_run_report(run: RunFolder, metrics: Mapping[str, float]) -> None:
             "Versions, data hashes and model revisions": json.dumps(manifest, indent=1, ensure_ascii=False),
         },
     )
+
+
+def _curves(run: RunFolder, stage: str) -> list[Series]:
+    history = run.path / stage / "history.json"
+    points: dict[str, list[list[float]]] = {}
+    for metrics in read_json(history) if history.exists() else []:
+        epoch = metrics.pop("epoch")
+        for name, value in metrics.items():
+            points.setdefault(name, []).append([epoch, value])
+    return [Series(title=f"{stage}: {name}", x="epoch", y=name, lines={name: line}) for name, line in points.items()]

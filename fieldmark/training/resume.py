@@ -1,14 +1,31 @@
 """What a run must share with the command that resumes it."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
 
 from datamodules.io.errors import InputError
 from fieldmark.config.keys import NOT_SETTINGS, Config, flatten, merge, settings
-from fieldmark.run_folder import RunFolder
+from fieldmark.run_folder import LATEST, RunFolder, find_latest, runs_of
+from fieldmark.training import slurm
 
 MODEL_ARGUMENT = re.compile(r"(stages\.[^.]+\.)?model\.")
+
+
+def find_resumable(config: Config, out: Path | None, *, resume: bool) -> RunFolder | None:
+    """The run to go on with. A requeued SLURM job goes on with the one that it began, whatever its flags are."""
+    home = runs_of(config["name"])
+    if slurm.was_requeued():
+        for path in [out] if out else sorted(home.glob("[0-9]*"), reverse=True):
+            if _is_this_jobs(RunFolder(path), config):
+                return RunFolder.open(path, finished=False)
+    if not resume:
+        return None
+    run = RunFolder(find_latest(out) if out else home / find_latest(home / LATEST).resolve().name)
+    if not run.exists and not out:
+        raise InputError(f"There is no run to resume in {home}. Name its folder with --out.")
+    return RunFolder.open(run.path, finished=False) if run.exists else None
 
 
 def resumed_config(run: RunFolder, command: Config) -> Config:
@@ -30,19 +47,34 @@ def resumed_config(run: RunFolder, command: Config) -> Config:
 
     config = merge(run.config, {}) | {key: command[key] for key in NOT_SETTINGS if key in command}
     for name, stage in config["stages"].items():
-        stage["from"] = command["stages"][name]["from"] or stage["from"]
+        source = command["stages"][name]["from"]
+        if source and Path(source) != run.path.resolve():  # `latest` has come to name this run
+            stage["from"] = source
     return config
 
 
 def check_inputs(run: RunFolder, inputs: dict[str, Any]) -> None:
-    """Refuse if a data hash or a model's revision is not the one that the run recorded."""
-    now = flatten(inputs)
+    if changed := changed_input(run, inputs):
+        raise InputError(
+            f"Cannot resume {run.path}: its input {changed} has changed since the run began. "
+            "Restore it, or choose another --out."
+        )
+
+
+def changed_input(run: RunFolder, inputs: dict[str, Any]) -> str | None:
+    """The name of a data hash or model revision that is not as the run recorded it."""
+    now = flatten(json.loads(json.dumps(inputs)))  # as it would be recorded, with lists for tuples
     for key, value in flatten(run.manifest["inputs"]).items():
         if now.get(key) != value:
-            raise InputError(
-                f"Cannot resume {run.path}: its input {key.partition('.')[2]} has changed since the run began. "
-                "Restore it, or choose another --out."
-            )
+            return key.partition(".")[2]
+    return None
+
+
+def _is_this_jobs(run: RunFolder, config: Config) -> bool:
+    try:
+        return run.manifest.get("slurm_job") == slurm.job_id() and bool(resumed_config(run, config))
+    except InputError:  # not a run, or that of another command in the job's script
+        return False
 
 
 def _agree(key: str, before: Any, now: Any) -> bool:

@@ -4,71 +4,111 @@ import os
 import platform
 import shutil
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Any
+
+from filelock import FileLock, Timeout
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import write_json, write_text
 from fieldmark.config.keys import Config, to_yaml
-from fieldmark.run_folder import FORMAT, RunFolder
+from fieldmark.run_folder import FORMAT, LATEST, Manifest, RunFolder, runs_of
+from fieldmark.training import slurm
+from fieldmark.training.code import code_digest
+from fieldmark.training.prepare import PreparedStage
 from fieldmark.training.resume import check_inputs
 
 PACKAGES = ("fieldmark", "torch", "lightning", "torchmetrics", "transformers", "numpy")
+LOCK = ".lock"
 
 
-def resumed(config: Config, out: Path | None) -> Path:
-    """The folder to go on in."""
-    if not out:
-        out = _home(config) / (_home(config) / "latest").resolve().name
-        if not RunFolder(out).exists:
-            raise InputError(f"There is no run to resume in {_home(config)}. Name its folder with --out.")
-    return out
+@contextmanager
+def claim(
+    config: Config, manifest: Manifest, out: Path | None, *, resume: bool, overwrite: bool
+) -> Iterator[RunFolder]:
+    """The run's folder, which no other process can claim meanwhile."""
+    folder = RunFolder(out or _new_folder(runs_of(config["name"])))
+    _check_free(folder, may_exist=resume or overwrite)  # before the lock's file is written there
+    with locked(folder.path):
+        _check_free(folder, may_exist=resume or overwrite)
+        if folder.exists and resume:
+            check_inputs(folder, manifest["inputs"])
+        else:
+            if folder.exists:
+                _empty(folder.path)
+            _begin(folder.path, config, manifest)
+        yield folder
 
 
-def claim(config: Config, inputs: dict[str, Any], out: Path | None, *, resume: bool, overwrite: bool) -> Path:
-    """`inputs` holds each stage's data hashes and model revisions."""
-    folder = RunFolder(out or _new_folder(_home(config)))
-    if folder.exists and resume:
-        check_inputs(folder, inputs)
-        return folder.path
-    if folder.exists and not overwrite:
-        raise InputError(f"{folder.path} already holds a run. Choose another --out, or add --resume or --overwrite.")
-    if folder.exists:
-        shutil.rmtree(target := folder.path.resolve())
-        target.mkdir()
-    elif folder.path.is_file() or any(folder.path.glob("[!.]*")):
-        raise InputError(f"{folder.path} exists and is not a run. Choose a new or empty folder for --out.")
-    manifest = {
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system frees the lock when its process ends, however that happens."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"{folder} is in use by a run that is still going. Stop it, or choose another --out."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def new_manifest(seed: int, stages: Mapping[str, PreparedStage]) -> Manifest:
+    return {
         "format": FORMAT,
         "id": os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12],  # a W&B sweep agent chooses its own
         "started": datetime.now().astimezone().isoformat(timespec="seconds"),
-        "seed": config["seed"],
+        "seed": seed,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
-        "inputs": inputs,
+        "code": code_digest([prepared.stage for prepared in stages.values()]),
+        "inputs": {name: prepared.provenance for name, prepared in stages.items()},
+        "reads": {name: prepared.reads for name, prepared in stages.items()},
+        "slurm_job": slurm.job_id(),
     }
-    write_json(folder.path / "run.json", manifest)
-    write_text(folder.path / "config.yaml", to_yaml(config))
-    return folder.path
 
 
-def _home(config: Config) -> Path:
-    return Path("runs", config["name"].replace("/", "-"))
+def _check_free(folder: RunFolder, *, may_exist: bool) -> None:
+    if folder.exists and not may_exist:
+        raise InputError(f"{folder.path} already holds a run. Choose another --out, or add --resume or --overwrite.")
+    if not folder.exists and (folder.path.is_file() or any(folder.path.glob("[!.]*"))):
+        raise InputError(f"{folder.path} exists and is not a run. Choose a new or empty folder for --out.")
+
+
+def _begin(folder: Path, config: Config, manifest: Manifest) -> None:
+    try:
+        write_text(folder / "config.yaml", to_yaml(config))
+        write_json(folder / "run.json", manifest)
+    except BaseException:  # a folder with only one of the two could neither resume nor begin
+        (folder / "config.yaml").unlink(missing_ok=True)
+        raise
+
+
+def _empty(folder: Path) -> None:
+    """`metrics.json` goes first and `run.json` last, so that an interruption leaves an unfinished run."""
+    (folder / "metrics.json").unlink(missing_ok=True)
+    for path in sorted(folder.iterdir(), key=lambda path: path.name == "run.json"):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        elif path.name != LOCK:
+            path.unlink()
 
 
 def _new_folder(home: Path) -> Path:
-    stem = home / f"{datetime.now():%Y%m%d-%H%M%S}"
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}"
     for attempt in count(1):
-        path = stem if attempt == 1 else stem.with_name(f"{stem.name}-{attempt}")
-        try:
+        path = home / (stem if attempt == 1 else f"{stem}-{attempt}")
+        with suppress(FileExistsError):
             path.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        break
-    with suppress(OSError):  # not every file system has links
-        (path.parent / "latest").unlink(missing_ok=True)
-        (path.parent / "latest").symlink_to(path.name)
+            break
+    with suppress(OSError):  # where links are not allowed, `find_latest` stands in
+        (home / LATEST).unlink(missing_ok=True)
+        (home / LATEST).symlink_to(path.name, target_is_directory=True)
     return path

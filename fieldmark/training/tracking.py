@@ -4,19 +4,25 @@ import logging
 import os
 import re
 import shlex
+import subprocess
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.utilities import rank_zero_only
 
 from datamodules.io.errors import first_line
-from fieldmark.config.compose import Config, settings
+from fieldmark.config.keys import Config, settings
+from fieldmark.config.plan import WandbSettings
 from fieldmark.report.pictures import draw_panels
 from fieldmark.run_folder import RunFolder
 from lightning_modules.sections import Cards, Gallery, Section, Table
 
 log = logging.getLogger(__name__)
+
+# In seconds. W&B's own variables, such as WANDB_FINISH_TIMEOUT, come first.
+TIMEOUTS = {"login_timeout": 30, "init_timeout": 30, "finish_timeout": 60}
 
 
 class StageLogger(WandbLogger):
@@ -41,14 +47,16 @@ class Tracker:
     """The experiment's W&B run. Only the first rank has one; with W&B off, every method does nothing."""
 
     def __init__(self, config: Config, folder: RunFolder, is_first: bool) -> None:
-        self.config, self.folder, self.is_first, self.is_lost = config, folder, is_first, False
-        mode = config["wandb"]["mode"]
+        self.config, self.folder, self.is_first = config, folder, is_first
+        self.options: WandbSettings = config["wandb"]
+        self.is_lost = False
+        mode: object = self.options["mode"]
         if mode == "auto":
             mode = os.environ.get("WANDB_MODE", "auto")
         self.enabled = mode not in ("disabled", "off", False)
         self.run = self._start(mode) if self.enabled and is_first else None
 
-    def _start(self, mode: str) -> Any:
+    def _start(self, mode: object) -> Any:
         os.environ.setdefault("WANDB_SILENT", "true")
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
@@ -71,17 +79,22 @@ class Tracker:
     def _init(self, mode: Any) -> Any:
         import wandb
 
-        options = self.config["wandb"]
+        timeouts: dict[str, Any] = {
+            name: seconds for name, seconds in TIMEOUTS.items() if f"WANDB_{name.upper()}" not in os.environ
+        }
         return wandb.init(
             mode=mode,
             id=self.folder.manifest["id"],
-            resume="allow" if mode == "online" else None,
+            resume="allow",  # offline too: `wandb sync` then appends this log to the earlier ones
             name=f"{self.config['name']} {self.folder.path.name}",
             dir=self.folder.path.resolve(),  # its service may have been started in another folder
-            config=settings(self.config),
+            config=_logged_config(self.config),
+            project=self.options["project"],
+            entity=self.options["entity"],
+            group=self.options["group"],
+            tags=self.options["tags"],
             # The console can quote a user's rows, so it is not captured.
-            settings=wandb.Settings(console="off", save_code=False, init_timeout=30, login_timeout=30),
-            **{key: options[key] for key in ("project", "entity", "group", "tags")},
+            settings=wandb.Settings(console="off", save_code=False, finish_timeout_raises=True, **timeouts),
         )
 
     def send(self, call: Callable[[Any], object]) -> None:
@@ -91,8 +104,7 @@ class Tracker:
         try:
             call(self.run)
         except Exception as error:  # its service fails in many ways, under no common class
-            self.is_lost = True
-            log.warning(f"W&B has stopped answering ({first_line(error)}). The run goes on, and its folder has it all.")
+            self._give_up(error)
 
     def logger(self, stage: str) -> StageLogger | None:
         # Every rank gets one, but without a run the first rank's would start its own.
@@ -101,19 +113,49 @@ class Tracker:
     def publish(self, metrics: Mapping[str, float], sections: Iterable[Section]) -> None:
         if self.run is None:
             return
-        allowed = (section for section in sections if self.config["wandb"]["upload_data"] or not section.private)
-        tables = {re.sub(r"\W+", "_", s.title).strip("_").lower(): table for s in allowed if (table := _as_table(s))}
+        tables = {}
+        for section in sections:
+            is_allowed = self.options["upload_data"] or not section.private
+            if is_allowed and (table := _as_table(section)):
+                name = re.sub(r"\W+", "_", section.title).strip("_").lower()
+                tables[f"tables/{name}"] = table
         self.send(lambda run: run.summary.update(dict(metrics)))
-        self.send(lambda run: run.log({f"tables/{name}": table for name, table in tables.items()}))
+        self.send(lambda run: run.log(tables))
 
     def close(self, *, failed: bool) -> None:
         if self.run is None:
             return
+        logs = self.folder.path / "wandb"
         if self.run.offline:
-            log.info(f"W&B is offline. To upload: wandb sync {shlex.quote(str(self.folder.path))}/wandb/offline-run-*")
+            log.info(f"W&B is offline. To upload: {sync_command(logs, 'offline-run-*')}")
         else:
             log.info(f"W&B: {self.run.url}")
-        self.send(lambda run: run.finish(exit_code=int(failed)))
+        try:
+            self.run.finish(exit_code=int(failed))
+        except TimeoutError:
+            command = sync_command(logs, Path(self.run.settings.sync_dir).name, "--include-online")
+            log.warning(f"W&B did not take all of the run in time. To upload the rest: {command}")
+        except Exception as error:  # as in `send`
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        if not self.is_lost:
+            log.warning(f"W&B has stopped answering ({first_line(error)}). The run goes on, and its folder has it all.")
+        self.is_lost = True
+
+
+def sync_command(folder: Path, pattern: str, *flags: str) -> str:
+    """The line that uploads the logs in `folder` that match `pattern`. Windows' shells expand no pattern."""
+    if os.name == "nt":
+        return subprocess.list2cmdline(["wandb", "sync", *flags, *map(str, sorted(folder.glob(pattern)))])
+    return f"{shlex.join(['wandb', 'sync', *flags, str(folder)])}/{pattern}"
+
+
+def _logged_config(config: Config) -> Config:
+    """By dotted key, and the model's own also by their short names: a W&B panel takes a dot for nesting."""
+    dotted = settings(config)
+    short = {key.removeprefix("model."): value for key, value in dotted.items() if re.fullmatch(r"model\.\w+", key)}
+    return short | dotted
 
 
 def _as_table(section: Section) -> Any:

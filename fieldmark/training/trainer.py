@@ -31,15 +31,19 @@ def build_trainer(stage: Stage, folder: Path, seed: int, logger: Logger | None =
     callbacks.append(_checkpoint(folder, "last", None, stage.mode))
     options: dict[str, Any] = {"enable_model_summary": False, "num_sanity_val_steps": 0} | stage.trainer
     try:
-        return Trainer(
+        trainer = Trainer(
             **options,
             default_root_dir=folder,
             logger=logger or False,
             callbacks=callbacks,
             plugins=[SafeCheckpoints()],
         )
-    except (MisconfigurationException, ValueError, TypeError) as error:
+    except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"trainer: {first_line(error)}") from None
+    # Lightning's handlers start a collective on one rank alone (SIGTERM), and save a checkpoint in mid-epoch that then
+    # replaces the weights in every action (SLURM's SIGUSR1). It has no public switch for the first.
+    trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
+    return trainer
 
 
 def _checkpoint(folder: Path, name: str, monitor: str | None, mode: str) -> ModelCheckpoint:

@@ -46,6 +46,7 @@ def test_a_users_yaml_with_a_bom_and_crlf():
         ("trainer.max_epochs=few", "trainer.max_epochs should be"),
         ("trainer.strategy=dpp", "dpp"),
         ("trainer.strategy=ddp_spawn", "Use ddp"),
+        ("trainer.precision=bf16-true", "Use bf16-mixed"),
         ("trainer.logger=false", "the runner's to set"),
         ("stages.qa.module=qa.rankr", "Did you mean 'qa.ranker'"),
         ("stages.qa.actions=[train]", "stages.qa.actions should be"),
@@ -78,6 +79,7 @@ def test_a_mistake_in_a_yaml_file(cli, text, message):
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["list"], ["show", "qa/wikiqa"]])
+@pytest.mark.slow
 def test_quick_commands_import_nothing_heavy(arguments):
     line = [sys.executable, "-X", "importtime", "-m", "fieldmark", *arguments]
     log = subprocess.run(line, capture_output=True, text=True, check=True).stderr

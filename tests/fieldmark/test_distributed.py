@@ -13,6 +13,8 @@ import torch
 from lightning_modules.evidence.memory import EvidenceMemory, Write
 from tests.standins import qa_rows, write_csv
 
+pytestmark = pytest.mark.slow
+
 TWO = ["trainer.devices=2", "trainer.strategy=ddp", "trainer.accelerator=cpu"]
 SPY = '''
 import torch

@@ -40,6 +40,7 @@ def assert_same_run(run, unbroken):
 
 
 @pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_unbroken_result(cli, tiny, trained, kill):
     line = [sys.executable, "-c", DIE_IN_THIRD_EPOCH.format(int(kill)), "run", *tiny]
     died = subprocess.run(line, capture_output=True, text=True)
@@ -73,6 +74,7 @@ def kill_after(owner, name, calls, *arguments):
     assert subprocess.run(line, capture_output=True).returncode == -signal.SIGKILL
 
 
+@pytest.mark.slow
 def test_killed_in_the_cache_and_then_in_a_checkpoint(cli, tiny_birds, explained, metrics, monkeypatch):
     """The second death comes before the critic's second checkpoint has replaced its first."""
     monkeypatch.setenv("FIELDMARK_CACHE", "cold")
@@ -92,6 +94,7 @@ def test_killed_in_the_cache_and_then_in_a_checkpoint(cli, tiny_birds, explained
     assert logs == [f"run-{json.loads(Path('run/run.json').read_text())['id']}.wandb"] * 3
 
 
+@pytest.mark.slow
 def test_two_runs_fill_one_cache_at_once(command, tiny, trained, metrics):
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda out: command("run", *tiny, "--out", out, FIELDMARK_CACHE="cold"), "ab"))
@@ -153,6 +156,7 @@ def test_a_loss_that_is_not_finite(cli, tiny):
     assert "Lower the learning rate" in cli("run", *tiny, "lr=1e30", fails=True).err
 
 
+@pytest.mark.slow
 def test_no_network_for_a_model(command, tiny):
     result = command("run", *tiny, "encoder.name=nobody/nothing", HF_HUB_OFFLINE="1")
     assert result.err.startswith("error: Cannot get the model 'nobody/nothing'")

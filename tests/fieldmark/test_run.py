@@ -72,6 +72,7 @@ def test_the_equations_as_printed_learn(cli, tiny, table, metrics):
 
 
 @pytest.mark.parametrize("layers", [1, "all"])
+@pytest.mark.slow
 def test_a_fine_tuned_encoder_is_exported(cli, tiny, table, metrics, layers):
     cli("run", *tiny, f"encoder.train_layers={layers}", "encoder_lr=0.01", "trainer.max_epochs=2", "--out", "run")
     shutil.rmtree("run/qa/checkpoints")
@@ -115,6 +116,7 @@ def test_a_moved_run_is_scored_on_other_data_and_left_alone(cli, tiny, metrics):
     assert {path: path.read_bytes() for path in moved.rglob("*") if path.is_file()} == before
 
 
+@pytest.mark.slow
 def test_the_demo_with_its_real_encoder(cli):
     out = cli("run", "demo", "wandb.mode=disabled", "trainer.accelerator=cpu").out
     assert "suspect number 1 of" in out

@@ -3,15 +3,22 @@
 import json
 import shutil
 import statistics
+import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
+from fieldmark import sweep
+from fieldmark.cli.main import main
 from tests.fieldmark.test_wandb import read_back
+from tests.fieldmark.toy import write_experiment
 from tests.standins import qa_rows, write_csv
 
 
+@pytest.mark.slow
 def test_a_failed_point_stops_no_other_and_only_it_is_run_again(command, tiny, table):
     files = [f"data.{split}={table}" for split in ("dev", "test")]
     arguments = ["sweep", "qa/wikiqa", *tiny[1:], *files, "wandb.mode=offline", "wandb.tags=[a,b]", "cells=0,-1,2"]
@@ -84,3 +91,77 @@ def test_further_metrics_join_the_table_and_the_plot(cli, variant, metrics):
     assert "4100" in table
     assert "unasked" not in table
     assert 'alt="map and rows by model.cells"' in Path("both/report.html").read_text()
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """A sweep's points run in this process. Returns their commands."""
+    commands = []
+
+    def run(command, **_):
+        commands.append(command)
+        main(command[3:])
+
+    monkeypatch.setattr(sweep, "subprocess", SimpleNamespace(**vars(subprocess) | {"run": run}))
+    return commands
+
+
+def test_points_share_a_stage_unless_they_change_it_or_what_it_reads(cli, toy, in_process, metrics):
+    cli("sweep", "toy.yaml", "grow.peak=2,3", "factor=1,10", "--out", "grid")
+    taken = [[text.split(".")[1] for text in command if ".from=" in text] for command in in_process]
+    assert taken == [[], ["grow"], [], ["grow"]]
+    assert sorted(metrics(run)["test/value"] for run in Path("grid").glob("grow*")) == [2, 3, 20, 30]
+
+
+OWN = """
+from pathlib import Path
+from lightning import LightningDataModule
+import own_scale
+from tests.fieldmark import toy
+
+class Grow(toy.Grow):
+    def provenance(self):
+        return {"revision": Path("revision.txt").read_text()}
+
+class Scale(toy.Scale): ...
+
+class Ones(LightningDataModule):
+    def __init__(self, train: Path, test: Path, seed: int):
+        super().__init__()
+
+    train_dataloader = val_dataloader = test_dataloader = toy.Ones.train_dataloader
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "named"),
+    [
+        ("photos/new.txt", "the input files.train"),
+        ("test.txt", "the input files.test"),
+        ("revision.txt", "the input revision"),
+        ("own_toy.py", "the code"),
+        ("own_scale.py", "the code"),
+    ],
+)
+def test_a_finished_point_runs_again_when_what_made_it_changes(cli, in_process, monkeypatch, file, named):
+    for name in ("own_toy", "own_scale"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    monkeypatch.syspath_prepend(Path.cwd())
+    write_experiment("own_toy")
+    Path("photos").mkdir()
+    for name, text in {"own_toy.py": OWN, "own_scale.py": "", "revision.txt": "", "photos/a.txt": ""}.items():
+        Path(name).write_text(text)
+    line = ["sweep", "toy.yaml", "data.train=photos", "trainer.max_epochs=1", "--out", "grid"]
+    cli(*line)
+    Path("unrelated.py").touch()
+    assert "done before" in cli(*line).err
+    with Path(file).open("a") as changed:
+        changed.write("# more")
+    assert f"{named} has changed" in cli(*line).err
+    assert (len(in_process), len(list(Path("grid").glob("outdated/*/run/metrics.json")))) == (2, 1)
+
+
+def test_a_point_of_other_settings_is_neither_reused_nor_replaced(cli, toy, in_process, metrics):
+    cli("sweep", "toy.yaml", "--out", "grid")
+    assert "model.factor was 10 and is now 1" in cli("sweep", "toy.yaml", "factor=1", "--out", "grid", fails=True).err
+    assert metrics("grid/run")["test/value"] == 20

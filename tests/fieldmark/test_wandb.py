@@ -1,15 +1,13 @@
+"""Offline runs, read back from their logs. test_wandb_online.py has the rest."""
+
 import json
 import struct
 from pathlib import Path
 
 import pytest
-import wandb
-import yaml
 from wandb.proto.wandb_internal_pb2 import Record
 
-from fieldmark import dashboard
 from fieldmark.cli.main import main
-from fieldmark.config.compose import EXPERIMENTS
 from tests.standins import qa_rows
 
 BLOCK = 32 * 1024
@@ -63,6 +61,7 @@ def test_one_run_gets_config_curves_metrics_and_evidence(logged, metrics):
     assert (predictions["columns"][-1], len(predictions["data"])) == ("evidence", 9)
 
 
+@pytest.mark.slow
 def test_without_a_login_it_goes_offline_and_keeps_the_users_rows(command, tiny, logged):
     result = command("run", *tiny, "wandb.mode=auto", "--out", "run")
     assert result.code == 0
@@ -72,47 +71,14 @@ def test_without_a_login_it_goes_offline_and_keeps_the_users_rows(command, tiny,
     assert not any(question in uploads("run") for question in questions)
 
 
-def test_a_login_means_online_and_a_failure_falls_back(cli, tiny, monkeypatch):
-    real, modes = wandb.init, []
-
-    def init(mode, **options):
-        modes.append(mode)
-        if mode == "online":
-            raise wandb.errors.CommError("no route")
-        return real(mode=mode, **options)
-
-    monkeypatch.setattr(wandb, "login", lambda **_: True)
-    monkeypatch.setattr(wandb, "init", init)
-    assert "cannot be reached (no route)" in cli("run", *tiny, "wandb.mode=auto").err
-    assert modes == ["online", "offline"]
-
-
 def test_off_means_off(trained):
     assert not (trained / "wandb").exists()
-
-
-def test_the_sweep_files_command_line_runs(cli, tiny, table):
-    sweep = yaml.safe_load((EXPERIMENTS / "_wandb_sweep.yaml").read_text())
-    env, program, *arguments, swept = sweep["command"]
-    assert (env, program, swept) == ("${env}", "fieldmark", "${args_no_hyphens}")
-    point = [f"{key}={parameter['values'][1]}" for key, parameter in sweep["parameters"].items()]
-    cli(*arguments, *tiny[1:], f"data.dev={table}", f"data.test={table}", *point)
-    run = Path("runs/qa-wikiqa/latest")
-    assert yaml.safe_load((run / "config.yaml").read_text())["model"]["cells"] == 2
-    assert sweep["metric"]["name"] in json.loads((run / "metrics.json").read_text())
-
-
-def test_the_dashboard_serialises_and_plots_what_a_run_logs(logged, metrics):
-    spec = dashboard.workspace("lab", "birds")._to_model().model_dump_json()
-    history = {key for record in read_back(logged)["history"] for key in values(record.item)}
-    assert set(dashboard.CURVES) <= history
-    assert set(dashboard.SCORES) <= metrics(logged).keys()
-    assert all(name in spec for name in (*dashboard.CURVES, *dashboard.SCORES, "cells"))
 
 
 @pytest.mark.parametrize(
     ("run", "gallery"), [("explained", "failures_a_wrong_class_or_phrase"), ("checked", "foils_caught")]
 )
+@pytest.mark.slow
 def test_galleries_are_tables_of_pictures(request, run, gallery):
     folder = request.getfixturevalue(run)
     logged = {key.split(".")[0] for record in read_back(folder)["history"] for key in values(record.item)}
