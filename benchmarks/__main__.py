@@ -5,8 +5,8 @@ import logging
 from benchmarks.tables import machine
 from datamodules.io.errors import InputError
 
-SPEED = ("rank", "memory", "audit", "trace", "explain", "check")
-ACCURACY = ("ranking", "best", "tracing", "audit", "explaining", "captions", "rivals", "paths", "precision")
+SPEED = ("rank", "vote", "memory", "audit", "trace", "explain", "check")
+ACCURACY = ("ranking", "teaching", "best", "tracing", "audit", "explaining", "captions", "rivals", "paths", "precision")
 PARTS = (*(f"speed.{name}" for name in SPEED), *ACCURACY, "cost", "scaling")
 
 parser = argparse.ArgumentParser(prog="make bench", description="Measure the figures of docs/results.md.")

@@ -22,11 +22,16 @@ def main() -> None:
             "MiniLM alone": ["encoder.partner=null"],
             "ELECTRA alone": ["encoder.partner=null", f"encoder.name={partner}"],
         }
-        (best,) = measured(experiment)
+        (best,) = measured(experiment, "head=paper", name="paper")
         rows = [row("The recipe", best, best)]
-        rows += [row(name, *measured(experiment, *changes, name=name), best) for name, changes in ablations.items()]
+        rows += [
+            row(name, *measured(experiment, "head=paper", *changes, name=name), best)
+            for name, changes in ablations.items()
+        ]
         rows.append(["Both, zero-shot", "", *(metric(best, f"test/zero_shot/{key}") for key in ("map", "mrr")), ""])
         print_table(experiment, COLUMNS, rows)
     mixed = ["trainer.precision=bf16-mixed"] * (resolve("auto", pick_device()) == "bfloat16")
-    without, memory = measured("qa/wikiqa_tuned", "cells=0,16", *mixed)
-    print_table("qa/wikiqa_tuned", COLUMNS, [row("`cells=0`", without, without), row("K = 16", memory, without)])
+    without, memory = measured("qa/wikiqa_tuned", "head=paper", "cells=0,16", *mixed, name="paper")
+    (vote,) = measured("qa/wikiqa_tuned", *mixed, seeds=[0], name="mixed" if mixed else "")
+    groups = {"`head=paper`, `cells=0`": without, "`head=paper`, K = 16": memory, "The vote, seed 0": vote}
+    print_table("qa/wikiqa_tuned", COLUMNS, [row(name, group, without) for name, group in groups.items()])

@@ -11,14 +11,13 @@ from benchmarks.tables import measured, print_table, spread
 from datamodules.captions.datamodule import FoilDataModule
 from datamodules.explain.datamodule import CubDataModule
 from datamodules.io.photos import read_photo
-from datamodules.qa.pairs import Pair
 from fieldmark.config.plan import plan
 from fieldmark.run_folder import RunFolder
 from lightning_modules.backends.pair_encoder import Encoded, PairEncoder
 from lightning_modules.captions.checker import Checker
 from lightning_modules.explain.evaluation.judge import is_right, judges_for
 from lightning_modules.explain.predictor import ExplanationPredictor
-from lightning_modules.qa.predictor import QAPredictor, Rows
+from lightning_modules.qa.predictor import QAPredictor
 
 CPU = torch.device("cpu")
 ALONE = 48  # rows that are also scored one at a time
@@ -30,19 +29,19 @@ def ranking(runs: list[RunFolder]) -> None:
     models, pairs = [QAPredictor.load(run.main) for run in runs], split_of(runs[0], "test")
     settings, few = models[0].settings["encoder"], random.Random(0).sample(pairs, ALONE)
 
-    def logits(model: QAPredictor, own: list[Pair], encoded: Encoded) -> Tensor:
-        return Rows(own, model.head.embed(encoded), model.head).logit
+    def logits(model: QAPredictor, encoded: Encoded) -> Tensor:
+        return model.head.decide(model.head.embed(encoded)).logit
 
     def by_batch(encoder: PairEncoder) -> str:
         alone, together = Encoded.cat([encoder([pair]) for pair in few]), encoder(few)
-        gaps = logits(models[0], few, alone).sigmoid() - logits(models[0], few, together).sigmoid()
+        gaps = logits(models[0], alone).sigmoid() - logits(models[0], together).sigmoid()
         return f"{gaps.abs().max():.0e}"
 
     rows, exact = [], []
     for precision in ("float32", "bfloat16", "int8"):
         encoder = PairEncoder.frozen(settings | {"precision": precision}, CPU)
         encoded = encoder(pairs)
-        maps = [map_of(logits(model, pairs, encoded), pairs) for model in models]
+        maps = [map_of(logits(model, encoded), pairs) for model in models]
         exact = exact or maps
         gaps = ", ".join(f"{ours - theirs:+.4f}" for ours, theirs in zip(maps, exact, strict=True))
         rows.append([precision, spread(maps, 4), gaps, f"{map_of(encoded.logit, pairs):.4f}", by_batch(encoder)])
@@ -79,7 +78,7 @@ def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
 
 
 def main() -> None:
-    ranking(measured("qa/wikiqa", "encoder.precision=float32", name="float32")[0].runs)
+    ranking(measured("qa/wikiqa", "head=paper", "encoder.precision=float32", name="float32")[0].runs)
     rows = []
     for experiment, name, work in (("foil/critic", "accuracy", checking), ("cub/explain", "strict CS", explaining)):
         run = measured(experiment, seeds=[0])[0].runs[0]

@@ -1,16 +1,22 @@
-"""Each model's main metric under bf16-mixed, beside fp32. Slow on a CPU that has no bf16."""
+"""WikiQA under bf16-mixed, beside fp32. A frozen encoder has a precision of its own, so a fine-tuned one is run too."""
 
-from benchmarks.tables import measured, print_table
+import json
 
-MAIN = {"qa/wikiqa": "test/map", "foil/critic": "test/foil_accuracy", "cub/explain": "test/cs"}
+from benchmarks.tables import SEEDS, difference, measured, metric, print_table
+from fieldmark.compare import Group
+
+
+def ties(group: Group) -> str:
+    """Test rows whose score another candidate of their question has too, in the first run."""
+    records = list(map(json.loads, (group.runs[0].main / "predictions.jsonl").read_text("utf-8").splitlines()))
+    return str(len(records) - len({(record["question"], record["score"]) for record in records}))
 
 
 def main() -> None:
-    def row(experiment: str, name: str) -> list[str]:
-        groups = measured(experiment, "trainer.precision=32-true,bf16-mixed", seeds=[0], name="mixed")
-        full, half = (group.runs[0].metrics[name] for group in groups)
-        return [f"`{experiment}`", name, f"{full:.3f}", f"{half:.3f}", f"{half - full:+.3f}"]
-
-    print_table(
-        "Mixed precision, seed 0", ["", "Metric", "fp32", "bf16-mixed", "Gap"], (row(*each) for each in MAIN.items())
-    )
+    rows = []
+    for experiment, seeds in (("qa/wikiqa", SEEDS), ("qa/wikiqa_tuned", [0])):
+        (full,) = measured(experiment, seeds=seeds)
+        (half,) = measured(experiment, "trainer.precision=bf16-mixed", seeds=seeds, name="mixed")
+        scores = metric(full, "test/map"), metric(half, "test/map"), difference(half, full)
+        rows.append([f"`{experiment}`", *scores, f"{ties(full)} and {ties(half)}"])
+    print_table("Mixed precision, test MAP", ["", "`32-true`", "`bf16-mixed`", "Change", "Tied scores"], rows)

@@ -9,6 +9,7 @@ import pytest
 
 from fieldmark.cli.main import build_parser
 from fieldmark.config import compose
+from tests.claim_standins import tiny_blip
 from tests.standins import draw_flowers, qa_rows, write_csv
 
 ROOT = Path(__file__).parents[1]
@@ -38,8 +39,10 @@ def test_links_targets_flags_and_keys_exist(page):
 
 def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_model, monkeypatch, capsys):
     tiny = dict(override.split("=") for override in eyes)
+    blip = tiny_blip(Path("blip").resolve())
     for path in Path(shutil.copytree(compose.EXPERIMENTS, "experiments")).rglob("*.yaml"):
         text = path.read_text().replace("cross-encoder/ms-marco-MiniLM-L6-v2", str(encoder))
+        text = text.replace("Salesforce/blip-vqa-base", str(blip))
         text = text.replace("google/owlvit-base-patch32", tiny["vision.grounder"])
         path.write_text(text.replace("facebook/dinov2-small", tiny["vision.backbone"]))
     monkeypatch.setattr(compose, "EXPERIMENTS", Path("experiments").resolve())

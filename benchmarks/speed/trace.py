@@ -1,4 +1,4 @@
-"""`trace` beside Captum's TracIn on the same head, with 10% of the training labels flipped.
+"""`trace` beside Captum's TracIn on the paper's head, with 10% of the training labels flipped.
 
 TracIn gets the final weights as its one checkpoint, which is its cheapest case.
 """
@@ -37,13 +37,13 @@ def tracin(model: QAPredictor, fast: bool) -> list[list[int]]:
         tracer = TracInCPFast(head, head[0], train, **given, loss_fn=loss, batch_size=len(train))
     else:
         tracer = TracInCP(head, train, **given, loss_fn=nn.BCEWithLogitsLoss(reduction="none"))
-    asked = Influence.inputs(model.dev)[errors], model.dev.labels[errors, None]
+    asked = influence.inputs(model.dev)[errors], model.dev.labels[errors, None]
     opponents, _ = tracer.influence(asked, k=TOP, proponents=False)
     return [[model.train.pairs[at].row for at in own] for own in opponents.tolist()]
 
 
 def main() -> None:
-    runs = measured("qa/tracing")[0].runs
+    runs = measured("qa/tracing", "head=paper", name="paper")[0].runs
     models = [QAPredictor.load(run.main) for run in runs]
     true = {pair.row: pair.label for pair in split_of(runs[0], "train")}
     flips = [{pair.row for pair in model.train.pairs if pair.label != true[pair.row]} for model in models]

@@ -13,8 +13,8 @@ LEFT_OUT = 1e6  # the squared distance of a row that may not vote; finite, so th
 
 def squared_distances(queries: Tensor, keys: Tensor) -> Tensor:
     """(queries, keys)"""
-    norms = queries.square().sum(dim=1, keepdim=True) + keys.square().sum(dim=1)
-    return torch.addmm(norms, queries, keys.T, alpha=-2).clamp(min=0)
+    squared = torch.addmm(keys.square().sum(dim=1), queries, keys.T, alpha=-2)
+    return squared.add_(queries.square().sum(dim=1, keepdim=True)).relu_()
 
 
 def log_weights(squared: Tensor, power: float) -> Tensor:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lightning_modules.backends.pair_encoder import Encoded
 from lightning_modules.evidence.memory import Write
-from lightning_modules.evidence.nca import LEFT_OUT, log_weights
+from lightning_modules.evidence.nca import LEFT_OUT, log_weights, squared_distances
 from lightning_modules.evidence.vote import Ballots, Rule, Vote
 from lightning_modules.evidence.writing import index_loss
 from lightning_modules.qa.head import Decisions, Head, MemorySettings, ranking_loss
@@ -89,13 +89,14 @@ class VoteHead(Head):
         """The total weight of each row's nearest references. Those of its own question do not vote."""
         own, theirs = self.coordinate(x), self.coordinate(references.x)
         with torch.no_grad():
-            of_kind = (F.normalize(x) @ references.unit.T).mul_(-2).add_(2).clamp_(min=0)  # (batch, references)
-            of_kind.masked_fill_(questions[:, None] == references.questions, LEFT_OUT)
-            squared = (own[:, None] - theirs).square_().add_(of_kind)
-            nearest = squared.topk(min(self.rule.voters // 2, len(theirs)), largest=False, sorted=False).indices
+            queries, keys = torch.column_stack([F.normalize(x), own]), torch.column_stack([references.unit, theirs])
+            squared = squared_distances(queries, keys)  # (batch, references)
+            squared.masked_fill_(questions[:, None] == references.questions, LEFT_OUT)
+            squared, nearest = squared.topk(min(self.rule.voters // 2, len(theirs)), largest=False, sorted=False)
+        # Only the coordinate is learnt, so only its term needs a gradient.
         # Not theirs[nearest], whose gradient several threads would sum in no fixed order.
-        gaps = own[:, None] - F.embedding(nearest, theirs[:, None])[..., 0]
-        return log_weights(of_kind.gather(1, nearest) + gaps.square(), self.rule.power).logsumexp(dim=1)
+        gaps = (own[:, None] - F.embedding(nearest, theirs[:, None])[..., 0]).square()
+        return log_weights(squared + (gaps - gaps.detach()), self.rule.power).logsumexp(dim=1)
 
     def set_evidence(self, x: Tensor, labels: Tensor) -> None:
         """The cells go by a key's first part alone, so each holds both correct and wrong answers of its kind."""
