@@ -40,7 +40,7 @@ def among_a_million_rows() -> None:
         block /= np.linalg.norm(block, axis=1, keepdims=True)
     labels = (rng.random(ROWS) < 0.1).astype(int)
     for cells in (CELLS, 16):
-        vote, seconds, read = Vote(keys[:ROWS], labels, keys[:cells], Rule(64, 3, 3, balanced=True)), [], []
+        vote, seconds, read = Vote(keys[:ROWS], labels, keys[:cells], Rule(64, 4, 3, balanced=True)), [], []
         for query in keys[ROWS:]:
             start = time.perf_counter()
             read.append(vote(query[None]).rows_read[0])

@@ -35,8 +35,8 @@ model:
   revive_after: 100     # move a cell that none of this many × K rows has picked; 0 never does
   voters: 64            # the vote: the most rows that vote, half of them correct and half wrong
   probes: 3             # the vote: the cells that a query reads; more, if these cannot supply the voters
-  power: 5.0            # the vote: a weight falls as the squared distance to this power
-  separation: 0.3       # the vote: how far apart its metric puts likely and unlikely answers, beside their kind
+  power: 4.0            # the vote: a weight falls as the squared distance to this power
+  separation: 0.35      # the vote: how far apart its metric puts likely and unlikely answers, beside their kind
   shortcut: true        # the paper's head: add a reranker's own logit to eq. 6
   listwise: 0.25        # the weight of a softmax loss over each question's candidates
   l2: 300.0             # the penalty on the head's weights, divided by the number of training rows

@@ -60,7 +60,7 @@ def test_the_listed_voters_are_the_whole_score(model, question, answers):
         assert (len(weights), labels.sum()) == (64, 32)
         assert weights.sum() == pytest.approx(1)
         assert record["score"] == pytest.approx(weights @ labels, abs=1e-12)
-        by_distance = (distances**2 + 0.001) ** -5
+        by_distance = (distances**2 + 0.001) ** -4
         assert weights == pytest.approx(by_distance / by_distance.sum())
         assert (np.diff(weights) <= 0).all()
 
