@@ -67,7 +67,7 @@ def explain(arguments: Namespace) -> None:
         if arguments.json:
             print_json([record])
         elif "error" in record:
-            log.warning(record["error"])
+            log.warning(record.get("error"))
         else:
             _print_explanation(record, picture)
     if unread:

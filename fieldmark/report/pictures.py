@@ -34,12 +34,15 @@ def save_panels(path: Path, panels: Sequence[Panel]) -> None:
 
 
 def draw_panels(panels: Sequence[Panel]) -> Image.Image:
-    photos, captions = list(map(_boxed, panels)), list(map(_caption, panels))
+    photos = [_boxed(panel) for panel in panels]
+    captions = [_caption(panel) for panel in panels]
     top = GAP + max(photo.height for photo in photos) + GAP // 2
-    size = GAP + len(panels) * (WIDTH + GAP), top + max(caption.height for caption in captions) + GAP // 2
-    picture = Image.new("RGB", size, "white")
+    width = GAP + len(panels) * (WIDTH + GAP)
+    height = top + max(caption.height for caption in captions) + GAP // 2
+    picture = Image.new("RGB", (width, height), "white")
     for column, (photo, caption) in enumerate(zip(photos, captions, strict=True)):
-        picture.paste(photo, (left := GAP + column * (WIDTH + GAP), GAP))
+        left = GAP + column * (WIDTH + GAP)
+        picture.paste(photo, (left, GAP))
         picture.paste(caption, (left, top))
     return picture
 
@@ -47,10 +50,10 @@ def draw_panels(panels: Sequence[Panel]) -> Image.Image:
 def _boxed(panel: Panel) -> Image.Image:
     photo = Image.open(io.BytesIO(base64.b64decode(panel["image"])), formats=["JPEG"]).convert("RGB")
     scale = min(WIDTH / photo.width, HEIGHT / photo.height)
-    photo = photo.resize(
-        (max(1, round(photo.width * scale)), max(1, round(photo.height * scale))), Image.Resampling.LANCZOS
-    )
-    pen, boxes = ImageDraw.Draw(photo), [mark["box"] for mark in panel["marks"]]
+    size = max(1, round(photo.width * scale)), max(1, round(photo.height * scale))
+    photo = photo.resize(size, Image.Resampling.LANCZOS)
+    pen = ImageDraw.Draw(photo)
+    boxes = [mark["box"] for mark in panel["marks"]]
     for number, mark in enumerate(panel["marks"]):
         if box := mark["box"]:
             grow = 4 * boxes[:number].count(box)  # so that two phrases on one part both show
@@ -62,16 +65,16 @@ def _boxed(panel: Panel) -> Image.Image:
 
 def _caption(panel: Panel) -> Image.Image:
     plain, bold = _font("DejaVuSans.ttf"), _font("DejaVuSans-Bold.ttf")
-    lines = [
-        (line, font) for text, font in ((panel["heading"], bold), (panel["text"], plain)) for line in _wrap(text, font)
-    ]
+    lines = [(line, bold) for line in _wrap(panel["heading"], bold)]
+    lines += [(line, plain) for line in _wrap(panel["text"], plain)]
     image = Image.new("RGB", (WIDTH, (len(lines) + 2 * len(panel["marks"]) + 2) * LINE), "white")
     pen = ImageDraw.Draw(image)
     for row, (line, font) in enumerate(lines):
         pen.text((0, row * LINE), line, INK, font)
     x, y = 0.0, len(lines) * LINE + 6
     for number, mark in enumerate(panel["marks"]):
-        width = plain.getlength(label := " ".join(f"{mark['text']} {mark['note']}".split())) + 16
+        label = " ".join(f"{mark['text']} {mark['note']}".split())
+        width = plain.getlength(label) + 16
         if x and x + width > WIDTH:
             x, y = 0, y + LINE + 6
         pen.rounded_rectangle((x, y, x + width, y + LINE), 5, colour(number))

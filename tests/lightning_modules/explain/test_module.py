@@ -1,5 +1,6 @@
 """The LightningModules in a user's own script: a plain Trainer, no runner and no earlier stage."""
 
+from math import log
 from pathlib import Path
 
 import pytest
@@ -7,18 +8,20 @@ import torch
 from lightning import Trainer, seed_everything
 
 from datamodules import CubDataModule, ExplainDataModule
+from datamodules.explain.batches import CaptionTensors, ExplainerTensors, PhotoTensors
+from datamodules.explain.vocabulary import EDGE
 from datamodules.io.errors import InputError
+from datamodules.photo_data import PhotoBatch
 from fieldmark.config.compose import compose
 from lightning_modules import Explainer
+from lightning_modules.explain.paper.generator import SentenceGenerator
+from lightning_modules.explain.paper.reward import SentenceClassifier
+from lightning_modules.explain.stages.reward import TrainReward
 from tests.standins import draw_flowers
 
+UNFINISHED = Path(__file__).parents[2] / "fixtures/format-1/explain-unfinished"
+
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-@pytest.fixture
-def vision(eyes):
-    overrides = dict(text.split("=") for text in eyes)
-    return {name: overrides[f"vision.{name}"] for name in ("grounder", "backbone")}
 
 
 def trainer(**options):
@@ -63,3 +66,35 @@ def test_cub_by_a_str_with_the_yamls_defaults(vision, birds):
 def test_a_dataloader_is_refused_in_a_line(vision):
     with pytest.raises(InputError, match="Explainer needs its DataModule"):
         trainer(max_epochs=1).fit(Explainer(vision), torch.utils.data.DataLoader([1]))
+
+
+@pytest.mark.parametrize(("reward_after", "discriminative"), [(0, (0.9 + 0.1) / 2), (1, 0)])
+def test_the_loss_of_a_batch_is_eq_5(vision, reward_after, discriminative):
+    """Only the empty sentence can be drawn, with a probability of 1/3. The reward model is sure of class 0."""
+    words = ["<pad>", "<edge>", "<unknown>"]
+    model = Explainer(vision, reward=3.0, reward_after=reward_after, baseline=False)
+    model.inputs = {"reward": Path("trained earlier")}
+    model.generator, model.reward_model = SentenceGenerator(words, 2, 6, 16, 0.0), SentenceClassifier(words, 2, 8)
+    for layer, logits in ((model.generator.next_word, [0, 0, 0]), (model.reward_model.top[1], [log(9), 0])):
+        torch.nn.init.zeros_(layer.weight)
+        layer.bias.data.copy_(torch.tensor(logits))
+    labels = torch.tensor([0, 1])
+    photos = PhotoTensors(torch.randn(2, 6), labels)
+    captions = CaptionTensors(torch.tensor([[EDGE], [EDGE]]), labels, torch.tensor([1, 1]))
+    loss = model.training_step(PhotoBatch(["train"] * 2, [0, 1], [None] * 2, ExplainerTensors(photos, captions)))
+    assert loss.item() == pytest.approx(log(3) - 3.0 * discriminative * log(1 / 3))
+    assert model._sample(photos)[2].tolist() == [pytest.approx([0.9] * 3), pytest.approx([0.1] * 3)]
+
+
+@pytest.mark.parametrize(("module", "stage"), [(TrainReward, "reward"), (Explainer, "explainer")])
+def test_checkpoints_of_format_1_give_their_weights(vision, module, stage):
+    cpu = torch.device("cpu")
+    model = module(vision)
+    model.reward_model = SentenceClassifier.load(UNFINISHED / "reward/export/reward", cpu)
+    if module is Explainer:
+        model.generator = SentenceGenerator.load(UNFINISHED / "explainer/export/explainer", cpu)
+    exported = {name: weight.clone() for name, weight in model.state_dict().items()}
+    for weight in model.parameters():
+        weight.zero_()
+    model.load_state_dict(torch.load(UNFINISHED / stage / "checkpoints/last.ckpt", weights_only=True)["state_dict"])
+    torch.testing.assert_close(dict(model.state_dict()), exported)

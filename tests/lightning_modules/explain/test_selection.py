@@ -12,6 +12,7 @@ from lightning_modules.explain.extensions.lookalikes import LookAlikes
 from lightning_modules.explain.extensions.prior import ClassPrior
 from lightning_modules.explain.paper import wording
 from lightning_modules.explain.paper.candidates import Candidate
+from lightning_modules.explain.paper.counterfactual import ExplainedPhoto, PhotoIndex
 from lightning_modules.explain.selection import Selector
 
 BIRDS = Lexicon.load("bird", BUILT_IN / "birds.yaml")
@@ -65,6 +66,20 @@ def test_mending_replaces_or_drops_what_is_doubted_and_keeps_what_is_not():
         assert mended.text == "this bird has a red head and black wings"
     sound = candidate("its head is red and its wings are black", -1)
     assert selector().choose("mended", photo(sound, **likely)) == sound
+
+
+def test_specificity_prefers_the_sentence_that_points_to_its_class():
+    typical, safe = candidate("red head, black wings", -1), candidate("blue head, grey wings", -1)
+    seen = photo(typical, safe, red_head=0.8, black_wings=0.8, blue_head=0.9, grey_wings=0.9)
+    assert selector(specificity=0.0).choose("claims", seen) == safe
+    assert selector(specificity=0.3).choose("claims", seen) == typical
+    assert selector(specificity=0.0).choose("prior", seen) == typical  # the control never sees the photo
+
+
+def test_a_counterfactual_starts_from_the_most_similar_photo_of_its_class():
+    photos = [ExplainedPhoto("", label, "", (), []) for label in (0, 1, 1, 1)]
+    index = PhotoIndex(photos, torch.tensor([[1.0, 0.0], [0.0, 1.0], [0.8, 0.6], [-1.0, 0.0]]))
+    assert [index.nearest(torch.tensor([5.0, 0.0]), label) for label in (0, 1)] == [0, 2]
 
 
 def test_only_what_looks_otherwise_is_denied():
