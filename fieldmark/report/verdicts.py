@@ -14,7 +14,12 @@ def verdict_line(record: CheckedCaption) -> str:
         return "Not judged, since it has no claim that can be checked"
     if record["ok"]:
         return f"Supported ({record['score']:.2f})"
-    return f"Doubted ({record['score']:.2f}), for “{record['wrong_word']}”"
+    words = record["wrong_word"]
+    for claim in record["claims"]:
+        start, end = claim["span"]
+        if claim["kind"] == "relation" and claim["verdict"] == "doubted" and record["caption"][start:end] == words:
+            words = claim["text"]  # “on” alone would say too little
+    return f"Doubted ({record['score']:.2f}), for “{words}”"
 
 
 def checked_panel(record: CheckedCaption, photo: "Photo", side: int) -> Panel:

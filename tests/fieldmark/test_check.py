@@ -16,6 +16,8 @@ from tests.caption_standins import show
 from tests.claim_standins import Scripted, tiny_blip
 from tests.standins import write_csv
 
+FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
+
 
 @pytest.fixture
 def dog(foil):
@@ -193,7 +195,7 @@ def test_a_job_goes_on_after_a_break_and_redoes_only_what_changed(sees_a_dog, mo
         ({"verifier": "v", "grounder": "g"}, False),
         ({"grounder": "g"}, True),
         ({"tagger": "lexicon"}, True),
-        ({"run": Path(__file__).parents[1] / "fixtures/format-1/captions-run"}, True),
+        ({"run": FORMAT_1 / "captions-run"}, True),
     ],
 )
 def test_which_options_choose_the_quick_path(options, is_quick, spacy_model):
@@ -206,7 +208,7 @@ def test_by_default_a_verifier_judges_each_claim(cli, dog, spacy_model, monkeypa
     monkeypatch.setattr(ClaimChecker, "pretrained", lambda *_: scripted)
     assert cli("check", dog, "A dog sleeps.").out.startswith("Supported")
     headline, *claims = cli("check", dog, "A dog chases a ball.", "--out", "picture.png").out.splitlines()
-    assert headline.startswith("Doubted") and "“chases”" in headline
+    assert headline.startswith("Doubted") and "“dog chas" in headline
     assert [line.endswith("doubted") for line in claims if "chas" in line] == [True]
 
 
@@ -221,6 +223,16 @@ def test_both_paths_give_the_same_fields(cli, grounder, spacy_model):
     assert fields(quick[0]) == fields(verified[0])
     assert fields(quick[0])["claims"] == {"text", "kind", "span", "score", "verdict", "box"}
     assert fields(quick[0])["sentences"] == {"text", "span", "score", "ok"}
+
+
+def test_a_run_of_fitted_claim_weights_is_a_checker_too(cli, grounder, dog, spacy_model):
+    run = Path(shutil.copytree(FORMAT_1 / "captions-run", "run"))
+    saved = json.loads(BUILT_IN.read_text())
+    models = {"verifier": str(tiny_blip(Path("blip").resolve())), "grounder": str(grounder), "precision": "auto"}
+    saved["models"] = models | {"verifier_revision": None, "grounder_revision": None}
+    (run / "critic/export/model.json").write_text(json.dumps(saved | {"kind": "claims", "tagger": spacy_model}))
+    line = ["check", dog, "Two dogs chase a ball."]
+    assert cli(*line, "--run", run).out == cli(*line, "--verifier", "./blip", "--grounder", grounder).out
 
 
 @pytest.mark.slow
