@@ -11,7 +11,7 @@ from datamodules.captions.foil import ChunkedPair, PhotoPairs
 from datamodules.captions.negatives import with_wrong_object
 from lightning_modules.captions.extensions.measures import GroundedPhoto, ObjectEmbeddings, claim_queries, word_claims
 from lightning_modules.captions.extensions.word_scorer import MeasuredClaims, measure_claims
-from lightning_modules.captions.paper.critic import GroundedPhrases, ground_phrases
+from lightning_modules.captions.paper.critic import CaptionPhrases, ground_phrases
 from lightning_modules.captions.scorer import CaptionedPhoto
 
 PHOTOS_IN_MEMORY = 1024  # whose measures are kept between epochs
@@ -20,7 +20,7 @@ PHOTOS_IN_MEMORY = 1024  # whose measures are kept between epochs
 class FoilTensors(NamedTuple):
     """A training batch. In both parts, the captions are true and false in turn."""
 
-    phrases: GroundedPhrases  # FOIL's pairs, for the paper's critic and its blind control
+    phrases: CaptionPhrases  # FOIL's pairs, for the paper's critic and its blind control
     claims: MeasuredClaims  # those and the made-up pairs, for our critic
 
 

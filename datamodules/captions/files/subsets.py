@@ -9,6 +9,7 @@ import lzma
 import re
 from collections.abc import Callable
 from copy import copy
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from datamodules.io.files import atomic
 from datamodules.io.tables import json_rows
 from datamodules.io.tables.compressed import ZIP, content_suffix, unpacked
 from datamodules.io.tables.delimited import DELIMITERS
-from datamodules.io.tables.read import PARQUET, Table
+from datamodules.io.tables.read import PARQUET, Row, Table
 from datamodules.io.tables.sheet import XML_CANNOT_HOLD
 from datamodules.io.tables.text import find_encoding
 
@@ -101,22 +102,30 @@ def _delimited(text: str, table: Table, column: str, kept: KeptRows) -> str:
     """A row that was not edited is copied letter for letter."""
     lines = LINE.findall(text)
     starts = [row.line - 1 for row in table.rows]
+    records = ["".join(lines[start:end]) for start, end in pairwise([*starts, len(lines)])]
+    is_bare_tsv = all(map(_is_split_by_tabs_alone, table.rows, records))
+    position = table.columns.index(column)
     parts = lines[: starts[0]]
-    for row, start, end in zip(table.rows, starts, [*starts[1:], len(lines)], strict=True):
-        if row.number in kept:
-            record = "".join(lines[start:end])
-            if (caption := kept[row.number]) is not None:
-                record = _edited_record(record, table.columns.index(column), row.cells[column], _as_cell(caption))
-            parts.append(record)
+    for number, caption in kept.items():
+        record = records[number - 1]
+        if caption is not None:
+            old = table.rows[number - 1].cells[column]
+            record = _edited_record(record, position, old, _as_cell(caption), is_bare_tsv)
+        parts.append(record)
     return "".join(parts)
 
 
-def _edited_record(record: str, position: int, old: str, new: str) -> str:
+def _is_split_by_tabs_alone(row: Row, record: str) -> bool:
+    """Research TSVs take `"` for text. An edit must not bring quoting into one, nor leave it out elsewhere."""
+    return "\t" in record and set(row.cells.values()) <= {"", *(cell.strip() for cell in record.split("\t"))}
+
+
+def _edited_record(record: str, position: int, old: str, new: str, is_bare_tsv: bool) -> str:
     body = record.rstrip("\r\n")
     ending = record[len(body) :]
     body = re.sub(r"\r\r\n|\r\n?", "\n", body)
     cells = body.split("\t")
-    if len(cells) > 1 and (place := _place_of(old, cells, position)) is not None:  # a TSV need not quote at all
+    if is_bare_tsv and (place := _place_of(old, cells, position)) is not None:
         cells[place] = " ".join(new.split())
         return "\t".join(cells) + ending
     for delimiter in DELIMITERS:

@@ -14,7 +14,7 @@ from lightning_modules.captions.scorer import NO_PHRASE_LOGIT, CaptionedPhoto, C
 from lightning_modules.vision.critic import CriticNetwork
 
 
-class GroundedPhrases(NamedTuple):
+class CaptionPhrases(NamedTuple):
     """The paper's {(A, R, s)} for some captions. A phrase that captions of one photo share is here once."""
 
     phrases: Tensor  # A, (phrases, dim)
@@ -23,21 +23,21 @@ class GroundedPhrases(NamedTuple):
     captions: list[list[int]]  # each one's rows of the above
 
 
-def ground_phrases(examples: Sequence[CaptionedPhoto]) -> GroundedPhrases:
+def ground_phrases(examples: Sequence[CaptionedPhoto]) -> CaptionPhrases:
     rows: dict[tuple[GroundedPhoto, str], int] = {}
     captions = []
     for photo, caption in examples:
         captions.append([rows.setdefault((photo, phrase.query), len(rows)) for phrase in judged(caption)])
     if not rows:
         nothing = torch.empty(0, device=examples[0][0].device)
-        return GroundedPhrases(nothing, nothing, nothing, captions)
+        return CaptionPhrases(nothing, nothing, nothing, captions)
     phrases, regions, scores = [], [], []
     for photo, queries in by_photo(rows).items():
         phrases.append(photo.encoder.embed(queries))
         found = photo.scene.ground(phrases[-1])
         regions.append(found.features)
         scores.append(found.scores[:, None])
-    return GroundedPhrases(torch.cat(phrases), torch.cat(regions), torch.cat(scores), captions)
+    return CaptionPhrases(torch.cat(phrases), torch.cat(regions), torch.cat(scores), captions)
 
 
 class PaperCritic(CaptionScorer):
@@ -52,7 +52,7 @@ class PaperCritic(CaptionScorer):
     def __call__(self, examples: Sequence[CaptionedPhoto]) -> Tensor:
         return self.logits(ground_phrases(examples))
 
-    def logits(self, grounded: GroundedPhrases) -> Tensor:
+    def logits(self, grounded: CaptionPhrases) -> Tensor:
         phrases, regions, scores, captions = grounded
         is_empty = torch.tensor([not rows for rows in captions], device=phrases.device)
         if not len(phrases):

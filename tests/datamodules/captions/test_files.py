@@ -1,5 +1,6 @@
 """Each layout is read, and written back with the first caption dropped, the second kept and the third edited."""
 
+import csv
 import gzip
 import io
 import json
@@ -84,10 +85,11 @@ def test_csv_keeps_its_title_delimiter_line_ends_and_encoding(encoding):
     assert Path("one.csv").read_bytes() == (head + kept).encode(encoding)
 
 
-def test_tsv_without_quoting():
-    Path("in.tsv").write_text(
-        "".join(f"{n}\t{c}\n" for n, c in [("image", "caption"), *zip(NAMES, CAPTIONS, strict=True)])
-    )
+@pytest.mark.parametrize("quoting", [{"quoting": csv.QUOTE_NONE, "quotechar": None}, {}])
+def test_tsv_with_and_without_quoting(quoting):
+    with Path("in.tsv").open("w", newline="", encoding="utf-8") as file:
+        rows = [("image", "caption"), *zip(NAMES, CAPTIONS, strict=True)]
+        csv.writer(file, delimiter="\t", **quoting).writerows(rows)
     review("in.tsv", "out.tsv", images="photos")
 
 
