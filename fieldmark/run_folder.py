@@ -9,10 +9,12 @@ from typing import Any, NotRequired, TypedDict, cast
 import yaml
 
 from datamodules.io.errors import InputError, first_line
-from datamodules.io.files import existing, read_json
+from datamodules.io.files import existing, file_digest, read_json, write_json
 
 FORMAT = 2
 LATEST = "latest"
+DONE = "done.json"  # a finished stage's metrics
+DIGESTS = "files.json"  # and a hash of each of its files
 CONFIG_KEYS = ("name", "description", "seed", "main", "trainer", "data", "wandb", "published", "stages")
 
 
@@ -87,7 +89,7 @@ class RunFolder:
 
     def stage_metrics(self, stage: str) -> dict[str, float] | None:
         """What a stage measured, or None if it is not done."""
-        marker = self.path / stage / "done.json"
+        marker = self.path / stage / DONE
         return _read_mapping(marker) if marker.is_file() else None
 
 
@@ -103,6 +105,16 @@ def find_latest(name: str | Path) -> Path:
         return path
     runs = [marker.parent for marker in path.parent.glob("[0-9]*-[0-9]*/run.json")]
     return max(runs, key=lambda run: [int(number) for number in re.findall(r"\d+", run.name)], default=path)
+
+
+def stage_files(stage: Path) -> list[Path]:
+    """What a stage wrote. Checkpoints are left out, since a user may delete them."""
+    files = (path for path in sorted(stage.rglob("*")) if path.is_file() and not path.name.startswith("."))
+    return [path for path in files if path.relative_to(stage).parts[0] not in ("checkpoints", DONE, DIGESTS)]
+
+
+def record_files(stage: Path) -> None:
+    write_json(stage / DIGESTS, {path.relative_to(stage).as_posix(): file_digest(path) for path in stage_files(stage)})
 
 
 def _read_mapping(path: Path) -> dict[str, Any]:

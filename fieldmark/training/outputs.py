@@ -1,4 +1,4 @@
-"""A finished stage's files: recording them, and noticing that one is damaged."""
+"""A finished stage's files: marking them done, and noticing that one is damaged."""
 
 import logging
 import shutil
@@ -9,17 +9,15 @@ from safetensors import SafetensorError, safe_open
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import file_digest, read_json, write_json
-from fieldmark.run_folder import RunFolder
+from fieldmark.run_folder import DIGESTS, DONE, RunFolder, record_files, stage_files
 from fieldmark.training.checkpoints import resume_point
 from fieldmark.training.prepare import PreparedStage
 
 log = logging.getLogger(__name__)
 
-DONE, DIGESTS = "done.json", "files.json"
-
 
 def mark_done(folder: Path, metrics: Mapping[str, float]) -> None:
-    write_json(folder / DIGESTS, {path.relative_to(folder).as_posix(): file_digest(path) for path in _outputs(folder)})
+    record_files(folder)
     write_json(folder / DONE, dict(metrics))
 
 
@@ -29,7 +27,7 @@ def damaged_file(folder: Path) -> Path | None:
         if path.exists() and not _parses(path):
             return path
     if not (folder / DIGESTS).exists():
-        return next((path for path in _outputs(folder) if not _parses(path)), None)
+        return next((path for path in stage_files(folder) if not _parses(path)), None)
     for name, recorded in read_json(folder / DIGESTS).items():
         path = folder / name
         if not path.is_file() or file_digest(path) != recorded:
@@ -53,12 +51,6 @@ def reopen_damaged(run: RunFolder, stages: Mapping[str, PreparedStage]) -> None:
             for reader in readers:  # they were made from weights that are lost
                 shutil.rmtree(run.path / reader, ignore_errors=True)
         (folder / DONE).unlink()
-
-
-def _outputs(folder: Path) -> list[Path]:
-    """Checkpoints are left out, since a user may delete them."""
-    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.name.startswith("."))
-    return [path for path in files if path.relative_to(folder).parts[0] not in ("checkpoints", DONE, DIGESTS)]
 
 
 def _parses(path: Path) -> bool:

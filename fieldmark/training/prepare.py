@@ -1,5 +1,6 @@
 """Building each stage's objects, and noting what it will be made from. Nothing is written yet."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ def prepare(stages: Sequence[Stage], seed: int) -> dict[str, PreparedStage]:
         module = build_module(stage, seed)
         data, provenance = loaded[stage.name]
         if isinstance(module, HasProvenance):
-            provenance = provenance | dict(module.provenance())
+            provenance = provenance | _provenance(module)
         if isinstance(module, StageModule):
             reads = _find_writers(stage.name, module.reads, writers)
             needed = {name for writer in reads.values() for name in (writer, *prepared[writer].upstream)}
@@ -55,7 +56,7 @@ def load_data(stage: Stage) -> tuple[LightningDataModule, dict[str, Any]]:
     """The DataModule and its provenance. One that offers none is known by the files that it is given."""
     if issubclass(stage.datamodule, HasProvenance):
         data = stage.datamodule(**stage.data)
-        return data, dict(data.provenance())
+        return data, _provenance(data)
     files = {key: _path_digest(existing(value)) for key, value in stage.data.items() if isinstance(value, Path)}
     return stage.datamodule(**stage.data), {"files": files}
 
@@ -67,6 +68,11 @@ def _load_data(stages: Sequence[Stage]) -> dict[str, tuple[LightningDataModule, 
         first = next(other for other in stages if other.has_data_of(stage))
         loaded[stage.name] = load_data(stage) if first is stage else loaded[first.name]
     return loaded
+
+
+def _provenance(part: HasProvenance) -> dict[str, Any]:
+    """As `run.json` will give it back, with lists for tuples."""
+    return json.loads(json.dumps(dict(part.provenance())))
 
 
 def _find_writers(stage: str, reads: Sequence[str], writers: Mapping[str, str]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """What a run must share with the command that resumes it."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -63,7 +62,7 @@ def check_inputs(run: RunFolder, inputs: dict[str, Any]) -> None:
 
 def changed_input(run: RunFolder, inputs: dict[str, Any]) -> str | None:
     """The name of a data hash or model revision that is not as the run recorded it."""
-    now = flatten(json.loads(json.dumps(inputs)))  # as it would be recorded, with lists for tuples
+    now = flatten(inputs)
     for key, value in flatten(run.manifest["inputs"]).items():
         if now.get(key) != value:
             return key.partition(".")[2]

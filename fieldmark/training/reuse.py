@@ -10,8 +10,8 @@ from typing import Any
 from datamodules.io.errors import InputError
 from fieldmark.config.keys import flatten, stage_data
 from fieldmark.config.plan import Stage
-from fieldmark.run_folder import RunFolder
-from fieldmark.training.outputs import DONE, damaged_file
+from fieldmark.run_folder import DONE, RunFolder
+from fieldmark.training.outputs import damaged_file
 from fieldmark.training.prepare import PreparedStage, load_data
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from fieldmark.config.keys import Config
 from fieldmark.config.overrides import override
 from fieldmark.config.plan import Stage, plan
 from fieldmark.report.run import run_sections, write_run_report
-from fieldmark.run_folder import RunFolder
+from fieldmark.run_folder import DONE, RunFolder
 from fieldmark.training import reuse, slurm
 from fieldmark.training.actions import give_inputs, merge_results, run_stage
 from fieldmark.training.checkpoints import best_checkpoint, load_weights
@@ -82,7 +82,7 @@ def _prepare(stages: Sequence[Stage], seed: int, out: Path | None, begun: RunFol
     """Build the stages, and check those that are still to be taken from other runs."""
     sources = {}
     for stage in stages:
-        if stage.source is None or (begun and (begun.path / stage.name / "done.json").exists()):
+        if stage.source is None or (begun and (begun.path / stage.name / DONE).exists()):
             continue
         if out and stage.source.resolve() == out.resolve():
             raise InputError(f"stages.{stage.name}.from is the run's own folder. Choose another --out.")

@@ -64,6 +64,15 @@ def test_what_a_taken_stage_read_counts_too(cli, toy, source):
     assert "the stage 'grow' was made from another encoder.revision" in error
 
 
+def test_a_stage_is_taken_from_a_run_of_format_1_across_cell_counts(cli, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", "copy"))
+    command = json.loads(Path("unfinished.json").read_text())["qa-unfinished"]["command"]
+    line = ["run", *command, "cells=2", "trainer.max_epochs=1", "stages.features.from=qa-unfinished"]
+    assert "another data.train" in cli(*line, "data.flip=0.2", fails=True).err
+    cli(*line, "--out", "run")
+    assert Path("run/features/precision.json").read_text() == Path("qa-unfinished/features/precision.json").read_text()
+
+
 def test_a_damaged_stage_is_not_taken_and_a_source_is_not_overwritten(cli, toy, source):
     assert "own folder" in cli(*toy, source, "--out", "source", "--overwrite", fails=True).err
     Path("source/grow/export/weight.json").write_text("7")
