@@ -8,6 +8,7 @@ from datamodules.io.errors import first_line
 
 CURVES = ("qa/dev/map", "qa/train/loss", "qa/memory/cells_used", "qa/memory/largest_share")
 SCORES = ("test/map", "test/mrr", "test/zero_shot/map")
+BY_CELLS = ("dev/map", "test/map", "memory/rows_read")
 
 
 def workspace(entity: str, project: str) -> Any:
@@ -16,7 +17,7 @@ def workspace(entity: str, project: str) -> Any:
 
     by_cells = [
         panels.ScatterPlot(title=f"{name} by memory cells", x=panels.Config("cells"), y=panels.SummaryMetric(name))
-        for name in ("dev/map", "test/map")
+        for name in BY_CELLS
     ]
     sections = {
         "Scores": [panels.BarPlot(title="Test scores", metrics=list(SCORES)), *by_cells],

@@ -30,6 +30,7 @@ class Manifest(TypedDict):
     code: NotRequired[str]
     reads: NotRequired[dict[str, dict[str, str]]]  # for each stage, the stage that wrote each thing that it reads
     slurm_job: NotRequired[str | None]
+    taught: NotRequired[list[dict[str, Any]]]  # the runs that it came from by `teach`, and what each was taught
 
 
 @dataclass(frozen=True)
