@@ -124,6 +124,9 @@ def test_an_unfinished_run_resumes_by_its_first_command(cli, copy, monkeypatch, 
     for epoch, unbroken in zip(history, saved["unbroken_history"], strict=True):
         assert {name: epoch[name] for name in unbroken} == pytest.approx(unbroken, abs=1e-3)
     assert any(name.startswith("test/") for name in read_json(Path(run, "metrics.json")))
+    if "unbroken_scores" in saved:  # these are the best epoch's, which came before the break
+        scores = {str(record["row"]): record["score"] for record in read_lines(Path(run, "qa/predictions.jsonl"))}
+        assert scores == pytest.approx(saved["unbroken_scores"], abs=1e-3)
 
 
 @pytest.mark.parametrize(
