@@ -10,7 +10,7 @@ CONTROLS = {
     "zero_shot": "Zero-shot",
     "random_order": "Random order",
 }
-CELLS = {"qa/wikiqa": "0,2,32,64", "qa/trecqa": "0"}  # beside the default
+CELLS = {"qa/wikiqa": "0,2,32,64", "qa/trecqa": "64"}  # beside the default
 
 
 def row(name: str, group: Group) -> list[str]:

@@ -16,3 +16,5 @@ def main() -> None:
         print_table(f"{experiment}, head={head}", ["", *COLUMNS.values()], rows)
         errors, from_noise = (metric(group, f"tracing/test/{key}", 1) for key in ("errors", "errors_from_noise"))
         print(f"\nDev errors: {errors}. Gone when every flip is mended: {from_noise}.")
+        linked, rightly = (metric(group, f"tracing/test/{key}", 1) for key in ("errors_linked", "linked_to_flips"))
+        print(f"With more than a weak link: {linked}, of which the first cause was flipped: {rightly}.")

@@ -28,7 +28,8 @@ def sections(study: TracingStudy) -> list[Section]:
         f"{figures['flipped']:,} training labels were flipped, and {figures['errors']} dev rows are wrong; mending "
         f"every flip removes {figures['errors_from_noise']} of those. Top-k: the share of errors with a flipped row "
         "among the first k. Gone: errors that go when the flips in the top 3 are mended. Matched: going down each list "
-        "until as many flips are mended as by the default."
+        f"until as many flips are mended as by the default. That finds more than a weak link for "
+        f"{figures['errors_linked']} errors, and the first cause of {figures['linked_to_flips']} of them was flipped."
     )
     rows: list[list[Cell]] = [
         [name, *(figures[f"{method}/{key}"] for key in COLUMNS)] for method, name in NAMES.items()

@@ -37,6 +37,7 @@ class TracingStudy(StageModule):
             study = Study(tracer, flipped)
             self.figures = {"errors": len(tracer.errors), "flipped": len(flipped)}
             self.figures["errors_from_noise"] = study.mend(flipped)[0]
+            self.figures |= study.linked()
             for method in METHODS:
                 self.figures |= {f"{method}/{name}": value for name, value in study.measure(method).items()}
         self.log_dict({f"test/{name}": float(value) for name, value in self.figures.items()}, rank_zero_only=True)
@@ -55,6 +56,12 @@ class Study:
         top1, top3 = (sum(not self.flipped.isdisjoint(rows[:k]) for rows in lists) / len(lists) for k in (1, 3))
         values = top1, top3, len(named), self.mend(named)[0], *self.mend(self._flips_named(lists)[: self.budget])
         return dict(zip(FIGURES, values, strict=True))
+
+    def linked(self) -> dict[str, float]:
+        """The errors whose link is not weak, and those of them whose first cause was flipped."""
+        flipped = {self.tracer.model.train.pairs[i].row for i in self.flipped}
+        first_causes = [record["causes"][0]["row"] for record in self.tracer.trace() if record["link"] != "weak"]
+        return {"errors_linked": len(first_causes), "linked_to_flips": sum(row in flipped for row in first_causes)}
 
     def mend(self, rows: Sequence[int]) -> tuple[int, int]:
         """The dev errors that go, and that come, when these labels are turned back."""

@@ -15,8 +15,15 @@ from lightning_modules.qa.extensions.influence import Influence
 from lightning_modules.qa.extensions.vote_head import VoteHead, log_odds
 from lightning_modules.qa.predictor import QAPredictor
 
-NEAR_ROWS = 16  # times the voters: the rows that a turned label could bring into a vote
-SUSPICION_POWER = 4  # a heavy voter whose label is surely right is no cause
+NEAR_ROWS = 4  # times the voters: the rows that a turned label could bring into a vote
+SUSPICION_POWER = 8  # a heavy voter whose label is surely right is no cause
+STRONG, MODERATE = 0.5, 0.1  # the least strength of such a link
+LINKED_ROWS = 3  # that decide whether an error has a cause
+
+
+def strength(effects: Tensor, suspicions: Tensor) -> float:
+    """The share of the way to the right decision that mending these rows can be expected to go."""
+    return float((effects.clamp(-1, 1) * suspicions).sum())  # a near miss makes no trusted label a cause
 
 
 class Effects(Protocol):
@@ -41,14 +48,22 @@ class VoteEffects:
         self.keys, self.truths = self.dev_keys[errors.numpy()], model.dev.labels[errors].numpy()
 
     def blame(self, suspicion: Tensor, k: int) -> list[Hits]:
-        """Among the near rows whose label opposes the truth, by weight and suspicion."""
+        """The rows that vote against the truth, by weight and suspicion.
+
+        Where those make only a weak link, no row is to blame, and the error gets its vote's most suspect rows.
+        """
         rule = self.vote.rule
-        ballots = self.vote.under(replace(rule, voters=max(NEAR_ROWS * rule.voters, 2 * k)))(self.keys)
-        opposes = self.vote.labels[ballots.rows] != self.truths[:, None]
-        scores = ballots.weights * opposes * suspicion.double().numpy()[ballots.rows] ** SUSPICION_POWER
-        best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-        rows, scores = (np.take_along_axis(values, best, axis=1).tolist() for values in (ballots.rows, scores))
-        return [list(zip(*own, strict=True)) for own in zip(rows, scores, strict=True)]
+        near = self.vote.under(replace(rule, voters=max(NEAR_ROWS * rule.voters, 2 * k)))(self.keys)
+        can_vote = near.distances <= self.vote(self.keys).distances[:, -1:] + 1e-6  # now, or once it is turned
+        doubts = can_vote * suspicion.double().numpy()[near.rows]
+        opposes = self.vote.labels[near.rows] != self.truths[:, None]
+        gains = opposes * near.weights * doubts**SUSPICION_POWER
+        found = []
+        for error, rows in enumerate(near.rows):
+            likeliest = [row for row, _ in _best(rows, gains[error], LINKED_ROWS)]
+            is_linked = strength(self.of(error, likeliest)[0], suspicion[likeliest]) >= MODERATE
+            found.append(_best(rows, gains[error] if is_linked else doubts[error], k))
+        return found
 
     def of(self, error: int, rows: Sequence[int]) -> tuple[Tensor, bool]:
         def score(turned: Sequence[int]) -> float:
@@ -105,3 +120,8 @@ class PaperEffects:
         labels = self.influence.labels.clone()
         labels[list(rows)] = 1 - labels[list(rows)]
         return self.logits + self.inputs @ (self.influence.refit(labels) - self._unturned)
+
+
+def _best(rows: np.ndarray, scores: np.ndarray, k: int) -> Hits:
+    best = np.argsort(-scores, kind="stable")[:k]
+    return list(zip(rows[best].tolist(), scores[best].tolist(), strict=True))

@@ -8,14 +8,13 @@ from torch import Tensor
 
 from datamodules.io.errors import InputError, suggest
 from lightning_modules.evidence.neighbours import Hits, nearest
-from lightning_modules.qa.extensions.effects import Effects, PaperEffects, VoteEffects
+from lightning_modules.qa.extensions.effects import MODERATE, STRONG, Effects, PaperEffects, VoteEffects, strength
 from lightning_modules.qa.extensions.suspicion import COMPONENTS, suspicions
 from lightning_modules.qa.paper.head import PaperHead
 from lightning_modules.qa.predictor import QAPredictor, Record
 
 TracerName = Literal["influence", "cell", "neighbours", "random", "random_positive", "same_suspects", "dealt_suspects"]
 METHODS: tuple[TracerName, ...] = get_args(TracerName)
-STRONG, MODERATE = 0.5, 0.1  # the least strength of such a link
 
 
 class Tracer:
@@ -70,19 +69,18 @@ class Tracer:
         return sorted(records, key=lambda record: -record["strength"])
 
     def _record(self, error: int, hits: Hits) -> Record:
-        """`strength` is the share of the way to the right decision that mending the causes can be expected to go."""
         rows, position = [row for row, _ in hits], int(self.errors[error])
         effects, would_turn = self.effects.of(error, rows)
         doubts = self.suspicion[rows]
-        strength = float((effects.clamp(-1, 1) * doubts).sum())  # a near miss makes no trusted label a cause
+        expected = strength(effects, doubts)
         causes = [
             self.model.train.pairs[row].quote() | {"score": score, "suspicion": suspicion, "effect": effect}
             for (row, score), suspicion, effect in zip(hits, doubts.tolist(), effects.tolist(), strict=True)
         ]
         return self.model.dev.pairs[position].quote() | {
             "score": float(self.model.dev_decisions.score[position]),
-            "strength": strength,
-            "link": "strong" if strength >= STRONG else "moderate" if strength >= MODERATE else "weak",
+            "strength": expected,
+            "link": "strong" if expected >= STRONG else "moderate" if expected >= MODERATE else "weak",
             "would_turn": would_turn,
             "causes": causes,
         }
