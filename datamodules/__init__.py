@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from datamodules.captions.datamodule import FoilDataModule
     from datamodules.explain.datamodule import CubDataModule, ExplainDataModule
+    from datamodules.faq.datamodule import FAQDataModule
     from datamodules.qa.datamodule import QADataModule
 
-__all__ = ["CubDataModule", "ExplainDataModule", "FoilDataModule", "QADataModule"]
+__all__ = ["CubDataModule", "ExplainDataModule", "FAQDataModule", "FoilDataModule", "QADataModule"]
 
 _HOMES = {
     "QADataModule": "datamodules.qa.datamodule",

@@ -1,22 +1,26 @@
 """Fieldmark: models that show their evidence. The names here are the whole Python API; see docs/python.md."""
 
 from datamodules.io.errors import InputError, PhotoError
-from fieldmark.api.captions import check, check_file
+from fieldmark.api.captions import apply_decisions, check, check_file
 from fieldmark.api.model import Model, QAModel, load
 from fieldmark.api.photos import ground
-from fieldmark.api.qa import audit
+from fieldmark.api.qa import audit, write_corrected
 from fieldmark.api.ratings import count_votes, write_rating_sheet
+from lightning_modules.evidence.audit import audit_vectors
 
 __all__ = [
     "InputError",
     "Model",
     "PhotoError",
     "QAModel",
+    "apply_decisions",
     "audit",
+    "audit_vectors",
     "check",
     "check_file",
     "count_votes",
     "ground",
     "load",
+    "write_corrected",
     "write_rating_sheet",
 ]

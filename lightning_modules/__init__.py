@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lightning_modules.captions.module import PhraseCritic
     from lightning_modules.explain.module import Explainer
+    from lightning_modules.faq.module import MemoryFAQ
     from lightning_modules.qa.module import MemoryQA
 
-__all__ = ["Explainer", "MemoryQA", "PhraseCritic"]
+__all__ = ["Explainer", "MemoryFAQ", "MemoryQA", "PhraseCritic"]
 
 _HOMES = {
     "MemoryQA": "lightning_modules.qa.module",

@@ -81,7 +81,7 @@ def check_file(
     """
     choice = CheckerChoice(run, verifier, grounder, tagger, precision)
     _check_devices(device, devices)
-    captions = read_rows(file, columns, images)
+    captions = read_captions(file, columns, images)
     _check_job(captions, threshold, out, kept)
 
     from fieldmark.api.caption_jobs import CheckJob
@@ -106,13 +106,10 @@ def apply_decisions(
 
     A caption that nobody decided on is kept if it passed the check. No model is loaded.
     """
-    captions = read_rows(file, columns, images)
+    captions = read_captions(file, columns, images)
     chosen = read_decisions(Path(decisions), captions)
     captions.write(Path(kept).expanduser(), chosen)
     return len(chosen)
-
-
-read_rows = read_captions
 
 
 def check_with(

@@ -2,28 +2,36 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, Literal, cast, overload
 
+from datamodules.captions.files.read import read_captions
+from datamodules.faq.entries import EntryColumns, asked
 from datamodules.io.errors import InputError
 from datamodules.io.files import read_json
 from datamodules.qa.pairs import Columns, Format
-from fieldmark.api.inputs import Labelled, candidate_pairs, check_count
+from fieldmark.api.inputs import Labelled, candidate_pairs, check_count, checked_text, listed
 from fieldmark.api.photos import UnreadPhoto, explain_photos, explain_with
-from fieldmark.api.records import ChangedDecision, Found, Ranked, Taught, Traced
+from fieldmark.api.records import Asked, ChangedDecision, ChangedVote, FAQTraced, Found, Ranked, Taught, Traced
 from fieldmark.run_folder import RunFolder
 from lightning_modules.captions.verdicts import Checked, CheckedRow
 from lightning_modules.explain.records import Explanation
 
 if TYPE_CHECKING:
     from datamodules.io.photos import Source
+    from fieldmark.api.checkers import CaptionChecker
+    from fieldmark.api.faq import FAQAnswerer
     from fieldmark.api.ranking import AnswerRanker
-    from lightning_modules.captions.checker import Checker
     from lightning_modules.explain.predictor import ExplanationPredictor
 
-    Loaded = AnswerRanker | ExplanationPredictor | Checker
+    Loaded = AnswerRanker | FAQAnswerer | ExplanationPredictor | CaptionChecker
 
-Kind = Literal["qa", "explain", "captions"]
-KINDS: dict[Kind, str] = {"qa": "ranks answers", "explain": "explains photos", "captions": "checks captions"}
+Kind = Literal["qa", "faq", "explain", "captions"]
+KINDS: dict[Kind, str] = {
+    "qa": "ranks answers",
+    "faq": "answers from an FAQ (qa/faq)",
+    "explain": "explains photos",
+    "captions": "checks captions",
+}
 
 
 class Model:
@@ -31,6 +39,51 @@ class Model:
 
     def __init__(self, predictor: "Loaded", run: RunFolder, kind: Kind = "qa") -> None:
         self._loaded, self._run, self._kind = predictor, run, kind
+
+    @overload
+    def ask(
+        self, question: str, *, evidence: int = 3, threshold: float | None = None, min_precision: float | None = None
+    ) -> Asked: ...
+
+    @overload
+    def ask(
+        self,
+        question: list[str] | tuple[str, ...],
+        *,
+        evidence: int = 3,
+        threshold: float | None = None,
+        min_precision: float | None = None,
+    ) -> list[Asked]: ...
+
+    def ask(
+        self,
+        question: str | Sequence[str],
+        *,
+        evidence: int = 3,
+        threshold: float | None = None,
+        min_precision: float | None = None,
+    ) -> Asked | list[Asked]:
+        """An FAQ's answer with the rows that chose it, or a list of those for a list of questions.
+
+        `threshold` replaces the run's. So does the one at which `min_precision` of the held-out answers were right.
+        """
+        is_one = isinstance(question, str) or not isinstance(question, Iterable)
+        questions = [checked_text(question, "The question")] if is_one else listed(question, "question")
+        records = self._answerer().ask(asked(questions, "The questions"), evidence, threshold, min_precision)
+        return records[0] if is_one else records
+
+    def ask_file(
+        self,
+        file: str | Path,
+        *,
+        columns: EntryColumns | None = None,
+        evidence: int = 3,
+        threshold: float | None = None,
+        min_precision: float | None = None,
+    ) -> list[Asked]:
+        """As `ask`, for every row of a table or line of a .txt file."""
+        answerer = self._answerer()
+        return answerer.ask(answerer.read(file, columns), evidence, threshold, min_precision)
 
     def rank(self, question: str, answers: Sequence[str], *, evidence: int = 3) -> list[Ranked]:
         """The answers, best first. `row` counts them from 1 as they were given."""
@@ -56,31 +109,36 @@ class Model:
         shortlist: int = 30,
         threshold: float | None = None,
         evidence: int = 3,
+        encoder: str | None = None,
     ) -> Iterator[Found]:
-        """The `top` answers of a whole FAQ file, for a list of questions or a file of them."""
-        check_count(top, "top")
-        check_count(evidence, "evidence", least=0)
-        return self._ranker().search(questions, answers, columns, top, shortlist, threshold, evidence)
+        """The `top` answers of a whole FAQ file, for a list of questions or a file of them.
 
-    def trace(self, *, method: str = "influence", top: int = 3) -> list[Traced]:
+        `encoder` is the sentence encoder that matches them with the file's rows; by default, that of qa/faq.
+        """
+        check_count(top, "top")
+        check_count(shortlist, "shortlist")
+        check_count(evidence, "evidence", least=0)
+        return self._ranker().search(questions, answers, columns, top, shortlist, threshold, evidence, encoder)
+
+    def trace(self, *, method: str = "influence", top: int = 3) -> list[Traced] | list[FAQTraced]:
         """The run's dev errors, each with the `top` training rows behind it, the strongest link first."""
         check_count(top, "top")
-        return self._ranker().trace(method, top)
+        return self._teachable().trace(method, top)
 
     def teach(self, rows: Iterable[Labelled] | str | Path, *, columns: Columns | None = None) -> Taught:
         """Add labelled rows to the evidence, or correct those that are there. Only `save` writes anything.
 
         `rows` is a list of dicts or tuples, a file like the training file, or a reviewed sheet.
         """
-        return self._ranker().teach(rows, columns, forget=False)
+        return self._teachable().teach(rows, columns, forget=False)
 
     def forget(self, rows: Iterable[Labelled] | str | Path, *, columns: Columns | None = None) -> Taught:
         """Remove rows, with their vectors. They are given as to `teach`, and need no label."""
-        return self._ranker().teach(rows, columns, forget=True)
+        return self._teachable().teach(rows, columns, forget=True)
 
-    def save(self, folder: str | Path) -> list[ChangedDecision]:
+    def save(self, folder: str | Path) -> list[ChangedDecision] | list[ChangedVote]:
         """Write the taught model as a new run. Returns the dev decisions that have changed since it was loaded."""
-        return self._ranker().save(Path(folder).expanduser())
+        return self._teachable().save(Path(folder).expanduser())
 
     def explain(self, image: "Source", *, why_not: str | None = None, out: str | Path | None = None) -> Explanation:
         """The photo's class, why, and why not another: `why_not`, or else the runner-up. `out` gets a picture."""
@@ -92,19 +150,35 @@ class Model:
         """As `explain`, for each photo. One that cannot be read gets only `image` and `error`. `out` is a folder."""
         return explain_photos(self, images, why_not=why_not, out=out)
 
-    def check(self, image: "Source", caption: str, *, threshold: float = 0.5, out: str | Path | None = None) -> Checked:
-        """As `fieldmark.check`, with this run's critic."""
+    def check(
+        self, image: "Source", caption: str | Path, *, threshold: float = 0.5, out: str | Path | None = None
+    ) -> Checked:
+        """As `fieldmark.check`, with this run's model."""
         from fieldmark.api.captions import check_with
 
         return check_with(self._checker(), image, caption, threshold, out)
 
     def check_file(
-        self, file: str | Path, *, columns: Mapping[str, str] | None = None, threshold: float = 0.5
+        self,
+        file: str | Path,
+        *,
+        columns: Mapping[str, str] | None = None,
+        images: str | Path | None = None,
+        threshold: float = 0.5,
+        out: str | Path | None = None,
+        kept: str | Path | None = None,
     ) -> Iterator[CheckedRow]:
-        """As `fieldmark.check_file`, with this run's critic."""
-        from fieldmark.api.captions import check_rows, read_rows
+        """As `fieldmark.check_file`, with this run's model."""
+        from fieldmark.api.captions import check_rows
 
-        return check_rows(self._checker(), read_rows(file, columns), threshold)
+        return check_rows(self._checker(), read_captions(file, columns, images), threshold, out, kept)
+
+    def _answerer(self) -> "FAQAnswerer":
+        check_kind(self._run, self._kind, "faq")
+        return cast("FAQAnswerer", self._loaded)
+
+    def _teachable(self) -> "AnswerRanker | FAQAnswerer":
+        return self._answerer() if self._kind == "faq" else self._ranker()
 
     def _ranker(self) -> "AnswerRanker":
         check_kind(self._run, self._kind, "qa")
@@ -114,9 +188,9 @@ class Model:
         check_kind(self._run, self._kind, "explain")
         return cast("ExplanationPredictor", self._loaded)
 
-    def _checker(self) -> "Checker":
+    def _checker(self) -> "CaptionChecker":
         check_kind(self._run, self._kind, "captions")
-        return cast("Checker", self._loaded)
+        return cast("CaptionChecker", self._loaded)
 
 
 QAModel = Model
@@ -124,7 +198,10 @@ QAModel = Model
 
 def kind_of(run: RunFolder) -> Kind:
     path = run.main / "export" / "model.json"
-    if (kind := read_json(path).get("kind") if path.exists() else None) not in KINDS:
+    kind = read_json(path).get("kind") if path.exists() else None
+    if kind == "claims":
+        return "captions"
+    if kind not in KINDS:
         raise InputError(f"{run.path} exported no model that Fieldmark can load. `fieldmark test` can score it.")
     return cast(Kind, kind)
 
@@ -146,11 +223,16 @@ def load(run: str | Path, *, device: str | None = None, precision: str | None = 
 
         return Model(ExplanationPredictor.load(folder.main / "export", pick_device(device), precision), folder, kind)
     if kind == "captions":
-        from lightning_modules.captions.checker import Checker
+        from fieldmark.api.checkers import load_trained
 
-        return Model(Checker.load(folder.main / "export", pick_device(device), precision), folder, kind)
+        return Model(load_trained(folder, device, precision), folder, kind)
+    if kind == "faq":
+        from fieldmark.api.faq import FAQAnswerer
+
+        return Model(FAQAnswerer(folder, device, precision), folder, kind)
 
     from fieldmark.api.ranking import AnswerRanker
     from lightning_modules.qa.predictor import QAPredictor
 
-    return Model(AnswerRanker(folder, QAPredictor.load(folder.main, pick_device(device), precision)), folder, kind)
+    predictor = QAPredictor.load(folder.main, pick_device(device), precision)
+    return Model(AnswerRanker(folder, predictor, device, precision), folder, kind)

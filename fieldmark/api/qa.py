@@ -1,10 +1,13 @@
-"""Auditing a QA file, which needs no run. torch is imported on first use."""
+"""Auditing a file of pairs or an FAQ, and correcting it. Neither needs a run. torch is imported on first use."""
 
 from pathlib import Path
 from typing import cast
 
+from datamodules.faq import review as faq_review
+from datamodules.faq.entries import holds_entries
+from datamodules.qa import review as pair_review
 from datamodules.qa.pairs import Columns, Format, read_pairs
-from fieldmark.api.records import Suspect
+from fieldmark.api.records import FAQSuspect, Suspect
 from fieldmark.config.compose import compose
 
 
@@ -16,8 +19,12 @@ def audit(
     encoder: str | None = None,
     device: str | None = None,
     precision: str | None = None,
-) -> list[Suspect]:
+) -> list[Suspect] | list[FAQSuspect]:
     """Every row of a labelled table, the likeliest wrong label first. Features are cached, and training reuses them."""
+    if format == "auto" and holds_entries(file, columns):
+        from fieldmark.api.faq import audit_entries
+
+        return audit_entries(file, columns, encoder, device, precision)
     pairs = read_pairs(file, columns, format)
 
     from lightning_modules.backends.pair_cache import cached_features
@@ -30,3 +37,12 @@ def audit(
     encoded = cached_features(pinned(settings), pairs, pick_device(device))
     report_cut(encoded.cut)
     return cast(list[Suspect], auditing.audit(pairs, encoded))
+
+
+def write_corrected(
+    file: str | Path, sheet: str | Path, out: str | Path, *, columns: Columns | None = None, format: Format = "auto"
+) -> int:
+    """Copy `file` to `out` in its own format, with the labels of a reviewed `sheet`. Returns how many changed."""
+    if format == "auto" and holds_entries(file, columns):
+        return faq_review.write_corrected(file, sheet, Path(out).expanduser(), columns)
+    return pair_review.write_corrected(file, Path(sheet).expanduser(), Path(out).expanduser(), columns, format)

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from datamodules.io.errors import InputError
+from datamodules.io.errors import InputError, first_line
 from datamodules.io.files import existing
-from datamodules.qa.faq import Bank, read_questions
+from datamodules.qa.faq import read_questions
+from datamodules.qa.labels import likely_label
 from datamodules.qa.pairs import Columns, Format, Pair, read_pairs
 from datamodules.qa.review import is_review, read_reviewed
 from fieldmark.api.inputs import Labelled, labelled_pairs, question_pairs
@@ -17,9 +18,10 @@ from fieldmark.api.records import ChangedDecision, Found, Ranked, Taught, Traced
 from fieldmark.api.taught_run import write_taught_run
 from fieldmark.report.models.qa import result_sections
 from fieldmark.run_folder import RunFolder
+from lightning_modules.backends.text_encoder import TextEncoder, default_text_encoder
 from lightning_modules.qa.evaluation.results import QAResults
 from lightning_modules.qa.extensions import teaching
-from lightning_modules.qa.extensions.search import no_answer_threshold, search
+from lightning_modules.qa.extensions.search import Bank, search
 from lightning_modules.qa.extensions.tracing import Tracer
 from lightning_modules.qa.predictor import QAPredictor
 from lightning_modules.sections import write_sections
@@ -30,11 +32,16 @@ log = logging.getLogger(__name__)
 class AnswerRanker:
     """Teaching swaps in a new predictor, so a call in another thread sees the evidence before it or after it."""
 
-    def __init__(self, run: RunFolder, predictor: QAPredictor) -> None:
+    def __init__(
+        self, run: RunFolder, predictor: QAPredictor, device: str | None = None, precision: str | None = None
+    ) -> None:
         self.run, self.predictor, self.as_loaded = run, predictor, predictor
         self.known_columns: Columns | None = run.config["data"].get("columns")  # those named for training
         self.steps: list[dict[str, Any]] = []
         self.teaching = threading.Lock()
+        self.hardware = device, precision
+        self.text_encoders: dict[str | None, TextEncoder] = {}
+        self.last_bank: Bank | None = None
 
     def rank(self, pairs: list[Pair], evidence: int) -> list[Ranked]:
         predictor = self.predictor
@@ -52,6 +59,7 @@ class AnswerRanker:
         shortlist: int,
         threshold: float | None,
         evidence: int,
+        encoder: str | None,
     ) -> Iterator[Found]:
         if isinstance(questions, str | Path):
             asked = read_questions(questions, columns or self.known_columns)
@@ -60,11 +68,27 @@ class AnswerRanker:
         entries = [pair for pair in self.read(answers, columns) if pair.label != 0]
         if not entries:
             raise InputError(f"{answers} has no right answers to search.")
-        predictor = self.predictor
-        if threshold is None:
-            threshold = no_answer_threshold(predictor.dev.pairs, predictor.dev_decisions.score)
-        found = search(predictor, asked, Bank(entries), max(shortlist, top), top, evidence, threshold)
-        return cast(Iterator[Found], found)
+        if all(pair.label is None for pair in entries) and (column := likely_label([pair.other for pair in entries])):
+            log.warning(
+                f"Every answer is searched as a right one, but '{column}' looks like the label. "
+                f"If it is, name it: --columns label={column}."
+            )
+        bank, text_encoder = self.last_bank, self._text_encoder(encoder)
+        if not bank or bank.pairs != entries or bank.encoder is not text_encoder:
+            bank = self.last_bank = Bank(entries, text_encoder)
+        return cast(Iterator[Found], search(self.predictor, asked, bank, shortlist, top, evidence, threshold))
+
+    def _text_encoder(self, name: str | None) -> TextEncoder:
+        if name not in self.text_encoders:
+            try:
+                self.text_encoders[name] = default_text_encoder(name, *self.hardware)
+            except InputError as error:  # a run must stay usable where only its own encoder is at hand
+                if name:
+                    raise
+                own = self.predictor.settings["encoder"]["name"]
+                log.warning(f"{first_line(error)} Matching questions with {own}, which is worse at it; see --encoder.")
+                self.text_encoders[name] = default_text_encoder(own, *self.hardware)
+        return self.text_encoders[name]
 
     def trace(self, method: str, top: int) -> list[Traced]:
         return cast(list[Traced], Tracer(self.predictor, self.run.config["seed"]).trace(method, top))

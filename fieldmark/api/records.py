@@ -1,4 +1,4 @@
-"""What the QA calls return and `--json` prints. docs/qa.md says what each field means."""
+"""What the QA and FAQ calls return and `--json` prints. docs/qa.md and docs/faq.md say what each field means."""
 
 from typing import Literal, NotRequired, TypedDict
 
@@ -28,8 +28,11 @@ class Ranked(Row):
 
 
 class Found(Ranked):
+    """`score` and `evidence` are those of the match with the bank's rows."""
+
     answer_row: int
     no_answer: bool
+    pair_score: float | None  # the run's own, where it settled a close call
 
 
 class Cause(Row):
@@ -65,3 +68,71 @@ class Taught(TypedDict):
 class ChangedDecision(Row):
     score_before: float
     score: float
+
+
+class FAQRow(TypedDict):
+    row: int
+    question: str
+    label: str
+    taught: NotRequired[bool]
+
+
+class Voter(FAQRow):
+    weight: float
+    by_answer: NotRequired[float]  # the part of it that its answer's text or its label's name earned
+
+
+class RunnerUp(TypedDict):
+    label: str
+    answer: str
+    weight: float
+
+
+class Asked(TypedDict):
+    """A file's other columns come along under their own names."""
+
+    row: int
+    question: str
+    label: str
+    answer: str
+    score: float
+    no_answer: bool
+    weight: float
+    runner_up: RunnerUp | None
+    cell: int | None
+    evidence: list[Voter]
+    objection: NotRequired[Voter]
+
+
+class FAQCause(FAQRow):
+    answer: str
+    weight: float
+    score: float
+    suspicion: float
+    effect: float
+
+
+class FAQTraced(FAQRow):
+    answer: str
+    voted: str
+    score: float
+    suspicion: float
+    strength: float
+    link: Literal["strong", "moderate", "weak"]
+    would_turn: bool
+    causes: list[FAQCause]
+
+
+class FAQSuspect(FAQRow):
+    answer: str
+    suspicion: float
+    suggested_label: str
+    conflict: bool
+    overlap: bool
+    reason: str
+    disagreeing: list[FAQRow]
+
+
+class ChangedVote(FAQRow):
+    voted_before: str
+    voted: str

@@ -1,4 +1,4 @@
-"""The commands of evidence-memory QA: rank, trace, teach and audit."""
+"""The commands of evidence-memory QA: rank; and trace, teach and audit, which serve FAQs too."""
 
 from argparse import Namespace
 from itertools import groupby
@@ -6,11 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import fieldmark
+from datamodules.faq import review as faq_review
+from datamodules.io.errors import InputError
 from datamodules.io.tables.sheet import check_new_sheet
-from datamodules.qa.review import write_review
+from datamodules.qa import review as pair_review
+from fieldmark.api.model import kind_of
 from fieldmark.api.records import Ranked
 from fieldmark.api.taught_run import check_new_run
+from fieldmark.cli import faq
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
+from fieldmark.report.models import faq_cards
 from fieldmark.report.models import qa_cards as cards
 from fieldmark.run_folder import RunFolder
 from fieldmark.terminal import print_json, print_section, say
@@ -20,10 +25,11 @@ LISTED = 20
 
 
 def add_commands(commands: Any) -> None:
+    faq.add_commands(commands)
     functions = rank, trace, teach, audit
     ranking, tracing, teaching, auditing = (add_command(commands, each.__name__, each) for each in functions)
     for parser in (ranking, tracing, teaching):
-        parser.add_argument("run", metavar="RUN", help="a finished QA run's folder")
+        parser.add_argument("run", metavar="RUN", help="a finished run's folder")
     for parser in (ranking, teaching, auditing):
         parser.add_argument("file", metavar="FILE", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx")
         parser.add_argument(
@@ -36,15 +42,19 @@ def add_commands(commands: Any) -> None:
     ranking.add_argument("--top", type=count, default=3, metavar="N", help="answers shown a question (default 3)")
     ranking.add_argument("--evidence", type=count, default=3, metavar="N", help="voters shown; 64 is all (default 3)")
     ranking.add_argument("--answers", metavar="FAQ", help="search this bank; FILE then holds only questions")
-    ranking.add_argument("--shortlist", type=count, default=30, metavar="N", help="answers reranked (default 30)")
-    ranking.add_argument("--threshold", type=float, help="say 'no answer' below this score (default: chosen on dev)")
+    ranking.add_argument(
+        "--shortlist", type=count, default=30, metavar="N", help="the most answers reranked (default 30)"
+    )
+    ranking.add_argument("--encoder", help="the sentence encoder that searches the bank (default: that of qa/faq)")
+    ranking.add_argument("--threshold", type=float, help="say 'no answer' below this score (default: printed)")
     tracing.add_argument("--method", default="influence", help=TRACERS)
     tracing.add_argument("--top", type=count, default=3, metavar="N", help="training rows an error (default 3)")
     teaching.add_argument("--out", type=Path, required=True, metavar="NEW", help="a new folder for the taught run")
     teaching.add_argument("--forget", action="store_true", help="remove FILE's rows, with their vectors")
     auditing.add_argument("--top", type=count, metavar="N", help=f"rows listed (default {LISTED}; a sheet has more)")
-    auditing.add_argument("--out", type=Path, metavar="SHEET", help="write a .csv or .xlsx sheet to review")
-    auditing.add_argument("--encoder", help="a Hugging Face name or folder (default: that of qa/custom)")
+    auditing.add_argument("--out", type=Path, help="a .csv or .xlsx sheet to review; with --apply, the corrected copy")
+    auditing.add_argument("--apply", type=Path, metavar="SHEET", help="write FILE to --out, with this sheet's labels")
+    auditing.add_argument("--encoder", help="a Hugging Face name or folder (default: that of qa/custom or qa/faq)")
     for parser in (ranking, tracing, teaching, auditing):
         add_inference_options(parser)
 
@@ -70,7 +80,8 @@ def rank(arguments: Namespace) -> None:
 
 
 def _search(model: fieldmark.Model, arguments: Namespace) -> None:
-    options = {name: getattr(arguments, name) for name in ("columns", "top", "shortlist", "threshold", "evidence")}
+    names = "columns", "top", "shortlist", "threshold", "evidence", "encoder"
+    options = {name: getattr(arguments, name) for name in names}
     found = model.search(arguments.file, arguments.answers, **options)
     if arguments.json:
         return print_json(found)
@@ -92,6 +103,8 @@ def trace(arguments: Namespace) -> None:
     if arguments.json:
         return print_json(records)
     title = f"Dev errors: {len(records)}, the strongest link to training rows first"
+    if _is_faq(arguments.run):
+        return print_section(faq_cards.traced(title, records))
     print_section(cards.traced(title, records, with_weak=arguments.method != "influence"))
 
 
@@ -109,26 +122,52 @@ def teach(arguments: Namespace) -> None:
         say(
             f"Rows added: {len(rows['added']):,}; corrected: {len(rows['corrected']):,}. The new run is {arguments.out}"
         )
+    if _is_faq(arguments.run):
+        title = f"Stored questions that the other rows now answer differently: {len(changed):,}"
+        return print_section(faq_cards.changed(title, changed))
     print_section(cards.changed(f"Dev decisions that changed: {len(changed):,}", changed))
 
 
+def _is_faq(run: str) -> bool:
+    return kind_of(RunFolder.open(run)) == "faq"
+
+
 def audit(arguments: Namespace) -> None:
-    """list a labelled file's likely wrong labels, worst first"""
+    """list a labelled file's likely wrong labels, worst first, or write a copy with the reviewed ones"""
+    if arguments.apply:
+        return _apply(arguments)
     if arguments.out:
         check_new_sheet(arguments.out)
     options = {name: getattr(arguments, name) for name in ("columns", "format", "encoder", "device", "precision")}
-    records = fieldmark.audit(arguments.file, **options)
+    records: list[Any] = fieldmark.audit(arguments.file, **options)
+    is_faq = "overlap" in records[0]
     doubted = [record for record in records if record["suggested_label"] != record["label"]]
 
     def first(limit: int) -> list[Any]:
         return [record for place, record in enumerate(records) if place < limit or record["conflict"]]
 
     if arguments.out:
+        write_review = faq_review.write_review if is_faq else pair_review.write_review
         write_review(arguments.out, first(arguments.top or max(len(doubted), LISTED)))
     if arguments.json:
         return print_json(records)
     expected = sum(record["suspicion"] for record in records)
     title = f"About {expected:,.0f} of {len(records):,} labels look wrong. The most suspect rows:"
-    print_section(cards.audited(title, first(arguments.top or LISTED)))
+    if is_faq:
+        for section in faq_cards.audit_sections(title, records, arguments.top or LISTED):
+            print_section(section)
+    else:
+        print_section(cards.audited(title, first(arguments.top or LISTED)))
     if arguments.out:
         say(f"Fill in corrected_label in {arguments.out}, then train with data.corrections={arguments.out}")
+        say(f"or write a corrected copy: fieldmark audit {arguments.file} --apply {arguments.out} --out COPY")
+
+
+def _apply(arguments: Namespace) -> None:
+    if not arguments.out:
+        raise InputError("--apply writes a corrected copy. Name it with --out.")
+    options = {"columns": arguments.columns, "format": arguments.format}
+    changed = fieldmark.write_corrected(arguments.file, arguments.apply, arguments.out, **options)
+    if arguments.json:
+        return print_json([{"out": str(arguments.out), "changed": changed}])
+    say(f"Labels changed: {changed:,}. The corrected copy is {arguments.out}")

@@ -1,13 +1,12 @@
 from pathlib import Path
 
 import pytest
-import torch
 
+import fieldmark
 from datamodules.io.errors import InputError
 from datamodules.qa import pairs
 from datamodules.qa.datamodule import QADataModule
 from datamodules.qa.faq import Bank
-from lightning_modules.qa.extensions.search import no_answer_threshold
 from tests.standins import FILLERS, TOPICS, qa_rows, write_csv
 
 FAQ = [[f"{topic} {word}?", f"The {topic} has a {word}."] for topic in TOPICS for word in FILLERS[:4]]
@@ -36,24 +35,33 @@ def test_labels_under_an_unknown_name_do_not_pass_for_an_faq(rows):
         QADataModule(write_csv(Path("own.csv"), rows, ("question", "answer", "solved"))).setup("fit")
 
 
-def test_train_on_an_faq_and_search_it(cli, tiny, faq):
+def test_train_on_an_faq_and_search_it(cli, tiny, faq, encoder):
     assert "mined" in cli("run", *tiny, f"data.train={faq}", "--out", "run").err
-    Path("asked.txt").write_text("Does the owl nest, or not?\n\nswan wing\n")
-    records = cli("rank", "run", "asked.txt", "--answers", faq, "--shortlist", 1, "--top", 1, "--json").records
+    Path("asked.txt").write_text("owl nest?\n\nswan wing?\n")
+    search = "rank", "run", "asked.txt", "--answers", faq, "--encoder", encoder
+    records = cli(*search, "--top", 1, "--evidence", 16, "--json").records
     assert [(r["row"], r["answer"]) for r in records] == [(1, "The owl has a nest."), (2, "The swan has a wing.")]
     assert FAQ[records[1]["answer_row"] - 1][1] == records[1]["answer"]
-    evidence = cli("rank", "run", "asked.txt", "--answers", faq, "--evidence", 9, "--json").records[0]["evidence"]
-    assert {(row["label"], row.get("mined", False)) for row in evidence} <= {(0, True), (1, False)}
-    assert (
-        cli("rank", "run", "asked.txt", "--answers", faq, "--threshold", 1, "--shortlist", 3).out.count("No answer")
-        == 2
-    )
+    assert all(FAQ[row["row"] - 1] == [row["question"], row["answer"]] for row in records[0]["evidence"])
+    assert cli(*search, "--threshold", 1.1).out.count("No answer") == 2
+    scores = [record["score"] for record in cli(*search, "--top", 40, "--json").records if record["row"] == 1]
+    assert len(scores) == 40
+    assert scores == sorted(scores, reverse=True)
 
 
-def test_the_threshold_parts_right_answers_from_the_best_wrong_ones():
-    scored = [("a", 1, 0.9), ("a", 0, 0.5), ("a", 0, 0.1), ("b", 1, 0.7), ("b", 0, 0.2), ("c", 0, 0.6)]
-    rows = [pairs.Pair(row, question, str(row), label) for row, (question, label, _) in enumerate(scored)]
-    assert no_answer_threshold(rows, torch.tensor([score for *_, score in scored])) == pytest.approx(0.65)
+def test_the_ranker_settles_a_close_call(trained, encoder):
+    bank = write_csv(Path("bank.csv"), [["owl nest", "hardly hardly"], ["owl nest", "indeed indeed"]], "qa")
+    best, other = fieldmark.load(trained).search(["owl nest"], bank, encoder=str(encoder))
+    assert (best["answer"], best["pair_score"] > other["pair_score"]) == ("indeed indeed", True)
+
+
+def test_a_corrected_copy_of_pairs_spells_labels_as_the_file_does(cli):
+    rows = [[question, answer, "yes" if label else "no"] for question, answer, label in qa_rows(4)]
+    wrong = next(row for row in rows if row[2] == "no")
+    write_csv(Path("sheet.csv"), [[*wrong[:2], 1]], ("question", "answer", "corrected_label"))
+    cli("audit", write_csv(Path("own.csv"), rows), "--apply", "sheet.csv", "--out", "copy.csv")
+    wrong[2] = "yes"
+    assert Path("copy.csv").read_bytes() == write_csv(Path("expected.csv"), rows).read_bytes()
 
 
 def test_a_small_bank_is_reranked_whole():

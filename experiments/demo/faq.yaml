@@ -1,0 +1,7 @@
+# make demo
+base: qa/faq
+description: The FAQ of a made-up nature reserve, asked in other words and about other things.
+
+data:
+  train: ${packaged:datamodules/faq/sample.csv}
+  test: ${packaged:datamodules/faq/sample_test.csv}

@@ -1,0 +1,45 @@
+# make run EXP=qa/faq ARGS="data.train=my.csv"
+description: Answers from your own FAQ or list of intents, by a vote of its rows.
+
+data:
+  train: ???            # a question column, and an answer, a label or both
+  test: null            # a row whose label is not in train should get no answer
+  columns: {question: null, answer: null, label: null}  # where the names are not usual ones
+  no_answer_labels: [out_of_scope, oos, no_answer, no_nodes_detected]  # training rows that should get no answer
+  corrections: null     # a reviewed sheet from `fieldmark audit --out`
+  folds: 5              # of cross-validation
+  batch_size: 512       # rows, on each device
+  seed: ${seed}
+
+model:
+  encoder:
+    name: sentence-transformers/all-MiniLM-L6-v2  # a Hugging Face name, or a folder
+    revision: null      # a commit, tag or branch
+    max_length: 128     # tokens in a text
+    pooling: auto       # a sentence-transformers model's own, else mean; or mean, cls, max, lasttoken
+    early_layers: [1, 3]  # the metric also sees these layers' means
+    precision: auto     # the device's fast path; float32 turns it off
+  voters: 16            # the most rows that vote
+  power: 5.0            # a weight falls as the squared distance to this power
+  cells: 32             # K; with 0 there is no memory, and the vote reads every row
+  probes: 6             # the cells that a question reads
+  epsilon: 0.05         # the largest share of a cell that one row can overwrite (eq. 3)
+  dropout: 0.2
+  lr: 0.003
+  unanswerable_share: 0.5  # of the real questions; the threshold is chosen for such traffic
+  threshold: null       # no answer below this score; by default it is chosen by cross-validation
+  min_precision: null   # or choose the lowest threshold at which this share of the answers are right
+
+plots: [memory/rows_read]
+
+stages:
+  faq:
+    module: faq.vote
+    datamodule: faq.rows
+    actions: [fit, validate, test]
+    model: ${model}
+
+trainer:
+  max_epochs: 12
+  check_val_every_n_epoch: 3
+  log_every_n_steps: 1
