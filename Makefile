@@ -15,8 +15,9 @@ endif
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-demo: .venv/.base ## all three models on built-in samples; ARGS go to the first
+demo: .venv/.base ## every model on built-in samples; ARGS go to the first
 	@$(BIN)/fieldmark run demo $(ARGS)
+	@$(BIN)/fieldmark run demo/faq
 	@$(BIN)/fieldmark run demo/birds
 	@$(BIN)/fieldmark check datamodules/captions/coffee.jpg "A cup of coffee and a knife on a red saucer." \
 		--tagger lexicon --out runs/checked.png

@@ -1,6 +1,5 @@
-"""An FAQ: questions, each with its right answer. Searching it, and mining wrong answers from it."""
+"""An FAQ: questions, each with its right answer. Mining wrong answers from it, and reading questions to ask."""
 
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -12,10 +11,7 @@ from datamodules.io.files import digest, existing
 from datamodules.io.tables.compressed import content_suffix
 from datamodules.io.tables.read import match_columns, plain_name, read_table
 from datamodules.io.tables.text import read_text
-from datamodules.qa.labels import likely_label
 from datamodules.qa.pairs import USUAL_NAMES, Columns, Pair, check_lengths
-
-log = logging.getLogger(__name__)
 
 STEM = 5  # letters: `refunds` finds `refunded`
 COMMON = 2000  # a word in more answers than this is not looked up: it tells little, and costs most
@@ -27,11 +23,6 @@ class Bank:
     def __init__(self, pairs: Sequence[Pair]) -> None:
         import bm25s
 
-        if all(pair.label is None for pair in pairs) and (column := likely_label([pair.other for pair in pairs])):
-            log.warning(
-                f"Every answer is searched as a right one, but '{column}' looks like the label. "
-                f"If it is, name it: --columns label={column}."
-            )
         by_answer: dict[str, list[Pair]] = defaultdict(list)
         for pair in pairs:
             by_answer[pair.answer].append(pair)

@@ -43,6 +43,7 @@ USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
 MAX_CHARACTERS = 1_000_000  # in a text
 MAX_CANDIDATES = 100_000  # for a question
 ASNQ_HINT = "If this is ASNQ, where only 4 is a positive, name the format: data.format=asnq or --format asnq."
+FAQ_HINT = "For an FAQ or intents, run qa/faq."
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,14 @@ def read_pairs(
             + (ASNQ_HINT if format == "auto" else "In ASNQ only label 4 is a positive.")
         )
     return pairs
+
+
+def label_column(name: str | Path, columns: Columns | None = None) -> tuple[Table, str]:
+    """For a labelled file that `read_pairs` accepts: its table, with a row for each pair, and the label's column."""
+    named = {role: str(column) for role, column in (columns or {}).items() if column}
+    wanted = _wanted_names(named, {})
+    table = _table(existing(name), wanted)
+    return table, match_columns(table.columns, wanted)["label"]
 
 
 def check_lengths(pairs: Sequence[Pair], source: object) -> None:
@@ -240,7 +249,7 @@ def _check_columns(table: Table, found: Mapping[str, str], named: Mapping[str, s
                 )
             raise InputError(
                 f"{table.path} has no {role} column among: {', '.join(table.columns)}.\n"
-                f"Name it: data.columns.{role}=NAME or --columns {role}=NAME."
+                f"Name it: data.columns.{role}=NAME or --columns {role}=NAME. {FAQ_HINT}"
             )
 
 
@@ -253,8 +262,8 @@ def _pair(table: Table, row: Row, found: Mapping[str, str], format: Format, need
     label = parse_label(text, ASNQ_LABELS if format == "asnq" else LABELS)
     if text and label is None:
         valid = "1, 2, 3 or 4" if format == "asnq" else "0/1, true/false or yes/no"
-        hint = f" {ASNQ_HINT}" if text in ASNQ_LABELS else ""
-        raise table.error(row, f"the label '{text[:40]}' is not {valid}.{hint}")
+        hint = ASNQ_HINT if text in ASNQ_LABELS else FAQ_HINT
+        raise table.error(row, f"the label '{text[:40]}' is not {valid}. {hint}")
     taken = [column for role, column in found.items() if role != "question_id"]
     other = {column: cell for column, cell in row.cells.items() if column not in taken}
     return Pair(row.number, cells["question"], cells["answer"], label, cells.get("question_id", ""), other)

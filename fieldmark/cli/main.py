@@ -13,7 +13,7 @@ from importlib.metadata import version
 
 from datamodules.io.errors import InputError
 from datamodules.io.tables.text import ENCODING_VARIABLE, known_encoding
-from fieldmark.cli import check, experiments, explain, qa
+from fieldmark.cli import check, experiments, explain, faq, qa
 from fieldmark.terminal import plain
 
 
@@ -21,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fieldmark", description="Train and use models that show their evidence.")
     parser.add_argument("--version", action="version", version=version("fieldmark"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (experiments, qa, explain, check):
+    for group in (experiments, faq, qa, explain, check):
         group.add_commands(commands)
     return parser
 

@@ -13,7 +13,6 @@ from datamodules.qa import review as pair_review
 from fieldmark.api.model import kind_of
 from fieldmark.api.records import Ranked
 from fieldmark.api.taught_run import check_new_run
-from fieldmark.cli import faq
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
 from fieldmark.report.models import faq_cards
 from fieldmark.report.models import qa_cards as cards
@@ -25,7 +24,6 @@ LISTED = 20
 
 
 def add_commands(commands: Any) -> None:
-    faq.add_commands(commands)
     functions = rank, trace, teach, audit
     ranking, tracing, teaching, auditing = (add_command(commands, each.__name__, each) for each in functions)
     for parser in (ranking, tracing, teaching):

@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from datamodules.io.errors import InputError
-from datamodules.qa.faq import Bank
 from datamodules.qa.pairs import by_question, read_pairs
 
 EXPECTED = [(1, "Why?", "Because.", 1), (2, "Why?", "NA", 0)]
@@ -69,7 +68,7 @@ def test_asnq_needs_its_format_named():
     [
         ("x\ty\t1\nx\tz\t1\n", "all labels are alike.*ASNQ"),
         ("x\ty\t1\nx\tz\t4\n", "line 2: the label '4'.*ASNQ"),
-        ("q,a,label\nx,y,1\n\nx,z,0.5\n", "line 4: the label '0.5'"),
+        ("q,a,label\nx,y,1\n\nx,z,0.5\n", "line 4: the label '0.5'.*run qa/faq"),
         ("q,a,label\nx,y,1\nx,,0\n", "line 3: the answer is empty"),
         ("q,a,label\nx,y,1\nx,z,\n", "line 3: the label is empty"),
         ("question,answer,grade\nx,y,1\n", "no label column among: question, answer, grade"),
@@ -129,8 +128,3 @@ def test_a_label_that_is_pointed_out_can_be_named():
 def test_an_faq_may_have_other_columns_but_one_with_two_values_is_mentioned(logged, values, warns):
     assert {pair.label for pair in read(faq_with("extra", values), faq=True)} == {1}
     assert ("If 'extra' tells right from wrong" in logged.text) == warns
-
-
-def test_a_bank_mentions_labels_that_it_was_not_told_of(logged):
-    Bank(read(faq_with("verdict", ["right", "wrong"]), labelled=False))
-    assert "'verdict' looks like the label" in logged.text
