@@ -9,8 +9,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, get_args
 
-from tqdm import tqdm
-
 from datamodules.io.errors import InputError
 from datamodules.text.tagger import Tagger
 from fieldmark.api import captions as api
@@ -95,6 +93,8 @@ def _options(arguments: Namespace) -> dict[str, Any]:
 
 
 def _check_file(arguments: Namespace) -> None:
+    from tqdm import tqdm
+
     records = api.check_file(
         arguments.file,
         columns=arguments.columns,
