@@ -42,7 +42,7 @@ def get(name: str, mirror: str | None = None) -> Path:
     folder = data_root() / name
     log.info(f"{name}: {source.terms}")
     for file in source.files:
-        filename = PurePosixPath(urlsplit(file.url).path).name
+        filename = file.name or PurePosixPath(urlsplit(file.url).path).name
         marker = folder / f".{filename}.done"
         if not marker.exists():
             download = data_root() / "downloads" / filename

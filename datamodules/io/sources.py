@@ -13,6 +13,7 @@ class File(NamedTuple):
     into: str = ""  # the folder inside the data set's
     md5: str | None = None  # where the publisher gives one
     flatten: bool = False  # drop an archive's own folders
+    name: str = ""  # here and on a mirror, if not the one in the URL
 
 
 class Source(NamedTuple):
@@ -44,6 +45,7 @@ CUB = Source(
     "and unpack it so that {folder}/text_c10 holds a folder for each species.",
     ("text_c10", "birds/text"),
 )
+BANKING77 = "https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/master/banking_data"
 SOURCES = {
     "wikiqa": Source(
         "Yang, Yih and Meek 2015; for research only.",
@@ -63,6 +65,10 @@ SOURCES = {
     "asnq": Source(
         "Garg, Vu and Moschitti 2020.",
         (File("https://d3t7erp6ge410c.cloudfront.net/tanda-aaai-2020/data/asnq.tar", flatten=True),),
+    ),
+    "intents": Source(
+        "BANKING77: Casanueva et al. 2020; CC BY 4.0.",
+        tuple(File(f"{BANKING77}/{split}.csv", name=f"banking77_{split}.csv") for split in ("train", "test")),
     ),
     "cub": CUB,
     "cub50": CUB._replace(then=_first_50_species),

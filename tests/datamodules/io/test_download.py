@@ -102,3 +102,9 @@ def test_a_mirror_a_login_page_and_a_set_that_needs_a_person(cli, server):
     assert Path("root/wikiqa/WikiQA-dev.tsv").read_text() == "rows"
     assert "test-clean.tsv in root/trecqa" in cli("data", "trecqa", fails=True).err
     assert "Did you mean 'wikiqa'" in cli("data", "wikqa", fails=True).err
+
+
+def test_a_file_can_be_saved_under_another_name(cli, server):
+    server.body = b"text,category\n"
+    cli("data", "intents", "--mirror", server.url)
+    assert {path.name for path in Path("root/intents").glob("*.csv")} == {"banking77_train.csv", "banking77_test.csv"}
