@@ -38,6 +38,38 @@ def tiny_blip(folder):
     return folder
 
 
+def tiny_chat(folder):
+    """A LLaVA with random weights, a token for each word that it knows, and a chat template."""
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    tokens = ["<unk>", "<s>", "<image>", "user", "assistant", "Yes", "No", *WORDS, *string.digits]
+    words = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, "<unk>"))
+    words.pre_tokenizer = pre_tokenizers.Whitespace()
+    special = {"unk_token": "<unk>", "bos_token": "<s>", "extra_special_tokens": {"image_token": "<image>"}}
+    template = (
+        "<s>user {% for part in messages[0].content %}{{ part.text or '<image> ' }}{% endfor %}"
+        "{% if add_generation_prompt %} assistant{% endif %}"
+    )
+    transformers.LlavaProcessor(
+        transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32),
+        transformers.PreTrainedTokenizerFast(tokenizer_object=words, **special),
+        patch_size=8,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template=template,
+    ).save_pretrained(folder)
+    config = transformers.LlavaConfig(
+        vision_config=transformers.CLIPVisionConfig(**SIZE, image_size=32, patch_size=8),
+        text_config=transformers.LlamaConfig(**SIZE, vocab_size=len(tokens), initializer_range=0.3),
+        image_token_index=2,
+    )
+    torch.manual_seed(0)
+    transformers.LlavaForConditionalGeneration(config).save_pretrained(folder)
+    return folder
+
+
 def write_pairs(folder, photos=6):
     """Plain photos, each with two kinds of pair. Returns the table."""
     from PIL import Image

@@ -120,7 +120,7 @@ class Reading:
                 named = tuple(Claim("object", other.name, other.span, other) for other in claim.others)
                 span = self._span([*children(verb, "neg"), verb])
                 yield Claim("negation", f"{thing.name} not {claim.predicate}", span, thing, denies=(claim, *named))
-                if claim.others:  # "not sitting on a bench" does not deny the sitting, and needs no more
+                if claim.others:  # "not holding a cup in his hand" is one denial
                     return
             else:
                 yield claim
@@ -143,10 +143,7 @@ class Reading:
         marked = [verb, *(word for word in particles if word.i == verb.i + 1)]
         objects = [word for word in with_conjuncts(children(verb, "dobj")) if not is_verb(word)]
         if not objects:
-            placed = list(self._placed(thing, verb, [doing]))
-            yield from placed
-            if not (placed and tree.is_negated(verb)):
-                yield self._relation(thing, doing, marked, [])
+            yield from list(self._placed(thing, verb, [doing], marked)) or [self._relation(thing, doing, marked, [])]
         for place, noun in enumerate(objects):
             if other := self._object(noun):
                 yield self._relation(thing, f"{doing} {other[0]}", marked, other[1])
@@ -155,8 +152,8 @@ class Reading:
             elif not tree.is_denied(noun):
                 yield Claim("relation", f"{thing.name} {doing} {noun.lower_}", self._span(marked))
 
-    def _placed(self, thing: Thing, head: Token, doing: Sequence[str]) -> Iterator[Claim]:
-        """A relation for each preposition that hangs on `head`."""
+    def _placed(self, thing: Thing, head: Token, doing: Sequence[str], verb: Sequence[Token] = ()) -> Iterator[Claim]:
+        """A relation for each preposition that hangs on `head`. The `verb` is marked with one that follows it."""
         direct = with_conjuncts(children(head, "prep", "agent", "prt"))
         paths = [[word] for word in direct if word.lower_ not in ("of", "without", "as")]
         leads = children(head, "advmod", "acomp", "amod") + direct  # "next to", "out of"
@@ -165,7 +162,8 @@ class Reading:
             for noun in with_conjuncts(children(path[-1], "pobj")):
                 if not {*path, noun} & self.guessed and (other := self._object(noun)):
                     where = " ".join(word.lower_ for word in path)
-                    yield self._relation(thing, " ".join([*doing, where, other[0]]), path, other[1])
+                    marked = [*verb, *path] if verb and verb[-1].i + 1 == path[0].i else path
+                    yield self._relation(thing, " ".join([*doing, where, other[0]]), marked, other[1])
 
     def _relation(self, thing: Thing, predicate: str, marked: Sequence[Token], others: Sequence[Thing]) -> Claim:
         return Claim("relation", f"{thing.name} {predicate}", self._span(marked), thing, predicate, tuple(others))

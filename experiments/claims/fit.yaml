@@ -11,15 +11,18 @@ data:                     # tables of image, true, false and, if you like, kind
 model:
   verifier: Salesforce/blip-vqa-base    # or a chat vision-language model, or an OWL-ViT to judge by the detector alone
   verifier_revision: null
-  grounder: google/owlvit-base-patch32  # finds the boxes, and is a second verifier of things and their number
+  grounder: google/owlvit-base-patch32  # finds the boxes, and can judge things and their number
   grounder_revision: null
   precision: auto
+  # Whose answers make the score. The first is exported; all are tested, beside a control that sees only the text.
+  # `one_question` asks the verifier about whole sentences and no claims.
+  methods: [verifier, both, grounder, one_question]
   l2: 0.0001              # the pull of each weight to 0
 
 stages:
   claims:
-    module: lightning_modules.claims.module.FitClaimWeights
-    datamodule: datamodules.claims.datamodule.ClaimPairsDataModule
+    module: claims.weights
+    datamodule: claims.pairs
     actions: [fit, test]
     model: ${model}
 

@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from datamodules.claims.words import NUMBERS
 from datamodules.io.errors import InputError
 from lightning_modules.backends import pretrained
 from lightning_modules.backends.verifier import COUNTS, YES_NO, Question
@@ -41,7 +42,7 @@ class ChatVerifier:
     def next_token(self, cache: Any, tokens: Sequence[int]) -> Tensor:
         """Log-probabilities of the token after these, which are added to `cache`."""
         ids = torch.tensor([tokens], device=self.device)
-        return self.model(input_ids=ids, past_key_values=cache).logits[0, -1].float().log_softmax(dim=0).cpu()
+        return self.model(input_ids=ids, cache=cache).logits[0, -1].float().log_softmax(dim=0).cpu()
 
     def prompt(self, question: str, instruction: str) -> list[int]:
         """A caption may spell a special token, and is still only text."""
@@ -50,8 +51,9 @@ class ChatVerifier:
         return asked + self.tokenizer.encode(self.after, add_special_tokens=False)
 
     def first_tokens(self, answer: str) -> list[int]:
-        """How a reply can start: with or without a capital, and a space."""
-        spellings = [space + word for space in ("", " ") for word in (answer, answer.capitalize())]
+        """How a reply can start: with or without a capital and a space, and with a digit spelled out."""
+        words = [answer, NUMBERS[int(answer)]] if answer in COUNTS[:-1] else [answer]
+        spellings = [space + each for space in ("", " ") for word in words for each in (word, word.capitalize())]
         firsts = {self.tokenizer.encode(spelling, add_special_tokens=False)[0] for spelling in spellings}
         return sorted(token for token in firsts if self.tokenizer.decode([token]).strip())
 
@@ -88,4 +90,7 @@ class ChatView:
 
     def _ask(self, question: str, instruction: str) -> tuple[Any, Tensor]:
         cache = copy.deepcopy(self.photo)
-        return cache, self.chat.next_token(cache, self.chat.prompt(question, instruction))
+        chances = self.chat.next_token(cache, self.chat.prompt(question, instruction))
+        if self.chat.tokenizer.decode([first := int(chances.argmax())]).isspace():  # as before a digit
+            chances = self.chat.next_token(cache, [first])
+        return cache, chances

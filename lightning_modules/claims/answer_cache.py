@@ -1,6 +1,6 @@
 """The verifiers behind the feature store. With a warm cache, no photo is opened and no model is loaded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -20,10 +20,10 @@ Measured = dict[str, list[list[Features]]]  # for each caption of a photo, each 
 
 
 class CachedAnswers:
-    """The `InputLoader` that measures every caption of each photo."""
+    """The `InputLoader` that measures the `wanted` features of each photo's captions."""
 
-    def __init__(self, verifiers: Verifiers, tagger: str) -> None:
-        self.verifiers, self.tagger = verifiers, tagger
+    def __init__(self, verifiers: Verifiers, tagger: str, wanted: Callable[[str], bool]) -> None:
+        self.verifiers, self.tagger, self.wanted = verifiers, tagger, wanted
         revisions = {
             "verifier": verifiers.settings["verifier_revision"],
             "grounder": verifiers.settings["grounder_revision"],
@@ -38,7 +38,8 @@ class CachedAnswers:
 
     def _measured(self, item: PairedPhoto) -> Measured:
         parsed = parse(item.captions, self.tagger)
-        features = iter(measure([each for caption in parsed for each in caption], partial(self.log_odds, item.photo)))
+        sentences = [sentence for caption in parsed for sentence in caption]
+        features = iter(measure(sentences, partial(self.log_odds, item.photo), self.wanted))
         return {text: [next(features) for _ in caption] for text, caption in zip(item.captions, parsed, strict=True)}
 
     def log_odds(self, photo: Path, probes: Iterable[Probe]) -> dict[Probe, float]:

@@ -55,7 +55,7 @@ class Judgement:
 
 
 def judge(sentences: Sequence[Sentence], answer: Answer, weights: Weights) -> list[Judgement]:
-    measured = measure(sentences, answer, weights)
+    measured = measure(sentences, answer, lambda name: name in weights)
     return [Judgement.of(sentence, features, weights) for sentence, features in zip(sentences, measured, strict=True)]
 
 

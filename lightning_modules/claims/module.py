@@ -1,6 +1,6 @@
 """Fitting the checker's weights, and testing them beside each verifier alone and a blind control."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from torch import nn
 
 from datamodules.claims.pairs import ClaimPair, PairedPhoto
 from datamodules.io.defaults import defaults
+from datamodules.io.errors import InputError
 from datamodules.io.files import write_json
 from datamodules.photo_data import PhotoBatch
 from lightning_modules.claims import evaluation
@@ -20,10 +21,10 @@ from lightning_modules.stage import StageModule
 
 DEFAULTS = defaults("claims/fit", "model")
 
-# The features that each method may use. `checker` is the one that `check` runs.
-METHODS: dict[str, Callable[[str], bool]] = {
-    "checker": lambda name: True,
+Method = Literal["verifier", "both", "grounder", "one_question"]
+USES: dict[Method, Callable[[str], bool]] = {  # whether a method may use the feature of that name
     "verifier": lambda name: not name.endswith("/detected"),
+    "both": lambda name: True,
     "grounder": lambda name: name.endswith(("/detected", "/bias")),
     "one_question": lambda name: name.startswith("sentence/"),
 }
@@ -38,6 +39,7 @@ class FitClaimWeights(StageModule):
         grounder: The OWL-ViT that finds and counts things.
         grounder_revision: Its commit.
         precision: The number format of both.
+        methods: Those to fit and test. The first is exported, and its figures go by their plain names.
         l2: The weight of the squared weights in the loss, whose other part is a mean log-likelihood.
     """
 
@@ -48,6 +50,7 @@ class FitClaimWeights(StageModule):
         grounder: str = DEFAULTS["grounder"],
         grounder_revision: str | None = DEFAULTS["grounder_revision"],
         precision: Literal["auto", "float32", "bfloat16", "float16"] = DEFAULTS["precision"],
+        methods: Sequence[Method] = tuple(DEFAULTS["methods"]),
         l2: float = DEFAULTS["l2"],
     ) -> None:
         super().__init__()
@@ -61,6 +64,9 @@ class FitClaimWeights(StageModule):
                 precision=precision,
             )
         )
+        if not methods:
+            raise InputError(f"model.methods is empty. Choose from {', '.join(USES)}.")
+        self.methods: Sequence[Method] = ["grounder"] if self.models["verifier"] == self.models["grounder"] else methods
         self.l2, self.automatic_optimization = l2, False
         self.unused = nn.Parameter(torch.zeros(()))  # DDP refuses a module that has no parameter
         self.weights: dict[str, dict[str, float]] = {}  # of each method
@@ -79,7 +85,8 @@ class FitClaimWeights(StageModule):
     def setup(self, stage: str) -> None:
         data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
         if not hasattr(self, "answers"):
-            self.answers = CachedAnswers(Verifiers(self.models, self.trainer.strategy.root_device), data.tagger)
+            verifiers = Verifiers(self.models, self.trainer.strategy.root_device)
+            self.answers = CachedAnswers(verifiers, data.tagger, self._is_used)
         data.attach(self.answers)
 
     def configure_optimizers(self) -> list[Any]:
@@ -101,9 +108,8 @@ class FitClaimWeights(StageModule):
         ]
         labels, shares = [True, False] * len(pairs), [share for share in evaluation.shares(pairs) for _ in range(2)]
         names = sorted({name for claims in captions for claim in claims for name in claim})
-        for method, uses in METHODS.items():
-            uses = METHODS["grounder"] if method == "checker" and self.answers.verifiers.grounder_alone else uses
-            self.weights[method] = fit_weights(captions, labels, shares, list(filter(uses, names)), self.l2)
+        for method in self.methods:
+            self.weights[method] = fit_weights(captions, labels, shares, list(filter(USES[method], names)), self.l2)
         self.weights["blind"] = evaluation.fit_blind(pairs)
 
     def on_test_epoch_end(self) -> None:
@@ -112,19 +118,22 @@ class FitClaimWeights(StageModule):
         self.rows = [{"image": photo.name, **pair._asdict()} for photo, pair, _ in examples]
         for method in self.weights:
             scores = [[self._score(method, text, measured) for text in pair[1:]] for _, pair, measured in examples]
-            prefix = "test/" if method == "checker" else f"test/{method}/"
+            prefix = "test/" if method == self.methods[0] else f"test/{method}/"
             figures = {prefix + name: value for name, value in evaluation.figures(pairs, scores).items()}
             self.log_dict(figures, sync_dist=True)
             for row, both in zip(self.rows, scores, strict=True):
                 row[method] = both
 
     def export(self, folder: Path) -> None:
-        checker = ClaimChecker(self.answers.verifiers, self.weights["checker"], self.answers.tagger)
-        saved = checker.settings | {"models": self.models, "grounder_weights": self.weights["grounder"]}
+        checker = ClaimChecker(self.answers.verifiers, self.weights[self.methods[0]], self.answers.tagger)
+        saved = checker.settings | {"models": self.models, "grounder_weights": self.weights.get("grounder")}
         write_json(folder / "export" / "model.json", saved)
 
     def write_results(self, folder: Path) -> None:
         write_json(folder / "test_scores.json", self.rows)
+
+    def _is_used(self, feature: str) -> bool:
+        return any(USES[method](feature) for method in self.methods)
 
     def _score(self, method: str, caption: str, measured: Measured) -> float:
         """A caption with nothing to judge passes."""

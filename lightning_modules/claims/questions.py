@@ -64,7 +64,7 @@ def inquiry(claim: Claim, sentence: Sentence) -> Inquiry:
         return Inquiry("several" if len(agreeing) > 3 else "count", probes)
     described = Probe(Question(f"{_be(thing)} the {thing.name} {said}?"))
     if claim.kind == "relation":
-        return Inquiry("relation", {"there": [is_there(claim)], "described": [described]})
+        return Inquiry("relation", {"described": [described]})
     if colour := _colour(claim):
         others = {_colour(other) for other in sentence.judged if other.thing == thing}  # "a green and yellow train"
         agreeing = tuple(word for word in COLOUR_WORDS if colour_of(word) == colour)

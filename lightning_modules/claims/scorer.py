@@ -19,11 +19,11 @@ Weights = Mapping[str, float]
 Answer = Callable[[Iterable[Probe]], Mapping[Probe, float]]
 
 
-def measure(sentences: Sequence[Sentence], answer: Answer, wanted: Weights | None = None) -> list[list[Features]]:
-    """The features of each sentence's `inquiries`. With `wanted`, only those that it weighs are asked for."""
+def measure(sentences: Sequence[Sentence], answer: Answer, wanted: Callable[[str], bool]) -> list[list[Features]]:
+    """The features of each sentence's `inquiries`. Only those whose names are `wanted` are asked for."""
     asked = [
         [
-            (group, {name: some for name, some in probes.items() if some and _wants(wanted, f"{group}/{name}")})
+            (group, {name: some for name, some in probes.items() if some and wanted(f"{group}/{name}")})
             for group, probes in inquiries(sentence)
         ]
         for sentence in sentences
@@ -82,7 +82,3 @@ def fit_weights(
 
     optimizer.step(loss)
     return {name: round(weight, 3) for name, weight in zip(names, weights.tolist(), strict=True)}
-
-
-def _wants(weights: Weights | None, name: str) -> bool:
-    return weights is None or name in weights

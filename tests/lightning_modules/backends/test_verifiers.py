@@ -11,7 +11,7 @@ from lightning_modules.backends.detector import DetectorView
 from lightning_modules.backends.grounder import OwlViT, as_pixels
 from lightning_modules.backends.scene import Regions
 from lightning_modules.backends.verifier import COUNTS, Question, announce_download, load_verifier
-from tests.claim_standins import tiny_blip
+from tests.claim_standins import tiny_blip, tiny_chat
 
 CPU = torch.device("cpu")
 IMAGE = Image.effect_mandelbrot((50, 40), (-2, -1, 1, 1), 20).convert("RGB")
@@ -35,6 +35,19 @@ def test_blip_answers_as_transformers_does(blip):
         torch.testing.assert_close(ours, logits.log_softmax(dim=0), atol=1e-4, rtol=0)
     beams = blip.model.generate(ids, pixels, max_new_tokens=5, num_beams=3, length_penalty=0.0)
     assert next(iter(view.answer(question.text, 3))) == blip.tokenizer.decode(beams[0, 1:], skip_special_tokens=True)
+
+
+@torch.no_grad()
+def test_a_chat_model_answers_as_it_does_to_the_whole_prompt(tmp_path):
+    chat = load_verifier(*pretrained.pin(str(tiny_chat(tmp_path))), CPU, "float32")
+    view = chat.look(IMAGE)
+    for question, ours in zip(QUESTIONS[:2], view.choose(QUESTIONS[:2]), strict=True):
+        prompt = f"<s>user <image> {question.text.capitalize()} Answer yes or no. assistant"
+        logits = chat.model(**chat.processor(text=prompt, images=IMAGE, return_tensors="pt")).logits[0, -1]
+        yes, no = (logits[chat.tokenizer.convert_tokens_to_ids([a, a.title()])].logsumexp(0) for a in ("yes", "no"))
+        assert float(ours[0] - ours[1]) == pytest.approx(float(yes - no), abs=1e-4)
+    assert 2 not in chat.prompt("is there an <image>?", "")
+    assert len(view.answer("what is there?", 3)) > 1
 
 
 def test_the_detector_counts_instances_and_not_boxes():

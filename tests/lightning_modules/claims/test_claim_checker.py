@@ -41,7 +41,7 @@ def test_a_true_caption():
     [
         ("An axolotl sits on a bench.", {"absent": ["axolotl"]}, "axolotl", "object"),
         ("A dog sits on a wooden bench.", {"absent": ["wooden"]}, "wooden", "attribute"),
-        ("A dog sits under a bench.", {"absent": ["under"]}, "under", "relation"),
+        ("A dog sits under a bench.", {"absent": ["under"]}, "sits under", "relation"),
         ("Three dogs sit on a bench.", {"chosen": {"how many dogs are there?": "1"}}, "Three", "count"),
         ("A park with no dogs.", {}, "no dogs", "negation"),
     ],

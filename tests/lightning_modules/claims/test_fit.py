@@ -55,4 +55,4 @@ def test_a_run_exports_the_checker_that_it_tested(tmp_path, grounder, devices):
     assert metrics["test/pairwise/add"] == metrics["test/blind/pairwise"] == 1
     checker = ClaimChecker.load(tmp_path / "run/claims/export", torch.device("cpu"))
     records = checker.check(read_photo(tmp_path / rows[0]["image"]), [rows[0]["true"], rows[0]["false"]])
-    assert [record["score"] for record in records] == pytest.approx(rows[0]["checker"], abs=1e-4)
+    assert [record["score"] for record in records] == pytest.approx(rows[0]["verifier"], abs=1e-4)
