@@ -162,6 +162,14 @@ def with_answers(entries: Sequence[Entry], source: object) -> list[Entry]:
     return [replace(e, answer=answered[e.label].answer if e.label in answered else e.label) for e in entries]
 
 
+def resolved(entries: Sequence[Entry], answers: dict[str, str]) -> list[Entry]:
+    """Where an entry has only a label or only an answer, the other is looked up in `answers`, which are by label."""
+    answers = answers | {entry.label: entry.answer for entry in entries if entry.answer != entry.label}
+    labels = {answer: label for label, answer in answers.items()}
+    found = [entry.label if entry.label in answers else labels.get(entry.answer, entry.label) for entry in entries]
+    return [replace(e, label=label, answer=answers.get(label, label)) for e, label in zip(entries, found, strict=True)]
+
+
 def read_asked(
     name: str | Path, columns: EntryColumns | None = None, *, also: EntryColumns | None = None
 ) -> list[Entry]:

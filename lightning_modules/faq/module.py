@@ -14,7 +14,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from datamodules.faq.datamodule import FAQDataModule, PassageBatch, fingerprint, warn_of_overlap
-from datamodules.faq.entries import Entry
+from datamodules.faq.entries import Entry, resolved
 from datamodules.io.defaults import defaults
 from datamodules.io.errors import InputError
 from datamodules.io.files import write_json, write_text
@@ -162,7 +162,8 @@ class MemoryFAQ(StageModule):
         questions = [entry.question for entry in self.data.test + self.predictor.entries]
         embedded = self.encoder.cached(questions)
         warn_about(questions[: len(self.data.test)], embedded)
-        self.tested = evaluation.test(self.predictor, self.data.test, lookup(questions, embedded.features))
+        asked = resolved(self.data.test, self.predictor.voters.answers)
+        self.tested = evaluation.test(self.predictor, asked, lookup(questions, embedded.features))
         if not self.tested.answerable.any():
             log.warning("No test row has a label that the training file has, so all count as out of scope.")
         self._log(self.tested.metrics)

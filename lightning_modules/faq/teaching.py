@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datamodules.faq.entries import Entry, split_by_scope
+from datamodules.faq.entries import Entry, resolved, split_by_scope
 from datamodules.io.errors import InputError
 from lightning_modules.faq.predictor import FAQPredictor, Record
 from lightning_modules.faq.voters import Voters
@@ -27,7 +27,7 @@ def teach(model: FAQPredictor, entries: Sequence[Entry], source: object) -> Chan
     An entry whose label and answer are the same names either. `source` names the entries in an error.
     """
     given: dict[str, Entry] = {}
-    for entry in _resolved(entries, model.voters.answers):
+    for entry in resolved(entries, model.voters.answers):
         if (first := given.setdefault(entry.key, entry)).label != entry.label:
             raise InputError(f"{source}: rows {first.row} and {entry.row} give one question two answers. Keep one.")
     answers = model.voters.answers | {entry.label: entry.answer for entry in given.values()}
@@ -67,14 +67,6 @@ def changed_decisions(before: FAQPredictor, after: FAQPredictor) -> list[Record]
         for entry, label in zip(after.entries, after.voters.leave_one_out(), strict=True)
         if not entry.taught and old[entry.key] != label
     ]
-
-
-def _resolved(entries: Sequence[Entry], answers: dict[str, str]) -> list[Entry]:
-    """Where an entry has only a label or only an answer, the other is looked up."""
-    answers = answers | {entry.label: entry.answer for entry in entries if entry.answer != entry.label}
-    labels = {answer: label for label, answer in answers.items()}
-    found = [entry.label if entry.label in answers else labels.get(entry.answer, entry.label) for entry in entries]
-    return [replace(e, label=label, answer=answers.get(label, label)) for e, label in zip(entries, found, strict=True)]
 
 
 def _with_rows(model: FAQPredictor, rows: Sequence[Entry], source: object) -> FAQPredictor:

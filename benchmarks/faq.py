@@ -1,0 +1,166 @@
+"""FAQs and intents: accuracy beside three baselines, no answer, the audit, teaching, and `rank --answers`."""
+
+import json
+import random
+import time
+from functools import cache
+
+import numpy as np
+
+import fieldmark
+from benchmarks.faq_data import STACKFAQ, few_shot, intents, stackfaq, written
+from benchmarks.tables import RUNS, SEEDS, print_table, spread
+from datamodules.faq.entries import read_entries
+from fieldmark.config.compose import compose
+from fieldmark.run_folder import RunFolder
+from fieldmark.training.runner import run
+from lightning_modules.backends.text_encoder import default_text_encoder
+from lightning_modules.faq.evaluation import auroc, labels_of
+from lightning_modules.faq.metric import unit
+
+LOGISTIC_C = 30  # the inverse penalty of the logistic regression
+NINE_THRESHOLDS = np.arange(1, 10) / 10
+FLIPPED, TAUGHT = 0.1, 100
+
+encoder = cache(default_text_encoder)
+
+
+def trained(name: str, seed: int) -> RunFolder:
+    if name == "stackfaq":
+        train, test = STACKFAQ, written("stackfaq-queries", stackfaq()[1])
+    elif name == "banking77-10-shot":
+        shots = few_shot(read_entries(intents("banking77", "train")), 10, seed)
+        train, test = written(f"{name}-{seed}", shots), intents("banking77", "test")
+    else:
+        train, test = intents(name, "train"), intents(name, "test")
+    out = RUNS / "faq" / f"{name}-{seed}"
+    settings = [f"data.train={train}", f"data.test={test}", f"seed={seed}", "wandb.mode=disabled"]
+    return RunFolder(out) if RunFolder(out).finished else run(compose("qa/faq", settings), out, overwrite=True)
+
+
+def vectors(entries) -> np.ndarray:
+    return unit(encoder().cached([entry.question for entry in entries]).features[:, 0])
+
+
+@cache
+def logistic_accuracy(train_file: str, test_file: str) -> float:
+    from sklearn.linear_model import LogisticRegression
+
+    train = read_entries(train_file)
+    model = LogisticRegression(C=LOGISTIC_C, max_iter=300).fit(vectors(train), labels_of(train))
+    test = [entry for entry in read_entries(test_file) if entry.label in set(model.classes_)]
+    return model.score(vectors(test), labels_of(test))
+
+
+def predictions(folder: RunFolder) -> list[dict]:
+    return [json.loads(line) for line in (folder.main / "predictions.jsonl").read_text().splitlines()]
+
+
+def accuracy(names=("banking77", "banking77-10-shot", "sofmattress", "curekart", "stackfaq"), seeds=SEEDS) -> None:
+    def row(name: str) -> list[str]:
+        runs = [trained(name, seed) for seed in (seeds[:1] if name == "stackfaq" else seeds)]  # nothing is trained
+        logistic = [logistic_accuracy(r.config["data"]["train"], r.config["data"]["test"]) for r in runs]
+        figures = [spread(r.metrics[metric] for r in runs) for metric in metrics]
+        return [name, figures[0], spread(logistic), *figures[1:]]
+
+    metrics = [f"test/{prefix}accuracy" for prefix in ("", "nearest_row/", "bm25/", "shuffled_labels/", "memory_off/")]
+    metrics += ["memory/rows_read", "test/calibration/error"]
+    columns = ["", "vote", "logistic", "nearest row", "BM25", "shuffled", "every row", "rows read", "calibration error"]
+    print_table("Right answer first, on answerable test questions", columns, map(row, names))
+
+
+def no_answer(seeds=SEEDS) -> None:
+    def row(name: str) -> list[str]:
+        runs, best = [trained(name, seed) for seed in seeds], []
+        known = {entry.label for entry in read_entries(intents(name, "train"))}
+        for records in map(predictions, runs):
+            scores = np.array([record["score"] for record in records])
+            right = np.array([record["label"] == record["true_label"] for record in records])
+            outside = np.array([record["true_label"] not in known for record in records])
+            best.append(max(np.where(scores < threshold, outside, right).mean() for threshold in NINE_THRESHOLDS))
+        names = "accuracy", "in_scope_right", "out_of_scope_refused", "auroc"
+        figures = [spread(r.metrics[f"test/no_answer/{metric}"] for r in runs) for metric in names]
+        return [name, spread(best), *figures, f"{outside.mean():.3f}"]
+
+    columns = ["", "best of nine", "own threshold", "in scope", "out of scope", "AUROC", "refusing all"]
+    print_table("HINT3: all test rows", columns, map(row, ("sofmattress", "curekart")))
+
+
+def audit(seeds=SEEDS) -> None:
+    from cleanlab.count import num_label_issues
+    from cleanlab.rank import get_label_quality_scores
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import average_precision_score
+    from sklearn.model_selection import cross_val_predict
+
+    rows = read_entries(intents("banking77", "train"))
+    x, (names, y) = vectors(rows), np.unique(labels_of(rows), return_inverse=True)
+    found = {"`audit`": [], "cleanlab, on 5-fold logistic regression": []}
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        flipped = rng.permutation(len(y)) < FLIPPED * len(y)
+        given = np.where(flipped, (y + rng.integers(1, len(names), len(y))) % len(names), y)
+        ours = fieldmark.audit_vectors(x, given)
+        chances = cross_val_predict(LogisticRegression(C=10, max_iter=300), x, given, method="predict_proba")
+        methods = "self_confidence", "normalized_margin"  # it gets the better of the two
+        theirs = max(
+            average_precision_score(flipped, -get_label_quality_scores(given, chances, method=m)) for m in methods
+        )
+        both = (
+            (average_precision_score(flipped, ours.suspicion), ours.expected_wrong),
+            (theirs, num_label_issues(given, chances)),
+        )
+        for results, figures in zip(found.values(), both, strict=True):
+            results.append(figures)
+    table = [[name, spread(ap for ap, _ in own), spread((n for _, n in own), 0)] for name, own in found.items()]
+    print_table(f"BANKING77 with {flipped.sum():,} labels flipped", ["", "average precision", "count"], table)
+
+
+def teaching(seeds=SEEDS) -> None:
+    test, table = read_entries(intents("banking77", "test")), []
+    features = encoder().cached([entry.question for entry in test]).features
+    for seed in seeds:
+        model = fieldmark.load(trained("banking77", seed).path)
+
+        def wrong(model=model) -> set[int]:
+            faq = model._loaded.predictor  # `ask` would encode the questions again
+            return set(np.flatnonzero(faq.voters.decide(faq.metric.keys(features)).label != labels_of(test)).tolist())
+
+        before = wrong()
+        taught = set(random.Random(seed).sample(sorted(before), TAUGHT))
+        model.teach([(test[i].question, test[i].label) for i in sorted(taught)])
+        after = wrong()
+        table.append([str(n) for n in (seed, len(taught - after), len(before - taught), len(after - taught))])
+    columns = ["seed", "right afterwards", "other errors before", "after"]
+    print_table(f"Teaching {TAUGHT} wrong test rows of BANKING77", columns, table)
+
+
+def search(qa_run=None) -> None:
+    """A fifth of StackFAQ's entries are left out of the bank, and their queries kept."""
+    qa_run = qa_run or run(compose("demo", ["wandb.mode=disabled"]), RUNS / "faq" / "ranker", overwrite=True).path
+    model, (faq, queries), table = fieldmark.load(qa_run), stackfaq(), []
+    sets = {
+        "stackfaq": ([entry for entry in faq if entry.row % 5], queries),
+        "sofmattress": (read_entries(intents("sofmattress", "train")), read_entries(intents("sofmattress", "test"))),
+    }
+    for name, (bank, asked) in sets.items():
+        path, questions = written(f"{name}-bank", bank), [entry.question for entry in asked]
+        list(model.search(questions[:1], path))
+        start = time.process_time()
+        found = list(model.search(questions, path, top=1))
+        seconds = (time.process_time() - start) / len(asked)
+        cosines = vectors(asked) @ vectors(bank).T
+        known = np.isin(labels_of(asked), labels_of(bank))
+        results = {
+            "`rank --answers`": (np.array([r["answer"] for r in found]), np.array([r["score"] for r in found])),
+            "nearest row": (labels_of(bank)[cosines.argmax(axis=1)], cosines.max(axis=1)),
+        }
+        for scorer, (answers, scores) in results.items():
+            figures = (answers == labels_of(asked))[known].mean(), auroc(scores[known], scores[~known])
+            table.append([name, scorer, *(f"{x:.3f}" for x in figures), f"{seconds:.3f}" if "rank" in scorer else ""])
+    print_table("Searching a bank", ["", "", "right first", "AUROC", "CPU seconds a question"], table)
+
+
+def main() -> None:
+    for part in (accuracy, no_answer, audit, teaching, search):
+        part()

@@ -1,0 +1,67 @@
+"""One question, once loaded, beside sentence-transformers; and BANKING77 from an empty cache."""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import fieldmark
+from benchmarks.faq_data import intents
+from benchmarks.speed.race import race, summary
+from benchmarks.tables import print_table
+from datamodules.faq.entries import read_entries
+from datamodules.io.defaults import defaults
+
+HEATS, QUESTIONS = 5, 100
+
+
+def one_question(run: Path, heats: int = HEATS) -> None:
+    import torch
+    from sentence_transformers import SentenceTransformer, util
+
+    model, peer = (
+        fieldmark.load(run, device="cpu"),
+        SentenceTransformer(defaults("qa/faq", "model.encoder.name"), device="cpu"),
+    )
+    stored = len(read_entries(intents("banking77", "train")))
+    corpus = util.normalize_embeddings(torch.randn(stored, len(peer.encode("hello"))))  # its values cost no time
+
+    def search(question: str) -> object:
+        query = peer.encode(question, convert_to_tensor=True, show_progress_bar=False)
+        return util.semantic_search(query, corpus, top_k=16, score_function=util.dot_score)
+
+    questions = [entry.question for entry in read_entries(intents("banking77", "test"))]
+    contenders = {
+        "`Model.ask`, with all its evidence": lambda heat: [model.ask(question, evidence=16) for question in heat],
+        "sentence-transformers: encode and search": lambda heat: [search(question) for question in heat],
+    }
+    race(contenders, [questions[:5]])
+    laps = race(contenders, [questions[start :: len(questions) // QUESTIONS][:QUESTIONS] for start in range(heats)])
+    *_, peers = laps.values()
+    rows = [
+        [name, summary([1000 * s / QUESTIONS for s in own.seconds], ".1f"), own.over(peers)]
+        for name, own in laps.items()
+    ]
+    print_table(f"One question among {stored:,} rows", ["", "ms", "of the peer's time"], rows)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [
+            sys.executable,
+            "-m",
+            "fieldmark",
+            "run",
+            "qa/banking77",
+            "wandb.mode=disabled",
+            "--out",
+            f"{scratch}/run",
+        ]
+        start = time.perf_counter()
+        subprocess.run(command, env=os.environ | {"FIELDMARK_CACHE": scratch}, check=True, capture_output=True)
+        seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        print_table("qa/banking77 from an empty cache", ["seconds", "GB"], [[f"{seconds:.0f}", f"{peak / 2**20:.2f}"]])
+        one_question(Path(scratch, "run"))
