@@ -245,12 +245,13 @@ class MemoryFAQ(StageModule):
 
 def _nca(keys: Tensor, batch: PassageBatch, present: Tensor) -> Tensor:
     """The rows that are `present` vote on each other."""
-    may_vote = present & ~torch.eye(len(keys), dtype=torch.bool, device=keys.device)  # (batch, batch)
-    same_label = may_vote & (batch.labels[:, None] == batch.labels)
-    asked = present & batch.trains & same_label.any(dim=1)
+    keys, labels = keys[present], batch.labels[present]
+    itself = torch.eye(len(keys), dtype=torch.bool, device=keys.device)
+    same_label = (labels[:, None] == labels) & ~itself  # (rows, rows)
+    asked = batch.trains[present] & same_label.any(dim=1)
     if not asked.any():
         return 0 * keys.sum()
-    squared = squared_distances(keys[asked], keys).masked_fill(~may_vote[asked], LEFT_OUT)
+    squared = squared_distances(keys[asked], keys).masked_fill(itself[asked], LEFT_OUT)
     return nca_loss(squared + TRAINING_OFFSET, same_label[asked], TRAINING_POWER)
 
 
