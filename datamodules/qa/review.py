@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.io.errors import InputError
-from datamodules.io.files import existing
-from datamodules.io.tables.read import Table, match_columns, plain_name, read_table
+from datamodules.io.tables.read import Table, plain_name, read_table
 from datamodules.io.tables.rewrite import write_changed
 from datamodules.io.tables.sheet import unguard, write_sheet
-from datamodules.qa.pairs import Columns, Format, Pair, _table, _wanted_names, parse_label, read_pairs
+from datamodules.qa.pairs import Columns, Format, Pair, label_column, parse_label, read_pairs
 
 COLUMNS = (
     *("row", "question", "answer", "label", "suggested_label", "corrected_label"),
@@ -80,9 +79,7 @@ def read_reviewed(path: Path, pairs: Sequence[Pair], *, strict: bool = False) ->
 def write_corrected(file: str | Path, sheet: Path, out: Path, columns: Columns | None, format: Format) -> int:
     """A copy of the file with the sheet's labels, spelt as the file spells them. Returns how many changed."""
     pairs = read_pairs(file, columns, format)
-    wanted = _wanted_names({role: str(name) for role, name in (columns or {}).items() if name}, {})
-    table = _table(existing(file), wanted)
-    column = match_columns(table.columns, wanted)["label"]
+    table, column = label_column(file, columns)
     spelling = {pair.label: row.cells[column] for pair, row in zip(pairs[::-1], table.rows[::-1], strict=True)}
     labels = {pair.key: pair.label for pair in read_reviewed(sheet, pairs, strict=True)}
     changes = {p.row: {column: spelling[labels[p.key]]} for p in pairs if labels.get(p.key, p.label) != p.label}

@@ -21,7 +21,7 @@ from fieldmark.run_folder import RunFolder
 from lightning_modules.backends.text_encoder import TextEncoder, default_text_encoder
 from lightning_modules.qa.evaluation.results import QAResults
 from lightning_modules.qa.extensions import teaching
-from lightning_modules.qa.extensions.search import Bank, search
+from lightning_modules.qa.extensions.search import BankIndex, search
 from lightning_modules.qa.extensions.tracing import Tracer
 from lightning_modules.qa.predictor import QAPredictor
 from lightning_modules.sections import write_sections
@@ -41,7 +41,7 @@ class AnswerRanker:
         self.teaching = threading.Lock()
         self.hardware = device, precision
         self.text_encoders: dict[str | None, TextEncoder] = {}
-        self.last_bank: Bank | None = None
+        self.last_bank: BankIndex | None = None
 
     def rank(self, pairs: list[Pair], evidence: int) -> list[Ranked]:
         predictor = self.predictor
@@ -75,7 +75,7 @@ class AnswerRanker:
             )
         bank, text_encoder = self.last_bank, self._text_encoder(encoder)
         if not bank or bank.pairs != entries or bank.encoder is not text_encoder:
-            bank = self.last_bank = Bank(entries, text_encoder)
+            bank = self.last_bank = BankIndex(entries, text_encoder)
         return cast(Iterator[Found], search(self.predictor, asked, bank, shortlist, top, evidence, threshold))
 
     def _text_encoder(self, name: str | None) -> TextEncoder:

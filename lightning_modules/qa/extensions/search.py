@@ -31,7 +31,7 @@ class Match:
     ranked: Record | None = None
 
 
-class Bank:
+class BankIndex:
     """Pairs that are all right."""
 
     def __init__(self, pairs: Sequence[Pair], encoder: TextEncoder) -> None:
@@ -67,7 +67,7 @@ class Bank:
 def search(
     model: QAPredictor,
     questions: Sequence[Pair],
-    bank: Bank,
+    bank: BankIndex,
     shortlist: int,
     top: int,
     evidence: int,
