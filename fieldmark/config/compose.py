@@ -109,8 +109,9 @@ def _changed(config: Config, layers: Sequence[Layer], user_keys: Collection[str]
 
 
 def _refuse_copied_keys(user_keys: Collection[str], saved: Config, runner_keys: Sequence[str], path: Path) -> None:
+    in_stages = {key for stage in saved["stages"].values() for key in flatten(stage)}
     for key in user_keys:
-        if key == "seed" or key.partition(".")[0] not in runner_keys:
+        if key == "seed" or key in in_stages or key.partition(".")[0] not in runner_keys:
             raise InputError(
                 f"{path} comes from format 1, and its stages hold their own copies of {key}. "
                 f"Start from the experiment ({saved['name']}), or set the key under stages.NAME."

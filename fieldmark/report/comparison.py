@@ -112,7 +112,7 @@ def _table(groups: Sequence[Group], metrics: Sequence[str]) -> Table:
     if beside:
         notes.append(f"Published: {groups[0].runs[0].config['published']['source']}.")
     if best := best_on_dev(groups):
-        notes.append(f"Best by {best[1]}: {', '.join(f'{key}={value}' for key, value in best[0].settings.items())}.")
+        notes.append(_best_note(groups, *best))
     columns |= beside
     return Table(
         title=_recipe(groups) + (f", by {', '.join(keys)}" if 0 < len(keys) < 3 else ""),
@@ -120,6 +120,13 @@ def _table(groups: Sequence[Group], metrics: Sequence[str]) -> Table:
         columns=list(columns),
         rows=[list(row) for row in zip(*columns.values(), strict=True)],
     )
+
+
+def _best_note(groups: Sequence[Group], best: Group, metric: str) -> str:
+    choice = ", ".join(f"{key}={value}" for key, value in best.settings.items())
+    means = [spread[0] for group in (best, *groups) if (spread := group.spread(metric))]
+    tied = means[1:].count(means[0])
+    return f"Best by {metric}: {choice}" + (f", the first of {tied} that tie." if tied > 1 else ".")
 
 
 def _main_plot(groups: Sequence[Group], metrics: Sequence[str]) -> Series:

@@ -47,7 +47,9 @@ def draw(plot: Plot, format: str, *, wide: bool = False) -> bytes:
         _panel(first, panels[0], COLOURS)
         for axes, panel in zip(further, panels[1:], strict=True):
             _panel(axes, panel, [UNNAMED])
-            axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+            low, high = axes.get_ylim()
+            if low > 0:
+                axes.set_ylim(0, 1.05 * high)
         handles, names = first.get_legend_handles_labels()
         if len(names) > 1:
             figure.legend(handles, names, loc="outside lower center", ncols=min(len(names), 4 if wide else 2))

@@ -68,6 +68,9 @@ def test_compare_groups_seeds_pairs_questions_and_picks_on_dev(cli, variant):
     assert [steady["difference"][key] for key in ("low", "high")] == pytest.approx([0.01, 0.01])
     assert shuffled["difference"]["low"] < -0.1 < 0.1 < shuffled["difference"]["high"]
     assert "Best by dev/map: model.cells=2." in " ".join(cli("compare", "grid").out.split())
+    for path in Path("grid").glob("*/metrics.json"):
+        path.write_text(json.dumps({"dev/map": 1.0}))
+    assert "the first of 3 that tie" in " ".join(cli("compare", "grid").out.split())
 
 
 def test_runs_tested_on_different_data_are_not_paired(cli, tiny, trained):
