@@ -137,6 +137,7 @@ def test_decisions_from_the_keyboard_are_saved_and_applied(page, cli):
     assert "other captions" in cli(*line, fails=True).err
 
 
+@pytest.mark.slow
 def test_over_a_thousand_photos_are_drawn_a_page_at_a_time(visit):
     for number in range(1020):
         Image.new("RGB", (8, 6)).save(f"{number}.png")
