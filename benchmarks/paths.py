@@ -70,7 +70,7 @@ def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
     examples = random.Random(0).sample(CubDataModule(**plan(run.config)[-1].data).test, PHOTOS)
     found = []
     for example, judge in zip(examples, judges_for(examples, model.analyser.chunker), strict=True):
-        (scene,) = model.encoder.see([read_photo(example.photo).image])
+        (scene,) = model.encoder.encode([read_photo(example.photo).image])
         analysis = model.analyse(scene)
         chosen = model.selector.choose(model.settings.method, analysis)
         found.append((model.classes[analysis.label], is_right(judge.strict(chosen.phrases))))

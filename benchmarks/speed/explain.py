@@ -32,7 +32,7 @@ def main() -> None:
     model.explain(read_photo(warm_up.photo))
     contenders = {
         "explain": lambda photo: model.explain(read_photo(photo)),
-        "encoders": lambda photo: model.encoder.see([read_photo(photo).image])[0],
+        "encoders": lambda photo: model.encoder.encode([read_photo(photo).image])[0],
     }
     ours, encoders = race(contenders, photos).values()
     analyses = {photo: model.analyse(scene) for photo, scene in zip(photos, encoders.results, strict=True)}

@@ -43,7 +43,7 @@ def ground(
         raise InputError("Give a list of phrases, none of them empty.")
     photo = open_photo(image, out)
     encoder = pretrained_encoder(grounder, device, precision)
-    (scene,) = encoder.see([photo.image])
+    (scene,) = encoder.encode([photo.image])
     found = scene.ground(encoder.embed([phrase.strip().lower() for phrase in phrases]))
     records = [
         Grounded(text=text, box=photo.pixels(box), score=score)

@@ -9,7 +9,7 @@ from typing import Any
 import fieldmark
 from datamodules.io.errors import InputError
 from fieldmark.api import ratings
-from fieldmark.api.photos import explain_photos, picture_paths
+from fieldmark.api.photos import picture_paths
 from fieldmark.cli.options import add_command, add_inference_options, count, hardware
 from fieldmark.terminal import print_json, print_section, say
 from lightning_modules.explain.records import Explanation
@@ -60,7 +60,7 @@ def explain(arguments: Namespace) -> None:
     ratings.open_explanation_run(arguments.run)
     pictures = picture_paths(arguments.images, arguments.out)
     model = fieldmark.load(arguments.run, **hardware(arguments))
-    records = explain_photos(model, arguments.images, why_not=arguments.why_not, out=arguments.out)
+    records = model.explain_photos(arguments.images, why_not=arguments.why_not, out=arguments.out)
     unread = 0
     for record, picture in zip(records, pictures, strict=True):
         unread += "error" in record

@@ -69,8 +69,8 @@ class PhotoAnalyser:
 
     def _seed(self, scene: Scene) -> int:
         """From the photo's pixels, so that it gets the same sentences wherever it is met."""
-        assert scene.look
-        pixels = scene.look.colours.cpu().numpy().tobytes()
+        assert scene.backbone
+        pixels = scene.backbone.colours.cpu().numpy().tobytes()
         return seed_from(self.settings.seed, zlib.crc32(pixels))
 
     def _claim_probabilities(self, scene: Scene, class_probabilities: Tensor) -> tuple[np.ndarray, np.ndarray]:

@@ -8,8 +8,8 @@ from lightning_modules.backends.scene import Scene
 
 def photo_features(scene: Scene) -> Tensor:
     """The backbone's features of the photo and then of the crop round its subject, with entries of size 1."""
-    assert scene.look, "explaining needs a backbone"
-    features = scene.look.whole
+    assert scene.backbone, "explaining needs a backbone"
+    features = scene.backbone.pooled
     return layer_norm(features, features.shape)
 
 

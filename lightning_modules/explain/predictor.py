@@ -53,7 +53,7 @@ class ExplanationPredictor:
     def explain(self, photo: Photo, why_not: str | None = None) -> Explanation:
         """`why_not` names the counterfactual's class, which is otherwise the runner-up."""
         other = None if why_not is None else self.find_class(why_not)
-        (scene,) = self.encoder.see([photo.image])
+        (scene,) = self.encoder.encode([photo.image])
         return self.explanation(scene, self.analyse(scene), photo.size, other)
 
     def analyse(self, scene: Scene, *, for_all_methods: bool = False) -> PhotoAnalysis:

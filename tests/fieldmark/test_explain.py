@@ -104,6 +104,7 @@ def test_two_votes_of_three_on_a_sheet_that_hides_the_method(cli, explained):
         assert record["cs"] == pytest.approx(sum("beak" not in str(phrases) for phrases in chosen) / 11)
 
 
+@pytest.mark.slow
 def test_flowers_with_one_caption_each(cli, eyes, metrics):
     table = draw_flowers(Path("my flowers"), each=14)
     own = ["explain/custom", f"data.train={table}", "data.subject=flower", *eyes]

@@ -57,6 +57,7 @@ def test_an_epoch_streams_every_row_once_and_keeps_only_a_sample():
         list(MappedPairs(Path("bad.tsv"), "asnq"))
 
 
+@pytest.mark.slow
 def test_cub(cli, eyes, birds, metrics):
     cli("run", "paper/cub", f"data.root={birds}", *eyes, "trainer.max_epochs=2", *QUICK)
     assert metrics("run")["test/cs"] == metrics("run")["test/critic/cs"]

@@ -63,7 +63,7 @@ class TrainCritic(ExplainStage):
         self.locator = Locator(self.encoder, self.data.lexicon, self.hparams["locate"])
         captions = (caption for targets in self.targets.values() for pair in targets.pairs for caption in pair)
         phrases = self.prior.phrases + [phrase for caption in captions for phrase in caption]
-        self.encoder.remember(self.locator.queries(phrases))
+        self.encoder.cache_phrases(self.locator.queries(phrases))
 
         sample = self._ground(self.data.train[0].photo, phrases[:1])
         self.critic = CriticNetwork(

@@ -96,7 +96,7 @@ class Select(ExplainStage, RestorableStage):
         }
         settings = ExplanationSettings.model_validate(dict(self.hparams) | fixed_by_run)
         self.analyser = PhotoAnalyser(networks, settings, self.encoder)
-        self.encoder.remember(self.analyser.claim_queries())
+        self.encoder.cache_phrases(self.analyser.claim_queries())
 
     def on_predict_start(self) -> None:
         self._analyses: dict[str, dict[int, PhotoAnalysis]] = {"train": {}, "dev": {}}
