@@ -1,49 +1,53 @@
 """A tiny experiment for each model, and the commands that use its run."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from datamodules.explain.drawn import draw_birds
 from fieldmark.check_device import tiny_data, tiny_models
 
 RUN = "{run}"  # in a command, stands for the run's folder
+PARSER = "en_core_web_sm"
 
 
 @dataclass(frozen=True)
 class Case:
-    """
+    """One model to be checked.
+
     Attributes:
         experiment: What follows `fieldmark run`.
-        batch_size: Over all devices together.
+        batch_size: Over all devices together, if the experiment has that setting.
         precision_key: The setting for its frozen models' number format.
         metrics: Scores from 0 to 1 that show that it has learnt.
         commands: Each is what follows `fieldmark`, with the field of its records that holds a score from 0 to 1.
     """
 
     experiment: list[str]
-    batch_size: int
+    batch_size: int | None
     precision_key: str
     metrics: list[str]
     commands: list[tuple[list[str], str]]
 
 
-def ranking(folder: Path) -> Case:
+class Unavailable(Exception):
+    """A case needs something that is not installed."""
+
+
+def ranking(folder: Path, experiment: str, *overrides: str) -> Case:
     encoder = tiny_models.save_encoder(folder / "encoder")
-    table = tiny_data.write_csv(folder / "qa.csv", tiny_data.qa_rows())
-    data = [f"data.train={table}", "data.dev=null", "data.test=null"]
+    # With some wrong labels the scores stay away from 0 and 1, where two devices would agree whatever they did.
+    train = tiny_data.write_csv(folder / "train.csv", tiny_data.qa_rows(noise=0.1))
+    test = tiny_data.write_csv(folder / "test.csv", tiny_data.qa_rows(20, seed=1))
+    data = [f"data.train={train}", "data.dev=null", f"data.test={test}"]
     return Case(
-        ["qa/tracing", *data, f"encoder.name={encoder}", "cells=4", "l2=1", "trainer.max_epochs=3"],
+        [experiment, *data, f"encoder.name={encoder}", "cells=4", "l2=1", "trainer.max_epochs=3", *overrides],
         batch_size=8,
         precision_key="encoder.precision",
         metrics=["test/map"],
-        commands=[(["rank", RUN, str(table)], "score")],
+        commands=[(["rank", RUN, str(test)], "score")],
     )
-
-
-def fine_tuning(folder: Path) -> Case:
-    frozen = ranking(folder)
-    _, *overrides = frozen.experiment
-    return replace(frozen, experiment=["qa/custom", *overrides, "encoder.train_layers=all"])
 
 
 def explaining(folder: Path) -> Case:
@@ -73,7 +77,8 @@ def checking(folder: Path) -> Case:
     table = tiny_data.write_csv(folder / "captions.csv", rows, ("image", "caption"))
     data = [f"data.{split}={foil}/foilv1.0_{split}_2017.json" for split in ("train", "test")]
     data += [f"data.images={foil}/images", f"data.sugarcrepe={foil}/sugarcrepe", "data.tagger=lexicon"]
-    training = ["lr=0.02", "critic_lr=0.02", "dropout=0.0", "swaps=0.3", "trainer.max_epochs=6"]
+    training = ["lr=0.02", "critic_lr=0.02", "dropout=0.0", "swaps=0.3", "trainer.max_epochs=4"]
+    training.append("stages.held_out.trainer.max_epochs=1")
     return Case(
         ["foil/critic", *data, f"vision.grounder={grounder}", *training],
         batch_size=4,
@@ -86,5 +91,29 @@ def checking(folder: Path) -> Case:
     )
 
 
+def verifying(folder: Path) -> Case:
+    if not find_spec(PARSER):
+        raise Unavailable(f"it needs spaCy's {PARSER}")
+    verifier = tiny_models.save_verifier(folder / "verifier")
+    grounder = tiny_models.save_grounder(folder / "grounder")
+    pairs = tiny_data.write_caption_pairs(folder)
+    rows = [("0.png", "Two red dogs sit on a bench."), ("1.png", "A cat. There is no horse."), ("2.png", "Five dogs.")]
+    table = tiny_data.write_csv(folder / "captions.csv", rows, ("image", "caption"))
+    return Case(
+        ["claims/fit", f"data.train={pairs}", f"data.test={pairs}", f"verifier={verifier}", f"grounder={grounder}"],
+        batch_size=None,
+        precision_key="model.precision",
+        metrics=["test/pairwise"],
+        commands=[(["check", "--file", str(table), "--run", RUN, "--threshold", "1"], "score")],  # all are corrected
+    )
+
+
 # Each writes its models and data into a folder.
-CASES = {"qa": ranking, "qa-fine-tuned": fine_tuning, "explain": explaining, "captions": checking}
+CASES: dict[str, Callable[[Path], Case]] = {
+    "qa": lambda folder: ranking(folder, "qa/tracing"),
+    "qa-paper": lambda folder: ranking(folder, "qa/custom", "head=paper"),
+    "qa-fine-tuned": lambda folder: ranking(folder, "qa/custom", "encoder.train_layers=all"),
+    "explain": explaining,
+    "captions": checking,
+    "claims": verifying,
+}

@@ -10,13 +10,13 @@ from pathlib import Path
 import torch
 
 from datamodules.io.errors import InputError
-from fieldmark.check_device.cases import CASES
-from fieldmark.check_device.trial import PRECISIONS, Outcome, Setup, Trials
+from fieldmark.check_device.cases import CASES, Unavailable
+from fieldmark.check_device.trial import PRECISIONS, REFERENCE, Outcome, Setup, Trials
 from fieldmark.cli.options import count
 from lightning_modules.backends.pretrained import pick_device
 
 CPU_PROCESSES = 2  # stand for "all devices" on a CPU
-ROW = "{:<15}{:<12}{:<11}{:<8}{:<12}{:<11}{}"
+ROW = "{:<15}{:<13}{:<11}{:<8}{:<12}{:<11}{}"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -87,16 +87,26 @@ def _print_table(arguments: argparse.Namespace, device: torch.device, folder: Pa
     print(ROW.format("model", "devices", "precision", "metric", "on the CPU", "score gap", "result"), flush=True)
     for model in arguments.models:
         (folder / model).mkdir(exist_ok=True)
-        trials = Trials(CASES[model](folder / model), folder / model)
+        try:
+            trials = Trials(CASES[model](folder / model), folder / model)
+        except Unavailable as reason:
+            print(ROW.format(model, "", "", *_figures(Outcome()), f"skipped: {reason}"), flush=True)
+            continue
         for setup in setups:
             skipped = _why_skipped(setup)
             outcome = Outcome() if skipped else trials.run(setup)
-            result = f"skipped: {skipped}" if skipped else "FAILED" if outcome.failure else "ok"
+            result = f"skipped: {skipped}" if skipped else _verdict(setup, outcome)
             devices = f"{setup.devices} × {setup.accelerator}"
             print(ROW.format(model, devices, setup.precision, *_figures(outcome), result), flush=True)
             if outcome.failure:
                 failures.append(f"{model} on {devices} in {setup.precision}: {outcome.failure}")
     return failures
+
+
+def _verdict(setup: Setup, outcome: Outcome) -> str:
+    if outcome.failure:
+        return "FAILED"
+    return "the reference" if setup == REFERENCE else "ok"
 
 
 def _figures(outcome: Outcome) -> list[str]:

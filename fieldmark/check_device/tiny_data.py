@@ -39,6 +39,16 @@ def write_csv(
     return path
 
 
+def write_caption_pairs(folder: Path, photos: int = 6) -> Path:
+    """Plain photos, each with two kinds of true and false caption. Returns the table."""
+    rows = []
+    for number in range(photos):
+        Image.new("RGB", (40, 30), (40 * number % 256, 90, 200 - number)).save(folder / f"{number}.png")
+        rows.append([f"{number}.png", "add", "A red dog.", "A red dog and a cat."])
+        rows.append([f"{number}.png", "number", "Two dogs sit on a bench.", "Five dogs sit on a bench."])
+    return write_csv(folder / "pairs.csv", rows, ("image", "kind", "true", "false"))
+
+
 def write_foil(folder: Path) -> Path:
     """FOIL's official layout, and one part of SugarCrepe. A photo is one colour, which stands for an animal."""
     rng = random.Random(0)

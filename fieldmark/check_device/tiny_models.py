@@ -1,9 +1,26 @@
 """Tiny models of the real classes with seeded random weights, saved as `from_pretrained` reads them."""
 
 from pathlib import Path
-from string import ascii_lowercase
+from string import ascii_lowercase, digits
 
 from fieldmark.check_device.tiny_data import FILLERS, RIGHT, TOPICS, WRONG
+
+BLIP_WORDS = [
+    "yes",
+    "no",
+    "many",
+    "is",
+    "there",
+    "the",
+    "dog",
+    "cat",
+    "horse",
+    "red",
+    "blue",
+    "green",
+    "black",
+    "white",
+]
 
 
 def save_encoder(folder: Path, head: bool = True) -> Path:
@@ -58,4 +75,25 @@ def save_backbone(folder: Path) -> Path:
     torch.manual_seed(0)
     config = transformers.Dinov2Config(**size, image_size=32, patch_size=2, initializer_range=0.2)
     transformers.Dinov2Model(config).save_pretrained(folder)
+    return folder
+
+
+def save_verifier(folder: Path) -> Path:
+    """A BLIP-VQA, which spells out the words that it lacks."""
+    import torch
+    import transformers
+
+    letters = ascii_lowercase + digits
+    special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "[DEC]"]
+    tokens = [*special, "?", *BLIP_WORDS, *letters, *(f"##{letter}" for letter in letters)]
+    size = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    text = {"vocab_size": len(tokens), "encoder_hidden_size": 16, "bos_token_id": 5, "sep_token_id": 3}
+    config = transformers.BlipConfig(text_config=size | text, vision_config=size | {"image_size": 32, "patch_size": 8})
+    torch.manual_seed(0)
+    model = transformers.BlipForQuestionAnswering(config)
+    for weight in model.parameters():  # as initialised, neither the photo nor the question moves an answer
+        if weight.dim() > 1:
+            torch.nn.init.normal_(weight, std=0.3)
+    model.save_pretrained(folder)
+    transformers.BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
     return folder

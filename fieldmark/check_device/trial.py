@@ -41,6 +41,9 @@ class Setup:
     precision: str
 
 
+REFERENCE = Setup("cpu", 1, "fp32")
+
+
 @dataclass(frozen=True)
 class Outcome:
     """`metric` and `cpu_metric` are those of the case's metric that fell furthest behind."""
@@ -63,11 +66,11 @@ class Trials:
         self.folder = folder
 
     def run(self, setup: Setup) -> Outcome:
-        batch_size = max(1, self.case.batch_size // setup.devices)
+        batch_size = max(1, (self.case.batch_size or 1) // setup.devices)  # on each device
         try:
-            reference = self._train(Setup("cpu", 1, "fp32"), batch_size * setup.devices)
+            reference = self._train(REFERENCE, batch_size * setup.devices)
             run = self._train(setup, batch_size)
-            self._call(["test", str(run), f"trainer.accelerator={setup.accelerator}"], run.parent, "cache")
+            self._call(["test", str(run), f"trainer.accelerator={setup.accelerator}", "--trust"], run.parent, "cache")
             scores = self._scores(run, setup.accelerator, PRECISIONS[setup.precision].frozen)
             cpu_scores = self._scores(run, "cpu", "float32")
         except CommandFailed as error:
@@ -95,9 +98,10 @@ class Trials:
             "trainer.devices": setup.devices,
             "trainer.precision": precision.trainer,
             self.case.precision_key: precision.frozen,
-            "data.batch_size": batch_size,
             "wandb.mode": "disabled",
         }
+        if self.case.batch_size:
+            overrides["data.batch_size"] = batch_size
         arguments = [*self.case.experiment, *(f"{key}={value}" for key, value in overrides.items())]
         self._call(["run", *arguments, "--out", str(run), "--overwrite"], home, "cache", apart=setup.devices > 1)
         return run

@@ -52,11 +52,12 @@ def guard(tmp_path_factory):
 def test_every_model_trains_tests_exports_and_infers_on_a_second_device(guard):
     table, _ = guard
     passed = [row.split()[0] for row in table if "1 × pretend" in row and row.endswith("ok")]
-    assert passed == [model for model in CASES for _ in ("fp32", "fp16")]
+    skipped = [row.split()[0] for row in table if "it needs spaCy" in row]
+    assert passed == [model for model in CASES if model not in skipped for _ in ("fp32", "fp16")]
 
 
 @needs_pretend
-def test_no_module_escapes_the_second_device(guard):
+def test_no_module_escapes_the_second_device(spacy_model, guard):
     escaped = every_lightning_module() - set(guard[1]["exercised"])
     assert not escaped, "give each a case in fieldmark/check_device/cases.py"
 

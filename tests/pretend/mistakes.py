@@ -1,7 +1,6 @@
 """Plants device mistakes in the encoder, one at a time, and prints what `check-device` says of each."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -37,8 +36,7 @@ def planted(mistake):
 if __name__ == "__main__":
     accelerator.register()
     folder, failures = Path.cwd(), {}
-    case = CASES["qa"](folder)
-    case = replace(case, experiment=["qa/custom", *case.experiment[1:]])
+    case = CASES["qa-paper"](folder)
     for number, (name, mistake) in enumerate(MISTAKES.items()):
         with planted(mistake):
             failures[name] = Trials(case, folder / str(number)).run(Setup(device.NAME, 1, "fp32")).failure
