@@ -50,6 +50,21 @@ def ranking(folder: Path, experiment: str, *overrides: str) -> Case:
     )
 
 
+def answering(folder: Path) -> Case:
+    encoder = tiny_models.save_encoder(folder / "encoder")
+    header = ("question", "label", "answer")
+    train = tiny_data.write_csv(folder / "train.csv", tiny_data.intent_rows(), header)
+    test = tiny_data.write_csv(folder / "test.csv", tiny_data.intent_rows(tiny_data.TOPICS, each=3, seed=1), header)
+    data = [f"data.train={train}", f"data.test={test}"]
+    return Case(
+        ["qa/faq", *data, f"encoder.name={encoder}", "cells=4", "trainer.max_epochs=3"],
+        batch_size=32,
+        precision_key="encoder.precision",
+        metrics=["test/accuracy"],
+        commands=[(["ask", RUN, str(test)], "score")],
+    )
+
+
 def explaining(folder: Path) -> Case:
     grounder = tiny_models.save_grounder(folder / "grounder")
     backbone = tiny_models.save_backbone(folder / "backbone")
@@ -113,6 +128,7 @@ CASES: dict[str, Callable[[Path], Case]] = {
     "qa": lambda folder: ranking(folder, "qa/tracing"),
     "qa-paper": lambda folder: ranking(folder, "qa/custom", "head=paper"),
     "qa-fine-tuned": lambda folder: ranking(folder, "qa/custom", "encoder.train_layers=all"),
+    "faq": answering,
     "explain": explaining,
     "captions": checking,
     "claims": verifying,

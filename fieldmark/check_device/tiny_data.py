@@ -31,6 +31,17 @@ def qa_rows(questions: int = 60, seed: int = 0, noise: float = 0.0) -> list[list
     return rows
 
 
+def intent_rows(topics: Sequence[str] = TOPICS[:8], each: int = 10, seed: int = 0) -> list[list[str]]:
+    """Rows of question, label and answer. A question says its topic three times."""
+    rng = random.Random(seed)
+    endings = [f"{first} {second}" for first in FILLERS for second in FILLERS]
+    return [
+        [f"{topic} {topic} {topic} {ending}", f"about_{topic}", f"All on the {topic}."]
+        for topic in topics
+        for ending in rng.sample(endings, each)
+    ]
+
+
 def write_csv(
     path: Path, rows: Iterable[Sequence[Any]], header: Sequence[str] = ("question", "answer", "label")
 ) -> Path:
