@@ -76,7 +76,7 @@ def explaining(folder: Path) -> Case:
         ["demo/birds", f"data.root={folder / 'birds'}", *models, *sizes],
         batch_size=4,
         precision_key="vision.precision",
-        metrics=["reward/dev/accuracy", "explainer/dev/identifies", "critic/dev/flips_caught"],
+        metrics=["reward/dev/accuracy", "explainer/dev/reward"],
         commands=[
             (["explain", RUN, *photos], "probability"),
             (["ground", photos[0], "red head", "wing", "--grounder", str(grounder)], "score"),

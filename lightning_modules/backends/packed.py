@@ -29,7 +29,7 @@ def run_packed(model: Any, batch: Mapping[str, Tensor], *, every_token: bool) ->
         x = body.embeddings_project(x).to(x.dtype)
     first_states = []
     for layer in body.encoder.layer:
-        attended = _attend(layer.attention.self, x, runs)  # (tokens, hidden)
+        attended = attend(layer.attention.self, x, runs)  # (tokens, hidden)
         if layer is body.encoder.layer[-1] and not every_token:
             attended, x = attended[starts], x[starts]
             mask = mask[:, :1]
@@ -56,7 +56,7 @@ def fuse_projections(layers: Any) -> None:
         del attention.query, attention.key, attention.value
 
 
-def _attend(attention: Any, x: Tensor, runs: Sequence[tuple[int, int]]) -> Tensor:
+def attend(attention: Any, x: Tensor, runs: Sequence[tuple[int, int]]) -> Tensor:
     """Each run is (pairs, length). Pairs of one length attend side by side, and need no mask."""
     if hasattr(attention, "fused"):
         projected = attention.fused(x)

@@ -187,7 +187,7 @@ def _run_layers(body: Any, batch: dict[str, Tensor]) -> list[Tensor]:
         x = body.embeddings_project(x).to(x.dtype)
     states = [x]
     for layer in body.encoder.layer:
-        x = layer.attention.output(packed._attend(layer.attention.self, x, [(texts, length)]), x)
+        x = layer.attention.output(packed.attend(layer.attention.self, x, [(texts, length)]), x)
         x = layer.output(layer.intermediate(x), x)
         states.append(x)
     return [x.view(texts, length, -1) for x in states]

@@ -2,12 +2,14 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Barrier
 
 import pytest
 import torch
 import transformers
 
+import fieldmark
 from datamodules.qa.pairs import Pair
 from fieldmark.config.compose import compose
 from lightning_modules.backends import pair_encoder, pretrained, scene_encoder
@@ -17,11 +19,12 @@ from tests.standins import FILLERS, TOPICS
 
 CPU = torch.device("cpu")
 THREADS = 6
+RUNS = Path(__file__).parents[2] / "fixtures/format-1"
 
 
 @pytest.fixture(autouse=True)
 def _switch_often(monkeypatch):
-    monkeypatch.setenv("FIELDMARK_CACHE", "cache")
+    monkeypatch.setenv("FIELDMARK_CACHE", str(Path("cache").resolve()))
     usual = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     yield
@@ -81,3 +84,20 @@ def test_threads_do_not_truncate_by_each_others_length(encoder):
         return {len(tokens["input_ids"]) for tokens in calls}
 
     assert at_once(lengths) == [{4 + number} for number in range(THREADS)]
+
+
+@pytest.mark.parametrize(
+    ("run", "models", "ask"),
+    [
+        ("qa-run", 1, lambda model, number: model.rank(TOPICS[number], FILLERS[number:])),
+        ("captions-run", 1, lambda model, number: model.check("dog.jpg", f"A {['dog', 'red cat'][number % 2]}.")),
+        ("explain-run", 2, lambda model, _: model.explain("bird.png")),
+    ],
+    ids=["rank", "check", "explain"],
+)
+def test_a_run_that_was_just_opened_answers_threads_as_it_answers_one(models_loaded, monkeypatch, run, models, ask):
+    monkeypatch.chdir(RUNS)
+    model = fieldmark.load(run, device="cpu")
+    results = at_once(lambda number: ask(model, number))
+    assert len(models_loaded) == models
+    assert results == [ask(model, number) for number in range(THREADS)]
