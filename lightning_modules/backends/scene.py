@@ -35,10 +35,6 @@ class BackboneFeatures(NamedTuple):
     patches: Tensor  # (side, side, dim), over the window
     colours: Tensor  # (size, size, 3) in uint8, over the window
 
-    @property
-    def whole(self) -> Tensor:  # OLD NAME
-        return self.pooled
-
     def pool_boxes(self, boxes: Tensor) -> Tensor:
         """Each box's mean patch, and the histogram of its colours."""
         level = self.colours.long() * LEVELS // 256
@@ -62,13 +58,6 @@ class Grounding(NamedTuple):
 class Scene(NamedTuple):
     regions: Regions
     backbone: BackboneFeatures | None = None
-
-    @property
-    def look(self) -> BackboneFeatures | None:  # OLD NAME
-        return self.backbone
-
-    def describe(self, regions: Tensor) -> Tensor:  # OLD NAME
-        return self.region_features(regions)
 
     def ground(self, phrases: Tensor, places: Tensor | None = None) -> Grounding:
         """Each phrase at its best region, or at the best region of its row of `places`."""

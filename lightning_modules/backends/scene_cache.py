@@ -67,5 +67,3 @@ class CachedEncoder(SceneEncoder):
                 bar.update(len(keys))
         vectors = torch.tensor(self.phrase_store.read(list(keyed), "vectors"), device=self.device)
         self.kept.update(zip(keyed.values(), vectors, strict=True))
-
-    remember = cache_phrases  # OLD NAME

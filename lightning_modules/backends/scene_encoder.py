@@ -88,8 +88,6 @@ class SceneEncoder:
         # Rounded as the feature store rounds them, so that a photo scores the same in a run and after it.
         return [Scene.from_arrays(scene.arrays(), self.device) for scene in scenes]
 
-    see = encode  # OLD NAME
-
     def embed(self, phrases: Sequence[str]) -> Tensor:
         """(phrases, dim). There must be at least one."""
         if len(self._recent) > MAX_RECENT_PHRASES:
