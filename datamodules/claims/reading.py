@@ -8,7 +8,7 @@ from datamodules.claims import tree
 from datamodules.claims.claim import MANY, Claim, Sentence, Span, Thing
 from datamodules.claims.tree import Token, children, is_noun, is_verb, is_visible, meant, with_conjuncts
 from datamodules.claims.words import WORDS, among, colour_of, gerund, number_of
-from datamodules.text.english import indefinite
+from datamodules.text.english import UNCHANGING, indefinite
 
 PERSONS = {"he": "man", "she": "woman", "someone": "person", "somebody": "person", "nobody": "person"}
 LOOSE_ENDS = re.compile(r"^(\W|and\b|but\b|that\b|to \w+)+|(\W|\b(and|or|but|with|while|as|is|are))+$")
@@ -49,7 +49,9 @@ class Reading:
             yield from self._placed(thing, noun, [])
             return
         there = Claim("object", thing.name, self._span(self._name(noun)), thing)
-        attributes = list(self._attributes(thing, children(noun, "amod", "nmod", "compound"), self._name(noun)))
+        attributes = list(
+            self._attributes(thing, children(noun, "amod", "nmod", "compound", "nsubj"), self._name(noun))
+        )
         if tree.is_denied(noun):
             yield self._absence(noun, there, [claim for claim in attributes if claim.thing])
         elif not self._only_supposed(noun):
@@ -59,15 +61,18 @@ class Reading:
             yield from self._placed(thing, noun, [])
 
     def _absence(self, noun: Token, there: Claim, attributes: Sequence[Claim]) -> Claim:
-        """ "A man without a hat" is true though another has one, and "no red cars" though there are blue ones."""
+        """It denies only all its parts at once: "no red cars" is true of a street of blue ones."""
         assert there.thing
         denied, owner = [there, *attributes], None
         if noun.dep_ == "pobj" and noun.head.lower_ in ("with", "without"):
             owner = noun.head.head if not is_verb(noun.head.head) else tree.subject_of(noun.head.head)
+        elif noun.dep_ == "dobj" and noun.head.lemma_ in ("have", "wear", "hold", "carry"):
+            owner = tree.subject_of(noun.head)
         if owner is not None and (whose := self._thing(owner)):
             denied.append(self._relation(whose, f"with {there.thing.indefinite}", [noun], [there.thing]))
-        if noun.dep_ in (*tree.SUBJECTS, "ROOT", "attr"):
-            verb = [noun.head] if noun.dep_ in tree.SUBJECTS else children(noun, "acl")
+        whole = tree.outer(noun) or noun  # "none of the people"
+        if whole.dep_ in (*tree.SUBJECTS, "ROOT", "attr"):
+            verb = [whole.head] if whole.dep_ in tree.SUBJECTS else children(noun, "acl")
             denied += [claim for word in verb for claim in self._affirmed(word, there.thing) if claim.thing]
             denied += self._placed(there.thing, noun, [])
         described = " ".join([*(claim.predicate for claim in attributes), there.text])
@@ -135,7 +140,7 @@ class Reading:
             if not children(verb, "xcomp", "acomp", "ccomp"):
                 yield Claim("relation", f"{thing.name} {verb.lower_}", self._span([verb]))
             return
-        particles = children(verb, "prt") + [word for word in verb.rights if _is_direction(word)]
+        particles = [word for word in verb.rights if _is_particle(word)]
         perfect = any(word.lemma_ == "have" for word in children(verb, "aux")) and not children(verb, "auxpass")
         is_participle = verb.tag_ in ("VBG", "VBN") and not perfect
         doing = "with" if verb.lemma_ == "have" else verb.lower_ if is_participle else gerund(verb.lemma_.lower())
@@ -196,6 +201,7 @@ class Reading:
             return None
         words = self._name(noun)
         name, plural = self._text(words).lower(), words[-1].tag_ in ("NNS", "NNPS")
+        plural |= any((number_of(word.lower_) or 0) > 1 for word in noun.lefts) and noun.lower_ in UNCHANGING
         is_mass = not children(noun, "det", "poss", "nummod") and noun.dep_ in ("pobj", "dobj")
         return Thing(name, name if plural or is_mass else indefinite(name), plural, self._span(self._phrase(noun)))
 
@@ -211,7 +217,7 @@ class Reading:
         return [*([lefts[0].left_edge] if lefts else []), *self._name(noun)]
 
     def _only_supposed(self, noun: Token) -> bool:
-        """ "The man is not wearing a hat" does not say that there is a hat."""
+        """Like the hat of "the man is not wearing a hat", which need not be there."""
         is_definite = any(word.lower_ == "the" or word.dep_ == "poss" for word in noun.lefts)
         verb = next((word for word in noun.ancestors if is_verb(word)), None)
         if is_definite or verb is None or noun.i < verb.i:
@@ -248,6 +254,7 @@ class Reading:
                 dropped.update([word, word.head])
             elif (is_noun(word) or word.lower_ in tree.NOBODY) and tree.is_denied(word):
                 dropped.update((word.head if word.dep_ in ("pobj", *tree.SUBJECTS) else word).subtree)
+                dropped.update([word.head] if word.dep_ == "dobj" else [])
             elif word.dep_ in ("pobj", "dobj") and is_noun(word) and not any(map(is_visible, word.subtree)):
                 is_aside = word.dep_ == "pobj" or word.head.dep_ in ("advcl", "conj")
                 if is_aside and not among(word, "places") and not tree.is_name(word):
@@ -275,10 +282,11 @@ def _joins(word: Token, noun: Token) -> bool:
     return is_modifier and (word.dep_ == "compound" or word.pos_ in ("NOUN", "PROPN"))
 
 
-def _is_direction(word: Token) -> bool:
-    """The `up` of "looking up", but not the `next` of "next to" or an adverb of manner."""
+def _is_particle(word: Token) -> bool:
+    """The `up` of "looking up", but not that of "up a hill", or an adverb of manner."""
     directions = ("up", "down", "in", "out", "inside", "outside", "away", "back", "off", "over", "indoors", "outdoors")
-    return word.dep_ == "advmod" and word.lower_ in directions and not children(word, "prep")
+    is_direction = word.dep_ == "advmod" and word.lower_ in directions and not children(word, "prep")
+    return is_direction or (word.dep_ == "prt" and not children(word, "pobj"))
 
 
 def _is_purpose(verb: Token) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from datamodules.claims.words import among, is_abstract
+from datamodules.claims.words import among, colour_of, is_abstract
 
 Token = Any  # spaCy's
 
@@ -23,9 +23,17 @@ def is_noun(word: Token) -> bool:
     """Whether it heads a noun phrase. The tagger often takes the last word of one for an adjective or a verb."""
     if word.dep_ in ("compound", "amod", "nmod", "npadvmod") and word.head.i > word.i:
         return False
+    if _is_colour_as_subject(word) or any(map(_is_colour_as_subject, word.lefts)):
+        return word.dep_ != "nsubj"
     after_article = any(child.lower_ in ("a", "an", "the") for child in children(word, "det"))
     mistagged = after_article and word.pos_ in ("ADJ", "VERB") and not among(word, "opinions")
     return any(letter.isalpha() for letter in word.text) and (word.pos_ in ("NOUN", "PROPN") or mistagged)
+
+
+def _is_colour_as_subject(word: Token) -> bool:
+    """The parser reads "a red rose" as a red that rose. An orange is a thing."""
+    is_colour = word.lower_ != "orange" and colour_of(word.lower_) is not None
+    return is_colour and word.dep_ == "nsubj" and word.head.i == word.i + 1 and word.head.pos_ == "VERB"
 
 
 def is_verb(word: Token) -> bool:
@@ -76,7 +84,9 @@ def outer(noun: Token) -> Token | None:
 
 def is_denied(noun: Token) -> bool:
     """As in "no cars", "without a hat or a scarf" and "not a cloud"."""
-    if noun.lower_ in NOBODY or any(child.lower_ in ("no", "neither", "zero", "not") for child in noun.lefts):
+    if noun.lower_ in (*NOBODY, "none") or any(
+        child.lower_ in ("no", "neither", "zero", "not") for child in noun.lefts
+    ):
         return True
     if noun.dep_ == "conj":
         has_own_article = children(noun, "det", "nummod") and noun.head.dep_ != "pobj"

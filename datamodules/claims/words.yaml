@@ -15,7 +15,7 @@ groups: [
   group, bunch, number, couple, crowd, herd, flock, pack, lot, team, row, line, variety, assortment, collection, dozen,
   plenty, array, fleet, trio, series, swarm,
 ]
-measures: [pair, piece, slice, kind, type, sort, set, bit, amount, mix, pile, stack, body, patch, tuft, total]
+measures: [pair, piece, slice, kind, type, sort, set, bit, amount, mix, pile, stack, body, patch, tuft, total, none]
 
 # Names whose last word alone is another thing.
 compounds: [
@@ -32,7 +32,10 @@ ing_nouns: [
 several: [several, many, multiple, numerous, few, some, various]
 single: [single, lone, solitary, sole]
 shades: [dark, light, bright, pale, deep]
-numbers: [zero, one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve]
+numbers: [
+  zero, one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, thirteen, fourteen, fifteen, sixteen,
+  seventeen, eighteen, nineteen, twenty,
+]
 
 # What cannot be seen. So are nouns with one of these endings, unless they are `concrete`.
 abstract: [

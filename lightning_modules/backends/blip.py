@@ -125,5 +125,5 @@ def _token_ids(tokenizer: Any, texts: Sequence[str], **options: Any) -> list[lis
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
     """Multi-head attention over one sequence. Each tensor is (tokens, hidden)."""
-    split = (part.unflatten(1, (heads, -1)).transpose(0, 1)[None] for part in (query, key, value))
-    return functional.scaled_dot_product_attention(*split, attn_mask=mask)[0].transpose(0, 1).flatten(1)
+    query, key, value = (part.unflatten(1, (heads, -1)).transpose(0, 1)[None] for part in (query, key, value))
+    return functional.scaled_dot_product_attention(query, key, value, mask)[0].transpose(0, 1).flatten(1)

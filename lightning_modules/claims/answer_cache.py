@@ -43,7 +43,8 @@ class CachedAnswers:
         return {text: [next(features) for _ in caption] for text, caption in zip(item.captions, parsed, strict=True)}
 
     def log_odds(self, photo: Path, probes: Iterable[Probe]) -> dict[Probe, float]:
-        views, odds = Views(self.verifiers, cache(lambda: read_photo(photo).image)), {}
+        views = Views(self.verifiers, cache(lambda: read_photo(photo).image))
+        odds: dict[Probe, float] = {}
         keys = {probe: digest(photo_key(photo), probe) for probe in probes}
         for role, store in self.stores.items():
             own = {key: probe for probe, key in keys.items() if probe.role == role}

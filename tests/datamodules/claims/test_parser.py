@@ -35,6 +35,8 @@ def test_each_kind_with_the_words_to_mark():
     [
         ("A girl eats a hot dog near a fire hydrant.", "object", ["girl", "hot dog", "fire hydrant"]),
         ("A photo of a group of giraffes in front of a barn.", "object", ["giraffes", "barn"]),
+        ("a red rose", "attribute", ["red rose"]),
+        ("Four skiers race down a hill.", "relation", ["skiers racing down a hill"]),
         ("A man waves.", "object", ["man"]),
         ("A WOMAN RIDES A HORSE", "relation", ["woman riding a horse"]),
         ("The kettle is green.", "attribute", ["green kettle"]),
@@ -52,6 +54,7 @@ def test_claims(caption, kind, texts):
     ("caption", "counts"),
     [
         ("Three ducks swim.", (3,)),
+        ("Two sheep in a field.", (2,)),
         ("A single duck swims.", (1,)),
         ("A flock of ducks.", tuple(range(2, 11))),
         ("There are at least four ducks.", tuple(range(4, 11))),
@@ -69,6 +72,8 @@ def test_counts(caption, counts):
         ("A woman without a coat.", ["coat", "woman with a coat"], ["woman"]),
         ("The man is not wearing a hat.", ["man wearing a hat", "hat"], ["man"]),
         ("The dog isn't brown.", ["brown dog"], ["dog"]),
+        ("The boy has no shoes.", ["shoes", "boy with shoes"], ["boy"]),
+        ("None of the people wear hats.", ["people", "people wearing hats"], []),
         ("There are no red cars.", ["cars", "red cars"], []),
     ],
 )
