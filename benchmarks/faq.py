@@ -20,7 +20,7 @@ from lightning_modules.faq.metric import unit
 
 LOGISTIC_C = 30  # the inverse penalty of the logistic regression
 NINE_THRESHOLDS = np.arange(1, 10) / 10
-FLIPPED, TAUGHT = 0.1, 100
+FLIPPED, TAUGHT, DRAWS = 0.1, 100, 10
 
 encoder = cache(default_text_encoder)
 
@@ -120,18 +120,21 @@ def teaching(seeds=SEEDS) -> None:
     test, table = read_entries(intents("banking77", "test")), []
     features = encoder().cached([entry.question for entry in test]).features
     for seed in seeds:
-        model = fieldmark.load(trained("banking77", seed).path)
+        model, counts = fieldmark.load(trained("banking77", seed).path), []
+        queries = model._loaded.predictor.metric.keys(features)  # `ask` would encode the questions each time
 
-        def wrong(model=model) -> set[int]:
-            faq = model._loaded.predictor  # `ask` would encode the questions again
-            return set(np.flatnonzero(faq.voters.decide(faq.metric.keys(features)).label != labels_of(test)).tolist())
+        def wrong(model=model, queries=queries) -> set[int]:
+            return set(np.flatnonzero(model._loaded.predictor.voters.decide(queries).label != labels_of(test)).tolist())
 
         before = wrong()
-        taught = set(random.Random(seed).sample(sorted(before), TAUGHT))
-        model.teach([(test[i].question, test[i].label) for i in sorted(taught)])
-        after = wrong()
-        table.append([str(n) for n in (seed, len(taught - after), len(before - taught), len(after - taught))])
-    columns = ["seed", "right afterwards", "other errors before", "after"]
+        for draw in range(DRAWS):
+            model._loaded.predictor = model._loaded.as_loaded
+            taught = set(random.Random(draw).sample(sorted(before), TAUGHT))
+            model.teach([(test[i].question, test[i].label) for i in sorted(taught)])
+            after = wrong()
+            counts.append((len(taught - after), len(before - taught), len(after - taught), len(after - before)))
+        table.append([str(seed), *(spread(column, 1) for column in zip(*counts, strict=True))])
+    columns = ["seed", "right afterwards", "other errors before", "after", "of which new"]
     print_table(f"Teaching {TAUGHT} wrong test rows of BANKING77", columns, table)
 
 

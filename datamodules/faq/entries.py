@@ -240,15 +240,18 @@ def _is_heading(table: Table, found: Mapping[str, str]) -> bool:
 
 
 def _verdict_column(table: Table, found: Mapping[str, str]) -> str | None:
-    """Wrong candidates must not be taken for answers. Two intents may be called 0 and 1, but have two answers."""
-    if answer := match_columns(table.columns, PAIR_NAMES).get("answer"):
-        if "label" in found and answer != found["question"] and len({row.cells[answer] for row in table.rows}) > 2:
-            verdicts = _verdicts(table, found["label"])
-            if verdicts[0] and verdicts[0] + verdicts[1] > 0.9 * len(table.rows):
-                return found["label"]
-        if len({row.cells[found["question"]] for row in table.rows}) < 0.8 * len(table.rows):
-            others = [name for name in table.columns if name not in found.values()]
-            return likely_label([{name: row.cells[name] for name in others} for row in table.rows])
+    """Wrong candidates must not be taken for answers. They show by their 0 and 1, or by several answers a question."""
+    as_pairs = {**match_columns(table.columns, PAIR_NAMES), **found}
+    question, answer, label = (as_pairs.get(role) for role in ("question", "answer", "label"))
+    if not question or not answer or answer == question:
+        return None
+    pairs = {(row.cells[question], row.cells[answer]) for row in table.rows}
+    if len({text for text, _ in pairs}) < 0.8 * len(pairs):
+        others = [name for name in table.columns if name not in (question, answer)]
+        return label or likely_label([{name: row.cells[name] for name in others} for row in table.rows])
+    if label and len({(row.cells[label], row.cells[answer]) for row in table.rows}) > 2:  # two intents may be 0 and 1
+        verdicts = _verdicts(table, label)
+        return label if verdicts[0] and verdicts[0] + verdicts[1] > 0.9 * len(table.rows) else None
     return None
 
 

@@ -40,7 +40,10 @@ def write_review(path: Path, suspects: Sequence[Mapping[str, Any]]) -> None:
 
 
 def is_review(path: str | Path) -> bool:
-    return "correctedlabel" in map(plain_name, read_table(path, _is_header).columns)
+    try:
+        return _is_header(read_table(path, _is_header).columns)
+    except InputError:  # it may be another kind of file, whose own reader will say what is wrong
+        return False
 
 
 def read_reviewed(path: str | Path, entries: Sequence[Entry], no_answer_labels: Sequence[str]) -> list[Entry]:

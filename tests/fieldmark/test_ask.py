@@ -110,7 +110,8 @@ def test_a_taught_answer_is_there_at_once_and_forgetting_restores_every_score(cl
     cli("teach", run, new, "--out", "taught")
     record = fieldmark.load("taught").ask("gull gull gull reed")
     assert (record["answer"], record["evidence"][0]["taught"]) == ("Gulls steal chips.", True)
-    cli("teach", "taught", new, "--forget", "--out", "forgotten")
+    Path("old.txt").write_text("Gull gull  gull moor\n")
+    cli("teach", "taught", "old.txt", "--forget", "--out", "forgotten")
     assert fieldmark.load("forgotten").ask(questions) == before
     assert not any(b"gull" in path.read_bytes().lower() for path in Path("forgotten").rglob("*") if path.is_file())
 
@@ -145,6 +146,14 @@ def test_one_row_an_answer(cli, tiny_faq, metrics, encoder):
     record = fieldmark.load("run").ask("wren wren wren song")
     assert record["label"] == record["answer"] == "Answer wren."
     assert "no label can be judged" in cli("audit", faq, "--encoder", encoder).out
+
+
+@pytest.mark.parametrize("rows", [ROWS[9:11], ROWS[8:12], ROWS[:10] + ROWS[10::10]])
+def test_very_small_files(cli, tiny_faq, encoder, rows):
+    faq = write_csv(Path("faq.csv"), rows, HEADER)
+    cli("run", *tiny_faq, f"data.train={faq}", "cells=0", "--out", "run")
+    assert [record["label"] for record in cli("ask", "run", faq, "--json").records] == [row[1] for row in rows]
+    assert all(record["suspicion"] < 0.5 for record in cli("audit", faq, "--encoder", encoder, "--json").records)
 
 
 def test_a_wrong_label_is_audited_traced_and_corrected(cli, tiny_faq, encoder):

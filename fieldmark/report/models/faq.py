@@ -30,11 +30,11 @@ CURVE_POINTS = 25
 
 def sections(module: "MemoryFAQ") -> list[Section]:
     model, held_out, tested, scores = module.predictor, module.answerable, module.tested, module.scores
-    outcomes = tested.outcomes if tested else held_out
     quoting: list[Section] = [_example(tested)] if tested else []
-    if outcomes.asked:
-        quoting.append(_confused(outcomes, model, "test" if tested else "held-out"))
+    if tested:
+        quoting.append(_confused(tested.outcomes, model, "on the test file"))
     if held_out.asked:
+        quoting.append(_confused(held_out, model, "in cross-validation"))
         quoting.append(_errors(model, module.features))
     if tested:
         quoting.append(_predictions(tested))
@@ -47,7 +47,7 @@ def sections(module: "MemoryFAQ") -> list[Section]:
 
 def taught_sections(model: FAQPredictor) -> list[Section]:
     taught = [entry.quote() for entry in model.entries + model.out_of_scope.entries if entry.taught]
-    note = "The scores of the run that was taught no longer hold. `fieldmark test` measures this one on a file."
+    note = "The scores of the run that was taught no longer hold. fieldmark test measures this one on a file."
     rows = [quoted(row) for row in taught[:MOST_ROWS]]
     quoting = [Table(title=f"Taught rows: {len(taught):,}", note=note, columns=QUOTED, rows=rows), *_cells(model)]
     for section in quoting:
@@ -92,7 +92,7 @@ def _threshold(model: FAQPredictor, scores: Mapping[str, float]) -> Table:
     rows: list[list[Cell]] = [
         [text, *(scores.get(f"{split}/no_answer/{name}") for split in splits)] for name, text in measures.items()
     ]
-    note = "`ask --min-precision 0.95` or `--threshold` sets another."
+    note = "To set another, give fieldmark ask a --threshold or a --min-precision."
     if model.calibration.is_default:
         note = f"Fewer than {MIN_QUESTIONS} rows can be held out, so the score's calibration is the default. {note}"
     rows = [row for row in rows if any(cell is not None for cell in row[1:])]
@@ -117,8 +117,8 @@ def _coverage(model: FAQPredictor, held_out: Outcomes, tested: Tested | None) ->
     if tested:
         lines["test"] = _curve(tested.scores, tested.outcomes.right)
     note = "A higher threshold answers fewer questions, and more of them rightly."
-    axes = {"x": "coverage: share of questions answered", "y": "accuracy of those answers"}
-    return [Series(title="Accuracy against coverage", note=note, lines=lines, **axes)] if lines else []  # type: ignore[arg-type]
+    x, y = "coverage: share of questions answered", "accuracy of those answers"
+    return [Series(title="Accuracy against coverage", note=note, x=x, y=y, lines=lines)] if lines else []
 
 
 def _curve(scores: np.ndarray, right: np.ndarray) -> list[list[float]]:
@@ -131,7 +131,7 @@ def _example(tested: Tested) -> Cards:
     return faq_cards.asked("An answer, and the rows that chose it", tested.records[:1], headline=True)
 
 
-def _confused(outcomes: Outcomes, model: FAQPredictor, kind: str) -> Cards:
+def _confused(outcomes: Outcomes, model: FAQPredictor, where: str) -> Cards:
     mistakes = (
         (entry.label, voted, [entry.row, entry.question, short(entry.label), short(voted)])
         for entry, voted in zip(outcomes.asked, outcomes.label, strict=True)
@@ -141,8 +141,8 @@ def _confused(outcomes: Outcomes, model: FAQPredictor, kind: str) -> Cards:
         {"heading": f"{short(a)} and {short(b)}", "text": "", "tags": [f"mistakes: {len(rows)}"], "rows": rows[:3]}
         for (a, b), rows in list(faq_cards.confused_pairs(mistakes).items())[:MOST_PAIRS]
     ]
-    note = f"Among the {kind} rows. Merge such labels, or add rows that tell them apart." if cards else "None."
-    return Cards(title="The most confused labels", note=note, columns=[*QUOTED, "voted"], cards=cards, shown=4)
+    note = "Merge such labels, or add rows that tell them apart." if cards else "None."
+    return Cards(title=f"The most confused labels {where}", note=note, columns=[*QUOTED, "voted"], cards=cards, shown=4)
 
 
 def _errors(model: FAQPredictor, features: np.ndarray) -> Cards:

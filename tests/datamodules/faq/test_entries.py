@@ -54,6 +54,14 @@ def test_wrong_candidates_are_never_taken_for_answers(header):
         FAQDataModule(pairs).setup("fit")
 
 
+def test_pairs_are_known_by_their_verdicts_or_by_their_candidates():
+    one_each = [[f"q{number}", f"a{number}", number % 2] for number in range(6)]
+    assert not holds_entries(write_csv(Path("a.csv"), one_each, ("question", "answer", "correct")), None)
+    assert not holds_entries(write_csv(Path("b.csv"), one_each, "xyz"), {"question": "x", "answer": "y", "label": "z"})
+    graded = [["q", f"a{number}", 1 + number % 4] for number in range(6)]
+    assert not holds_entries(write_csv(Path("c.csv"), graded, ("question", "sentence", "label")), None)
+
+
 def test_a_label_s_name_and_answer_vote_for_its_first_row():
     entries = [Entry(1, "a", "17", "17"), Entry(2, "b", "lostCard_fee", "It is free."), Entry(3, "c", "17", "17")]
     assert passages(entries)[3:] == [("lost card fee", 1), ("It is free.", 1)]
