@@ -1,8 +1,8 @@
 """Finding wrong labels among many classes, from any model's vectors. It needs only NumPy.
 
-Two judges guess each row's label without seeing it: linear discriminant analysis, and the row's nearest neighbours.
-Their weights are fitted together with the rate at which labels are wrong, so that a label which both find absurd counts
-as a slip and not against the judges. A second round repeats this without the first round's suspects.
+Three judges guess each row's label without seeing it: linear discriminant analysis, a vote of the row's neighbours, and
+each label's nearest row. Their weights are fitted together with the rate at which labels are wrong, so that a label
+which they find absurd counts as a slip and not against them. A second round does without the first round's suspects.
 """
 
 from collections import Counter
@@ -24,7 +24,7 @@ RIVALS = 15  # the other labels that are considered for a row
 SHRINKAGE = 0.5  # of the covariance within labels, towards a sphere
 NEAR_DUPLICATE = 0.95  # the cosine, about the mean of all rows
 OVERLAP = 0.05  # the least share of two labels' rows that must read like the other label
-START, PRIOR = np.array([1.5, 0.7, 0.0]), 4.0  # the mean and the precision of a prior on the scores' weights
+START, PRIOR = np.array([1.2, 0.5, 0.5, 0.0]), 4.0  # the mean and the precision of a prior on the scores' weights
 PRIOR_WRONG, PRIOR_RIGHT = 0.5, 25.0  # as if so many more labels had been seen to be wrong and right
 
 
@@ -108,7 +108,7 @@ def _nearest(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _judge(
     x: np.ndarray, y: np.ndarray, trust: np.ndarray, neighbours: np.ndarray, cosines: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's own label and its rivals, as (rows, candidates), and three scores of each.
+    """Each row's own label and its rivals, as (rows, candidates), and the judges' scores and the size of each.
 
     The scores have one candidate more, which stands for all the remaining labels.
     """
@@ -124,13 +124,33 @@ def _judge(
             to_means = _unit(x[rows] @ whiten) @ means.T  # (rows, labels)
             others = np.where(np.arange(len(means)) == y[rows, None], -np.inf, to_means)
             candidates[rows] = np.hstack([y[rows, None], np.argpartition(-others, rivals - 1, axis=1)[:, :rivals]])
-            nearness[rows, :-1] = np.take_along_axis(to_means, candidates[rows], axis=1)
-            nearness[rows, -1] = (to_means.sum(axis=1) - nearness[rows].sum(axis=1)) / max(y.max() - rivals, 1)
+            nearness[rows] = _of_candidates(to_means, candidates[rows])
             size[rows, :-1], size[rows, -1] = sizes[candidates[rows]], sizes.mean()
     weights = trust[neighbours] * ((2 - 2 * cosines).clip(min=0) + SOFTENING) ** -POWER
     weights /= weights.sum(axis=1, keepdims=True)
     share[:, :-1] = np.einsum("rcn,rn->rc", candidates[:, :, None] == y[neighbours][:, None], weights)
-    return candidates, np.stack([10 * nearness, np.log(share + 0.01), np.log1p(size)], axis=2)
+    nearest = _nearest_by_label(x, y, trust > 0.5, candidates)
+    return candidates, np.stack([10 * nearness, np.log(share + 0.01), 10 * nearest, np.log1p(size)], axis=2)
+
+
+def _nearest_by_label(x: np.ndarray, y: np.ndarray, trusted: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """The cosine to each candidate's nearest trusted row, or 0 if that is higher."""
+    order = np.argsort(y, kind="stable")
+    keys, places = x[order] * trusted[order, None], order.argsort()
+    starts = np.searchsorted(y[order], np.arange(y.max() + 1))
+    found = []
+    for rows in _blocks(np.arange(len(x)), len(x)):
+        cosines = x[rows] @ keys.T
+        cosines[np.arange(len(rows)), places[rows]] = 0
+        found.append(_of_candidates(np.maximum.reduceat(cosines, starts, axis=1).clip(min=0), candidates[rows]))
+    return np.concatenate(found)
+
+
+def _of_candidates(scores: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """From each label's score to each candidate's, and last the mean of the remaining labels'."""
+    own = np.take_along_axis(scores, candidates, axis=1)
+    remaining = max(scores.shape[1] - candidates.shape[1], 1)
+    return np.column_stack([own, (scores.sum(axis=1) - own.sum(axis=1)) / remaining])
 
 
 def _discriminant(x: np.ndarray, y: np.ndarray, trust: np.ndarray, labels: int) -> tuple[np.ndarray, ...]:

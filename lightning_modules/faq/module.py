@@ -91,7 +91,8 @@ class MemoryFAQ(StageModule):
     @classmethod
     def from_export(cls, folder: Path, **arguments: Any) -> "MemoryFAQ":
         """A finished stage's model, which can be tested but not trained."""
-        module = cls(**arguments | {"encoder": exported_encoder(folder / "export")})
+        arguments["encoder"] = exported_encoder(folder / "export")
+        module = cls(**arguments)
         module.exported = FAQPredictor.load(folder / "export", TextEncoder(module.settings, torch.device("cpu")))
         return module
 
