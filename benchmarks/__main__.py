@@ -5,9 +5,9 @@ import logging
 from benchmarks.tables import machine
 from datamodules.io.errors import InputError
 
-SPEED = ("rank", "vote", "memory", "audit", "trace", "explain", "check")
+SPEED = ("rank", "vote", "memory", "audit", "trace", "ask", "explain", "check")
 ACCURACY = ("ranking", "teaching", "best", "tracing", "audit", "explaining", "captions", "rivals", "paths", "precision")
-PARTS = (*(f"speed.{name}" for name in SPEED), *ACCURACY, "cost", "scaling")
+PARTS = (*(f"speed.{name}" for name in SPEED), *ACCURACY, "faq", "faq_default", "cost", "scaling")
 
 parser = argparse.ArgumentParser(prog="make bench", description="Measure the figures of docs/results.md.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"speed, or some of {', '.join(PARTS)} (default: all)")

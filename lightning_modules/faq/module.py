@@ -104,7 +104,8 @@ class MemoryFAQ(StageModule):
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
     def setup(self, stage: str) -> None:
-        self.encoder = TextEncoder(self.settings, self.trainer.strategy.root_device)
+        if not hasattr(self, "encoder"):  # each action sets up again
+            self.encoder = TextEncoder(self.settings, self.trainer.strategy.root_device)
         if self.exported and not self.data.test:
             raise InputError("This run has no test file. Name one: data.test=FILE.")
         if self.exported:
