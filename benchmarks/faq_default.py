@@ -30,7 +30,9 @@ def one_row_each(rows: list[Entry], rng: random.Random) -> tuple[list[Entry], li
     return faq, [entry for entry in rows if entry.key not in stored]
 
 
-def trials(faq: list[Entry], asked: list[Entry], foreign: list[Entry], size: int, rng, encoder) -> calibration.Trials:
+def trials(
+    faq: list[Entry], asked: list[Entry], foreign: list[Entry], size: int, rng, encoder
+) -> calibration.HeldOutSignals:
     kept = rng.sample(faq, min(size, len(faq) * 3 // 4))
     model = untrained_predictor(kept, encoder.settings, encoder.cached)
     known = rng.choices([entry for entry in asked if entry.label in model.voters.answers], k=QUESTIONS)
@@ -38,11 +40,13 @@ def trials(faq: list[Entry], asked: list[Entry], foreign: list[Entry], size: int
     unknown += rng.choices(foreign, k=QUESTIONS // 4)
     decisions = model.voters.decide(model.metric.keys(encoder.cached([e.question for e in known + unknown]).features))
     answerable, left_out = np.split(calibration.signals(decisions), 2)
-    return calibration.Trials(answerable, decisions.label[:QUESTIONS] == labels_of(known), left_out, left_out[:0])
+    return calibration.HeldOutSignals(
+        answerable, decisions.label[:QUESTIONS] == labels_of(known), left_out, left_out[:0]
+    )
 
 
-def joined(parts) -> calibration.Trials:
-    return calibration.Trials(*map(np.concatenate, zip(*parts, strict=True)))
+def joined(parts) -> calibration.HeldOutSignals:
+    return calibration.HeldOutSignals(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def main() -> None:

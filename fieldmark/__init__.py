@@ -4,9 +4,8 @@ from datamodules.io.errors import InputError, PhotoError
 from fieldmark.api.captions import apply_decisions, check, check_file
 from fieldmark.api.model import Model, QAModel, load
 from fieldmark.api.photos import ground
-from fieldmark.api.qa import audit, write_corrected
+from fieldmark.api.qa import audit, audit_vectors, write_corrected
 from fieldmark.api.ratings import count_votes, write_rating_sheet
-from lightning_modules.evidence.audit import audit_vectors
 
 __all__ = [
     "InputError",

@@ -1,7 +1,7 @@
 """Auditing a file of pairs or an FAQ, and correcting it. Neither needs a run. torch is imported on first use."""
 
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from datamodules.faq import review as faq_review
 from datamodules.faq.entries import holds_entries
@@ -9,6 +9,11 @@ from datamodules.qa import review as pair_review
 from datamodules.qa.pairs import Columns, Format, read_pairs
 from fieldmark.api.records import FAQSuspect, Suspect
 from fieldmark.config.compose import compose
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from lightning_modules.evidence.audit import VectorAudit
 
 
 def audit(
@@ -37,6 +42,13 @@ def audit(
     encoded = cached_features(pinned(settings), pairs, pick_device(device))
     report_cut(encoded.cut)
     return cast(list[Suspect], auditing.audit(pairs, encoded))
+
+
+def audit_vectors(vectors: "ArrayLike", labels: "ArrayLike") -> "VectorAudit":
+    """Judge `labels` by any model's `vectors`: a (rows, dim) array in which like rows have a high cosine."""
+    from lightning_modules.evidence import audit as auditing
+
+    return auditing.audit_vectors(vectors, labels)
 
 
 def write_corrected(

@@ -12,7 +12,7 @@ import numpy as np
 
 from datamodules.io.errors import InputError
 from lightning_modules.evidence.vote import SOFTENING
-from lightning_modules.faq.voters import Decisions
+from lightning_modules.faq.voters import Tallies
 
 MIN_QUESTIONS = 30  # held out and answerable; fewer cannot improve on the default
 PRIOR = 1.0  # the precision of a Gaussian prior on each weight
@@ -23,13 +23,13 @@ CURVE_POINTS = 200
 NEAR_MISSES = 0.5
 
 
-class Point(NamedTuple):
+class OperatingPoint(NamedTuple):
     threshold: float
     coverage: float  # the share of the questions that get an answer
     precision: float  # the share of those answers that are right
 
 
-class Trials(NamedTuple):
+class HeldOutSignals(NamedTuple):
     """The `signals` of questions that the model had not seen."""
 
     answerable: np.ndarray
@@ -42,7 +42,7 @@ class Trials(NamedTuple):
 class Calibration:
     weights: list[float]  # of the `signals`
     threshold: float
-    curve: list[Point]  # on the expected traffic, from the lowest threshold up
+    curve: list[OperatingPoint]  # on the expected traffic, from the lowest threshold up
     is_default: bool = False
 
     def scores(self, signals: np.ndarray) -> np.ndarray:
@@ -62,19 +62,19 @@ DEFAULT = Calibration(
     weights=[0.69, -2.06, 1.38],
     threshold=0.65,
     curve=[
-        Point(0.0, 1.0, 0.42),
-        Point(0.4, 0.8, 0.52),
-        Point(0.57, 0.6, 0.66),
-        Point(0.67, 0.5, 0.75),
-        Point(0.78, 0.4, 0.84),
-        Point(0.9, 0.3, 0.91),
-        Point(0.97, 0.2, 0.96),
+        OperatingPoint(0.0, 1.0, 0.42),
+        OperatingPoint(0.4, 0.8, 0.52),
+        OperatingPoint(0.57, 0.6, 0.66),
+        OperatingPoint(0.67, 0.5, 0.75),
+        OperatingPoint(0.78, 0.4, 0.84),
+        OperatingPoint(0.9, 0.3, 0.91),
+        OperatingPoint(0.97, 0.2, 0.96),
     ],
     is_default=True,
 )
 
 
-def signals(decisions: Decisions) -> np.ndarray:
+def signals(decisions: Tallies) -> np.ndarray:
     return signals_of(decisions.share, decisions.distance)
 
 
@@ -85,7 +85,7 @@ def signals_of(share: np.ndarray, distance: np.ndarray) -> np.ndarray:
     return np.stack([np.log(share / (1 - share)), distance, np.ones_like(share)], axis=1)
 
 
-def calibrate(trials: Trials, unanswerable_share: float, weights: np.ndarray | None = None) -> Calibration:
+def calibrate(trials: HeldOutSignals, unanswerable_share: float, weights: np.ndarray | None = None) -> Calibration:
     """`unanswerable_share` of the traffic is expected to have no answer. Given `weights` are only scaled."""
     answerable, right, left_out, own = trials
     if len(answerable) < MIN_QUESTIONS:
@@ -115,7 +115,9 @@ def calibrate(trials: Trials, unanswerable_share: float, weights: np.ndarray | N
     accuracy = correct + ~answered @ worth_refusing
     nearly_best = thresholds[accuracy >= accuracy.max() - NEARLY_BEST]
     curve = np.stack([thresholds, coverage, correct / coverage.clip(min=1e-12)], axis=1)
-    return Calibration(weights.tolist(), float(np.median(nearly_best)), [Point(*point) for point in curve.tolist()])
+    return Calibration(
+        weights.tolist(), float(np.median(nearly_best)), [OperatingPoint(*point) for point in curve.tolist()]
+    )
 
 
 def fit_logistic(x: np.ndarray, y: np.ndarray, counts: np.ndarray, prior_mean: np.ndarray) -> np.ndarray:

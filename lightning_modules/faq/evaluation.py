@@ -12,7 +12,7 @@ from lightning_modules.evidence.vote import Rule
 from lightning_modules.faq.calibration import Calibration, signals
 from lightning_modules.faq.metric import unit
 from lightning_modules.faq.predictor import FAQPredictor, HeldOut, Record
-from lightning_modules.faq.voters import Decisions, KeysOf, Voters
+from lightning_modules.faq.voters import KeysOf, Tallies, Voters
 
 if TYPE_CHECKING:
     from datamodules.faq.datamodule import Trial
@@ -32,7 +32,7 @@ class Outcomes(NamedTuple):
     rows_read: np.ndarray  # (asked,)
 
     @classmethod
-    def of(cls, asked: list[Entry], voters: Voters, decisions: Decisions) -> "Outcomes":
+    def of(cls, asked: list[Entry], voters: Voters, decisions: Tallies) -> "Outcomes":
         """Where fewer rows voted than may, the lightest is repeated with no weight."""
         padding = (0, 0), (0, voters.rule.voters - decisions.rows.shape[1])
         numbers = np.pad(np.array([entry.row for entry in voters.entries])[decisions.rows], padding, "edge")

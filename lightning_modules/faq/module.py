@@ -25,7 +25,7 @@ from lightning_modules.evidence.nca import LEFT_OUT, nca_loss, squared_distances
 from lightning_modules.evidence.vote import Rule
 from lightning_modules.evidence.writing import commit_writes, index_loss
 from lightning_modules.faq import evaluation
-from lightning_modules.faq.calibration import Calibration, Trials, calibrate, signals
+from lightning_modules.faq.calibration import Calibration, HeldOutSignals, calibrate, signals
 from lightning_modules.faq.evaluation import Outcomes, Tested
 from lightning_modules.faq.metric import Metric, unit
 from lightning_modules.faq.predictor import FAQPredictor, OutOfScope, exported_encoder, lookup
@@ -205,7 +205,7 @@ class MemoryFAQ(StageModule):
         return Outcomes.join([run(trial, self._keys_in(self._metric(number))) for number, trial in trials])
 
     def _calibrate(self, out_of_scope: np.ndarray) -> Calibration:
-        trials = Trials(self.answerable.signals, self.answerable.right, self.left_out.signals, out_of_scope)
+        trials = HeldOutSignals(self.answerable.signals, self.answerable.right, self.left_out.signals, out_of_scope)
         calibration = calibrate(trials, self.hparams["unanswerable_share"])
         threshold = self.hparams["threshold"]
         if precision := self.hparams["min_precision"]:

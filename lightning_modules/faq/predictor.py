@@ -14,7 +14,7 @@ from datamodules.io.errors import InputError, first_line
 from datamodules.io.files import atomic, existing, read_json, write_json
 from lightning_modules.backends.embedded import Encode, TextEncoderSettings, warn_about
 from lightning_modules.evidence.vote import SOFTENING, Rule
-from lightning_modules.faq.calibration import Calibration, Point, sigmoid, signals
+from lightning_modules.faq.calibration import Calibration, OperatingPoint, sigmoid, signals
 from lightning_modules.faq.metric import Metric
 from lightning_modules.faq.voters import KeysOf, Voters
 
@@ -144,7 +144,7 @@ class FAQPredictor:
             raise InputError(f"{folder / 'arrays.safetensors'} is damaged: {first_line(error)}.") from None
         entries, refused = ([Entry(**row) for row in texts[name]] for name in ("rows", "out_of_scope"))
         keys_of = lookup([entry.question for entry in entries] + texts["answer_texts"], arrays["keys"])
-        curve = [Point(*point) for point in settings["calibration"]["curve"]]
+        curve = [OperatingPoint(*point) for point in settings["calibration"]["curve"]]
         return cls(
             settings["encoder"],
             encode,

@@ -12,7 +12,7 @@ from lightning_modules.faq.predictor import FAQPredictor, Record
 from lightning_modules.faq.voters import Voters
 
 
-class Change(NamedTuple):
+class Lesson(NamedTuple):
     """The entries are as the user gave them."""
 
     model: FAQPredictor
@@ -21,7 +21,7 @@ class Change(NamedTuple):
     forgotten: Sequence[Entry] = ()
 
 
-def teach(model: FAQPredictor, entries: Sequence[Entry], source: object) -> Change:
+def teach(model: FAQPredictor, entries: Sequence[Entry], source: object) -> Lesson:
     """Add each question, or give its label to the copies that are there. A new answer to a label replaces the old.
 
     An entry whose label and answer are the same names either. `source` names the entries in an error.
@@ -44,10 +44,10 @@ def teach(model: FAQPredictor, entries: Sequence[Entry], source: object) -> Chan
     present = {entry.key for entry in rows}
     added = [entry for entry in given.values() if entry.key not in present]
     rows += [replace(entry, taught=True, other={}) for entry in added]
-    return Change(_with_rows(model, rows, source), added, list(corrected.values()))
+    return Lesson(_with_rows(model, rows, source), added, list(corrected.values()))
 
 
-def forget(model: FAQPredictor, entries: Sequence[Entry], source: object) -> Change:
+def forget(model: FAQPredictor, entries: Sequence[Entry], source: object) -> Lesson:
     """Remove every copy of each question. An answer goes with its last question."""
     rows = model.entries + model.out_of_scope.entries
     present = {entry.key for entry in rows}
@@ -56,7 +56,7 @@ def forget(model: FAQPredictor, entries: Sequence[Entry], source: object) -> Cha
         raise InputError(f"{source}, row {absent[0].row}: the model does not have this question{others}.")
     given = {entry.key: entry for entry in entries}
     kept = [entry for entry in rows if entry.key not in given]
-    return Change(_with_rows(model, kept, source), forgotten=list(given.values()))
+    return Lesson(_with_rows(model, kept, source), forgotten=list(given.values()))
 
 
 def changed_decisions(before: FAQPredictor, after: FAQPredictor) -> list[Record]:

@@ -15,7 +15,7 @@ KeysOf = Callable[[Sequence[str]], np.ndarray]
 READ_WHOLE = 1000  # passages; among so few, an index saves no time and could only lose a voter
 
 
-class Decisions(NamedTuple):
+class Tallies(NamedTuple):
     """Each query's winner and voters. Rows are given by their position among the entries."""
 
     label: np.ndarray  # (queries,): the winner, as a string
@@ -54,7 +54,7 @@ class Voters:
             rule = replace(rule, probes=len(addresses))
         self.vote = Vote(self.keys, labels, addresses, rule)
 
-    def decide(self, queries: np.ndarray) -> Decisions:
+    def decide(self, queries: np.ndarray) -> Tallies:
         ballots = self.vote(queries)
         labels = self.vote.labels[ballots.rows]  # (queries, voters)
         shares = label_shares(labels, ballots.weights)
@@ -62,7 +62,7 @@ class Voters:
         first = shares.argmax(axis=1)  # the winner's nearest voter
         rivals = np.where(labels == labels[query, first, None], -1, shares)
         second = rivals.argmax(axis=1)
-        return Decisions(
+        return Tallies(
             label=self.names[labels[query, first]],
             share=shares[query, first],
             distance=ballots.distances[query, first],
@@ -89,7 +89,7 @@ class Voters:
         changed.vote = self.vote.relabel(labels)
         return changed
 
-    def evidence(self, decisions: Decisions, query: int) -> list[dict[str, Any]]:
+    def evidence(self, decisions: Tallies, query: int) -> list[dict[str, Any]]:
         """One query's voters, the heaviest first. A row that voted by its question and its answer is listed once."""
         listed: dict[int, dict[str, Any]] = {}
         ballots = (column[query].tolist() for column in (decisions.rows, decisions.weights, decisions.by_answer))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from datamodules.io.errors import InputError
-from lightning_modules.faq.calibration import DEFAULT, Trials, calibrate, sigmoid, signals_of
+from lightning_modules.faq.calibration import DEFAULT, HeldOutSignals, calibrate, sigmoid, signals_of
 from lightning_modules.faq.evaluation import calibration_error
 
 NONE = np.zeros((0, 3))
@@ -16,7 +16,7 @@ def questions(count, distance, seed):
 
 
 def test_a_score_is_the_chance_of_being_right():
-    fitted = calibrate(Trials(*questions(2000, 0.5, 0), questions(2000, 0.9, 1)[0], NONE), 0.5)
+    fitted = calibrate(HeldOutSignals(*questions(2000, 0.5, 0), questions(2000, 0.9, 1)[0], NONE), 0.5)
     signals, right = questions(4000, 0.5, 2)
     assert calibration_error(fitted.scores(signals), right) < 0.03 < calibration_error(DEFAULT.scores(signals), right)
     assert fitted.threshold_for(0.6) < fitted.threshold_for(0.85)
@@ -28,7 +28,7 @@ def test_the_threshold_follows_the_traffic_and_the_user_s_own_rows():
     answerable, left_out, near = questions(1000, 0.5, 0), questions(1000, 1.3, 1)[0], questions(300, 0.6, 2)[0]
 
     def answered(own, share):
-        fitted = calibrate(Trials(*answerable, left_out, own), share)
+        fitted = calibrate(HeldOutSignals(*answerable, left_out, own), share)
         return (fitted.scores(answerable[0]) >= fitted.threshold).mean()
 
     assert answered(NONE, 0.0) > answered(NONE, 0.8)
