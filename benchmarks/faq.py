@@ -112,7 +112,9 @@ def audit(seeds=SEEDS) -> None:
         )
         for results, figures in zip(found.values(), both, strict=True):
             results.append(figures)
-    table = [[name, spread(ap for ap, _ in own), spread((float(n) for _, n in own), 0)] for name, own in found.items()]
+    table = [
+        [name, spread((ap for ap, _ in own), 4), spread((float(n) for _, n in own), 0)] for name, own in found.items()
+    ]
     print_table(f"BANKING77 with {flipped.sum():,} labels flipped", ["", "average precision", "count"], table)
 
 

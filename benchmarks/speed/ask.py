@@ -24,7 +24,7 @@ def one_question(run: Path, heats: int = HEATS) -> None:
 
     model, peer = (
         fieldmark.load(run, device="cpu"),
-        SentenceTransformer(defaults("qa/faq", "model.encoder.name"), device="cpu"),
+        SentenceTransformer(defaults("qa/faq", "model.encoder")["name"], device="cpu"),
     )
     stored = len(read_entries(intents("banking77", "train")))
     corpus = util.normalize_embeddings(torch.randn(stored, len(peer.encode("hello"))))  # its values cost no time
