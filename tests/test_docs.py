@@ -37,6 +37,7 @@ def test_links_targets_flags_and_keys_exist(page):
                 assert compose.compose(parsed.experiment, parsed.overrides)["stages"]
 
 
+@pytest.mark.slow
 def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_model, monkeypatch, capsys):
     tiny = dict(override.split("=") for override in eyes)
     blip = tiny_blip(Path("blip").resolve())

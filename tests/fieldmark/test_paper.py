@@ -24,6 +24,7 @@ def write_asnq(path, rows):
     ("name", "files"),
     [("wikiqa", ["WikiQA-train", "WikiQA-dev", "WikiQA-test"]), ("trecqa", ["train-all", "dev-clean", "test-clean"])],
 )
+@pytest.mark.slow
 def test_transfer_then_adaptation(cli, encoder, metrics, monkeypatch, name, files):
     monkeypatch.setenv("FIELDMARK_DATA", str(Path.cwd()))
     Path(name).mkdir()
@@ -65,6 +66,7 @@ def test_cub(cli, eyes, birds, metrics):
     assert metrics("run")["test/photos/mended"] == 0
 
 
+@pytest.mark.slow
 def test_foil(cli, grounder, foil, metrics, monkeypatch):
     monkeypatch.setenv("FIELDMARK_DATA", str(foil.parent))
     cli("run", "paper/foil", f"vision.grounder={grounder}", "data.tagger=lexicon", "trainer.max_steps=2", *QUICK)
