@@ -43,6 +43,7 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
     blip = tiny_blip(Path("blip").resolve())
     for path in Path(shutil.copytree(compose.EXPERIMENTS, "experiments")).rglob("*.yaml"):
         text = path.read_text().replace("cross-encoder/ms-marco-MiniLM-L6-v2", str(encoder))
+        text = text.replace("sentence-transformers/all-MiniLM-L6-v2", str(encoder))
         text = text.replace("Salesforce/blip-vqa-base", str(blip))
         text = text.replace("google/owlvit-base-patch32", tiny["vision.grounder"])
         path.write_text(text.replace("facebook/dinov2-small", tiny["vision.backbone"]))
@@ -58,7 +59,7 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
 
     demo = re.findall(r"/fieldmark (.*)", (ROOT / "Makefile").read_text().replace("\\\n", "").split("\nrun:")[0])
     shown = [arguments for program, *arguments in commands(ROOT / "README.md") if program == "fieldmark"]
-    assert (len(demo), len(shown) >= 8) == (3, True)
+    assert (len(demo), len(shown) >= 8) == (4, True)
     assert all(cli(*arguments).out for arguments in [shlex.split(line.replace("$(ARGS)", "")) for line in demo] + shown)
     exec(blocks(ROOT / "docs/python.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("Owls")

@@ -149,7 +149,10 @@ class QADataModule(LightningDataModule):
         """Training never sees a held-out answer, or it would learn that those are always wrong."""
         if not faqs:
             return {}
-        _say_once(f"No wrong answers are given, so up to {self.negatives} for each question are mined from the others.")
+        _say_once(
+            f"No wrong answers are given, so up to {self.negatives} for each question are mined from the others. "
+            "For an FAQ, qa/faq is quicker and more accurate."
+        )
         everything = Bank([pair for pairs in faqs.values() for pair in pairs])
         return {
             name: with_negatives(pairs, Bank(pairs) if name == "train" else everything, self.negatives)
