@@ -12,7 +12,7 @@ from datamodules.io.errors import InputError
 from datamodules.io.files import write_json, write_text
 from fieldmark.config.keys import to_yaml
 from fieldmark.report.run import write_run_report
-from fieldmark.run_folder import FORMAT, RunFolder
+from fieldmark.run_folder import FORMAT, Manifest, RunFolder
 
 
 def check_new_run(out: Path, source: RunFolder) -> None:
@@ -50,7 +50,7 @@ def write_taught_run(
         run.path.rename(out)
 
 
-def _manifest(source: RunFolder, steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def _manifest(source: RunFolder, steps: Sequence[Mapping[str, Any]]) -> Manifest:
     old = source.manifest
     origin = {"from": str(source.path.resolve()), "id": old["id"], "steps": list(steps)}
     return old | {
