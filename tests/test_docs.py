@@ -52,6 +52,8 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
     monkeypatch.setenv("FIELDMARK_CACHE", "cache")
     shutil.copytree(ROOT / "datamodules", "datamodules", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
     shutil.copy(ROOT / "datamodules/qa/sample.csv", "mine.csv")
+    write_csv(Path("more.csv"), qa_rows(2))
+    shutil.copy(next(ROOT.glob("datamodules/faq/*.csv")), "faq.csv")
     for name in ("flowers.csv", "captions.csv"):
         shutil.copy(draw_flowers(Path("flowers"), each=4), name)
     shutil.copytree("flowers", ".", dirs_exist_ok=True)
@@ -63,6 +65,9 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
     assert all(cli(*arguments).out for arguments in [shlex.split(line.replace("$(ARGS)", "")) for line in demo] + shown)
     exec(blocks(ROOT / "docs/python.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("Owls")
+    own_trainer = blocks(ROOT / "docs/python.md", "python")[1]
+    exec(own_trainer.replace("MemoryQA(", f"MemoryQA({{'name': '{encoder}'}}, "), {})
+    assert "test/map" in capsys.readouterr().out
 
 
 def test_the_guide_adds_a_model_in_under_60_lines(cli, metrics, monkeypatch):
