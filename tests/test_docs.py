@@ -53,7 +53,7 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
     shutil.copytree(ROOT / "datamodules", "datamodules", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
     shutil.copy(ROOT / "datamodules/qa/sample.csv", "mine.csv")
     write_csv(Path("more.csv"), qa_rows(2))
-    shutil.copy(next(ROOT.glob("datamodules/faq/*.csv")), "faq.csv")
+    shutil.copy(ROOT / "datamodules/faq/sample.csv", "faq.csv")
     for name in ("flowers.csv", "captions.csv"):
         shutil.copy(draw_flowers(Path("flowers"), each=4), name)
     shutil.copytree("flowers", ".", dirs_exist_ok=True)

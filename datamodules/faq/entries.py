@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from datamodules.io.errors import InputError, suggest
 from datamodules.io.files import existing
 from datamodules.io.tables.compressed import content_suffix
-from datamodules.io.tables.read import Table, Wanted, match_columns, plain_name, read_table
+from datamodules.io.tables.read import FileTable, Wanted, match_columns, plain_name, read_table
 from datamodules.io.tables.text import read_text
 from datamodules.qa.labels import likely_label, parse_label
 from datamodules.qa.pairs import USUAL_NAMES as PAIR_NAMES
@@ -115,7 +115,7 @@ def split_by_scope(entries: Sequence[Entry], no_answer_labels: Sequence[str]) ->
 
 def read_entry_table(
     name: str | Path, columns: EntryColumns | None = None, *, also: EntryColumns | None = None
-) -> tuple[Table, dict[str, str]]:
+) -> tuple[FileTable, dict[str, str]]:
     """The table, and the column of each role that it has."""
     named = _named(columns)
     wanted = _wanted(named, also)
@@ -225,21 +225,21 @@ def _is_named(cells: Sequence[str], wanted: Wanted) -> bool:
     return any(plain_name(cell) in wanted["question"] for cell in cells)
 
 
-def _check_named(table: Table, found: Mapping[str, str], named: Mapping[str, str]) -> None:
+def _check_named(table: FileTable, found: Mapping[str, str], named: Mapping[str, str]) -> None:
     for role, column in named.items():
         if role not in found:
             seen = table.columns if table.has_header else table.rows[0].cells.values()
             raise InputError(f"{table.path} has no column '{column}'. {suggest(column, seen)}")
 
 
-def _is_heading(table: Table, found: Mapping[str, str]) -> bool:
+def _is_heading(table: FileTable, found: Mapping[str, str]) -> bool:
     answers = {(row.cells[found["label"]], row.cells[found["answer"]]) for row in table.rows}
     labels = [label for label, answer in answers if answer]
     has_gaps = any(answer and not label for label, answer in answers)
     return plain_name(found["label"]) in TOPICS and (has_gaps or len(set(labels)) < len(labels))
 
 
-def _verdict_column(table: Table, found: Mapping[str, str]) -> str | None:
+def _verdict_column(table: FileTable, found: Mapping[str, str]) -> str | None:
     """Wrong candidates must not be taken for answers. They show by their 0 and 1, or by several answers a question."""
     as_pairs = {**match_columns(table.columns, PAIR_NAMES), **found}
     question, answer, label = (as_pairs.get(role) for role in ("question", "answer", "label"))
@@ -255,5 +255,5 @@ def _verdict_column(table: Table, found: Mapping[str, str]) -> str | None:
     return None
 
 
-def _verdicts(table: Table, column: str) -> Counter[int | None]:
+def _verdicts(table: FileTable, column: str) -> Counter[int | None]:
     return Counter(parse_label(row.cells[column]) for row in table.rows)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from datamodules.io.errors import InputError, suggest
-from datamodules.io.tables.read import Row, Table, match_columns, plain_name, read_table
+from datamodules.io.tables.read import FileTable, Row, match_columns, plain_name, read_table
 
 USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
     "image": ("image", "imagepath", "imagefile", "photo", "picture", "img", "filename", "filepath", "file", "path"),
@@ -15,7 +15,9 @@ USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
 }
 
 
-def read_photo_table(name: str | Path, roles: Sequence[str], columns: Mapping[str, str | None] | None = None) -> Table:
+def read_photo_table(
+    name: str | Path, roles: Sequence[str], columns: Mapping[str, str | None] | None = None
+) -> FileTable:
     """The table, with the columns that play `roles` under those names. `columns` gives names that are not usual."""
     named = {role: column for role, column in (columns or {}).items() if column}
     if unknown := sorted(named.keys() - set(roles)):
@@ -33,10 +35,10 @@ def read_photo_table(name: str | Path, roles: Sequence[str], columns: Mapping[st
     others = [column for column in table.columns if column not in found.values() and column not in roles]
     kept = found | {column: column for column in others}
     rows = [replace(row, cells={name: row.cells[column] for name, column in kept.items()}) for row in table.rows]
-    return Table(table.path, list(kept), rows)
+    return FileTable(table.path, list(kept), rows)
 
 
-def photo_path(table: Table, row: Row) -> Path:
+def photo_path(table: FileTable, row: Row) -> Path:
     """A relative path starts at the table's folder. One written on Windows is understood elsewhere."""
     cell = row.cells["image"]
     for text in (cell, cell.replace("\\", "/")):

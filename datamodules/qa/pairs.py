@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from datamodules.io.errors import InputError, suggest
 from datamodules.io.files import digest, existing
-from datamodules.io.tables.read import Row, Table, Wanted, as_text, match_columns, plain_name, read_table
+from datamodules.io.tables.read import FileTable, Row, Wanted, as_text, match_columns, plain_name, read_table
 from datamodules.io.tables.text import read_text
 from datamodules.qa.labels import ASNQ_LABELS, LABELS, likely_label, possible_label
 from datamodules.qa.labels import parse_label as parse_label
@@ -130,7 +130,7 @@ def read_pairs(
     return pairs
 
 
-def label_column(name: str | Path, columns: Columns | None = None) -> tuple[Table, str]:
+def label_column(name: str | Path, columns: Columns | None = None) -> tuple[FileTable, str]:
     """For a labelled file that `read_pairs` accepts: its table, with a row for each pair, and the label's column."""
     named = {role: str(column) for role, column in (columns or {}).items() if column}
     wanted = _wanted_names(named, {})
@@ -161,7 +161,7 @@ def _wanted_names(named: Mapping[str, str], also: Columns) -> Wanted:
     return wanted
 
 
-def _is_faq(table: Table, found: Mapping[str, str], format: Format) -> bool:
+def _is_faq(table: FileTable, found: Mapping[str, str], format: Format) -> bool:
     """Labels under an unknown name must not pass for none: they show as repeated questions, or by their column."""
     if format != "auto" or not table.has_header or not {"question", "answer"} <= found.keys():
         return False
@@ -172,12 +172,12 @@ def _is_faq(table: Table, found: Mapping[str, str], format: Format) -> bool:
     return len(questions) > 0.8 * len(pairs) and not likely_label(_other_cells(table, found))
 
 
-def _other_cells(table: Table, found: Mapping[str, str]) -> list[dict[str, str]]:
+def _other_cells(table: FileTable, found: Mapping[str, str]) -> list[dict[str, str]]:
     others = [column for column in table.columns if column not in found.values()]
     return [{column: row.cells[column] for column in others} for row in table.rows]
 
 
-def _table(path: Path, wanted: Wanted) -> Table:
+def _table(path: Path, wanted: Wanted) -> FileTable:
     if path.is_dir() or path.suffix == ".toks":
         return _parallel_files(path if path.is_dir() else path.parent)
     with path.open("rb") as file:
@@ -190,11 +190,11 @@ def _table(path: Path, wanted: Wanted) -> Table:
     if answer and plain_name(answer) in ("candidates", "answers") and table.rows[0].cells[answer].startswith("["):
         rows = [replace(row, number=number) for number, row in enumerate(_unnest(table, answer), 1)]
         blank = {column: "" for row in rows for column in row.cells}
-        return Table(path, list(blank), [replace(row, cells=blank | row.cells) for row in rows])
+        return FileTable(path, list(blank), [replace(row, cells=blank | row.cells) for row in rows])
     return table
 
 
-def _parallel_files(folder: Path) -> Table:
+def _parallel_files(folder: Path) -> FileTable:
     """Castorini's layout: one file a column."""
     files = {"question": "a.toks", "answer": "b.toks", "label": "sim.txt", "question_id": "id.txt"}
     present = {role: folder / name for role, name in files.items() if (folder / name).exists()}
@@ -205,10 +205,10 @@ def _parallel_files(folder: Path) -> Table:
         counts = ", ".join(f"{files[role]} {len(column)}" for role, column in lines.items())
         raise InputError(f"{folder}: the files differ in their number of lines ({counts}).")
     rows = (dict(zip(lines, map(str.strip, cells), strict=True)) for cells in zip(*lines.values(), strict=True))
-    return Table(folder, list(lines), [Row(number, number, cells) for number, cells in enumerate(rows, 1)])
+    return FileTable(folder, list(lines), [Row(number, number, cells) for number, cells in enumerate(rows, 1)])
 
 
-def _without_header(table: Table) -> Table:
+def _without_header(table: FileTable) -> FileTable:
     """Three columns that end in a label are question, answer, label, as in ASNQ and WikiQA's .txt files."""
     first = list(table.rows[0].cells.values())
     if len(first) != 3 or parse_label(first[2], LABELS | ASNQ_LABELS) is None:
@@ -218,10 +218,10 @@ def _without_header(table: Table) -> Table:
         )
     names = ["question", "answer", "label"]
     rows = [replace(row, cells=dict(zip(names, row.cells.values(), strict=True))) for row in table.rows]
-    return Table(table.path, names, rows, has_header=False)
+    return FileTable(table.path, names, rows, has_header=False)
 
 
-def _unnest(table: Table, column: str) -> Iterator[Row]:
+def _unnest(table: FileTable, column: str) -> Iterator[Row]:
     """One row for each candidate, where a row holds a question and its list of candidates."""
     for row in table.rows:
         try:
@@ -236,7 +236,7 @@ def _unnest(table: Table, column: str) -> Iterator[Row]:
             yield replace(row, cells=shared | {name: as_text(value) for name, value in fields.items()})
 
 
-def _check_columns(table: Table, found: Mapping[str, str], named: Mapping[str, str], needed: Sequence[str]) -> None:
+def _check_columns(table: FileTable, found: Mapping[str, str], named: Mapping[str, str], needed: Sequence[str]) -> None:
     for role, column in named.items():
         if role not in found:
             raise InputError(f"{table.path} has no column '{column}'. {suggest(column, table.columns)}")
@@ -253,7 +253,7 @@ def _check_columns(table: Table, found: Mapping[str, str], named: Mapping[str, s
             )
 
 
-def _pair(table: Table, row: Row, found: Mapping[str, str], format: Format, needed: Sequence[str]) -> Pair:
+def _pair(table: FileTable, row: Row, found: Mapping[str, str], format: Format, needed: Sequence[str]) -> Pair:
     cells = {role: row.cells[column] for role, column in found.items()}
     for role in needed:
         if not cells[role]:

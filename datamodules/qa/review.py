@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.io.errors import InputError
-from datamodules.io.tables.read import Table, plain_name, read_table
+from datamodules.io.tables.read import FileTable, plain_name, read_table
 from datamodules.io.tables.rewrite import write_changed
 from datamodules.io.tables.sheet import unguard, write_sheet
 from datamodules.qa.pairs import Columns, Format, Pair, label_column, parse_label, read_pairs
@@ -87,5 +87,5 @@ def write_corrected(file: str | Path, sheet: Path, out: Path, columns: Columns |
     return len(changes)
 
 
-def _read(path: Path) -> Table:
+def _read(path: Path) -> FileTable:
     return read_table(path, lambda cells: "correctedlabel" in map(plain_name, cells))

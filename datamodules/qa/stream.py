@@ -16,7 +16,8 @@ from torch.utils.data import DataLoader
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest, existing, file_digest, seed_from
 from datamodules.qa.datamodule import Batch, QADataModule
-from datamodules.qa.pairs import ASNQ_HINT, ASNQ_LABELS, LABELS, Format, Pair, parse_label, question_numbers
+from datamodules.qa.labels import ASNQ_LABELS, LABELS, parse_label
+from datamodules.qa.pairs import ASNQ_HINT, Format, Pair, question_numbers
 from datamodules.qa.splits import keep_questions
 from datamodules.sampling import epoch_sampler
 

@@ -3,7 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 
-class Row(TypedDict):
+class QuotedRow(TypedDict):
     row: int
     question: str
     answer: str
@@ -12,13 +12,13 @@ class Row(TypedDict):
     taught: NotRequired[bool]
 
 
-class Evidence(Row):
+class Evidence(QuotedRow):
     similarity: float
     weight: NotRequired[float]  # under the vote
     distance: NotRequired[float]
 
 
-class Ranked(Row):
+class Ranked(QuotedRow):
     """A file's other columns come along under their own names."""
 
     score: float
@@ -35,13 +35,13 @@ class Found(Ranked):
     pair_score: float | None  # the run's own, where it settled a close call
 
 
-class Cause(Row):
+class Cause(QuotedRow):
     score: float
     suspicion: float
     effect: float
 
 
-class Traced(Row):
+class Traced(QuotedRow):
     score: float
     strength: float
     link: Literal["strong", "moderate", "weak"]
@@ -49,12 +49,12 @@ class Traced(Row):
     causes: list[Cause]
 
 
-class Suspect(Row):
+class Suspect(QuotedRow):
     suspicion: float
     suggested_label: int
     conflict: bool
     reason: str
-    disagreeing: list[Row]
+    disagreeing: list[QuotedRow]
 
 
 class Taught(TypedDict):
@@ -65,7 +65,7 @@ class Taught(TypedDict):
     forgotten: list[int]
 
 
-class ChangedDecision(Row):
+class ChangedDecision(QuotedRow):
     score_before: float
     score: float
 

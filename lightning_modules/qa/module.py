@@ -112,7 +112,8 @@ class MemoryQA(StageModule):
     @classmethod
     def from_export(cls, folder: Path, **arguments: Any) -> Self:
         exported = QAPredictor.load(folder)
-        model = cls(**arguments | {"encoder": exported.settings["encoder"]})
+        arguments["encoder"] = exported.settings["encoder"]
+        model = cls(**arguments)
         model.head_settings, model.head, model.is_restored = exported.settings["head"], exported.head, True
         model.load_state_dict(exported.weights, strict=False)
         return model

@@ -135,7 +135,8 @@ class QAPredictor:
         ]
 
     def save(self, stage: Path) -> None:
-        folder, vectors, texts = stage / "export", {}, {}
+        folder, texts = stage / "export", {}
+        vectors: dict[str, Tensor] = {}
         for split, rows in self.splits.items():
             vectors |= {f"{split}.{name}": part for name, part in rows.embedded._asdict().items()}
             texts[split] = [pair.quote() | {"question_id": pair.question_id} for pair in rows.pairs]
@@ -148,7 +149,7 @@ class QAPredictor:
     def load(cls, stage: Path, device: torch.device | str = "cpu", precision: str | None = None) -> "QAPredictor":
         """The model that a stage exported, by default at the precision that it was given. `device` is the encoder's."""
         folder = stage / "export"
-        settings = read_json(folder / "model.json") if (folder / "model.json").exists() else {}
+        settings: Any = read_json(folder / "model.json") if (folder / "model.json").exists() else {}
         if settings.pop("kind", None) != "qa":
             raise InputError(f"{stage} holds no QA model.")
         if precision:

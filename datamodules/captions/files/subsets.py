@@ -19,7 +19,7 @@ from datamodules.io.files import atomic
 from datamodules.io.tables import json_rows
 from datamodules.io.tables.compressed import ZIP, content_suffix, unpacked
 from datamodules.io.tables.delimited import DELIMITERS
-from datamodules.io.tables.read import PARQUET, Row, Table
+from datamodules.io.tables.read import PARQUET, FileTable, Row
 from datamodules.io.tables.sheet import XML_CANNOT_HOLD
 from datamodules.io.tables.text import find_encoding
 
@@ -37,7 +37,7 @@ def check_subset_name(source: Path, out: Path) -> None:
         raise InputError(f"{out}: the kept rows are written as {source.name} is, so name a file like kept{suffix}.")
 
 
-def write_subset(table: Table, column: str, kept: KeptRows, out: Path) -> None:
+def write_subset(table: FileTable, column: str, kept: KeptRows, out: Path) -> None:
     """`column` is that of the captions."""
     data = unpacked(table.path)
     if data.startswith(PARQUET):
@@ -98,7 +98,7 @@ def _as_cell(caption: str | list[str]) -> str:
     return caption if isinstance(caption, str) else json.dumps(caption, ensure_ascii=False)
 
 
-def _delimited(text: str, table: Table, column: str, kept: KeptRows) -> str:
+def _delimited(text: str, table: FileTable, column: str, kept: KeptRows) -> str:
     """A row that was not edited is copied letter for letter."""
     lines = LINE.findall(text)
     starts = [row.line - 1 for row in table.rows]
@@ -175,7 +175,7 @@ def _edited_object(record: dict[str, Any], column: str, caption: str | list[str]
     return record | {next((key for key in record if key.strip() == column), column): caption}
 
 
-def _workbook(data: bytes, table: Table, column: str, kept: KeptRows) -> bytes:
+def _workbook(data: bytes, table: FileTable, column: str, kept: KeptRows) -> bytes:
     """Cells keep their types and styles. A formula becomes its value, since the rows that it names may be gone."""
     import openpyxl
 
@@ -203,7 +203,7 @@ def _workbook(data: bytes, table: Table, column: str, kept: KeptRows) -> bytes:
     return sink.getvalue()
 
 
-def _find_column(data: bytes, table: Table, column: str) -> tuple[str, int]:
+def _find_column(data: bytes, table: FileTable, column: str) -> tuple[str, int]:
     """The title of the sheet that the table was read from, and the column's place in it."""
     from datamodules.io.tables.workbook import read_sheets
 

@@ -34,7 +34,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     path: Path
     columns: list[str]  # "1", "2", … where no header was found
     rows: list[Row]
@@ -59,7 +59,7 @@ def match_columns(columns: Sequence[str], wanted: Wanted) -> dict[str, str]:
     return found
 
 
-def read_table(name: str | Path, is_header: IsHeader) -> Table:
+def read_table(name: str | Path, is_header: IsHeader) -> FileTable:
     """Read a table by its content, whatever its suffix. `is_header` tells the header from a title or from data."""
     path = existing(name)
     if path.is_dir():
@@ -99,7 +99,7 @@ def _header(records: list[Record], is_header: IsHeader) -> int | None:
     return next((i for i, (_, cells) in enumerate(records[:HEADER_WITHIN]) if is_header(cells)), None)
 
 
-def _from_records(path: Path, records: list[Record], is_header: IsHeader) -> Table:
+def _from_records(path: Path, records: list[Record], is_header: IsHeader) -> FileTable:
     header = _header(records, is_header)
     if header is None:
         widths = [len(cells) for _, cells in records]
@@ -119,7 +119,7 @@ def _from_records(path: Path, records: list[Record], is_header: IsHeader) -> Tab
         Row(number, line, {name: cells[i].strip() for name, i in columns.items()})
         for number, (line, cells) in enumerate(records, 1)
     ]
-    return Table(path, list(columns), rows, has_header=header is not None)
+    return FileTable(path, list(columns), rows, has_header=header is not None)
 
 
 def _fit_to_width(path: Path, records: list[Record], names: list[str]) -> None:
@@ -134,7 +134,7 @@ def _fit_to_width(path: Path, records: list[Record], names: list[str]) -> None:
         cells += [""] * (len(names) - len(cells))
 
 
-def _from_objects(path: Path, objects: Iterable[tuple[int, Any]]) -> Table:
+def _from_objects(path: Path, objects: Iterable[tuple[int, Any]]) -> FileTable:
     found = []
     for line, value in objects:
         if not isinstance(value, dict):
@@ -142,7 +142,7 @@ def _from_objects(path: Path, objects: Iterable[tuple[int, Any]]) -> Table:
         found.append((line, {str(key).strip(): as_text(cell) for key, cell in value.items()}))
     blank = {column: "" for _, cells in found for column in cells}
     rows = [Row(number, line, blank | cells) for number, (line, cells) in enumerate(found, 1)]
-    return Table(path, list(blank), rows)
+    return FileTable(path, list(blank), rows)
 
 
 def _parquet(path: Path, data: bytes) -> list[dict[str, Any]]:

@@ -13,13 +13,13 @@ from datamodules.io.files import atomic
 from datamodules.io.tables import delimited, json_rows
 from datamodules.io.tables.compressed import ZIP, content_suffix, unpacked
 from datamodules.io.tables.delimited import Record
-from datamodules.io.tables.read import PARQUET, Table, as_text, read_table
+from datamodules.io.tables.read import PARQUET, FileTable, as_text, read_table
 from datamodules.io.tables.text import decode, find_encoding
 
 Changes = Mapping[int, Mapping[str, str]]  # by a row's number, the new text of some of its columns
 
 
-def write_changed(table: Table, changes: Changes, out: Path) -> None:
+def write_changed(table: FileTable, changes: Changes, out: Path) -> None:
     """The copy is not compressed. It is read back, and kept only if it differs in these cells alone."""
     if out.exists():
         raise InputError(f"{out} exists and is left as it is. Choose another name.")
@@ -40,7 +40,7 @@ def write_changed(table: Table, changes: Changes, out: Path) -> None:
             raise refusal
 
 
-def _changed(table: Table, changes: Changes) -> bytes:
+def _changed(table: FileTable, changes: Changes) -> bytes:
     data = unpacked(table.path)
     if data.startswith(PARQUET):
         return _parquet(data, changes)
@@ -54,7 +54,7 @@ def _changed(table: Table, changes: Changes) -> bytes:
     return text.encode("utf-8" if encoding == "ascii" else encoding)
 
 
-def _delimited(table: Table, text: str, changes: Changes) -> str:
+def _delimited(table: FileTable, text: str, changes: Changes) -> str:
     """Only the changed records are written anew."""
     records = delimited.records(table.path, text, lambda cells: _is_header(table, cells))
     names, cells_at, lines = _header(table, records), dict(records), text.split("\n")
@@ -80,7 +80,7 @@ def _cells(record: str, delimiter: str) -> list[str]:
     return next(csv.reader(io.StringIO(record), delimiter=delimiter, skipinitialspace=delimiter != "\t"))
 
 
-def _json(table: Table, text: str, changes: Changes) -> str:
+def _json(table: FileTable, text: str, changes: Changes) -> str:
     """JSON Lines, a list of objects, or such a list under one key."""
     is_lines = not text.lstrip().startswith("[") and len(table.rows) == len(text.strip().split("\n"))
     document: Any = [json.loads(line) for line in text.strip().split("\n")] if is_lines else json.loads(text)
@@ -110,7 +110,7 @@ def _parquet(data: bytes, changes: Changes) -> bytes:
     return written.getvalue()
 
 
-def _workbook(table: Table, data: bytes, changes: Changes) -> bytes:
+def _workbook(table: FileTable, data: bytes, changes: Changes) -> bytes:
     import openpyxl
 
     from datamodules.io.tables.workbook import read_sheets
@@ -135,12 +135,12 @@ def _typed(text: str, column: Sequence[Any]) -> Any:
     return next((value for value in column if as_text(value) == text), text)
 
 
-def _header(table: Table, records: Sequence[Record]) -> list[str]:
+def _header(table: FileTable, records: Sequence[Record]) -> list[str]:
     if not table.has_header:
         return table.columns
     return next([cell.strip() for cell in cells] for _, cells in records if _is_header(table, cells))
 
 
-def _is_header(table: Table, cells: Sequence[str]) -> bool:
+def _is_header(table: FileTable, cells: Sequence[str]) -> bool:
     names = {cell.strip() for cell in cells} - {""}
     return table.has_header and len(names) > 1 and names <= set(table.columns)

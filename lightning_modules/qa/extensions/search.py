@@ -52,7 +52,8 @@ class BankIndex:
                 owner = int(voters.owners[passage])
                 if place < len(passages) or self.pairs[owner].answer not in answers:
                     row = self.pairs[owner].quote() | {"label": 1, "similarity": float(cosines[passage]), "weight": 0.0}
-                    answers.setdefault(row["answer"], {}).setdefault(owner, row)["weight"] += weight_of.get(passage, 0)
+                    rows = answers.setdefault(self.pairs[owner].answer, {})
+                    rows.setdefault(owner, row)["weight"] += weight_of.get(passage, 0)
                 if place >= len(passages) - 1 and len(answers) >= count:
                     break
             yield sorted(map(self._match, answers.values()), key=lambda match: -match.logit)

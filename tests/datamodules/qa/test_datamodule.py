@@ -6,7 +6,7 @@ import pytest
 from datamodules.io.errors import InputError
 from datamodules.qa.datamodule import QADataModule
 from datamodules.qa.pairs import read_pairs
-from datamodules.qa.review import read_corrections
+from datamodules.qa.review import read_reviewed
 from fieldmark.config.compose import compose
 from fieldmark.config.plan import plan
 from tests.standins import qa_rows, write_csv
@@ -77,7 +77,9 @@ def test_an_epoch_holds_each_training_row_once(table):
 def test_a_bad_review_is_refused(lines, cause):
     pairs = read_pairs(write_csv(Path("qa.csv"), [["q", "a", 1], ["q", "b", 0]]))
     with pytest.raises(InputError, match=cause):
-        read_corrections(write_csv(Path("sheet.csv"), lines, ("question", "answer", "corrected_label")), pairs)
+        read_reviewed(
+            write_csv(Path("sheet.csv"), lines, ("question", "answer", "corrected_label")), pairs, strict=True
+        )
 
 
 def test_only_known_files_count_as_public(table):
