@@ -1,0 +1,64 @@
+"""Runs and caches of format 2, which are never written again. They use format 1's tiny models and its table."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.test_release import FIXTURES as FORMAT_1
+from tests.test_release import contents, read_json
+
+FIXTURES = FORMAT_1.with_name("format-2")
+WRITTEN_IN = "/tmp/format-2"
+EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def _copy(tmp_path, monkeypatch):
+    folder = shutil.copytree(FIXTURES, tmp_path / "copy")
+    for name in ("encoder", "grounder"):
+        shutil.copytree(FORMAT_1 / name, folder / name)
+    for name in ("qa.csv", "dog.jpg"):
+        shutil.copy(FORMAT_1 / name, folder)
+    for pattern in ("*/config.yaml", "*/run.json", "*/*/export/model.json"):
+        for path in folder.glob(pattern):
+            path.write_text(path.read_text().replace(WRITTEN_IN, folder.as_posix()))
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("FIELDMARK_CACHE", str(folder / "cache"))
+
+
+def test_the_fixtures_are_as_they_were_written():
+    listed = [line.split("  ") for line in FIXTURES.with_suffix(".sha256").read_text().splitlines()]
+    assert contents(FIXTURES) == {name: checksum for checksum, name in listed}
+
+
+def assert_has(found, saved):
+    """Later versions may add fields."""
+    if isinstance(saved, dict):
+        for key, value in saved.items():
+            assert_has(found[key], value)
+    elif isinstance(saved, list):
+        for pair in zip(found, saved, strict=True):
+            assert_has(*pair)
+    else:
+        assert found == (pytest.approx(saved, abs=5e-3) if isinstance(saved, float) else saved)
+
+
+@pytest.mark.parametrize("saved", EXPECTED["answers"], ids=lambda saved: " ".join(saved["command"][:2]))
+def test_a_run_answers_as_it_did(cli, saved, request):
+    if saved["command"][0] == "check":
+        request.getfixturevalue("spacy_model")
+    assert_has(cli(*saved["command"], "--json").records, saved["records"])
+
+
+def test_a_taught_run_forgets(cli):
+    cli("teach", "taught-run", "more.csv", "--forget", "--out", "new")
+    assert_has(cli("rank", "new", "more.csv", "--json").records, EXPECTED["answers"][0]["records"])
+
+
+def test_an_unfinished_vote_resumes_to_the_unbroken_result_from_its_cache(cli):
+    cache = contents("cache")
+    cli("run", *EXPECTED["unfinished"], "--out", "qa-unfinished", "--resume")
+    assert_has(read_json(Path("qa-unfinished/metrics.json")), read_json(Path("qa-run/metrics.json")))
+    assert contents("cache") == cache
