@@ -92,7 +92,7 @@ def checking(folder: Path) -> Case:
     table = tiny_data.write_csv(folder / "captions.csv", rows, ("image", "caption"))
     data = [f"data.{split}={foil}/foilv1.0_{split}_2017.json" for split in ("train", "test")]
     data += [f"data.images={foil}/images", f"data.sugarcrepe={foil}/sugarcrepe", "data.tagger=lexicon"]
-    training = ["lr=0.02", "critic_lr=0.02", "dropout=0.0", "swaps=0.3", "trainer.max_epochs=4"]
+    training = ["lr=0.02", "critic_lr=0.02", "dropout=0.0", "swaps=0.3", "trainer.max_epochs=8"]
     training.append("stages.held_out.trainer.max_epochs=1")
     return Case(
         ["foil/critic", *data, f"vision.grounder={grounder}", *training],

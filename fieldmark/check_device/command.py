@@ -11,7 +11,7 @@ import torch
 
 from datamodules.io.errors import InputError
 from fieldmark.check_device.cases import CASES, Unavailable
-from fieldmark.check_device.trial import PRECISIONS, REFERENCE, Outcome, Setup, Trials
+from fieldmark.check_device.trial import PRECISIONS, REFERENCE, Setup, TrialResult, Trials
 from fieldmark.cli.options import count
 from lightning_modules.backends.pretrained import pick_device
 
@@ -90,26 +90,26 @@ def _print_table(arguments: argparse.Namespace, device: torch.device, folder: Pa
         try:
             trials = Trials(CASES[model](folder / model), folder / model)
         except Unavailable as reason:
-            print(ROW.format(model, "", "", *_figures(Outcome()), f"skipped: {reason}"), flush=True)
+            print(ROW.format(model, "", "", *_figures(TrialResult()), f"skipped: {reason}"), flush=True)
             continue
         for setup in setups:
             skipped = _why_skipped(setup)
-            outcome = Outcome() if skipped else trials.run(setup)
-            result = f"skipped: {skipped}" if skipped else _verdict(setup, outcome)
+            trial = TrialResult() if skipped else trials.run(setup)
+            result = f"skipped: {skipped}" if skipped else _verdict(setup, trial)
             devices = f"{setup.devices} × {setup.accelerator}"
-            print(ROW.format(model, devices, setup.precision, *_figures(outcome), result), flush=True)
-            if outcome.failure:
-                failures.append(f"{model} on {devices} in {setup.precision}: {outcome.failure}")
+            print(ROW.format(model, devices, setup.precision, *_figures(trial), result), flush=True)
+            if trial.failure:
+                failures.append(f"{model} on {devices} in {setup.precision}: {trial.failure}")
     return failures
 
 
-def _verdict(setup: Setup, outcome: Outcome) -> str:
-    if outcome.failure:
+def _verdict(setup: Setup, trial: TrialResult) -> str:
+    if trial.failure:
         return "FAILED"
     return "the reference" if setup == REFERENCE else "ok"
 
 
-def _figures(outcome: Outcome) -> list[str]:
-    if outcome.metric is None:
+def _figures(trial: TrialResult) -> list[str]:
+    if trial.metric is None:
         return ["", "", ""]
-    return [f"{outcome.metric:.3f}", f"{outcome.cpu_metric:.3f}", f"{outcome.score_gap:.1e}"]
+    return [f"{trial.metric:.3f}", f"{trial.cpu_metric:.3f}", f"{trial.score_gap:.1e}"]

@@ -45,7 +45,7 @@ REFERENCE = Setup("cpu", 1, "fp32")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     """`metric` and `cpu_metric` are those of the case's metric that fell furthest behind."""
 
     metric: float | None = None
@@ -65,7 +65,7 @@ class Trials:
         self.case = case
         self.folder = folder
 
-    def run(self, setup: Setup) -> Outcome:
+    def run(self, setup: Setup) -> TrialResult:
         batch_size = max(1, (self.case.batch_size or 1) // setup.devices)  # on each device
         try:
             reference = self._train(REFERENCE, batch_size * setup.devices)
@@ -74,7 +74,7 @@ class Trials:
             scores = self._scores(run, setup.accelerator, PRECISIONS[setup.precision].frozen)
             cpu_scores = self._scores(run, "cpu", "float32")
         except CommandFailed as error:
-            return Outcome(failure=str(error))
+            return TrialResult(failure=str(error))
 
         ours, theirs = (json.loads((folder / "metrics.json").read_text()) for folder in (run, reference))
         worst = min(self.case.metrics, key=lambda name: ours[name] - theirs[name])
@@ -84,7 +84,7 @@ class Trials:
             failure = f"it learnt less than on the CPU ({worst})"
         elif not all(gap <= PRECISIONS[setup.precision].tolerance for gap in gaps):
             failure = "its scores differ from the CPU's"
-        return Outcome(ours[worst], theirs[worst], max(gaps), failure)
+        return TrialResult(ours[worst], theirs[worst], max(gaps), failure)
 
     def _train(self, setup: Setup, batch_size: int) -> Path:
         """The run's folder. A run that is there already is not trained again."""
