@@ -5,8 +5,20 @@ import logging
 from benchmarks.tables import machine
 from datamodules.io.errors import InputError
 
-SPEED = ("rank", "vote", "memory", "audit", "trace", "ask", "explain", "check")
-ACCURACY = ("ranking", "teaching", "best", "tracing", "audit", "explaining", "captions", "rivals", "paths", "precision")
+SPEED = ("rank", "vote", "memory", "audit", "trace", "ask", "explain", "check", "claims")
+ACCURACY = (
+    "ranking",
+    "teaching",
+    "best",
+    "tracing",
+    "audit",
+    "explaining",
+    "captions",
+    "claims",
+    "rivals",
+    "paths",
+    "precision",
+)
 PARTS = (*(f"speed.{name}" for name in SPEED), *ACCURACY, "faq", "faq_default", "cost", "scaling")
 
 parser = argparse.ArgumentParser(prog="make bench", description="Measure the figures of docs/results.md.")

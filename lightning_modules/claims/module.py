@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
 from torch import nn
@@ -10,7 +10,7 @@ from torch import nn
 from datamodules.claims.pairs import ClaimPair, PairedPhoto
 from datamodules.io.defaults import defaults
 from datamodules.io.errors import InputError
-from datamodules.io.files import write_json
+from datamodules.io.files import read_json, write_json
 from datamodules.photo_data import PhotoBatch
 from lightning_modules.claims import evaluation
 from lightning_modules.claims.answer_cache import CachedAnswers, Measured
@@ -72,6 +72,15 @@ class FitClaimWeights(StageModule):
         self.weights: dict[str, dict[str, float]] = {}  # of each method
         self.seen: dict[int, tuple[PairedPhoto, Measured]] = {}
         self.rows: list[dict[str, Any]] = []
+
+    @classmethod
+    def from_export(cls, folder: Path, **arguments: Any) -> Self:
+        """For `fieldmark test`, which then scores the exported method alone."""
+        saved = read_json(folder / "export" / "model.json")
+        module = cls(**arguments | saved["models"])
+        module.methods = module.methods[:1]
+        module.weights = {module.methods[0]: saved["weights"]}
+        return module
 
     def provenance(self) -> dict[str, Any]:
         return {"verifiers": dict(self.models)}

@@ -9,6 +9,8 @@ from datamodules.claims.pairs import NEGATION, ClaimPair
 from datamodules.io.files import read_json
 from datamodules.io.photos import read_photo
 from fieldmark.cli.main import main
+from fieldmark.run_folder import RunFolder
+from fieldmark.training import runner
 from lightning_modules.claims.checker import ClaimChecker
 from lightning_modules.claims.evaluation import blind_score, figures, fit_blind
 from lightning_modules.claims.scorer import fit_weights, probability
@@ -52,6 +54,8 @@ def test_a_run_exports_the_checker_that_it_tested(tmp_path, grounder, devices):
         subprocess.run([sys.executable, "-m", "fieldmark", *command], check=True, timeout=300)
     rows, metrics = read_json(tmp_path / "run/claims/test_scores.json"), read_json(tmp_path / "run/metrics.json")
     assert len(rows) == 15
+    tested = runner.test(RunFolder.open(tmp_path / "run"), ["trainer.accelerator=cpu"])
+    assert tested["test/accuracy"] == pytest.approx(metrics["test/accuracy"])
     assert metrics["test/pairwise/add"] == metrics["test/blind/pairwise"] == 1
     checker = ClaimChecker.load(tmp_path / "run/claims/export", torch.device("cpu"))
     records = checker.check(read_photo(tmp_path / rows[0]["image"]), [rows[0]["true"], rows[0]["false"]])
