@@ -1,41 +1,9 @@
-"""Tiny verifiers of the real classes, and one that answers from a script."""
+"""A tiny chat verifier, and a verifier that answers from a script."""
 
 import string
 
-from tests.standins import write_csv
-
 SIZE = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
 WORDS = ["yes", "no", "many", "is", "there", "the", "dog", "cat", "horse", "red", "blue", "green", "black", "white"]
-
-
-def tiny_blip(folder):
-    """A BLIP-VQA with random weights, which spells out the words that it lacks."""
-    import torch
-    import transformers
-
-    letters = string.ascii_lowercase + string.digits
-    tokens = [
-        "[PAD]",
-        "[UNK]",
-        "[CLS]",
-        "[SEP]",
-        "[MASK]",
-        "[DEC]",
-        "?",
-        *WORDS,
-        *letters,
-        *(f"##{c}" for c in letters),
-    ]
-    text = {"vocab_size": len(tokens), "encoder_hidden_size": 16, "bos_token_id": 5, "sep_token_id": 3}
-    config = transformers.BlipConfig(text_config=SIZE | text, vision_config=SIZE | {"image_size": 32, "patch_size": 8})
-    torch.manual_seed(0)
-    model = transformers.BlipForQuestionAnswering(config)
-    for weight in model.parameters():  # as initialised, neither the photo nor the question moves an answer
-        if weight.dim() > 1:
-            torch.nn.init.normal_(weight, std=0.3)
-    model.save_pretrained(folder)
-    transformers.BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
-    return folder
 
 
 def tiny_chat(folder):
@@ -68,18 +36,6 @@ def tiny_chat(folder):
     torch.manual_seed(0)
     transformers.LlavaForConditionalGeneration(config).save_pretrained(folder)
     return folder
-
-
-def write_pairs(folder, photos=6):
-    """Plain photos, each with two kinds of pair. Returns the table."""
-    from PIL import Image
-
-    rows = []
-    for number in range(photos):
-        Image.new("RGB", (40, 30), (40 * number % 256, 90, 200 - number)).save(folder / f"{number}.png")
-        rows.append([f"{number}.png", "add", "A red dog.", "A red dog and a cat."])
-        rows.append([f"{number}.png", "number", "Two dogs sit on a bench.", "Five dogs sit on a bench."])
-    return write_csv(folder / "pairs.csv", rows, ("image", "kind", "true", "false"))
 
 
 class Scripted:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from fieldmark.check_device.tiny_models import save_verifier
 from fieldmark.cli.main import build_parser
 from fieldmark.config import compose
-from tests.claim_standins import tiny_blip
 from tests.standins import draw_flowers, qa_rows, write_csv
 
 ROOT = Path(__file__).parents[1]
@@ -40,7 +40,7 @@ def test_links_targets_flags_and_keys_exist(page):
 @pytest.mark.slow
 def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_model, monkeypatch, capsys):
     tiny = dict(override.split("=") for override in eyes)
-    blip = tiny_blip(Path("blip").resolve())
+    blip = save_verifier(Path("blip").resolve())
     for path in Path(shutil.copytree(compose.EXPERIMENTS, "experiments")).rglob("*.yaml"):
         text = path.read_text().replace("cross-encoder/ms-marco-MiniLM-L6-v2", str(encoder))
         text = text.replace("sentence-transformers/all-MiniLM-L6-v2", str(encoder))
@@ -70,6 +70,7 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
     assert "test/map" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_guide_adds_a_model_in_under_60_lines(cli, metrics, monkeypatch):
     page = ROOT / "docs/extending.md"
     (code,), (settings,) = blocks(page, "python"), blocks(page, "yaml")

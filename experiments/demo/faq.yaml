@@ -1,4 +1,4 @@
-# make demo
+# make run EXP=demo/faq ARGS="seed=1"
 base: qa/faq
 description: The FAQ of a made-up nature reserve, asked in other words and about other things.
 

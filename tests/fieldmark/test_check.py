@@ -9,11 +9,12 @@ from PIL import Image
 
 import fieldmark
 from fieldmark.api.checkers import CheckerChoice
+from fieldmark.check_device.tiny_models import save_verifier
 from lightning_modules.backends.grounder import OwlViT
 from lightning_modules.captions.checker import Checker
 from lightning_modules.claims.checker import BUILT_IN, ClaimChecker
 from tests.caption_standins import show
-from tests.claim_standins import Scripted, tiny_blip
+from tests.claim_standins import Scripted
 from tests.standins import write_csv
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
@@ -218,7 +219,7 @@ def test_both_paths_give_the_same_fields(cli, grounder, spacy_model):
 
     line = ["check", "--file", six_photos(), "--grounder", grounder, "--json"]
     quick = cli(*line).records
-    verified = cli(*line, "--verifier", tiny_blip(Path("blip").resolve()), "--out", "page.html").records
+    verified = cli(*line, "--verifier", save_verifier(Path("blip").resolve()), "--out", "page.html").records
     assert [record["score"] for record in quick] != [record["score"] for record in verified]
     assert fields(quick[0]) == fields(verified[0])
     assert fields(quick[0])["claims"] == {"text", "kind", "span", "score", "verdict", "box"}
@@ -228,7 +229,7 @@ def test_both_paths_give_the_same_fields(cli, grounder, spacy_model):
 def test_a_run_of_fitted_claim_weights_is_a_checker_too(cli, grounder, dog, spacy_model):
     run = Path(shutil.copytree(FORMAT_1 / "captions-run", "run"))
     saved = json.loads(BUILT_IN.read_text())
-    models = {"verifier": str(tiny_blip(Path("blip").resolve())), "grounder": str(grounder), "precision": "auto"}
+    models = {"verifier": str(save_verifier(Path("blip").resolve())), "grounder": str(grounder), "precision": "auto"}
     saved["models"] = models | {"verifier_revision": None, "grounder_revision": None}
     (run / "critic/export/model.json").write_text(json.dumps(saved | {"kind": "claims", "tagger": spacy_model}))
     line = ["check", dog, "Two dogs chase a ball."]

@@ -98,6 +98,7 @@ def test_a_lost_best_checkpoint_is_trained_again(cli, toy, stop_at, metrics):
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("2")], ids=["missing", "cut"])
 @pytest.mark.parametrize("name", ["grow/export/weight.json", "grow/history.json"])
+@pytest.mark.slow
 def test_resume_mends_a_damaged_file_without_training(cli, toy, monkeypatch, damage, name):
     cli(*toy, "--out", "run")
     whole = Path("run", name).read_text()

@@ -109,6 +109,7 @@ def in_process(monkeypatch):
     return commands
 
 
+@pytest.mark.slow
 def test_points_share_a_stage_unless_they_change_it_or_what_it_reads(cli, toy, in_process, metrics):
     cli("sweep", "toy.yaml", "grow.peak=2,3", "factor=1,10", "--out", "grid")
     taken = [[text.split(".")[1] for text in command if ".from=" in text] for command in in_process]
@@ -146,6 +147,7 @@ class Ones(LightningDataModule):
         ("own_scale.py", "the code"),
     ],
 )
+@pytest.mark.slow
 def test_a_finished_point_runs_again_when_what_made_it_changes(cli, in_process, monkeypatch, file, named):
     for name in ("own_toy", "own_scale"):
         monkeypatch.delitem(sys.modules, name, raising=False)

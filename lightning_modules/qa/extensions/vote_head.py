@@ -99,7 +99,7 @@ class VoteHead(Head):
         return log_weights(squared + (gaps - gaps.detach()), self.rule.power).logsumexp(dim=1)
 
     def set_evidence(self, x: Tensor, labels: Tensor) -> None:
-        """The cells go by a key's first part alone, so each holds both correct and wrong answers of its kind."""
+        """The cells go by a key's first part alone, so they stay put while the coordinate is learnt."""
         addresses = F.pad(self.memory.addresses, (0, 1)).cpu().numpy() if self.memory else None
         self.vote = Vote(self.keys(x), labels.long().cpu().numpy(), addresses, self.rule)
 
@@ -109,7 +109,7 @@ class VoteHead(Head):
         return Decisions(logit, cell, ballots)
 
     def controls(self, embedded: Encoded) -> dict[str, Tensor]:
-        votes = {"shuffled_labels": self.vote.relabel(np.random.default_rng(0).permutation(self.vote.labels))}
+        votes = {"shuffled_labels": _shuffled(self.vote)}
         if self.memory:
             votes["memory_off"] = self.vote.under(replace(self.rule, probes=len(self.memory.cells)))
         keys = self.keys(embedded.features)
@@ -120,6 +120,15 @@ def log_odds(vote: Vote, ballots: Ballots) -> np.ndarray:
     """Its sigmoid is the weight of the voters that are labelled 1."""
     wrong, correct = np.log(vote.shares(ballots).clip(min=np.finfo(float).tiny)).T
     return correct - wrong
+
+
+def _shuffled(vote: Vote) -> Vote:
+    """The labels are dealt out again along the learnt coordinate, so that the file's order has no say."""
+    rows = np.concatenate([cell.rows for cell in vote.cells])
+    in_order = rows[np.concatenate([cell.keys[:, -1] for cell in vote.cells]).argsort()]
+    labels = np.empty_like(vote.labels)
+    labels[in_order] = np.random.default_rng(0).permutation(vote.labels[in_order])
+    return vote.relabel(labels)
 
 
 def _direction_of(target: Tensor, x: Tensor) -> Tensor:

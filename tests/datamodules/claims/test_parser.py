@@ -7,7 +7,7 @@ from datamodules.claims.parser import parse
 from datamodules.claims.rewriting import fits, rewritten
 from datamodules.claims.words import gerund
 from datamodules.io.errors import InputError
-from tests.claim_standins import write_pairs
+from fieldmark.check_device.tiny_data import write_caption_pairs
 from tests.standins import write_csv
 
 pytest.importorskip("en_core_web_sm")
@@ -128,7 +128,7 @@ def test_gerunds():
 
 
 def test_pairs_and_the_negations_made_from_them(tmp_path):
-    first, _ = read_pairs(write_pairs(tmp_path, photos=2))
+    first, _ = read_pairs(write_caption_pairs(tmp_path, photos=2))
     assert (first.photo, len(first.pairs)) == (tmp_path / "0.png", 2)
     assert with_negations(first, "en_core_web_sm").pairs[2:] == ((NEGATION, "There is no cat.", "There is no dog."),)
     with pytest.raises(InputError, match="no column 'false'"):

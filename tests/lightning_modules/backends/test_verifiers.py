@@ -6,12 +6,13 @@ import torch
 from PIL import Image
 
 from datamodules.io.errors import InputError
+from fieldmark.check_device.tiny_models import save_verifier
 from lightning_modules.backends import pretrained
 from lightning_modules.backends.detector import DetectorView
 from lightning_modules.backends.grounder import OwlViT, as_pixels
 from lightning_modules.backends.scene import Regions
 from lightning_modules.backends.verifier import COUNTS, Question, announce_download, load_verifier
-from tests.claim_standins import tiny_blip, tiny_chat
+from tests.claim_standins import tiny_chat
 
 CPU = torch.device("cpu")
 IMAGE = Image.effect_mandelbrot((50, 40), (-2, -1, 1, 1), 20).convert("RGB")
@@ -20,7 +21,7 @@ QUESTIONS = [Question("is there a dog?"), Question("is the zebra red?"), Questio
 
 @pytest.fixture(scope="module")
 def blip(tmp_path_factory):
-    return load_verifier(*pretrained.pin(str(tiny_blip(tmp_path_factory.mktemp("blip")))), CPU, "float32")
+    return load_verifier(*pretrained.pin(str(save_verifier(tmp_path_factory.mktemp("blip")))), CPU, "float32")
 
 
 @torch.no_grad()

@@ -8,8 +8,9 @@ from PIL import Image
 from datamodules.io.errors import InputError
 from datamodules.io.files import read_json
 from datamodules.io.photos import Photo
+from fieldmark.check_device.tiny_models import save_verifier
 from lightning_modules.claims.checker import BUILT_IN, ClaimChecker
-from tests.claim_standins import Scripted, tiny_blip
+from tests.claim_standins import Scripted
 
 pytest.importorskip("en_core_web_sm")
 
@@ -95,7 +96,7 @@ def test_a_failed_sentence_always_names_a_claim():
 
 
 def test_real_classes(tmp_path, grounder):
-    checker = ClaimChecker.pretrained(CPU, str(tiny_blip(tmp_path)), str(grounder))
+    checker = ClaimChecker.pretrained(CPU, str(save_verifier(tmp_path)), str(grounder))
     captions = ["Two red dogs sit on a bench.", "A cat."]
     together = checker.check(PHOTO, captions, threshold=1)
     assert json.loads(json.dumps(together)) == together

@@ -8,13 +8,14 @@ import torch
 from datamodules.claims.pairs import NEGATION, ClaimPair
 from datamodules.io.files import read_json
 from datamodules.io.photos import read_photo
+from fieldmark.check_device.tiny_data import write_caption_pairs
+from fieldmark.check_device.tiny_models import save_verifier
 from fieldmark.cli.main import main
 from fieldmark.run_folder import RunFolder
 from fieldmark.training import runner
 from lightning_modules.claims.checker import ClaimChecker
 from lightning_modules.claims.evaluation import blind_score, figures, fit_blind
 from lightning_modules.claims.scorer import fit_weights, probability
-from tests.claim_standins import tiny_blip, write_pairs
 
 
 def test_claims_weights_are_recovered_from_captions_labels():
@@ -44,7 +45,7 @@ def test_the_blind_control_finds_what_the_text_gives_away():
 @pytest.mark.parametrize("devices", [1, 2])
 def test_a_run_exports_the_checker_that_it_tested(tmp_path, grounder, devices):
     pytest.importorskip("en_core_web_sm")
-    table, blip = write_pairs(tmp_path, photos=5), tiny_blip(tmp_path / "blip")
+    table, blip = write_caption_pairs(tmp_path, photos=5), save_verifier(tmp_path / "blip")
     settings = [f"data.train={table}", f"data.test={table}", f"model.verifier={blip}", f"model.grounder={grounder}"]
     hardware = ["trainer.accelerator=cpu", f"trainer.devices={devices}", "wandb.mode=disabled"]
     command = ["run", "claims/fit", *settings, *hardware, "--out", str(tmp_path / "run")]

@@ -46,7 +46,8 @@ def test_a_questions_other_candidates_reveal_a_missed_positive():
     assert doubt[285:].min() > 2 * doubt[negatives].max()
 
 
-@pytest.mark.parametrize("head", ["vote", pytest.param("paper", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("head", ["vote", "paper"])
+@pytest.mark.slow
 def test_no_tracer_sees_which_rows_were_flipped(cli, tiny, metrics, head):
     """A run that flips labels, and one that is merely given the flipped file, must trace alike."""
     files = [
