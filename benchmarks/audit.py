@@ -49,12 +49,14 @@ def precisions(clean: list[Pair], noisy: list[Pair], x: torch.Tensor, logit: tor
     score = partial(average_precision_score, wrong)
     features = torch.cat([x, logit[:, None]], dim=1).numpy()
     alone = [replace(pair, question_id=str(i)) for i, pair in enumerate(noisy)]
+    doubts = suspicions(noisy, x, logit)
     return [
-        score(suspicions(noisy, x, logit)),
+        score(doubts),
         score(suspicions(alone, x, logit)),
         max(score(cleanlab_suspicion(features, labels, c, seed)) for c in PEER_C),
         score(logit.numpy() * (1 - 2 * labels)),
         wrong.mean(),
+        float(doubts.sum()) / wrong.sum(),
     ]
 
 
@@ -72,4 +74,5 @@ def main() -> None:
             draws = [precisions(clean, noise(clean, seed=seed), x, encoded.logit, seed) for seed in SEEDS]
             rows.append([name, *map(spread, zip(*draws, strict=True))])
         columns = ["", "`audit`", "Without the other candidates", "cleanlab", "Zero-shot disagreement", "Chance"]
+        columns.append("Count over flips")
         print_table(f"{experiment}, training split", columns, rows)

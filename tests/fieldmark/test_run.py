@@ -121,4 +121,4 @@ def test_the_demo_with_its_real_encoder(cli):
     out = cli("run", "demo", "wandb.mode=disabled", "trainer.accelerator=cpu").out
     assert "suspect number 1 of" in out
     assert "label 1 · rank 1" in out
-    assert out.count("similarity") == 3
+    assert out.count(", weight 0.") == 3
