@@ -99,6 +99,8 @@ class MemoryQA(StageModule):
         self.encoder = PairEncoder(self.encoder_settings) if encoder["train_layers"] else None
         self.head_settings: HeadSettings | None = None  # known with the width of the encoder's features
         self.is_restored = False
+        self.evidence_is_stale = True
+        self.register_load_state_dict_post_hook(_outdate_evidence)
         self.dev_metrics = ranking_metrics("dev/")
         self.test_metrics = nn.ModuleDict({"model": ranking_metrics("test/")})
         self.test_metrics.update({name: ranking_metrics(f"test/{name}/") for name in CONTROLS})
@@ -137,6 +139,7 @@ class MemoryQA(StageModule):
         if self.hparams["head"] == "vote" and not self.is_restored:
             self.data.setup("fit")  # the training rows vote in a test too
         if not hasattr(self, "vectors") or self.vectors.pairs is not self.data.pairs:
+            self.evidence_is_stale = True
             if self.encoder:
                 self.vectors = LiveVectors(self.encoder, self.data.pairs)
             else:
@@ -185,6 +188,7 @@ class MemoryQA(StageModule):
         return loss + self.penalty * self.head.weight.square().sum()
 
     def on_train_batch_end(self, *_: Any) -> None:
+        self.evidence_is_stale = True
         if self.head.memory and self.write:
             self.writes_by_cell += commit_writes(self.head.memory, self.write, self.hparams["revive_after"])
 
@@ -196,7 +200,8 @@ class MemoryQA(StageModule):
 
     def _file_evidence(self) -> None:
         """The vote reads the training rows as the weights now see them."""
-        if isinstance(self.head, VoteHead) and not self.is_restored:
+        if isinstance(self.head, VoteHead) and self.evidence_is_stale and not self.is_restored:
+            self.evidence_is_stale = False
             self.on_fit_start()  # untrained, the vote follows the encoder's own score
             ids = torch.tensor(self.data.ids["train"])
             self.head.set_evidence(self.vectors.settled(ids, self.head), self.data.labels[ids])
@@ -272,3 +277,7 @@ class MemoryQA(StageModule):
             tuned = [weight for weight in self.encoder.parameters() if weight.requires_grad]
             groups.append({"params": tuned, "lr": self.hparams["encoder_lr"], "weight_decay": 0.01})
         return warm_up_then_fall(torch.optim.AdamW(groups, weight_decay=0), self.trainer)
+
+
+def _outdate_evidence(model: MemoryQA, _: object) -> None:
+    model.evidence_is_stale = True
