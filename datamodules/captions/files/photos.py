@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from datamodules.io.class_folders import photos_in
 from datamodules.io.errors import InputError
 
-PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".tif", ".tiff", ".gif", ".bmp", ".ppm", ".jp2"}
 URL = re.compile(r"https?://|s3://|gs://|data:", re.IGNORECASE)
 COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)")
 
@@ -49,9 +49,7 @@ class PhotoFolder:
 
     @cached_property
     def photos(self) -> list[Path]:
-        """In subfolders too, but not in hidden ones."""
-        found = [path for path in self.path.rglob("*") if path.suffix.lower() in PHOTO_SUFFIXES]
-        return sorted(path for path in found if "/." not in f"/{self.name_of(path)}" and path.is_file())
+        return photos_in(self.path)
 
     @cached_property
     def _by_id(self) -> dict[str, list[Path]]:
