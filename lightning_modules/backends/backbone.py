@@ -1,55 +1,112 @@
 """The frozen backbone. One pass over a photo finds the subject, and a second encodes a crop round it."""
 
+import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional
 
-from datamodules.io.errors import InputError
+from datamodules.io.errors import InputError, first_line
 from lightning_modules.backends import pretrained
 from lightning_modules.backends.grounder import as_pixels
+from lightning_modules.backends.preprocessing import IMAGENET_MEAN, IMAGENET_STD, read_preprocessing
 from lightning_modules.backends.scene import BackboneFeatures
 
-PHOTO_SIDE = 12  # patches
-CROP_SIDE = 16  # patches
+PHOTO_SIDE = 12  # patches of DINOv2, which takes any size; and cells of every model's salience
+CROP_SIDE = 16  # patches of DINOv2
 THUMBNAIL_SIDE = 64  # pixels
-MEAN = (0.485, 0.456, 0.406)
-STD = (0.229, 0.224, 0.225)
+
+
+class Encoding(NamedTuple):
+    pooled: Tensor  # (photos, dim)
+    patches: Tensor  # (photos, side, side, dim)
+    attention: Tensor | None  # (photos, side, side): the class token's in the last layer, if it was asked for
 
 
 class Backbone(nn.Module):
+    """Any model of transformers that gives a grid of features: a transformer, a CNN, or a vision tower."""
+
     def __init__(self, name: str, revision: str, dtype: torch.dtype) -> None:
         import transformers
 
         super().__init__()
-        kind = pretrained.load(transformers.AutoConfig, name, revision).model_type
-        if not kind.startswith("dinov2"):
-            raise InputError(f"The backbone must be a DINOv2 model, and {name} is a {kind}.")
-        self.model = pretrained.load(
-            transformers.AutoModel, name, revision, may_lack=["mask_token"], dtype=dtype, attn_implementation="eager"
+        config = pretrained.load(transformers.AutoConfig, name, revision)
+        unusable = f"{name} is a {config.model_type}, which cannot be the backbone"
+        advice = "Use a vision model such as DINOv2, ViT, ResNet, ConvNeXt, Swin or SigLIP."
+        if config.model_type == "vit_mae":
+            raise InputError(f"{unusable}: it hides and shuffles its patches.\n{advice}")
+        self.is_dinov2 = config.model_type.startswith("dinov2")
+        attention = "eager" if self.is_dinov2 else None  # only this one gives its weights
+        model = pretrained.load(
+            transformers.AutoModel, name, revision, may_lack=["mask_token"], dtype=dtype, attn_implementation=attention
         )
+        self.model = getattr(model, "vision_model", model)
+        if self.model.main_input_name != "pixel_values":
+            raise InputError(f"{unusable}: it does not take photos.\n{advice}")
+
+        if self.is_dinov2:
+            self.mean, self.std = IMAGENET_MEAN, IMAGENET_STD
+            self.photo_size, self.crop_size = PHOTO_SIDE * config.patch_size, CROP_SIDE * config.patch_size
+            return
+        self.mean, self.std, size = read_preprocessing(name, revision, self.model.config)
+        self.photo_size = self.crop_size = size
+        try:
+            self._encode([Image.new("RGB", (1, 1))], size)
+        except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+            raise InputError(f"{unusable}: {first_line(error)[:160]}\n{advice}") from None
 
     def forward(self, images: Sequence[Image.Image]) -> tuple[list[BackboneFeatures], Tensor]:
-        """Each photo's features, and its salience: where the class token attended, (photos, PHOTO_SIDE, PHOTO_SIDE)."""
-        photo_output = self.model(self._pixels(images, PHOTO_SIDE), output_attentions=True)
-        attention = photo_output.attentions[-1][:, :, 0, -(PHOTO_SIDE**2) :]  # (photos, heads, patches)
-        salience = attention.float().mean(dim=1).unflatten(1, (PHOTO_SIDE, PHOTO_SIDE))
+        """Each photo's features, and its salience: where the subject is, (photos, PHOTO_SIDE, PHOTO_SIDE)."""
+        photo = self._encode(images, self.photo_size, with_attention=self.is_dinov2)
+        salience = _salience(photo)
 
         windows = [_window(heat.cpu(), image.size) for heat, image in zip(salience, images, strict=True)]
         crops = [_crop(image, window) for image, window in zip(images, windows, strict=True)]
-        crop_states = self.model(self._pixels(crops, CROP_SIDE)).last_hidden_state.float()
+        crop = self._encode(crops, self.crop_size)
 
-        pooled = torch.cat([photo_output.last_hidden_state[:, 0].float(), crop_states[:, 0]], dim=1)
-        patches = crop_states[:, -(CROP_SIDE**2) :].unflatten(1, (CROP_SIDE, CROP_SIDE))
-        thumbnails = [crop.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX) for crop in crops]
+        pooled = torch.cat([photo.pooled, crop.pooled], dim=1)
+        thumbnails = [each.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX) for each in crops]
         colours = [torch.from_numpy(np.array(thumbnail)) for thumbnail in thumbnails]
-        return [BackboneFeatures(*parts) for parts in zip(pooled, windows, patches, colours, strict=True)], salience
+        parts = zip(pooled, windows, crop.patches, colours, strict=True)
+        return [BackboneFeatures(*each) for each in parts], salience
 
-    def _pixels(self, images: Sequence[Image.Image], side: int) -> Tensor:
-        pixels = as_pixels(images, side * self.model.config.patch_size, MEAN, STD)
-        return pixels.to(self.model.device, self.model.dtype)
+    def pool_windows(self, images: Sequence[Image.Image], window: Tensor) -> Tensor:
+        """The crop's half of `pooled` for each image, with this `window` in place of its own: (images, dim)."""
+        return self._encode([_crop(image, window.cpu()) for image in images], self.crop_size).pooled
+
+    def _encode(self, images: Sequence[Image.Image], size: int, *, with_attention: bool = False) -> Encoding:
+        pixels = as_pixels(images, size, self.mean, self.std).to(self.model.device, self.model.dtype)
+        output = self.model(pixel_values=pixels, **({"output_attentions": True} if with_attention else {}))
+        states = output.last_hidden_state.float()
+        if states.ndim == 4:  # a CNN's (photos, dim, side, side)
+            states = states.flatten(2).transpose(1, 2)
+        side = math.isqrt(states.shape[1])  # any tokens beyond a square are the class token and registers, in front
+        patches = states[:, -(side**2) :].unflatten(1, (side, side))
+        attention = None
+        if with_attention:
+            attention = output.attentions[-1][:, :, 0, -(side**2) :].float().mean(dim=1).unflatten(1, (side, side))
+        return Encoding(self._pooled(output, states, has_class_token=states.shape[1] > side**2), patches, attention)
+
+    def _pooled(self, output: Any, states: Tensor, *, has_class_token: bool) -> Tensor:
+        """The model's own summary. ViT's pooler is passed over: a classifier's checkpoint leaves its weights random."""
+        has_dense_pooler = hasattr(getattr(self.model, "pooler", None), "dense")
+        if output.get("pooler_output") is not None and not has_dense_pooler:
+            return output.pooler_output.float().flatten(1)
+        return states[:, 0] if has_class_token else states.mean(dim=1)
+
+
+def _salience(photo: Encoding) -> Tensor:
+    """DINOv2 attends to the subject. For any other model, it is the patches that are unlike those at the border."""
+    if photo.attention is not None:
+        return photo.attention
+    patches = functional.normalize(photo.patches, dim=-1)
+    border = torch.cat([patches[:, 0], patches[:, -1], patches[:, :, 0], patches[:, :, -1]], dim=1)
+    unlike = 1 - torch.einsum("pyxd,pd->pyx", patches, border.mean(dim=1))
+    return functional.interpolate(unlike.clamp(min=0)[:, None], PHOTO_SIDE, mode="bilinear")[:, 0]
 
 
 def _window(salience: Tensor, size: tuple[int, int]) -> Tensor:

@@ -40,6 +40,16 @@ def read_config(name: str, revision: str | None) -> dict[str, Any]:
     return read_json(_config_path(name, revision))
 
 
+def read_image_processor(name: str, revision: str) -> dict[str, Any]:
+    """The settings of a pinned model's image processor. Building the processor itself may need torchvision."""
+    with _loading:
+        from transformers import ImageProcessingMixin
+    try:
+        return ImageProcessingMixin.get_image_processor_dict(name, revision=revision)[0]
+    except OSError as error:
+        raise InputError(f"Cannot load the image processor of '{name}': {first_line(error)[:200]}") from None
+
+
 def load(kind: Any, name: str, revision: str, *, may_lack: Sequence[str] = (), **options: Any) -> Any:
     """`kind.from_pretrained` for a pinned model, or for its config, tokenizer or processor.
 
