@@ -15,8 +15,8 @@ from fieldmark.config.compose import compose
 from fieldmark.run_folder import RunFolder
 from fieldmark.training.runner import run
 from lightning_modules.backends.text_encoder import default_text_encoder
+from lightning_modules.evidence.neighbours import unit
 from lightning_modules.faq.evaluation import auroc, labels_of
-from lightning_modules.faq.metric import unit
 
 LOGISTIC_C = 30  # the inverse penalty of the logistic regression
 NINE_THRESHOLDS = np.arange(1, 10) / 10

@@ -30,7 +30,7 @@ def ranking(runs: list[RunFolder]) -> None:
     settings, few = models[0].settings["encoder"], random.Random(0).sample(pairs, ALONE)
 
     def logits(model: QAPredictor, encoded: Encoded) -> Tensor:
-        return model.head.decide(model.head.embed(encoded)).logit
+        return torch.from_numpy(model.scorer.decide(model.scorer.embed(encoded.arrays())).logit)
 
     def by_batch(encoder: PairEncoder) -> str:
         alone, together = Encoded.cat([encoder([pair]) for pair in few]), encoder(few)

@@ -30,13 +30,13 @@ REWORDINGS: dict[str, Callable[[str], str]] = {
 
 def right(model: QAPredictor, pairs: Sequence[Pair], reword: Callable[[str], str]) -> int:
     rows = model.embed([replace(pair, question=reword(pair.question)) for pair in pairs])
-    return int(((model.head.decide(rows.embedded).logit > 0) == rows.labels.bool()).sum())
+    return int(((model.scorer.decide(rows.embedded).logit > 0) == rows.labels).sum())
 
 
 def study(model: QAPredictor, seed: int, split: str = "test") -> list[float]:
     rows = model.splits[split]
-    is_wrong = (model.head.decide(rows.embedded).logit > 0) != rows.labels.bool()
-    pairs = [rows.pairs[i] for i in random.Random(seed).sample(is_wrong.nonzero()[:, 0].tolist(), TAUGHT)]
+    is_wrong = (model.scorer.decide(rows.embedded).logit > 0) != rows.labels
+    pairs = [rows.pairs[i] for i in random.Random(seed).sample(is_wrong.nonzero()[0].tolist(), TAUGHT)]
     before = [right(model, pairs, reword) for reword in REWORDINGS.values()]
 
     taught, seconds = model, []
@@ -49,7 +49,9 @@ def study(model: QAPredictor, seed: int, split: str = "test") -> list[float]:
     questions = {pair.question for pair in pairs}
     others = rows.take([i for i, pair in enumerate(rows.pairs) if pair.question not in questions])
     old, new = (
-        mean_over_questions(average_precision, own.head.decide(others.embedded).logit, others.labels, others.questions)
+        mean_over_questions(
+            average_precision, own.scorer.decide(others.embedded).logit, others.labels, others.questions
+        )
         for own in (model, taught)
     )
     return [*before, *after, new - old, 1000 * median(seconds)]

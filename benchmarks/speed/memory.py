@@ -14,22 +14,21 @@ LISTS = 32  # in a batch, as in qa/_base.yaml
 
 def memory_share(model: QAPredictor) -> None:
     """Against a frozen encoder's forward pass on its fast path, which is the least that an encoder can take."""
-    train, (encoder,) = model.train, model.encoders.members
+    train, (encode,) = model.train, model.encoders.members
     memory, lists = EvidenceMemory(train.x.shape[1], CELLS, 0.02, "cosine", 0.5), by_question(train.pairs)
 
     def training(rows: list[int]) -> None:
-        support, write = memory(train.x[rows].requires_grad_())
+        support, write = memory(torch.tensor(train.x[rows], requires_grad=True))
         support.sum().backward()
         memory.commit(write)
         memory.revive(write, 100 * CELLS)
 
     @torch.no_grad()
     def ranking(rows: list[int]) -> None:
-        memory(train.x[rows])
+        memory(torch.from_numpy(train.x[rows]))
 
-    @torch.no_grad()
     def encoding(rows: list[int]) -> None:
-        encoder([train.pairs[row] for row in rows])
+        encode([train.pairs[row] for row in rows])
 
     table = []
     for name, work, size in (

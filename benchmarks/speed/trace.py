@@ -37,7 +37,7 @@ def tracin(model: QAPredictor, fast: bool) -> list[list[int]]:
         tracer = TracInCPFast(head, head[0], train, **given, loss_fn=loss, batch_size=len(train))
     else:
         tracer = TracInCP(head, train, **given, loss_fn=nn.BCEWithLogitsLoss(reduction="none"))
-    asked = influence.inputs(model.dev)[errors], model.dev.labels[errors, None]
+    asked = influence.inputs(model.dev)[errors], torch.tensor(model.dev.labels[errors, None]).float()
     opponents, _ = tracer.influence(asked, k=TOP, proponents=False)
     return [[model.train.pairs[at].row for at in own] for own in opponents.tolist()]
 

@@ -32,15 +32,16 @@ def audit(
         return audit_entries(file, columns, encoder, device, precision)
     pairs = read_pairs(file, columns, format)
 
+    from lightning_modules.backends.pair_arrays import report_cut
     from lightning_modules.backends.pair_cache import cached_features
-    from lightning_modules.backends.pair_encoder import pinned, report_cut
+    from lightning_modules.backends.pair_encoder import pinned
     from lightning_modules.backends.pretrained import pick_device
     from lightning_modules.qa.extensions import audit as auditing
 
     settings = compose("qa/custom", complete=False)["model"]["encoder"]
     settings |= {"name": encoder or settings["name"], "precision": precision or settings["precision"]}
     encoded = cached_features(pinned(settings), pairs, pick_device(device))
-    report_cut(encoded.cut)
+    report_cut(encoded.cut.numpy())
     return cast(list[Suspect], auditing.audit(pairs, encoded))
 
 

@@ -94,7 +94,7 @@ class AnswerRanker:
         return cast(list[Traced], Tracer(self.predictor, self.run.config["seed"]).trace(method, top))
 
     def teach(self, rows: Iterable[Labelled] | str | Path, columns: Columns | None, *, forget: bool) -> Taught:
-        teaching.vote_head(self.predictor)
+        teaching.vote_scorer(self.predictor)
         is_file = isinstance(rows, str | Path)
         pairs = self._read_rows(existing(rows), columns) if isinstance(rows, str | Path) else labelled_pairs(rows)
         source = str(rows) if is_file else "The rows"
@@ -123,13 +123,13 @@ class AnswerRanker:
         raise InputError(f"{source}, row {unlabelled[0].row}: there is no label. Give each row 0 or 1 under `label`.")
 
     def save(self, out: Path) -> list[ChangedDecision]:
-        teaching.vote_head(self.predictor)
+        teaching.vote_scorer(self.predictor)
         with self.teaching:
             predictor, steps = self.predictor, list(self.steps)
 
         def write_stage(folder: Path) -> dict[str, float]:
             results = QAResults.measure(predictor)
-            predictor.save(folder)
+            predictor.save(folder / "export")
             results.write(folder)
             write_sections(folder, result_sections(results))
             return dict(results.scores) | results.memory_metrics()

@@ -1,6 +1,5 @@
 """Any Hugging Face encoder, as a function from pairs to features."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, Literal, NamedTuple, NotRequired
@@ -15,9 +14,8 @@ from datamodules.qa.pairs import Pair
 from lightning_modules.backends import precision, pretrained
 from lightning_modules.backends.int8 import quantise
 from lightning_modules.backends.packed import can_pack, fuse_projections
+from lightning_modules.backends.pair_arrays import PairArrays
 from lightning_modules.backends.transformer import Transformer, pad
-
-log = logging.getLogger(__name__)
 
 TOKENS_PER_BATCH = {"cpu": 2_000, "other": 32_000}
 CHARACTERS_PER_TOKEN = 30  # more than any text needs; a longer one is clipped before it is tokenised
@@ -60,6 +58,9 @@ class Encoded(NamedTuple):
 
     def to(self, device: torch.device | str) -> "Encoded":
         return Encoded(*(part.to(device) for part in self))
+
+    def arrays(self) -> PairArrays:
+        return PairArrays(*(part.detach().cpu().numpy() for part in self))
 
     @staticmethod
     def cat(parts: Sequence["Encoded"]) -> "Encoded":
@@ -104,11 +105,6 @@ def runs_packed(settings: EncoderSettings, device: torch.device) -> bool:
 def _packing_pays(settings: EncoderSettings, device: torch.device) -> bool:
     """Packing makes a call for each length. That pays on a CPU, where padding costs more than calls do."""
     return device.type == "cpu" and settings["precision"] != "float32"
-
-
-def report_cut(cut: Tensor) -> None:
-    if cut.any():
-        log.warning(f"{int(cut.sum()):,} of {len(cut):,} pairs were longer than the encoder's max_length and were cut.")
 
 
 class PairEncoder(nn.Module):
@@ -193,6 +189,10 @@ class PairEncoder(nn.Module):
         if self.half_format == torch.float16 and not features.isfinite().all():
             raise InputError(f"{self.settings['name']} overflows in float16. Set its precision to bfloat16 or float32.")
         return Encoded(features, logits, torch.tensor(cut, device=self.device))
+
+    @torch.no_grad()
+    def arrays(self, pairs: Sequence[Pair]) -> PairArrays:
+        return self(pairs).arrays()
 
     def _batches(self, order: list[int], lengths: list[int]) -> Iterator[list[int]]:
         budget = TOKENS_PER_BATCH.get(self.device.type, TOKENS_PER_BATCH["other"])

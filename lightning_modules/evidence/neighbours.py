@@ -1,10 +1,6 @@
-"""Nearest rows by cosine, a block at a time, so that no rows-by-rows matrix is ever held."""
+"""Nearest rows by cosine, a block at a time, so that no rows-by-rows matrix is ever held. It needs only NumPy."""
 
-from collections import defaultdict
-
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+import numpy as np
 
 BLOCK = 2**24  # similarities at once
 
@@ -14,38 +10,41 @@ Hits = list[tuple[int, float]]  # positions with their similarity, nearest first
 class Index:
     """Rows in groups. A query reads only its own group's, which are gathered and normalised on first need."""
 
-    def __init__(self, rows: Tensor, groups: Tensor) -> None:
+    def __init__(self, rows: np.ndarray, groups: np.ndarray) -> None:
         self.rows, self.groups = rows, groups
-        self._members: dict[int, tuple[Tensor, Tensor]] = {}
+        self._members: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
-    def nearest(self, queries: Tensor, wanted: Tensor, k: int) -> list[Hits]:
+    def nearest(self, queries: np.ndarray, wanted: np.ndarray, k: int) -> list[Hits]:
         """For each query, the `k` nearest rows of the group `wanted` for it; of any group if that one is empty."""
-        asking = defaultdict(list)
-        for position, group in enumerate(wanted.tolist()):
-            asking[group].append(position)
         found: dict[int, Hits] = {}
-        for group, positions in asking.items():
-            found.update(zip(positions, _search(queries[positions], *self._of(group), k), strict=True))
+        for group in set(wanted.tolist()):
+            asking = np.flatnonzero(wanted == group)
+            found.update(zip(asking.tolist(), _search(queries[asking], *self._of(group), k), strict=True))
         return [found[position] for position in range(len(queries))]
 
-    def _of(self, group: int) -> tuple[Tensor, Tensor]:
+    def _of(self, group: int) -> tuple[np.ndarray, np.ndarray]:
         if group not in self._members:
-            members = (self.groups == group).nonzero()[:, 0]
+            members = np.flatnonzero(self.groups == group)
             if not len(members):
-                return torch.arange(len(self.rows)), F.normalize(self.rows)
-            self._members[group] = members, F.normalize(self.rows[members])
+                return np.arange(len(self.rows)), unit(self.rows)
+            self._members[group] = members, unit(self.rows[members])
         return self._members[group]
 
 
-def nearest(queries: Tensor, rows: Tensor, k: int) -> list[Hits]:
+def nearest(queries: np.ndarray, rows: np.ndarray, k: int) -> list[Hits]:
     """For each query, its `k` nearest `rows`."""
-    return _search(queries, torch.arange(len(rows)), F.normalize(rows), k)
+    return _search(queries, np.arange(len(rows)), unit(rows), k)
 
 
-def _search(queries: Tensor, positions: Tensor, units: Tensor, k: int) -> list[Hits]:
-    found = []
-    for block in F.normalize(queries).split(max(1, BLOCK // len(units))):
-        similarity, at = (block @ units.T).topk(min(k, len(units)))
-        hits = zip(positions[at].tolist(), similarity.tolist(), strict=True)
-        found += [list(zip(*own, strict=True)) for own in hits]
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+
+
+def _search(queries: np.ndarray, positions: np.ndarray, units: np.ndarray, k: int) -> list[Hits]:
+    found, k, size = [], min(k, len(units)), max(1, BLOCK // len(units))
+    for start in range(0, len(queries), size):
+        for cosines in unit(queries[start : start + size]) @ units.T:
+            best = np.argpartition(-cosines, k - 1)[:k]
+            best = best[np.lexsort((best, -cosines[best]))]
+            found.append(list(zip(positions[best].tolist(), cosines[best].tolist(), strict=True)))
     return found

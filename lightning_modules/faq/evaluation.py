@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from datamodules.faq.entries import Entry
+from lightning_modules.evidence.neighbours import unit
 from lightning_modules.evidence.vote import Rule
 from lightning_modules.faq.calibration import Calibration, signals
-from lightning_modules.faq.metric import unit
 from lightning_modules.faq.predictor import FAQPredictor, HeldOut, Record
 from lightning_modules.faq.voters import KeysOf, Tallies, Voters
 

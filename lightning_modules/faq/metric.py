@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lightning_modules.evidence.neighbours import unit
+
 EARLY_LAYER_WEIGHT = 0.4  # an early layer's length beside the last one's
 PRIOR_ROWS = 20  # the centre is shrunk as if by so many more rows at the origin; a few rows would centre on themselves
 
@@ -28,7 +30,3 @@ class Metric:
 
     def keys(self, features: np.ndarray) -> np.ndarray:
         return unit(self.inputs(features) @ self.matrix)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)

@@ -22,12 +22,13 @@ from lightning_modules.backends.embedded import TextEncoderSettings, warn_about
 from lightning_modules.backends.text_encoder import TextEncoder, pinned
 from lightning_modules.evidence.memory import EvidenceMemory
 from lightning_modules.evidence.nca import LEFT_OUT, nca_loss, squared_distances
+from lightning_modules.evidence.neighbours import unit
 from lightning_modules.evidence.vote import Rule
 from lightning_modules.evidence.writing import commit_writes, index_loss
 from lightning_modules.faq import evaluation
 from lightning_modules.faq.calibration import Calibration, HeldOutSignals, calibrate, signals
 from lightning_modules.faq.evaluation import Outcomes, Tested
-from lightning_modules.faq.metric import Metric, unit
+from lightning_modules.faq.metric import Metric
 from lightning_modules.faq.predictor import FAQPredictor, OutOfScope, exported_encoder, lookup
 from lightning_modules.faq.voters import KeysOf, Voters
 from lightning_modules.schedule import warm_up_then_fall

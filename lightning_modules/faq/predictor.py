@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
 
 from datamodules.faq.entries import Entry
-from datamodules.io.errors import InputError, first_line
-from datamodules.io.files import atomic, existing, read_json, write_json
+from datamodules.io.files import read_json, write_json
+from lightning_modules.arrays import read_arrays, write_arrays
 from lightning_modules.backends.embedded import Encode, TextEncoderSettings, warn_about
 from lightning_modules.evidence.vote import SOFTENING, Rule
 from lightning_modules.faq.calibration import Calibration, OperatingPoint, sigmoid, signals
@@ -117,8 +115,7 @@ class FAQPredictor:
         arrays |= {f"held_out.{name}": array for name, array in self.held_out._asdict().items()}
         if self.voters.addresses is not None:
             arrays["addresses"] = self.voters.addresses
-        with atomic(folder / "arrays.safetensors") as scratch:
-            scratch.write_bytes(save({name: np.ascontiguousarray(array) for name, array in arrays.items()}))
+        write_arrays(folder / "arrays.safetensors", arrays)
         texts = {
             "rows": [entry.quote() | {"answer": entry.answer} for entry in self.entries],
             "answer_texts": self.voters.texts[len(self.entries) :],  # their keys follow the rows'
@@ -138,10 +135,7 @@ class FAQPredictor:
     def load(cls, folder: Path, encode: Encode) -> Self:
         """The model in an export folder. `encode` is the encoder that `exported_encoder` describes."""
         settings, texts = read_json(folder / "model.json"), read_json(folder / "rows.json")
-        try:
-            arrays = load_file(existing(folder / "arrays.safetensors"))
-        except SafetensorError as error:
-            raise InputError(f"{folder / 'arrays.safetensors'} is damaged: {first_line(error)}.") from None
+        arrays = read_arrays(folder / "arrays.safetensors")
         entries, refused = ([Entry(**row) for row in texts[name]] for name in ("rows", "out_of_scope"))
         keys_of = lookup([entry.question for entry in entries] + texts["answer_texts"], arrays["keys"])
         curve = [OperatingPoint(*point) for point in settings["calibration"]["curve"]]

@@ -1,7 +1,6 @@
-"""What the two heads share. A head takes an encoded pair to its score."""
+"""What the two heads share in training. A `Scorer` then decides with a head's weights."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, TypedDict
 
 import torch
 import torch.nn.functional as F
@@ -10,28 +9,6 @@ from torch import Tensor, nn
 from lightning_modules.backends.pair_encoder import Encoded
 from lightning_modules.evidence.memory import Addressing, EvidenceMemory, Write
 from lightning_modules.evidence.projection import Projection
-from lightning_modules.evidence.vote import Ballots
-
-
-class MemorySettings(TypedDict):
-    """`dim` is the width of the encoder's features. `MemoryQA` describes the others."""
-
-    dim: int
-    components: int
-    cells: int
-    epsilon: float
-    addressing: Addressing
-    temperature: float
-
-
-class Decisions(NamedTuple):
-    logit: Tensor  # (rows,)
-    cell: Tensor  # (rows,): 0 for all, without a memory
-    ballots: Ballots | None = None  # under the vote
-
-    @property
-    def score(self) -> Tensor:
-        return self.logit.double().sigmoid()
 
 
 class Head(nn.Module, ABC):
@@ -62,17 +39,6 @@ class Head(nn.Module, ABC):
         self, embedded: Encoded, labels: Tensor, questions: Tensor, listwise: float
     ) -> tuple[Tensor, Write | None]:
         """A training batch's loss, and what it writes to the memory."""
-
-    @abstractmethod
-    def decide(self, embedded: Encoded) -> Decisions: ...
-
-    @abstractmethod
-    def controls(self, embedded: Encoded) -> dict[str, Tensor]:
-        """The logits with one part of the head taken away, by the name of that control."""
-
-    def cell_of(self, x: Tensor) -> Tensor:
-        """Each row's best cell (eq. 2), or 0 for all without a memory."""
-        return self.memory.attend(x).argmax(dim=1) if self.memory else torch.zeros_like(x[:, 0], dtype=torch.long)
 
     def embed(self, encoded: Encoded) -> Encoded:
         """The same rows, with the paper's x as their features."""

@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 from typing import Annotated, Any, Self, cast
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
@@ -14,19 +15,25 @@ from datamodules.io.errors import InputError, suggest
 from datamodules.io.files import seed_from
 from datamodules.qa.datamodule import Batch, QADataModule
 from datamodules.qa.stream import StreamedQADataModule
-from lightning_modules.backends.pair_encoder import Encoded, EncoderSettings, PairEncoder, members, pinned, report_cut
+from lightning_modules.arrays import under
+from lightning_modules.backends.pair_arrays import report_cut
+from lightning_modules.backends.pair_encoder import Encoded, EncoderSettings, PairEncoder, members, pinned
 from lightning_modules.evidence.memory import Addressing, Write, cell_usage
 from lightning_modules.evidence.writing import commit_writes, gather
+from lightning_modules.qa.encoders import PretrainedEncoders
 from lightning_modules.qa.evaluation.metrics import ranking_metrics
 from lightning_modules.qa.evaluation.results import CONTROLS, QAResults, control_logits
 from lightning_modules.qa.extensions.vote_head import VoteHead
 from lightning_modules.qa.head import Head
-from lightning_modules.qa.predictor import QAPredictor
+from lightning_modules.qa.heads import HEADS, build_head
+from lightning_modules.qa.predictor import QAPredictor, build_scorer
 from lightning_modules.qa.rows import Rows
-from lightning_modules.qa.settings import HEADS, HeadName, HeadSettings, QASettings, build_head
+from lightning_modules.qa.scorer import Scorer
+from lightning_modules.qa.settings import HeadName, HeadSettings, QASettings
 from lightning_modules.qa.vectors import CachedVectors, LiveVectors, Vectors
 from lightning_modules.schedule import warm_up_then_fall
 from lightning_modules.stage import StageModule
+from lightning_modules.tensors import as_arrays, as_tensors
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +69,7 @@ class MemoryQA(StageModule):
     """
 
     head: Head
+    scorer: Scorer
     vectors: Vectors
 
     def __init__(
@@ -116,8 +124,9 @@ class MemoryQA(StageModule):
         exported = QAPredictor.load(folder)
         arguments["encoder"] = exported.settings["encoder"]
         model = cls(**arguments)
-        model.head_settings, model.head, model.is_restored = exported.settings["head"], exported.head, True
-        model.load_state_dict(exported.weights, strict=False)
+        model._build(exported.settings["head"])
+        model.load_state_dict(as_tensors(exported.weights), strict=False)
+        model.scorer, model.is_restored = exported.scorer, True
         return model
 
     def provenance(self) -> dict[str, Any]:
@@ -151,7 +160,7 @@ class MemoryQA(StageModule):
             self._build(cast(HeadSettings, settings))
             if earlier := self.hparams["start_from"]:
                 tuned = QAPredictor.load(self.inputs.get(earlier, Path(earlier))).encoders.tuned
-                cast(PairEncoder, self.encoder).load_state_dict(tuned, strict=False)
+                cast(PairEncoder, self.encoder).load_state_dict(as_tensors(tuned), strict=False)
 
     def _build(self, settings: HeadSettings) -> None:
         self.head_settings, self.head = settings, build_head(settings)
@@ -199,15 +208,21 @@ class MemoryQA(StageModule):
         self._file_evidence()
 
     def _file_evidence(self) -> None:
-        """The vote reads the training rows as the weights now see them."""
-        if isinstance(self.head, VoteHead) and self.evidence_is_stale and not self.is_restored:
-            self.evidence_is_stale = False
+        """Score by the weights as they now are. The vote reads the training rows as those see them."""
+        assert self.head_settings
+        if not self.evidence_is_stale or self.is_restored:
+            return
+        self.evidence_is_stale = False
+        if isinstance(self.head, VoteHead):
             self.on_fit_start()  # untrained, the vote follows the encoder's own score
+        self.scorer = build_scorer(self.head_settings, as_arrays(self.head.state_dict()))
+        if isinstance(self.head, VoteHead):
             ids = torch.tensor(self.data.ids["train"])
-            self.head.set_evidence(self.vectors.settled(ids, self.head), self.data.labels[ids])
+            x = self.vectors.settled(ids, self.head).cpu().numpy()
+            self.scorer = self.scorer.reading(x, self.data.labels[ids].long().numpy())
 
     def validation_step(self, batch: Batch) -> None:
-        self._measure(self.dev_metrics, self.head.decide(self.vectors.embed(batch, self.head)).logit, batch)
+        self._measure(self.dev_metrics, self.scorer.decide(self.vectors.embed(batch, self.head).arrays()).logit, batch)
 
     def on_validation_epoch_end(self) -> None:
         if self.trainer.state.fn == "fit" and self.writes_by_cell.any():
@@ -216,19 +231,19 @@ class MemoryQA(StageModule):
     def test_step(self, batch: Batch) -> None:
         embedded = self.vectors.embed(batch, self.head)
         self.cut.append(embedded.cut)
-        logits = {"model": self.head.decide(embedded).logit}
-        logits |= control_logits(self.head, embedded, is_frozen=self.encoder is None)
+        logits = {"model": self.scorer.decide(embedded.arrays()).logit}
+        logits |= control_logits(self.scorer, embedded.arrays(), is_frozen=self.encoder is None)
         for name, logit in logits.items():
             self._measure(self.test_metrics[name], logit, batch)
 
-    def _measure(self, metrics: Any, logit: Tensor, batch: Batch) -> None:
-        metrics.update(logit.float().to(self.device), batch.labels, batch.questions, batch.ids)
+    def _measure(self, metrics: Any, logit: np.ndarray, batch: Batch) -> None:
+        metrics.update(torch.from_numpy(logit).float().to(self.device), batch.labels, batch.questions, batch.ids)
         self.log_dict(metrics, batch_size=len(logit))
 
     def on_test_end(self) -> None:
         self.test_scores = {name: float(value) for name, value in self.trainer.callback_metrics.items()}
         if self.is_restored:  # a run reports it for all splits, with its export
-            report_cut(gather(torch.cat(self.cut)))
+            report_cut(gather(torch.cat(self.cut)).cpu().numpy())
         self.cut.clear()
 
     def predict_step(self, batch: Batch) -> None:
@@ -240,7 +255,7 @@ class MemoryQA(StageModule):
         if len(ids) < len(self.data.pairs):
             log.warning("Not every row was predicted (fast_dev_run or limit_predict_batches), so no model is exported.")
         elif self.trainer.is_global_zero:
-            self.results = self._results(Rows(self.data.pairs, Encoded(*columns).take(ids.argsort())))
+            self.results = self._results(Rows(self.data.pairs, Encoded(*columns).take(ids.argsort()).arrays()))
             self.summary = self.results.memory_metrics()
 
     def _results(self, rows: Rows) -> QAResults:
@@ -249,19 +264,20 @@ class MemoryQA(StageModule):
         splits = {name: rows.take(list(ids)) for name, ids in self.data.ids.items()}
         test = splits["test"] if isinstance(self.head, VoteHead) else splits.pop("test")  # `teach` scores it again
         frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
-        weights = {k: v.cpu() for k, v in self.state_dict().items() if k.startswith("head.") or k not in frozen}
+        weights = as_arrays({k: v for k, v in self.state_dict().items() if k.startswith("head.") or k not in frozen})
         settings = QASettings(
             encoder=self.encoder_settings,
             head=self.head_settings,
             loss={"listwise": self.hparams["listwise"], "penalty": self.penalty},
         )
-        predictor = QAPredictor.of(settings, weights, splits)
+        encoders = PretrainedEncoders(self.encoder_settings, under("encoder.", weights))
+        predictor = QAPredictor.of(settings, weights, splits, encoders)
         return QAResults(predictor, test, self.test_scores, self.data.flipped, self.data.is_public)
 
     def export(self, folder: Path) -> None:
         """Save the model with its evidence. It needs every row's vector, which `Trainer.predict` collects."""
         if self.results:
-            self.results.model.save(folder)
+            self.results.model.save(folder / "export")
 
     def write_results(self, folder: Path) -> None:
         if self.results:

@@ -3,29 +3,28 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from datamodules.qa.pairs import Pair, question_numbers
-from lightning_modules.backends.pair_encoder import Encoded
+from lightning_modules.backends.pair_arrays import PairArrays
 
 
 @dataclass(frozen=True)
 class Rows:
     pairs: list[Pair]
-    embedded: Encoded
+    embedded: PairArrays
 
     @property
-    def x(self) -> Tensor:
+    def x(self) -> np.ndarray:
         return self.embedded.features
 
     @cached_property
-    def labels(self) -> Tensor:
-        return torch.tensor([pair.label for pair in self.pairs], dtype=torch.float32)
+    def labels(self) -> np.ndarray:
+        return np.array([pair.label for pair in self.pairs], np.int64)
 
     @cached_property
-    def questions(self) -> Tensor:
-        return torch.tensor(question_numbers(self.pairs))
+    def questions(self) -> np.ndarray:
+        return np.array(question_numbers(self.pairs), np.int64)
 
     def take(self, positions: list[int]) -> "Rows":
-        return Rows([self.pairs[i] for i in positions], self.embedded.take(torch.tensor(positions, dtype=torch.long)))
+        return Rows([self.pairs[i] for i in positions], self.embedded.take(np.array(positions, np.int64)))

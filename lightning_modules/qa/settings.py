@@ -1,14 +1,23 @@
-"""What an export's model.json says of a QA model, and the head that it describes."""
+"""What model.json says of a QA model."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
 
-from lightning_modules.backends.pair_encoder import EncoderSettings
-from lightning_modules.qa.extensions.vote_head import VoteHead
-from lightning_modules.qa.head import Head, MemorySettings
-from lightning_modules.qa.paper.head import PaperHead
+if TYPE_CHECKING:
+    from lightning_modules.backends.pair_encoder import EncoderSettings
+    from lightning_modules.evidence.memory import Addressing
 
 HeadName = Literal["vote", "paper"]
-HEADS: dict[HeadName, type[Head]] = {"vote": VoteHead, "paper": PaperHead}
+
+
+class MemorySettings(TypedDict):
+    """`dim` is the width of the encoder's features. `MemoryQA` describes the others."""
+
+    dim: int
+    components: int
+    cells: int
+    epsilon: float
+    addressing: "Addressing"
+    temperature: float
 
 
 class HeadSettings(MemorySettings):
@@ -28,11 +37,6 @@ class LossSettings(TypedDict):
 
 
 class QASettings(TypedDict):
-    encoder: EncoderSettings
+    encoder: "EncoderSettings"
     head: HeadSettings
     loss: LossSettings
-
-
-def build_head(settings: HeadSettings) -> Head:
-    arguments: dict[str, Any] = dict(settings)
-    return HEADS[arguments.pop("name", "paper")](**arguments)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-import torch
+import numpy as np
 
 from datamodules.qa.pairs import Pair
 from fieldmark.report.models import qa_cards
 from lightning_modules.qa.evaluation.results import QAResults
 from lightning_modules.qa.extensions.tracing import Tracer
-from lightning_modules.qa.extensions.vote_head import VoteHead
+from lightning_modules.qa.extensions.vote_scorer import VoteScorer
 from lightning_modules.qa.predictor import QAPredictor, Record
 from lightning_modules.sections import Bars, Cards, Cell, Section, Table
 
@@ -33,10 +33,10 @@ def sections(module: HasResults) -> list[Section]:
 def result_sections(results: QAResults) -> list[Section]:
     model, tracer = results.model, Tracer(results.model)
     best = [record for record in results.predictions if record["rank"] == 1]
-    relation = "that weigh most in its vote" if isinstance(model.head, VoteHead) else "that are most like it"
+    relation = "that weigh most in its vote" if isinstance(model.scorer, VoteScorer) else "that are most like it"
     headlines: list[Section] = [_planted(tracer, results.flipped)] if 0 < len(results.flipped) <= 3 else []
     headlines.append(qa_cards.ranked(f"A ranked answer, and the training rows {relation}", best[:1], headline=True))
-    usage, typical = (_cell_usage(results), [_typical_rows(model)]) if model.head.memory else ([], [])
+    usage, typical = (_cell_usage(results), [_typical_rows(model)]) if model.scorer.has_memory else ([], [])
     details = [*typical, _errors(tracer), _predictions(best)]
     if taught := [pair for pair in model.train.pairs if pair.taught]:
         details.insert(0, _taught(taught))
@@ -47,7 +47,7 @@ def result_sections(results: QAResults) -> list[Section]:
 
 def _scores(results: QAResults) -> Table:
     names = {"test/": "This model"} | {f"test/{control}/": name for control, name in CONTROLS.items()}
-    if isinstance(results.model.head, VoteHead):
+    if isinstance(results.model.scorer, VoteScorer):
         names["test/memory_off/"] = "The same vote, reading every row"
     rows: list[list[Cell]] = [
         [name, *(results.scores[prefix + metric] for metric in ("map", "mrr", "p_at_1"))]
@@ -67,7 +67,8 @@ def _scores(results: QAResults) -> Table:
 def _cell_counts(model: QAPredictor) -> tuple[list[int], list[int]]:
     """For each cell, its training rows, and those of them that are labelled correct."""
     cells, size = model.index.groups, model.settings["head"]["cells"]
-    return cells.bincount(minlength=size).tolist(), cells[model.train.labels > 0].bincount(minlength=size).tolist()
+    correct = cells[model.train.labels > 0]
+    return np.bincount(cells, minlength=size).tolist(), np.bincount(correct, minlength=size).tolist()
 
 
 def _cell_usage(results: QAResults) -> list[Section]:
@@ -88,11 +89,10 @@ def _cell_usage(results: QAResults) -> list[Section]:
 
 
 def _typical_rows(model: QAPredictor) -> Cards:
-    assert model.head.memory
     train, (sizes, correct), found = model.train, _cell_counts(model), []
     in_use = [cell for cell, size in enumerate(sizes) if size]
     for cell in sorted(in_use, key=lambda cell: -correct[cell] / sizes[cell]):
-        (hits,) = model.index.nearest(model.head.memory.cells[cell][None], torch.tensor([cell]), 50)
+        (hits,) = model.index.nearest(model.scorer.cells[cell][None], np.array([cell]), 50)
         one_a_question: dict[str, Pair] = {}
         for i, _ in hits:
             one_a_question.setdefault(train.pairs[i].question, train.pairs[i])
@@ -120,7 +120,7 @@ def _errors(tracer: Tracer) -> Cards:
 
 
 def _planted(tracer: Tracer, flipped: Sequence[int]) -> Cards:
-    order, found = tracer.suspicion.argsort(descending=True).tolist(), []
+    order, found = np.argsort(-tracer.suspicion, stable=True).tolist(), []
     for i in flipped:
         pair = tracer.model.train.pairs[i]
         place = f"suspect number {order.index(i) + 1} of {len(order):,} training rows"

@@ -8,7 +8,7 @@ answer are left out.
 from collections.abc import Callable
 
 import numpy as np
-from torch import Tensor
+from numpy.typing import ArrayLike
 
 from datamodules.io.errors import InputError
 
@@ -38,10 +38,10 @@ def precision_at_1(size: np.ndarray, hits: np.ndarray) -> float:
 MEASURES: dict[str, Measure] = {"map": average_precision, "mrr": reciprocal_rank, "p_at_1": precision_at_1}
 
 
-def per_question(measure: Measure, scores: Tensor, labels: Tensor, questions: Tensor) -> dict[int, float]:
-    if scores.isnan().any():
+def per_question(measure: Measure, scores: ArrayLike, labels: ArrayLike, questions: ArrayLike) -> dict[int, float]:
+    score, label, question = np.asarray(scores, np.float32), np.asarray(labels, np.int64), np.asarray(questions)
+    if np.isnan(score).any():
         raise InputError("Some scores are NaN, so they cannot be ranked. Lower the learning rate.")
-    score, label, question = (values.detach().cpu().numpy() for values in (scores.float(), labels.long(), questions))
     order = np.argsort(question, kind="stable")
     found = {}
     for rows in np.split(order, np.flatnonzero(np.diff(question[order])) + 1):
@@ -51,5 +51,5 @@ def per_question(measure: Measure, scores: Tensor, labels: Tensor, questions: Te
     return found
 
 
-def mean_over_questions(measure: Measure, scores: Tensor, labels: Tensor, questions: Tensor) -> float:
+def mean_over_questions(measure: Measure, scores: ArrayLike, labels: ArrayLike, questions: ArrayLike) -> float:
     return float(np.mean(list(per_question(measure, scores, labels, questions).values())))

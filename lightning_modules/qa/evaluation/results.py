@@ -6,28 +6,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from datamodules.io.files import digest, write_json, write_text
 from datamodules.qa.pairs import by_question
 from datamodules.qa.splits import fingerprint
-from lightning_modules.backends.pair_encoder import Encoded
+from lightning_modules.backends.pair_arrays import PairArrays
 from lightning_modules.evidence.memory import cell_usage
 from lightning_modules.qa.evaluation.ranking import MEASURES, average_precision, mean_over_questions, per_question
-from lightning_modules.qa.head import Head
 from lightning_modules.qa.predictor import QAPredictor, Record
 from lightning_modules.qa.rows import Rows
+from lightning_modules.qa.scorer import Scorer
 
 CONTROLS = ("zero_shot", "memory_off", "shuffled_labels", "random_order")
 
 
-def control_logits(head: Head, embedded: Encoded, *, is_frozen: bool) -> dict[str, Tensor]:
+def control_logits(scorer: Scorer, embedded: PairArrays, *, is_frozen: bool) -> dict[str, np.ndarray]:
     """The logits of those `CONTROLS` that this model has."""
-    logits = {"random_order": torch.zeros_like(embedded.logit)}
+    logits = {"random_order": np.zeros_like(embedded.logit)}
     if is_frozen and embedded.logit.any():  # only a reranker has a score of its own
         logits["zero_shot"] = embedded.logit
-    return logits | head.controls(embedded)
+    return logits | scorer.controls(embedded)
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class QAResults:
         """Score a vote on the dev and test rows that it carries, under the names that a Trainer logs."""
         test, is_frozen = model.splits["test"], not model.settings["encoder"]["train_layers"]
         scores = _scores("dev/", model.dev_decisions.logit, model.dev)
-        scores |= _scores("test/", model.head.decide(test.embedded).logit, test)
-        for name, logit in control_logits(model.head, test.embedded, is_frozen=is_frozen).items():
+        scores |= _scores("test/", model.scorer.decide(test.embedded).logit, test)
+        for name, logit in control_logits(model.scorer, test.embedded, is_frozen=is_frozen).items():
             scores |= _scores(f"test/{name}/", logit, test)
         return cls(model, test, scores)
 
@@ -55,11 +55,11 @@ class QAResults:
     @cached_property
     def average_precisions(self) -> dict[int, float]:
         """By the number of each test question that has a correct answer."""
-        logit = self.model.head.decide(self.test.embedded).logit
+        logit = self.model.scorer.decide(self.test.embedded).logit
         return per_question(average_precision, logit, self.test.labels, self.test.questions)
 
     def memory_metrics(self) -> dict[str, float]:
-        metrics = cell_usage(self.model.index.groups.bincount()) if self.model.head.memory else {}
+        metrics = cell_usage(torch.tensor(self.model.index.groups).bincount()) if self.model.scorer.has_memory else {}
         if ballots := self.model.dev_decisions.ballots:
             metrics["memory/rows_read"] = float(ballots.rows_read.mean())
         return metrics
@@ -73,7 +73,7 @@ class QAResults:
         write_json(folder / "per_example.json", paired)
 
 
-def _scores(prefix: str, logit: Tensor, rows: Rows) -> dict[str, float]:
+def _scores(prefix: str, logit: np.ndarray, rows: Rows) -> dict[str, float]:
     return {
         prefix + name: mean_over_questions(measure, logit, rows.labels, rows.questions)
         for name, measure in MEASURES.items()

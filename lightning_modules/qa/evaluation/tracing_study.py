@@ -66,8 +66,8 @@ class Study:
     def mend(self, rows: Sequence[int]) -> tuple[int, int]:
         """The dev errors that go, and that come, when these labels are turned back."""
         model = self.tracer.model
-        was_wrong = (model.dev_decisions.logit > 0) != model.dev.labels.bool()
-        is_wrong = (self.tracer.effects.dev_logits(rows) > 0) != model.dev.labels.bool()
+        was_wrong = (model.dev_decisions.logit > 0) != model.dev.labels
+        is_wrong = (self.tracer.effects.dev_logits(rows) > 0) != model.dev.labels
         return int((was_wrong & ~is_wrong).sum()), int((is_wrong & ~was_wrong).sum())
 
     def _lists(self, method: str, k: int) -> list[list[int]]:

@@ -9,7 +9,8 @@ from datamodules.qa.pairs import Pair
 from lightning_modules.backends.pair_encoder import Encoded
 from lightning_modules.evidence.neighbours import Index
 from lightning_modules.evidence.projection import Projection
-from lightning_modules.qa.extensions.suspicion import COMPONENTS, conflicts, suspicions
+from lightning_modules.qa.extensions.conflicts import conflicts
+from lightning_modules.qa.extensions.suspicion import COMPONENTS, suspicions
 
 SAMPLE = 2048  # rows that the projection is fitted to
 EXPLAINED = 2000  # the most suspect rows get neighbours; for every row it would take quadratic time
@@ -31,7 +32,7 @@ def audit(pairs: Sequence[Pair], encoded: Encoded) -> list[dict[str, Any]]:
     suggested = torch.where(doubt > 0.5, 1 - labels, labels)
     order = doubt.argsort(descending=True, stable=True)
     worst = order[:EXPLAINED]
-    hits = Index(x, labels).nearest(x[worst], 1 - labels[worst], k=2)
+    hits = Index(x.numpy(), labels.numpy()).nearest(x[worst].numpy(), 1 - labels[worst].numpy(), k=2)
     disagreeing = {i: [row for row, _ in near] for i, near in zip(worst.tolist(), hits, strict=True)}
     twins: dict[int, list[int]] = {}
     for group in conflicts(pairs):

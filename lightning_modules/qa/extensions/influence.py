@@ -5,11 +5,12 @@ The head's loss is then convex, so Newton's method refits it exactly, and its He
 
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lightning_modules.qa.head import ranking_loss
-from lightning_modules.qa.paper.head import PaperHead
+from lightning_modules.qa.paper.scorer import PaperScorer
 from lightning_modules.qa.predictor import QAPredictor
 from lightning_modules.qa.rows import Rows
 
@@ -19,20 +20,21 @@ STEPS_PER_HESSIAN = 15  # a Hessian costs as much as a hundred steps, and a few 
 
 class Influence:
     def __init__(self, model: QAPredictor) -> None:
-        assert isinstance(model.head, PaperHead)
-        self.head = head = model.head
-        self.questions, self.labels = model.train.questions, model.train.labels
+        assert isinstance(model.scorer, PaperScorer)
+        self.scorer, head = model.scorer, model.scorer.weights
+        self.questions, self.labels = torch.tensor(model.train.questions), torch.tensor(model.train.labels).float()
         self.design = self.inputs(model.train)  # (rows, weights)
-        self.weights = torch.cat([head.weight, head.shortcut[None], head.bias[None]])
+        self.weights = torch.tensor(np.hstack([head["weight"], head["shortcut"], head["bias"]]))
         self.listwise, rows = model.settings["loss"]["listwise"], len(self.labels)
         self.question_count = int(self.questions.max()) + 1
         self.list_weight = self.listwise * rows / self.question_count  # with the loss summed over rows
-        self.ridge = torch.tensor([2 * rows * model.settings["loss"]["penalty"]] * len(head.weight) + [0, 0]) + 1e-2
+        penalty = 2 * rows * model.settings["loss"]["penalty"]
+        self.ridge = torch.tensor([penalty] * len(head["weight"]) + [0, 0]) + 1e-2
 
     def inputs(self, rows: Rows) -> Tensor:
         """What the head's weights multiply: s + x, the encoder's own logit, and 1."""
-        shortcut = rows.embedded.logit * (self.head.shortcut != 0)
-        return torch.column_stack([self.head(rows.embedded).inputs, shortcut, torch.ones_like(shortcut)])
+        shortcut = rows.embedded.logit * (self.scorer.weights["shortcut"] != 0)
+        return torch.from_numpy(np.column_stack([self.scorer.inputs(rows.x), shortcut, np.ones_like(shortcut)]))
 
     @cached_property
     def _inverse_hessian(self) -> Tensor:

@@ -6,9 +6,7 @@ second also sees the question's other candidates: a better answer that is alread
 positive less likely, and a question with no credible positive has probably lost one.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +14,7 @@ import torch
 from torch import Tensor
 
 from datamodules.qa.pairs import Pair, question_numbers
-from datamodules.qa.splits import plain_text
+from lightning_modules.qa.extensions.conflicts import conflicts
 
 COMPONENTS = 64  # principal components to judge by; more of them fit the wrong labels too
 STEPS = 15
@@ -54,17 +52,6 @@ def suspicions(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Tensor:
         label_logit[copies] = label_logit[copies].sum()  # one pair has one true label, and each copy is a vote on it
     posterior = in_context.logit + label_logit
     return (posterior * (1 - 2 * labels)).double().sigmoid()
-
-
-def conflicts(pairs: Sequence[Pair]) -> list[list[int]]:
-    """The positions of identical pairs whose labels differ. Case and spacing make no difference."""
-    plain, correct = cache(plain_text), np.array([bool(pair.label) for pair in pairs])
-    # Copies share this number. It is quick to get, and leaves few answers to be compared word by word.
-    rough = np.array([hash(plain(pair.question)) ^ pair.answer.casefold().count("e") for pair in pairs])
-    copies = defaultdict(list)
-    for position in np.isin(rough, np.intersect1d(rough[correct], rough[~correct])).nonzero()[0].tolist():
-        copies[plain(pairs[position].question), plain_text(pairs[position].answer)].append(position)
-    return [group for group in copies.values() if len(group) > 1 and len({pairs[i].label for i in group}) > 1]
 
 
 def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: Prior) -> Guess:

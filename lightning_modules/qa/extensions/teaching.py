@@ -1,20 +1,18 @@
 """Changing a vote's evidence, with no training. Each function gives a new model, and leaves the old one as it was."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from copy import copy, deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch.nn.functional as F
-from torch import Tensor
 
 from datamodules.io.errors import InputError
 from datamodules.qa.pairs import Pair
 from datamodules.qa.splits import plain_text
-from lightning_modules.backends.pair_encoder import Encoded
-from lightning_modules.qa.extensions.suspicion import conflicts
-from lightning_modules.qa.extensions.vote_head import VoteHead
+from lightning_modules.backends.pair_arrays import PairArrays
+from lightning_modules.evidence.neighbours import unit
+from lightning_modules.qa.extensions.conflicts import conflicts
+from lightning_modules.qa.extensions.vote_scorer import VoteScorer
 from lightning_modules.qa.predictor import QAPredictor, Record
 from lightning_modules.qa.rows import Rows
 
@@ -44,16 +42,16 @@ def teach(model: QAPredictor, pairs: Sequence[Pair], source: object) -> Change:
     added = [pair for content, pair in given.items() if content not in present]
 
     splits = {name: _relabelled(rows, _copies(rows, given)) for name, rows in model.splits.items() if name != "train"}
-    train, head = _relabelled(train, changed), copy(vote_head(model))
-    labels = head.vote.labels.copy()
+    train, scorer = _relabelled(train, changed), vote_scorer(model)
+    labels = scorer.vote.labels.copy()
     labels[list(changed)] ^= 1
-    head.vote = head.vote.relabel(labels)
+    vote = scorer.vote.relabel(labels)
     if added:
         new = model.embed([replace(pair, other={}, taught=True) for pair in added])
-        head.vote = head.vote.add(head.keys(new.x), new.labels.long().numpy())
-        train = Rows(train.pairs + new.pairs, Encoded.cat([train.embedded, new.embedded]))
+        vote = vote.add(scorer.keys(new.x), new.labels)
+        train = Rows(train.pairs + new.pairs, PairArrays.cat([train.embedded, new.embedded]))
     corrected = list(_by_content(changed.values()).values())
-    return Change(_with(model, head, {"train": train} | splits, source), added, corrected)
+    return Change(_with(model, scorer.by(vote), {"train": train} | splits, source), added, corrected)
 
 
 def forget(model: QAPredictor, pairs: Sequence[Pair], source: object) -> Change:
@@ -69,15 +67,14 @@ def forget(model: QAPredictor, pairs: Sequence[Pair], source: object) -> Change:
         name: rows.take([i for i in range(len(rows.pairs)) if i not in copies[name]])
         for name, rows in model.splits.items()
     }
-    head, gone = copy(vote_head(model)), list(copies["train"])
-    head.vote = head.vote.remove(np.array(gone, dtype=int))
-    head = _without_cells_at(model.train.x[gone], head, splits["train"])
-    return Change(_with(model, head, splits, source), forgotten=list(given.values()))
+    scorer, gone = vote_scorer(model), np.array(list(copies["train"]), np.int64)
+    scorer = _without_cells_at(model.train.x[gone], scorer.by(scorer.vote.remove(gone)), splits["train"])
+    return Change(_with(model, scorer, splits, source), forgotten=list(given.values()))
 
 
 def changed_decisions(before: QAPredictor, after: QAPredictor) -> list[Record]:
     """The dev rows whose score has crossed 0.5."""
-    old = before.head.decide(after.dev.embedded).score.tolist()
+    old = before.scorer.decide(after.dev.embedded).score.tolist()
     new = after.dev_decisions.score.tolist()
     return [
         pair.quote() | {"score_before": was, "score": now}
@@ -86,12 +83,12 @@ def changed_decisions(before: QAPredictor, after: QAPredictor) -> list[Record]:
     ]
 
 
-def vote_head(model: QAPredictor) -> VoteHead:
-    if not isinstance(model.head, VoteHead):
+def vote_scorer(model: QAPredictor) -> VoteScorer:
+    if not isinstance(model.scorer, VoteScorer):
         raise InputError(
             "This run has the paper's head, whose scores no row decides. Train with head=vote to teach it."
         )
-    return model.head
+    return model.scorer
 
 
 def _content(pair: Pair) -> Content:
@@ -120,24 +117,22 @@ def _relabelled(rows: Rows, given: Mapping[int, Pair]) -> Rows:
     return Rows(pairs, rows.embedded)
 
 
-def _without_cells_at(forgotten: Tensor, head: VoteHead, train: Rows) -> VoteHead:
+def _without_cells_at(forgotten: np.ndarray, scorer: VoteScorer, train: Rows) -> VoteScorer:
     """A cell that few rows wrote can be a copy of one. It moves to the mean of the rows that it still has."""
-    if not head.memory:
-        return head
-    cosines = F.normalize(head.memory.cells) @ F.normalize(forgotten).T  # (cells, forgotten)
-    if not (cells := (cosines > SAME_VECTOR).any(dim=1).nonzero()[:, 0].tolist()):
-        return head
-    head = deepcopy(head)
-    assert head.memory
-    for cell in cells:
-        members = F.normalize(train.x[head.vote.cells[cell].rows])
-        head.memory.cells[cell] = members.sum(dim=0) / max(len(members), 1)
-    head.set_evidence(train.x, train.labels)
-    return head
+    if not scorer.has_memory:
+        return scorer
+    is_copy = (unit(scorer.cells) @ unit(forgotten).T > SAME_VECTOR).any(axis=1)
+    if not is_copy.any():
+        return scorer
+    cells = scorer.cells.copy()
+    for cell in np.flatnonzero(is_copy):
+        members = unit(train.x[scorer.vote.cells[cell].rows])
+        cells[cell] = members.sum(axis=0) / max(len(members), 1)
+    return VoteScorer(scorer.settings, {**scorer.weights, "memory.cells": cells}).reading(train.x, train.labels)
 
 
-def _with(model: QAPredictor, head: VoteHead, splits: Mapping[str, Rows], source: object) -> QAPredictor:
+def _with(model: QAPredictor, scorer: VoteScorer, splits: Mapping[str, Rows], source: object) -> QAPredictor:
     for name, rows in splits.items():
         if len({pair.label for pair in rows.pairs}) < 2:
             raise InputError(f"{source} would leave the model's {name} rows without both correct and wrong answers.")
-    return QAPredictor(model.settings, model.encoders, head, splits)
+    return QAPredictor(model.settings, model.encoders, scorer, splits)

@@ -3,14 +3,14 @@
 from functools import cached_property
 from typing import Literal, get_args
 
+import numpy as np
 import torch
-from torch import Tensor
 
 from datamodules.io.errors import InputError, suggest
 from lightning_modules.evidence.neighbours import Hits, nearest
 from lightning_modules.qa.extensions.effects import MODERATE, STRONG, Effects, PaperEffects, VoteEffects, strength
 from lightning_modules.qa.extensions.suspicion import COMPONENTS, suspicions
-from lightning_modules.qa.paper.head import PaperHead
+from lightning_modules.qa.paper.scorer import PaperScorer
 from lightning_modules.qa.predictor import QAPredictor, Record
 
 TracerName = Literal["influence", "cell", "neighbours", "random", "random_positive", "same_suspects", "dealt_suspects"]
@@ -21,20 +21,21 @@ class Tracer:
     def __init__(self, model: QAPredictor, seed: int = 0) -> None:
         self.model, self.seed = model, seed
         logit, labels = model.dev_decisions.logit, model.dev.labels
-        wrong = ((logit > 0) != labels.bool()).nonzero()[:, 0]
-        self.errors = wrong[(-logit[wrong].abs()).argsort(stable=True)]  # positions in dev, the surest mistake first
+        wrong = np.flatnonzero((logit > 0) != labels)
+        self.errors = wrong[np.argsort(-abs(logit[wrong]), stable=True)]  # positions in dev, the surest mistake first
 
     @cached_property
-    def suspicion(self) -> Tensor:
+    def suspicion(self) -> np.ndarray:
         """For each training row, the probability that its label is wrong."""
-        train, head = self.model.train, self.model.head
-        x = train.x[:, :COMPONENTS] if head.projection else train.x
-        ignores_logit = isinstance(head, PaperHead) and not head.shortcut
-        return suspicions(train.pairs, x, train.embedded.logit * (not ignores_logit)).float()
+        train, scorer = self.model.train, self.model.scorer
+        x = train.x[:, :COMPONENTS] if scorer.settings["components"] else train.x
+        ignores_logit = isinstance(scorer, PaperScorer) and not scorer.weights["shortcut"]
+        logit = train.embedded.logit * (not ignores_logit)
+        return suspicions(train.pairs, torch.from_numpy(x), torch.from_numpy(logit)).float().numpy()
 
     @cached_property
     def effects(self) -> Effects:
-        kind = PaperEffects if isinstance(self.model.head, PaperHead) else VoteEffects
+        kind = PaperEffects if isinstance(self.model.scorer, PaperScorer) else VoteEffects
         return kind(self.model, self.errors)
 
     def causes(self, method: str, k: int) -> list[Hits]:
@@ -53,14 +54,14 @@ class Tracer:
             case "neighbours":
                 return nearest(x, train.x, k)
             case "random" | "random_positive":
-                pool = train.labels.nonzero()[:, 0] if method == "random_positive" else torch.arange(len(train.pairs))
+                pool = np.flatnonzero(train.labels) if method == "random_positive" else np.arange(len(train.pairs))
                 rng = torch.Generator().manual_seed(self.seed)
-                drawn = (pool[torch.randperm(len(pool), generator=rng)[:k]].tolist() for _ in range(count))
+                drawn = (pool[torch.randperm(len(pool), generator=rng)[:k].numpy()].tolist() for _ in range(count))
                 return [[(i, 0.0) for i in rows] for rows in drawn]
             case _:  # two controls that never look at the error
-                suspects = self.suspicion.argsort(descending=True, stable=True)
-                turns = torch.arange(k * count).view(k, count).T if method == "dealt_suspects" else torch.arange(k)
-                named = suspects[turns.expand(count, k) % len(suspects)]
+                suspects = np.argsort(-self.suspicion, stable=True)
+                turns = np.arange(k * count).reshape(k, count).T if method == "dealt_suspects" else np.arange(k)
+                named = suspects[np.broadcast_to(turns, (count, k)) % len(suspects)]
                 return [list(zip(rows.tolist(), self.suspicion[rows].tolist(), strict=True)) for rows in named]
 
     def trace(self, method: str = "influence", k: int = 3) -> list[Record]:

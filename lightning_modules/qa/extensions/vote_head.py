@@ -4,10 +4,8 @@ A row's key has two parts. One is x at unit length, which says what kind of ques
 single learnt coordinate, along which correct and wrong answers lie apart.
 """
 
-from dataclasses import replace
 from typing import NamedTuple, Unpack
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -15,9 +13,10 @@ from torch import Tensor
 from lightning_modules.backends.pair_encoder import Encoded
 from lightning_modules.evidence.memory import Write
 from lightning_modules.evidence.nca import LEFT_OUT, log_weights, squared_distances
-from lightning_modules.evidence.vote import Ballots, Rule, Vote
+from lightning_modules.evidence.vote import Rule
 from lightning_modules.evidence.writing import index_loss
-from lightning_modules.qa.head import Decisions, Head, MemorySettings, ranking_loss
+from lightning_modules.qa.head import Head, ranking_loss
+from lightning_modules.qa.settings import MemorySettings
 
 START_SPREAD = 1.5  # of x along the direction before training: about that of a calibrated logit
 POINTWISE = 0.25  # the weight of each pair's own loss; more spends the direction on sharper scores, not a better order
@@ -32,11 +31,10 @@ class References(NamedTuple):
 
 
 class VoteHead(Head):
-    """Before `loss`, give it training rows with `set_references`; before `decide`, with `set_evidence`."""
+    """Before `loss`, give it training rows with `set_references`."""
 
     first_direction: Tensor
     references: list[References]  # the wrong rows, then the correct ones
-    vote: Vote
 
     def __init__(
         self, voters: int, probes: int, power: float, separation: float, **settings: Unpack[MemorySettings]
@@ -48,11 +46,6 @@ class VoteHead(Head):
 
     def coordinate(self, x: Tensor) -> Tensor:
         return self.separation * (x @ (self.first_direction + self.weight))  # (rows,)
-
-    @torch.no_grad()
-    def keys(self, x: Tensor) -> np.ndarray:
-        with self.in_float32():
-            return torch.cat([F.normalize(x), self.coordinate(x)[:, None]], dim=1).cpu().numpy()
 
     @property
     def needs_start(self) -> bool:
@@ -97,38 +90,6 @@ class VoteHead(Head):
         # Not theirs[nearest], whose gradient several threads would sum in no fixed order.
         gaps = (own[:, None] - F.embedding(nearest, theirs[:, None])[..., 0]).square()
         return log_weights(squared + (gaps - gaps.detach()), self.rule.power).logsumexp(dim=1)
-
-    def set_evidence(self, x: Tensor, labels: Tensor) -> None:
-        """The cells go by a key's first part alone, so they stay put while the coordinate is learnt."""
-        addresses = F.pad(self.memory.addresses, (0, 1)).cpu().numpy() if self.memory else None
-        self.vote = Vote(self.keys(x), labels.long().cpu().numpy(), addresses, self.rule)
-
-    def decide(self, embedded: Encoded) -> Decisions:
-        ballots = self.vote(self.keys(embedded.features))
-        logit, cell = torch.from_numpy(log_odds(self.vote, ballots)), torch.from_numpy(ballots.cell)
-        return Decisions(logit, cell, ballots)
-
-    def controls(self, embedded: Encoded) -> dict[str, Tensor]:
-        votes = {"shuffled_labels": _shuffled(self.vote)}
-        if self.memory:
-            votes["memory_off"] = self.vote.under(replace(self.rule, probes=len(self.memory.cells)))
-        keys = self.keys(embedded.features)
-        return {name: torch.from_numpy(log_odds(vote, vote(keys))) for name, vote in votes.items()}
-
-
-def log_odds(vote: Vote, ballots: Ballots) -> np.ndarray:
-    """Its sigmoid is the weight of the voters that are labelled 1."""
-    wrong, correct = np.log(vote.shares(ballots).clip(min=np.finfo(float).tiny)).T
-    return correct - wrong
-
-
-def _shuffled(vote: Vote) -> Vote:
-    """The labels are dealt out again along the learnt coordinate, so that the file's order has no say."""
-    rows = np.concatenate([cell.rows for cell in vote.cells])
-    in_order = rows[np.concatenate([cell.keys[:, -1] for cell in vote.cells]).argsort()]
-    labels = np.empty_like(vote.labels)
-    labels[in_order] = np.random.default_rng(0).permutation(vote.labels[in_order])
-    return vote.relabel(labels)
 
 
 def _direction_of(target: Tensor, x: Tensor) -> Tensor:

@@ -7,12 +7,12 @@ from torch import Tensor, nn
 
 from lightning_modules.backends.pair_encoder import Encoded
 from lightning_modules.evidence.memory import Write
-from lightning_modules.qa.head import Decisions, Head, MemorySettings, ranking_loss
+from lightning_modules.qa.head import Head, ranking_loss
+from lightning_modules.qa.settings import MemorySettings
 
 
 class Scored(NamedTuple):
     logit: Tensor  # (batch,)
-    inputs: Tensor  # (batch, dim): s + x
     write: Write | None
 
 
@@ -28,13 +28,12 @@ class PaperHead(Head):
         self.bias = nn.Parameter(torch.zeros(()))
         self.shortcut = nn.Parameter(torch.tensor(0.3 * shortcut), requires_grad=shortcut)
 
-    def forward(self, embedded: Encoded, *, with_memory: bool = True) -> Scored:
+    def forward(self, embedded: Encoded) -> Scored:
         with self.in_float32():
             x = embedded.features
-            support, write = self.memory(x) if self.memory and with_memory else (0, None)  # eq. 1 to 5
-            inputs = support + x  # (batch, dim)
-            logit = inputs @ self.weight + self.bias  # eq. 6
-            return Scored(logit + self.shortcut * embedded.logit, inputs, write)
+            support, write = self.memory(x) if self.memory else (0, None)  # eq. 1 to 5
+            logit = (support + x) @ self.weight + self.bias  # eq. 6
+            return Scored(logit + self.shortcut * embedded.logit, write)
 
     @property
     def needs_start(self) -> bool:
@@ -50,12 +49,5 @@ class PaperHead(Head):
     def loss(
         self, embedded: Encoded, labels: Tensor, questions: Tensor, listwise: float
     ) -> tuple[Tensor, Write | None]:
-        logit, _, write = self(embedded)
+        logit, write = self(embedded)
         return ranking_loss(logit, labels, questions, listwise), write
-
-    def decide(self, embedded: Encoded) -> Decisions:
-        logit, _, write = self(embedded)
-        return Decisions(logit, write.cell if write else self.cell_of(embedded.features))
-
-    def controls(self, embedded: Encoded) -> dict[str, Tensor]:
-        return {"memory_off": self(embedded, with_memory=False).logit} if self.memory else {}

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from lightning import Trainer
 
 from datamodules import QADataModule
@@ -15,6 +17,8 @@ from lightning_modules.backends.pair_encoder import Encoded
 from lightning_modules.qa.extensions.vote_head import POINTWISE, VoteHead
 from lightning_modules.qa.head import ranking_loss
 from lightning_modules.qa.paper.head import PaperHead
+from lightning_modules.qa.predictor import build_scorer
+from lightning_modules.tensors import as_arrays
 from tests.standins import qa_rows, write_csv
 
 PLAIN = {"components": 0, "epsilon": 0.5, "addressing": "dot", "temperature": 1.0}
@@ -52,8 +56,22 @@ def test_equation_6():
     head.weight.copy_(torch.tensor([1.0, -2.0]))
     head.bias.fill_(0.5)
     x = embedded([[4.0, 0.0]], logit=10)
-    assert float(head.decide(x).logit) == pytest.approx((1 + 4) - 2 * 3 + 0.5 + 0.3 * 10)
-    assert float(head.controls(x)["memory_off"]) == pytest.approx(4 + 0.5 + 0.3 * 10)
+    scorer = build_scorer({"cells": 1, **PLAIN}, as_arrays(head.state_dict()))
+    assert scorer.decide(x.arrays()).logit == pytest.approx([(1 + 4) - 2 * 3 + 0.5 + 0.3 * 10])
+    assert scorer.controls(x.arrays())["memory_off"] == pytest.approx([4 + 0.5 + 0.3 * 10])
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 1, 5]), st.sampled_from([0, 3]), st.sampled_from(["dot", "cosine"]))
+def test_the_papers_head_scores_at_inference_as_in_training(seed, cells, components, addressing):
+    torch.manual_seed(seed)
+    settings = PLAIN | {"dim": 6, "cells": cells, "components": components, "addressing": addressing}
+    head, encoded = PaperHead(True, **settings | {"temperature": 0.5}), embedded(torch.randn(9, 6).tolist(), logit=2.0)
+    for weight in head.state_dict().values():
+        weight.copy_(torch.randn(weight.shape))
+    scorer = build_scorer(settings | {"temperature": 0.5}, as_arrays(head.state_dict()))
+    decisions, (logit, write) = scorer.decide(scorer.embed(encoded.arrays())), head(head.embed(encoded))
+    assert decisions.logit == pytest.approx(logit.tolist(), abs=1e-4)
+    assert decisions.cell.tolist() == (write.cell.tolist() if cells else [0] * 9)
 
 
 def test_the_listwise_loss_is_a_softmax_within_each_question():
@@ -64,13 +82,15 @@ def test_the_listwise_loss_is_a_softmax_within_each_question():
 
 def test_training_takes_the_same_vote_without_the_rows_own_question():
     torch.manual_seed(0)
-    head = VoteHead(voters=6, probes=1, power=3, separation=0.5, dim=4, cells=0, **PLAIN)
+    settings = {"voters": 6, "probes": 1, "power": 3, "separation": 0.5, "dim": 4, "cells": 0, **PLAIN}
+    head = VoteHead(**settings)
     head.first_direction.normal_()
     x, labels, questions = torch.randn(40, 4), (torch.arange(40) % 3 == 0).float(), torch.arange(40) // 4
     own = embedded(x[:4].tolist())
     head.set_references(x, labels, questions)
-    head.set_evidence(x[4:], labels[4:])
-    expected = torch.nn.functional.binary_cross_entropy(head.decide(own).score.float(), labels[:4])
+    scorer = build_scorer(settings | {"name": "vote"}, as_arrays(head.state_dict()))
+    score = scorer.reading(x[4:].numpy(), labels[4:].long().numpy()).decide(own.arrays()).score
+    expected = torch.nn.functional.binary_cross_entropy(torch.tensor(score).float(), labels[:4])
     assert head.loss(own, labels[:4], questions[:4], 0)[0].item() == pytest.approx(
         POINTWISE * float(expected), rel=1e-4
     )

@@ -19,7 +19,7 @@ def model(tiny, tmp_path_factory):
 
 
 def test_influence_foretells_a_refit(model):
-    influence, labels = Influence(model), model.train.labels
+    influence, labels = Influence(model), torch.tensor(model.train.labels).float()
     influence.ridge += 30  # first order holds where one row cannot move the head far
     influence.weights = influence.refit(labels)
     del influence._inverse_hessian  # it was taken at the old weights
