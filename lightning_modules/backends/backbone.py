@@ -65,7 +65,7 @@ class Backbone(nn.Module):
         salience = _salience(photo)
 
         windows = [_window(heat.cpu(), image.size) for heat, image in zip(salience, images, strict=True)]
-        crops = [_crop(image, window) for image, window in zip(images, windows, strict=True)]
+        crops = [crop_to(image, window) for image, window in zip(images, windows, strict=True)]
         crop = self._encode(crops, self.crop_size)
 
         pooled = torch.cat([photo.pooled, crop.pooled], dim=1)
@@ -76,7 +76,7 @@ class Backbone(nn.Module):
 
     def pool_windows(self, images: Sequence[Image.Image], window: Tensor) -> Tensor:
         """The crop's half of `pooled` for each image, with this `window` in place of its own: (images, dim)."""
-        return self._encode([_crop(image, window.cpu()) for image in images], self.crop_size).pooled
+        return self._encode([crop_to(image, window.cpu()) for image in images], self.crop_size).pooled
 
     def _encode(self, images: Sequence[Image.Image], size: int, *, with_attention: bool = False) -> Encoding:
         pixels = as_pixels(images, size, self.mean, self.std).to(self.model.device, self.model.dtype)
@@ -121,6 +121,6 @@ def _window(salience: Tensor, size: tuple[int, int]) -> Tensor:
     return torch.cat([corner, corner + extent])
 
 
-def _crop(image: Image.Image, window: Tensor) -> Image.Image:
+def crop_to(image: Image.Image, window: Tensor) -> Image.Image:
     x0, y0, x1, y1 = (window * torch.tensor(image.size * 2)).tolist()
     return image.crop((int(x0), int(y0), max(round(x1), int(x0) + 1), max(round(y1), int(y0) + 1)))

@@ -30,14 +30,15 @@ class Blip:
         self.device, self.dtype = device, dtype
 
     @torch.no_grad()
-    def look(self, image: Image.Image) -> "BlipView":
-        return BlipView(self, self.encode(image))
+    def look(self, image: Image.Image, detail: float = 1.0) -> "BlipView":
+        return BlipView(self, self.encode(image, detail))
 
-    def encode(self, image: Image.Image) -> Tensor:
+    def encode(self, image: Image.Image, detail: float = 1.0) -> Tensor:
         """The vision tower, with the fused attention that transformers' BLIP lacks. (patches, hidden)"""
         tower = self.model.vision_model
-        pixels = as_pixels([image], tower.config.image_size, OwlViT.MEAN, OwlViT.STD)  # both use CLIP's
-        x = tower.embeddings(pixels.to(self.device, self.dtype))[0]
+        patches = max(1, round(detail * tower.config.image_size / tower.config.patch_size))
+        pixels = as_pixels([image], patches * tower.config.patch_size, OwlViT.MEAN, OwlViT.STD)  # both use CLIP's
+        x = tower.embeddings(pixels.to(self.device, self.dtype), interpolate_pos_encoding=detail < 1)[0]
         for layer in tower.encoder.layers:
             query, key, value = layer.self_attn.qkv(layer.layer_norm1(x)).chunk(3, dim=-1)
             x = x + layer.self_attn.projection(attend(query, key, value, layer.self_attn.num_heads))

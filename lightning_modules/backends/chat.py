@@ -30,7 +30,7 @@ class ChatVerifier:
         message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": SLOT}]}
         self.before, self.after = self.processor.apply_chat_template([message], add_generation_prompt=True).split(SLOT)
 
-    def look(self, image: Image.Image) -> "ChatView":
+    def look(self, image: Image.Image, detail: float = 1.0) -> "ChatView":
         return ChatView(self, image)
 
     def read(self, image: Image.Image) -> Any:

@@ -23,7 +23,7 @@ class Detector:
         self.phrases: dict[str, Tensor] = {}
 
     @torch.no_grad()
-    def look(self, image: Image.Image) -> "DetectorView":
+    def look(self, image: Image.Image, detail: float = 1.0) -> "DetectorView":
         return DetectorView(self, *self.grounder.propose([image], None, 1.0))
 
     @torch.no_grad()

@@ -88,6 +88,14 @@ class SceneEncoder:
         # Rounded as the feature store rounds them, so that a photo scores the same in a run and after it.
         return [Scene.from_arrays(scene.arrays(), self.device) for scene in scenes]
 
+    def encode_again(self, scene: Scene, images: Sequence[Image.Image]) -> list[Scene]:
+        """For altered copies of the scene's photo. Only the pooled features of its window change."""
+        assert self.backbone and scene.backbone
+        with self._frozen():
+            crops = self.backbone.pool_windows(images, scene.backbone.window)
+        photo, _ = scene.backbone.pooled.chunk(2)
+        return [scene._replace(backbone=scene.backbone._replace(pooled=torch.cat([photo, crop]))) for crop in crops]
+
     def embed(self, phrases: Sequence[str]) -> Tensor:
         """(phrases, dim). There must be at least one."""
         if len(self._recent) > MAX_RECENT_PHRASES:

@@ -44,7 +44,8 @@ class View(Protocol):
 
 
 class Verifier(Protocol):
-    def look(self, image: Image.Image) -> View: ...
+    def look(self, image: Image.Image, detail: float = 1.0) -> View:
+        """With less `detail`, a model that can do so sees the photo at that share of its usual side."""
 
 
 def load_verifier(name: str, revision: str, device: torch.device, number_format: str = "auto") -> Verifier:

@@ -13,7 +13,7 @@ from datamodules.io.files import digest
 from datamodules.io.photos import photo_key, read_photo
 from datamodules.io.store import FeatureStore
 from lightning_modules.claims.questions import Probe
-from lightning_modules.claims.scorer import Features, measure
+from lightning_modules.claims.scorer import Answer, Features, measure
 from lightning_modules.claims.verifiers import Verifiers, Views
 
 Measured = dict[str, list[list[Features]]]  # for each caption of a photo, each sentence's claims
@@ -39,11 +39,14 @@ class CachedAnswers:
     def _measured(self, item: PairedPhoto) -> Measured:
         parsed = parse(item.captions, self.tagger)
         sentences = [sentence for caption in parsed for sentence in caption]
-        features = iter(measure(sentences, partial(self.log_odds, item.photo), self.wanted))
+        features = iter(measure(sentences, self.about(item.photo), self.wanted))
         return {text: [next(features) for _ in caption] for text, caption in zip(item.captions, parsed, strict=True)}
 
-    def log_odds(self, photo: Path, probes: Iterable[Probe]) -> dict[Probe, float]:
-        views = Views(self.verifiers, cache(lambda: read_photo(photo).image))
+    def about(self, photo: Path) -> Answer:
+        """However often it is asked, each model looks at the photo once at most."""
+        return partial(self._log_odds, photo, Views(self.verifiers, cache(lambda: read_photo(photo).image)))
+
+    def _log_odds(self, photo: Path, views: Views, probes: Iterable[Probe]) -> dict[Probe, float]:
         odds: dict[Probe, float] = {}
         keys = {probe: digest(photo_key(photo), probe) for probe in probes}
         for role, store in self.stores.items():
