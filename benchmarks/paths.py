@@ -70,10 +70,10 @@ def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
     examples = random.Random(0).sample(CubDataModule(**plan(run.config)[-1].data).test, PHOTOS)
     found = []
     for example, judge in zip(examples, judges_for(examples, model.analyser.chunker), strict=True):
-        (scene,) = model.encoder.encode([read_photo(example.photo).image])
-        analysis = model.analyse(scene)
-        chosen = model.selector.choose(model.settings.method, analysis)
-        found.append((model.classes[analysis.label], is_right(judge.strict(chosen.phrases))))
+        image = read_photo(example.photo).image
+        seen = model.analyser.observe(model.encoder.encode([image])[0], image.copy, quick=True)
+        chosen = model.choose(seen, model.analyse(seen))
+        found.append((seen.decision.name, is_right(judge.strict(chosen.phrases))))
     return found
 
 

@@ -11,12 +11,14 @@ class StageModule(LightningModule):
 
     Attributes:
         reads: What it needs from earlier stages. Each is a name in one's `writes`, or a stage's own name.
+        may_read: The same, of what it can do without.
         writes: The names under which later stages can ask for its folder.
         inputs: For each name in `reads`, that stage's folder. The runner fills it; without one it stays empty.
         summary: Final metrics that no action logs.
     """
 
     reads: tuple[str, ...] = ()
+    may_read: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
 
     def __init__(self) -> None:

@@ -32,10 +32,14 @@ def main() -> None:
     model.explain(read_photo(warm_up.photo))
     contenders = {
         "explain": lambda photo: model.explain(read_photo(photo)),
+        "quick": lambda photo: model.explain(read_photo(photo), quick=True),
         "encoders": lambda photo: model.encoder.encode([read_photo(photo).image])[0],
     }
-    ours, encoders = race(contenders, photos).values()
-    analyses = {photo: model.analyse(scene) for photo, scene in zip(photos, encoders.results, strict=True)}
+    whole, ours, encoders = race(contenders, photos).values()
+    analyses = {
+        photo: model.analyse(model.analyser.observe(scene, read_photo(photo).image.copy, quick=True))
+        for photo, scene in zip(photos, encoders.results, strict=True)
+    }
     chosen = [model.selector.choose(model.settings.method, analysis).phrases for analysis in analyses.values()]
 
     detector = Detector(model.settings.vision["grounder"])
@@ -57,7 +61,8 @@ def main() -> None:
         return [name, summary(laps.seconds), laps.over(ours), f"{mean(verdicts):.2f}" if verdicts else ""]
 
     rows = [
-        row("`explain`", ours, chosen),
+        row("`explain`", whole, []),
+        row("`explain --quick`", ours, chosen),
         row("Its image encoders alone", encoders, []),
         row("OWL-ViT for each different candidate", one_by_one, batched.results),
         row("OWL-ViT, all phrases in one call", batched, batched.results),

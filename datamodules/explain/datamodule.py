@@ -1,23 +1,33 @@
 """The DataModules of the explanation model: photos, each with a class and captions."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+from lightning.pytorch.utilities import rank_zero_only
 from pydantic import Field, PositiveInt
 
 from datamodules.explain import drawn
-from datamodules.explain.chunker import Chunker
+from datamodules.explain.chunker import Chunker, words_of
 from datamodules.explain.cub import AttributeLabels, Cub
 from datamodules.explain.drafting import draft_lexicon
-from datamodules.explain.examples import Example, chunk_captions, hold_out, read_examples
+from datamodules.explain.examples import Example, chunk_captions, hold_out
+from datamodules.explain.files import read_examples
+from datamodules.explain.weak_data import weaknesses
+from datamodules.io.class_folders import split_folders
 from datamodules.io.defaults import defaults
 from datamodules.io.errors import InputError
 from datamodules.io.files import digest
-from datamodules.photo_data import PhotoDataModule, item_key
+from datamodules.io.photos import photo_key
+from datamodules.photo_data import SPLITS, PhotoDataModule, item_key
+from datamodules.text.english import singular
 from datamodules.text.lexicon import BUILT_IN, Lexicon
 from datamodules.text.tagger import Tagger, check_tagger
+
+log = logging.getLogger(__name__)
 
 DEFAULTS = defaults("explain/_base", "data")
 CHECKED_PHOTOS = 20  # whose captions are searched for a phrase before training
@@ -33,6 +43,27 @@ class BaseExplainDataModule(PhotoDataModule[Example]):
         check_tagger(tagger)
         self.subject, self.tagger = subject, tagger
         self.lexicon_file = _optional_path(lexicon)
+        self.parts: Sequence[str] = ()  # to be described where captions are missing; by default they are proposed
+
+    def add_captions(
+        self, captions: Mapping[str, Sequence[str]], parts: Sequence[str], splits: Sequence[str] = SPLITS
+    ) -> None:
+        """Give a model's `captions`, which describe `parts`, to the photos that have none. They go by `photo_key`."""
+
+        def captioned(example: Example) -> Example:
+            written = () if example.captions else tuple(captions.get(photo_key(example.photo), ()))
+            return replace(example, captions=written, model_labelled=True) if written else example
+
+        for split in splits:
+            if (examples := list(map(captioned, getattr(self, split)))) != getattr(self, split):
+                setattr(self, split, examples)
+                self.parts = parts
+                for derived in ("train_captions", "lexicon", "chunker"):
+                    vars(self).pop(derived, None)
+
+    def by_source(self) -> dict[str, list[Example]]:
+        """The examples, under the name of the argument that they came from: "train", "dev" or "test"."""
+        return {"train": self.train + self.dev, "test": self.test}
 
     def attribute_labels(self, examples: Sequence[Example]) -> dict[Path, AttributeLabels]:
         """Which attributes each photo is known to have or to lack, where the data set says. Only judging uses it."""
@@ -49,6 +80,7 @@ class BaseExplainDataModule(PhotoDataModule[Example]):
     @cached_property
     def lexicon(self) -> Lexicon:
         given = Lexicon.load(self.subject, self.lexicon_file)
+        given = given.plus({"parts": {singular(part): [] for part in self.parts if part not in given.part_names}})
         return given if self.lexicon_file else draft_lexicon(given, self.train_captions, self.tagger)
 
     @cached_property
@@ -63,21 +95,26 @@ class BaseExplainDataModule(PhotoDataModule[Example]):
                 raise InputError(f"There are too few photos to cut a {split} split. Give each class at least three.")
             if unknown := sorted({example.label for example in examples} - set(self.classes)):
                 raise InputError(f"The {split} split has the class '{unknown[0]}', which no training photo has.")
-        sample = self.train[:: 1 + len(self.train) // CHECKED_PHOTOS]
-        if not any(phrases for captions in chunk_captions(sample, self.chunker) for phrases in captions):
+        captioned = [example for example in self.train if example.captions]
+        sample = chunk_captions(captioned[:: 1 + len(captioned) // CHECKED_PHOTOS], self.chunker)
+        if captioned and not any(phrases for captions in sample for phrases in captions):
             raise InputError("The captions have no phrases such as 'red petals'. Describe parts, or add data.lexicon.")
+        for weakness in weaknesses(self.train, self.test):
+            rank_zero_only(log.warning)(weakness)
 
     def provenance(self) -> dict[str, Any]:
-        return super().provenance() | {"lexicon": digest(self.lexicon.model_dump())}
+        parts = {"parts": list(self.parts)} if self.parts else {}
+        return super().provenance() | {"lexicon": digest(self.lexicon.model_dump())} | parts
 
 
 class ExplainDataModule(BaseExplainDataModule):
-    """Your own classes, from a table of image, class and caption. A photo with several captions has several rows.
+    """Your own classes, from class folders or from a table of image, class and, where there is one, caption.
 
     Args:
-        train: The table. A photo's path is relative to it.
+        train: A folder with a folder of photos for each class; a folder of such folders, named train, val and test; or
+            a table, where a photo's path is relative to the table, and a photo with several captions has several rows.
         subject: What the photos show, as one word: "flower".
-        dev: A table like `train`. Without one, the split is cut from `train`, by class.
+        dev: A folder or a table like `train`. Without one, the split is cut from `train`, by class.
         test: Likewise.
         columns: The names of the `image`, `class` and `caption` columns, where they are not usual ones.
         lexicon: A YAML file of parts and attributes. Without one, it is drafted from the training captions.
@@ -85,6 +122,7 @@ class ExplainDataModule(BaseExplainDataModule):
         hold_out: The fraction of each class in a split that is cut from `train`.
         batch_size: Photos in a training batch, on each device, with all their captions.
         seed: Of the order of the batches, and of the sentences that are sampled for measuring.
+        parts: Those that a run describes in photos with no caption. Without any, it proposes its own.
     """
 
     def __init__(
@@ -99,11 +137,24 @@ class ExplainDataModule(BaseExplainDataModule):
         hold_out: HoldOutFraction = DEFAULTS["hold_out"],
         batch_size: PositiveInt = DEFAULTS["batch_size"],
         seed: int = DEFAULTS["seed"],
+        parts: Sequence[str] | None = None,
     ) -> None:
         super().__init__(subject, lexicon, tagger, batch_size, seed)
-        self.train_file = Path(train).expanduser()
-        self.files = {"dev": _optional_path(dev), "test": _optional_path(test)}
+        given = Path(train).expanduser()
+        inside = split_folders(given) if given.is_dir() else {}
+        self.train_file = inside.get("train", given)
+        self.files = {
+            "dev": _optional_path(dev) or inside.get("dev"),
+            "test": _optional_path(test) or inside.get("test"),
+        }
         self.columns, self.hold_out = columns, hold_out
+        self.parts = _checked_parts(parts or ())
+
+    def by_source(self) -> dict[str, list[Example]]:
+        sources: dict[str, list[Example]] = {}
+        for split in SPLITS:
+            sources.setdefault(split if self.files.get(split) else "train", []).extend(getattr(self, split))
+        return sources
 
     def read(self, split: str) -> list[Example]:
         if path := self.files.get(split):
@@ -126,6 +177,10 @@ class CubDataModule(BaseExplainDataModule):
         hold_out: The fraction of each class's training photos that goes to dev.
         batch_size: Photos in a training batch, on each device, with all their captions.
         seed: Of the order of the batches, and of the sentences that are sampled for measuring.
+        species: Keep only the first so many.
+        test_photos: Test on a random sample of so many.
+        captions: False hides those of the training and dev photos. The test photos' still judge.
+        parts: Those that a run then describes. Without any, it proposes its own.
     """
 
     def __init__(
@@ -136,21 +191,34 @@ class CubDataModule(BaseExplainDataModule):
         hold_out: HoldOutFraction = DEFAULTS["hold_out"],
         batch_size: PositiveInt = DEFAULTS["batch_size"],
         seed: int = DEFAULTS["seed"],
+        species: PositiveInt | None = None,
+        test_photos: PositiveInt | None = None,
+        captions: bool = True,
+        parts: Sequence[str] | None = None,
     ) -> None:
         super().__init__("bird", lexicon or BUILT_IN / "birds.yaml", tagger, batch_size, seed)
         self.root = Path(root).expanduser()
-        self.hold_out = hold_out
+        self.hold_out, self.species, self.with_captions = hold_out, species, captions
+        self.test_photos, self.parts = test_photos, _checked_parts(parts or ())
 
     @cached_property
     def cub(self) -> Cub:
         return Cub(self.root)
 
     def read(self, split: str) -> list[Example]:
-        return self.cub.examples(training=False) if split == "test" else self._cut_from_train[split]
+        if split != "test":
+            return self._cut_from_train[split]
+        examples = self.cub.examples(training=False, species=self.species)
+        if self.test_photos:
+            return sorted(examples, key=lambda example: photo_key(example.photo))[: self.test_photos]
+        return examples
 
     @cached_property
     def _cut_from_train(self) -> dict[str, list[Example]]:
-        return hold_out(self.cub.examples(training=True), ["dev"], self.hold_out)
+        examples = self.cub.examples(training=True, species=self.species)
+        if not self.with_captions:
+            examples = [replace(example, captions=()) for example in examples]
+        return hold_out(examples, ["dev"], self.hold_out)
 
     def attribute_labels(self, examples: Sequence[Example]) -> dict[Path, AttributeLabels]:
         return self.cub.attribute_labels({example.photo for example in examples})
@@ -173,3 +241,11 @@ class DrawnBirdsDataModule(CubDataModule):
 
 def _optional_path(name: str | Path | None) -> Path | None:
     return Path(name).expanduser() if name else None
+
+
+def _checked_parts(parts: Sequence[str]) -> list[str]:
+    names = list(dict.fromkeys(" ".join(part.lower().split()) for part in parts))
+    for name in names:
+        if not name or " ".join(words_of(name)) != name:
+            raise InputError(f"data.parts: '{name}' is not a part's name. Use plain words, as in [petals,centre].")
+    return names

@@ -1,4 +1,4 @@
-"""A photo with its class and captions, and how to find such examples in a table."""
+"""A photo with its class and captions."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from datamodules.explain.chunker import Chunker, Phrases
-from datamodules.io.errors import InputError
-from datamodules.io.photo_table import photo_path, read_photo_table
 from datamodules.io.photos import photo_key
 
 Point = tuple[float, float]
@@ -20,29 +18,11 @@ class Example:
     label: str
     captions: tuple[str, ...]
     keypoints: Mapping[str, Sequence[Point]] = field(default_factory=dict)  # in pixels; only measuring reads them
+    model_labelled: bool = False  # whether a model wrote its captions
 
     @property
     def content(self) -> Any:
         return self.label, self.captions
-
-
-def read_examples(path: Path, columns: Mapping[str, str | None] | None = None) -> list[Example]:
-    """A table of image, class and caption. A photo with several captions has several rows."""
-    table = read_photo_table(path, ("image", "class", "caption"), columns)
-    found: dict[str, Example] = {}
-    for row in table.rows:
-        if empty := [role for role in ("image", "class", "caption") if not row.cells[role]]:
-            raise table.error(row, f"the {empty[0]} is empty.")
-        photo, label = photo_path(table, row), row.cells["class"]
-        try:
-            key = photo_key(photo)
-        except InputError as error:
-            raise table.error(row, str(error)) from None
-        known = found.get(key, Example(photo, label, ()))
-        if known.label != label:
-            raise table.error(row, f"this photo is a '{label}' here and a '{known.label}' in an earlier row.")
-        found[key] = Example(known.photo, label, (*known.captions, row.cells["caption"]))
-    return list(found.values())
 
 
 def chunk_captions(examples: Sequence[Example], chunker: Chunker) -> list[list[Phrases]]:

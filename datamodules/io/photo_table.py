@@ -16,18 +16,25 @@ USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
 
 
 def read_photo_table(
-    name: str | Path, roles: Sequence[str], columns: Mapping[str, str | None] | None = None
+    name: str | Path,
+    roles: Sequence[str],
+    columns: Mapping[str, str | None] | None = None,
+    optional: Sequence[str] = (),
 ) -> FileTable:
-    """The table, with the columns that play `roles` under those names. `columns` gives names that are not usual."""
+    """The table, with the columns that play `roles` under those names. `columns` gives names that are not usual.
+
+    A role that is `optional` may have no column, unless `columns` names one.
+    """
     named = {role: column for role, column in (columns or {}).items() if column}
     if unknown := sorted(named.keys() - set(roles)):
         raise InputError(f"'{unknown[0]}' is not a kind of column. {suggest(unknown[0], roles)}")
     wanted = {role: [plain_name(named[role])] if role in named else USUAL_NAMES[role] for role in roles}
     table = read_table(name, is_header=lambda cells: len(match_columns(cells, wanted)) >= 2)
     found = match_columns(table.columns, wanted)
-    if absent := [role for role in roles if role not in found]:
+    needed = [role for role in roles if role in named or role not in optional]
+    if absent := [role for role in needed if role not in found]:
         header = table.columns if table.has_header else list(table.rows[0].cells.values())
-        role = next((role for role in roles if role not in match_columns(header, wanted)), absent[0])
+        role = next((role for role in needed if role not in match_columns(header, wanted)), absent[0])
         raise InputError(
             f"{table.path} has no {named.get(role, role)} column among: {', '.join(header)[:160]}.\n"
             f"Add a header, or name it: data.columns.{role}=NAME or --columns {role}=NAME."

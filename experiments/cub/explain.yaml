@@ -6,3 +6,5 @@ source: explain.cub
 
 data:
   root: ${oc.env:FIELDMARK_DATA,data}/cub50
+  species: null      # keep only the first so many
+  test_photos: null  # test on a random sample of so many

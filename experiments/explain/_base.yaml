@@ -2,6 +2,7 @@
 data:
   lexicon: null           # a YAML file of parts and attributes; a table's is drafted from its captions
   tagger: en_core_web_sm  # for words that the lexicon lacks; or lexicon, which leaves them out
+  parts: null             # those described in photos with no caption: [petals, centre]; by default they are proposed
   hold_out: 0.15          # the share of each class in a split that is cut from train
   batch_size: 8           # photos in a batch, on each device, with all their captions
   seed: ${seed}
@@ -16,9 +17,15 @@ model:
     backbone_revision: null
     focus: 0.25           # the share of a photo, round its subject, that the grounder looks at; 1 is all
     precision: auto       # of both, whatever trainer.precision is: the device's fast path; float32 turns it off
+  describe:               # captions for the photos that have none
+    vision: ${model.vision}
+    verifier: Salesforce/blip-vqa-base
+    detail: 0.58          # BLIP sees the crop round the subject at this share of its 384 pixels
+    sure: 0.5             # beyond its two surest parts, a caption names those whose colour is this likely
   classifier:
     vision: ${model.vision}
     shrinkage: 0.4        # of the covariance within a class, towards a sphere
+    voters: 16            # the training photos whose vote is the class; with 0 a linear head decides
   reward:                 # the sentence classifier
     vision: ${model.vision}
     hidden: 128
@@ -56,6 +63,15 @@ model:
     more_phrases: 8       # of the other class's photo, beyond its explanation's, that a counterfactual may deny
     ties: 0.3             # a box takes in the regions beside it that score within this of it, in logits
     margin: 0.015         # added round each box, as a share of the photo
+    nested: true          # one part's box is smaller than the subject's, and a plural part's takes in all of them
+    rewrite: true         # mending may also trade a likely phrase for one that says more
+    verifier: auto        # checks each phrase against the photo: that of `check`, another by name, or null for none
+    classifier: null      # a Hugging Face image classifier to explain, in place of the run's own
+    effects: true         # how far the class's log-odds fall when a phrase's box is hidden
+    importance: 0.15      # how much a sentence gains by naming parts with large effects
+    deletion_photos: 200  # the test photos, at most, that get the deletion test
+    deny: unlikely        # a counterfactual's phrase: one that looks false here; or critic: the lowest critic score
+    more_photos: 8        # of the other class, beyond its nearest, whose phrases a counterfactual may deny
 
 epochs: {reward: 4, explainer: 6, critic: 4}  # trainer.max_epochs sets all three
 
@@ -66,6 +82,12 @@ stages:
     actions: [predict]
     model:
       vision: ${model.vision}
+  describe:
+    module: explain.describe
+    datamodule: ${source}
+    actions: [predict]
+    model: ${model.describe}
+    trainer: {fast_dev_run: false, limit_predict_batches: null}  # it needs every photo
   classifier:
     module: explain.classifier
     datamodule: ${source}

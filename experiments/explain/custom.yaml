@@ -1,9 +1,9 @@
-# make run EXP=explain/custom ARGS="data.train=flowers.csv data.subject=flower"
+# make run EXP=explain/custom ARGS="data.train=flowers data.subject=flower"
 base: explain/_base
-description: Grounded explanations of your own classes, from a table of image, class and caption.
+description: Grounded explanations of your own classes, from class folders or a table, with or without captions.
 
 data:
-  train: ???
+  train: ???    # a folder with a folder of photos for each class, or a table of image, class and any captions
   subject: ???  # what the photos show, as one word: flower
   dev: null     # a split without a file is cut from train, by class
   test: null

@@ -10,6 +10,8 @@ epochs: {reward: 10, explainer: 30, critic: 15}  # ours
 model:
   vision:            # ours: the paper's grounder was trained on Visual Genome
     focus: 1.0
+  classifier:
+    voters: 0
   explainer:
     hidden: 1000     # ours, after a public reimplementation
     reward: 0.2      # the same
@@ -31,3 +33,9 @@ model:
     more_phrases: 0
     ties: 0.0
     margin: 0.0
+    nested: false
+    rewrite: false
+    verifier: null
+    effects: false
+    deny: critic
+    more_photos: 0

@@ -22,6 +22,7 @@ BUILT_IN = {
     "explain.cub": "datamodules.explain.datamodule.CubDataModule",
     "explain.drawn": "datamodules.explain.datamodule.DrawnBirdsDataModule",
     "explain.table": "datamodules.explain.datamodule.ExplainDataModule",
+    "explain.describe": "lightning_modules.explain.stages.describe.Describe",
     "explain.classifier": "lightning_modules.explain.stages.classifier.FitClassifier",
     "explain.reward": "lightning_modules.explain.stages.reward.TrainReward",
     "explain.explainer": "lightning_modules.explain.module.Explainer",

@@ -36,7 +36,8 @@ def prepare(stages: Sequence[Stage], seed: int) -> dict[str, PreparedStage]:
         if isinstance(module, HasProvenance):
             provenance = provenance | _provenance(module)
         if isinstance(module, StageModule):
-            reads = _find_writers(stage.name, module.reads, writers)
+            offered = [name for name in module.may_read if name in writers]
+            reads = _find_writers(stage.name, [*module.reads, *offered], writers)
             needed = {name for writer in reads.values() for name in (writer, *prepared[writer].upstream)}
             writers |= dict.fromkeys(module.writes, stage.name)
         else:

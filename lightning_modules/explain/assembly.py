@@ -39,7 +39,8 @@ def assemble(
     settings, networks = analyser.settings, analyser.networks
     judged = list(zip(dev.analyses, judges_for(dev.examples, analyser.chunker), strict=True))
 
-    selector = Selector.from_settings(networks.prior, settings, fluency=-math.inf, specificity=0)
+    fusion = calibration.choose_fusion(judged, list(networks.prior.numbers))
+    selector = Selector.from_settings(networks.prior, settings, fluency=-math.inf, specificity=0, fusion=fusion)
     if fluency == "auto":
         fluency = calibration.choose_fluency(selector, settings.method, judged)
     selector.fluency = fluency
@@ -50,8 +51,8 @@ def assemble(
     index, presences = _explain_training_photos(analyser, selector, scene_of, train)
     other_phrases = []
     for example, analysis in zip(dev.examples, dev.analyses, strict=True):
-        nearest = index.nearest(photo_features(scene_of(example.photo)), analysis.runner_up)
-        other_phrases.append(index.photos[nearest].phrases)
+        numbers = index.by_similarity(photo_features(scene_of(example.photo)), analysis.decision.runner_up)
+        other_phrases.append([index.photos[number].phrases for number in numbers[: settings.more_photos + 1]])
 
     thresholds = ExplanationThresholds(
         fluency=fluency,
@@ -59,6 +60,7 @@ def assemble(
         deny_below=calibration.choose_denial(selector, judged, other_phrases),
         min_presence=doubts.presence_limit(presences),
         min_similarity=doubts.similarity_limit(index),
+        fusion=fusion,
     )
     return ExplanationPredictor(analyser, index, thresholds)
 
@@ -74,7 +76,8 @@ def _explain_training_photos(
         chosen = selector.choose(settings.method, analysis)
         phrases = with_likely_claims(chosen.phrases, selector.probabilities(analysis), settings.more_phrases)
         boxes = analyser.boxes(scene, phrases)
-        photos.append(ExplainedPhoto(example.photo.name, analysis.label, chosen.text, phrases, boxes))
+        label, path = analysis.decision.label, example.photo
+        photos.append(ExplainedPhoto(path.name, label, chosen.text, phrases, boxes, str(path)))
         features.append(normalize(photo_features(scene), dim=0))
         presences.append(doubts.presence(analyser.encoder, scene, settings.lexicon.subject))
     return PhotoIndex(photos, torch.stack(features)), presences

@@ -8,6 +8,7 @@ import torch
 
 from lightning_modules.explain.extensions.classifier import PhotoClassifier
 from lightning_modules.explain.extensions.lookalikes import LookAlikes
+from lightning_modules.explain.extensions.photo_vote import PhotoVote
 from lightning_modules.explain.extensions.prior import ClassPrior
 from lightning_modules.explain.paper.generator import SentenceGenerator
 from lightning_modules.explain.paper.reward import SentenceClassifier
@@ -22,6 +23,7 @@ class ExplanationNetworks:
     critic: CriticNetwork
     prior: ClassPrior
     lookalikes: LookAlikes
+    vote: PhotoVote | None = None
 
     @classmethod
     def collect(cls, device: torch.device, *, classifier: Path, reward: Path, explainer: Path, critic: Path) -> Self:
@@ -33,6 +35,7 @@ class ExplanationNetworks:
             CriticNetwork.load(critic / "critic", device),
             ClassPrior.load(critic / "prior", device),
             LookAlikes.load(critic / "lookalikes", device),
+            PhotoVote.load(classifier / "vote", device) if (classifier / "vote.json").exists() else None,
         )
 
     @classmethod
@@ -46,3 +49,5 @@ class ExplanationNetworks:
         self.critic.save(folder / "critic")
         self.prior.save(folder / "prior")
         self.lookalikes.save(folder / "lookalikes")
+        if self.vote:
+            self.vote.save(folder / "vote")

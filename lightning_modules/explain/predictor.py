@@ -1,28 +1,38 @@
 """Explaining photos. An exported model needs no checkpoint, cache or training file."""
 
+import math
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
 import torch
 
-from datamodules.explain.chunker import Phrases
+from datamodules.explain.chunker import Phrase, Phrases, claims_in
 from datamodules.io.errors import InputError, suggest
 from datamodules.io.photos import Photo, in_pixels
 from datamodules.io.tables.read import plain_name
-from lightning_modules.backends.scene import Scene
+from lightning_modules.backends import pretrained
+from lightning_modules.backends.image_classifier import ImageClassifier
 from lightning_modules.backends.scene_encoder import SceneEncoder
 from lightning_modules.explain.analysis import PhotoAnalyser, PhotoAnalysis
+from lightning_modules.explain.decision import Probabilities
 from lightning_modules.explain.export import read_export
 from lightning_modules.explain.extensions.denial import nothing_to_deny, phrase_to_deny
 from lightning_modules.explain.extensions.doubts import find_doubts, presence
+from lightning_modules.explain.extensions.rewriting import offered_phrases, reworded
 from lightning_modules.explain.features import photo_features
+from lightning_modules.explain.observation import Observation
 from lightning_modules.explain.paper import wording
-from lightning_modules.explain.paper.counterfactual import PhotoIndex
-from lightning_modules.explain.records import Counterfactual, Explanation, Grounded
+from lightning_modules.explain.paper.candidates import Candidate
+from lightning_modules.explain.paper.counterfactual import PhotoIndex, least_relevant
+from lightning_modules.explain.records import Counterfactual, ExplainedPhrase, Explanation, Voter
 from lightning_modules.explain.selection import Selector
 from lightning_modules.explain.settings import ExplanationThresholds
 
 Size = tuple[int, int]  # of the upright photo, in pixels
+
+WEIGHED_BOXES = 4  # those of the likeliest claims are hidden in turn, before a sentence is chosen
+ATTEMPTS = 3  # at a sentence that the verifier passes; after them, the phrases that it doubts are left out
 
 
 class ExplanationPredictor:
@@ -37,9 +47,11 @@ class ExplanationPredictor:
         self.settings, self.encoder = analyser.settings, analyser.encoder
         self.lexicon = self.settings.lexicon
         self.classes = analyser.networks.classifier.classes
-        prior = analyser.networks.prior
-        self.selector = Selector.from_settings(prior, self.settings, thresholds.fluency, thresholds.specificity)
+        self.selector = Selector.from_settings(
+            analyser.networks.prior, self.settings, thresholds.fluency, thresholds.specificity, thresholds.fusion
+        )
         self.folder: Path | None = None
+        self._named_classifier = lru_cache(maxsize=1)(self._load_classifier)
 
     @classmethod
     def load(
@@ -50,34 +62,69 @@ class ExplanationPredictor:
         return model
 
     @torch.no_grad()
-    def explain(self, photo: Photo, why_not: str | None = None) -> Explanation:
-        """`why_not` names the counterfactual's class, which is otherwise the runner-up."""
-        other = None if why_not is None else self.find_class(why_not)
-        (scene,) = self.encoder.encode([photo.image])
-        return self.explanation(scene, self.analyse(scene), photo.size, other)
+    def explain(
+        self,
+        photo: Photo,
+        why_not: str | None = None,
+        *,
+        quick: bool = False,
+        classifier: str | Path | Probabilities | None = None,
+    ) -> Explanation:
+        """`why_not` names the counterfactual's class, which is otherwise the runner-up.
 
-    def analyse(self, scene: Scene, *, for_all_methods: bool = False) -> PhotoAnalysis:
-        analysis = self.analyser.analyse(scene, self.analyser.classify(scene), self.settings.candidates)
+        With `quick`, no verifier is asked and no box is hidden. `classifier` takes the place of the run's own.
+        """
+        other = None if why_not is None else self.find_class(why_not)
+        if isinstance(classifier, str | Path):
+            classifier = self._named_classifier(str(classifier))
+        elif not (classifier is None or callable(classifier)):
+            raise InputError("`classifier` is a Hugging Face name or folder, or a function of a list of photos.")
+        (scene,) = self.encoder.encode([photo.image])
+        seen = self.analyser.observe(scene, lambda: photo.image, quick=quick, classifier=classifier)
+        analysis = self.analyse(seen)
+        return self.explanation(seen, analysis, self.choose(seen, analysis), photo.size, other)
+
+    def analyse(self, seen: Observation, *, for_all_methods: bool = False) -> PhotoAnalysis:
+        analysis = self.analyser.analyse(seen, self.settings.candidates)
         if not (for_all_methods or self.settings.scores_sentences):
             return analysis
         passing = self.selector.passing(analysis.candidates)
-        return analysis._replace(candidates=self.analyser.score(scene, passing))
+        return analysis._replace(candidates=self.analyser.score(seen.scene, passing))
 
-    def explanation(self, scene: Scene, analysis: PhotoAnalysis, size: Size, other: int | None = None) -> Explanation:
-        name = self.classes[analysis.label]
-        chosen = self.selector.choose(self.settings.method, analysis)
-        doubts = self._doubts(scene, analysis)
-        other = analysis.runner_up if other is None else other
+    def choose(self, seen: Observation, analysis: PhotoAnalysis) -> Candidate:
+        """The model's own sentence. One that the verifier doubts is chosen again, without the doubted claims."""
+        method, verifier = self.settings.method, seen.verifier
+        analysis = analysis._replace(importance=self._importance(seen, analysis))
+        chosen, attempts = self.selector.choose(method, analysis), 1
+        while verifier and (doubted := verifier.doubted(chosen)):
+            if attempts < ATTEMPTS:
+                analysis = analysis._replace(refuted=analysis.refuted | claims_in([doubted]))
+                chosen, attempts = self.selector.choose(method, analysis), attempts + 1
+            else:
+                kept = tuple(phrase for phrase in chosen.phrases if phrase not in doubted)
+                chosen = reworded(chosen, kept, self.lexicon.subject)
+        return chosen
+
+    def explanation(
+        self, seen: Observation, analysis: PhotoAnalysis, chosen: Candidate, size: Size, other: int | None = None
+    ) -> Explanation:
+        decision, doubts = seen.decision, self._doubts(seen)
+        (scored,) = self.analyser.score(seen.scene, [chosen])
         return {
             "image": None,
-            "class": name,
-            "probability": analysis.probability,
+            "class": decision.name,
+            "probability": decision.probability,
             "doubtful": bool(doubts),
             "doubts": doubts,
-            "sentence": wording.because(name, chosen.text, bool(doubts)),
+            "sentence": wording.because(decision.name, chosen.text, bool(doubts)),
             "mended": chosen not in analysis.candidates,
-            "phrases": self._grounded(scene, analysis, chosen.phrases, size),
-            "counterfactual": self._counterfactual(scene, analysis, size, other),
+            "critic_score": scored.critic if chosen.phrases else None,
+            "phrases": self._grounded(seen, analysis, chosen.phrases, size),
+            "evidence": [self._voter(number, weight) for number, weight in decision.voters],
+            "evidence_decides": decision.by_vote,
+            "counterfactual": self._counterfactual(
+                seen, analysis, size, decision.runner_up if other is None else other
+            ),
         }
 
     def find_class(self, name: str) -> int:
@@ -92,42 +139,79 @@ class ExplanationPredictor:
         hint = suggest(name, containing or self.classes)
         raise InputError(f"This run has no class '{name}'. {hint}")
 
-    def _grounded(self, scene: Scene, analysis: PhotoAnalysis, phrases: Phrases, size: Size) -> list[Grounded]:
-        probabilities = self.selector.probabilities(analysis)
+    def _load_classifier(self, name: str) -> ImageClassifier:
+        return ImageClassifier(*pretrained.pin(name), self.encoder.device)
+
+    def _importance(self, seen: Observation, analysis: PhotoAnalysis) -> dict[str, float]:
+        """What naming each likely part adds to a sentence's score. A large box must do more to earn it."""
+        if not (seen.effects and self.settings.importance):
+            return {}
+        offered = offered_phrases(self.selector.probabilities(analysis), self.selector.form)
+        phrases = tuple(phrase for phrase in offered if phrase.part != self.lexicon.subject)
+        boxes = list(map(tuple, self.analyser.boxes(seen.scene, phrases)))
+        weighed = list(dict.fromkeys(boxes))[:WEIGHED_BOXES]
+        sides = [math.sqrt((x1 - x0) * (y1 - y0)) + 1e-3 for x0, y0, x1, y1 in weighed]
+        effects = seen.effects.of_each(weighed)
+        merits = {box: max(effect, 0) / side for box, effect, side in zip(weighed, effects, sides, strict=True)}
+        scale = self.settings.importance / max([1e-6, *merits.values()])
+        return {phrase.part: scale * merits.get(box, 0) for phrase, box in zip(phrases, boxes, strict=True)}
+
+    def _grounded(
+        self, seen: Observation, analysis: PhotoAnalysis, phrases: Phrases, size: Size
+    ) -> list[ExplainedPhrase]:
+        probabilities, boxes = self.selector.probabilities(analysis), self.analyser.boxes(seen.scene, phrases)
+        effects = seen.effects.of_each(boxes) if seen.effects else [None] * len(boxes)
         return [
-            Grounded(text=phrase.text, box=in_pixels(box, size), score=probabilities.of_all(phrase.claims))
-            for phrase, box in zip(phrases, self.analyser.boxes(scene, phrases), strict=True)
+            ExplainedPhrase(
+                text=phrase.text, box=in_pixels(box, size), score=probabilities.of_all(phrase.claims), effect=effect
+            )
+            for phrase, box, effect in zip(phrases, boxes, effects, strict=True)
         ]
 
-    def _doubts(self, scene: Scene, analysis: PhotoAnalysis) -> list[str]:
-        subject = self.lexicon.subject
-        subject_logit = presence(self.encoder, scene, subject)
-        similarity = float(self.index.similarities(photo_features(scene)).max())
-        return find_doubts(subject, subject_logit, similarity, analysis.probability, self.thresholds)
+    def _voter(self, number: int, weight: float) -> Voter:
+        photo = self.index.photos[number]
+        return {
+            "image": photo.path or photo.name,
+            "class": self.classes[photo.label],
+            "weight": weight,
+            "number": number,
+        }
 
-    def _counterfactual(self, scene: Scene, analysis: PhotoAnalysis, size: Size, other: int) -> Counterfactual:
+    def _doubts(self, seen: Observation) -> list[str]:
+        subject, decision = self.lexicon.subject, seen.decision
+        subject_logit = presence(self.encoder, seen.scene, subject)
+        similarity = float(self.index.similarities(photo_features(seen.scene)).max())
+        doubts = find_doubts(subject, subject_logit, similarity, decision.probability, self.thresholds)
+        return doubts if decision.name in self.classes else [*doubts, "no training photo is of that class"]
+
+    def _counterfactual(self, seen: Observation, analysis: PhotoAnalysis, size: Size, other: int) -> Counterfactual:
         name = self.classes[other]
-        number = self.index.nearest(photo_features(scene), other)
-        nearest = self.index.photos[number]
+        numbers = self.index.by_similarity(photo_features(seen.scene), other)[: self.settings.more_photos + 1]
+        number, phrase = numbers[0], None
+        if name == seen.decision.name:
+            sentence = f"{name} is the predicted class, so there is nothing to deny."
+        else:
+            denials = ((each, self._denied(seen, analysis, self.index.photos[each].phrases)) for each in numbers)
+            number, phrase = next((denial for denial in denials if denial[1]), (number, None))
+            sentence = nothing_to_deny(name, self.index.photos[number].phrases)
         record: Counterfactual = {
             "class": name,
             "phrase": None,
             "box": None,
             "conditional": None,
-            "nearest": {"number": number, "name": nearest.name},
-            "sentence": f"{name} is the predicted class, so there is nothing to deny.",
+            "nearest": {"number": number, "name": self.index.photos[number].name},
+            "sentence": sentence,
         }
-        if other == analysis.label:
-            return record
-
-        probabilities = self.selector.probabilities(analysis)
-        phrase = phrase_to_deny(nearest.phrases, probabilities, self.lexicon, self.thresholds.deny_below)
-        if phrase is None:
-            record["sentence"] = nothing_to_deny(name, nearest.phrases)
-            return record
-
-        (box,) = self.analyser.boxes(scene, (phrase,))
-        record["phrase"] = phrase.text
-        record["box"] = in_pixels(box, size)
-        record["sentence"], record["conditional"] = wording.why_not(name, phrase, self.lexicon.subject)
+        if phrase:
+            (box,) = self.analyser.boxes(seen.scene, (phrase,))
+            record["phrase"], record["box"] = phrase.text, in_pixels(box, size)
+            record["sentence"], record["conditional"] = wording.why_not(name, phrase, self.lexicon.subject)
         return record
+
+    def _denied(self, seen: Observation, analysis: PhotoAnalysis, phrases: Phrases) -> Phrase | None:
+        """Which of another photo's phrases this one lacks, if any."""
+        if self.settings.deny == "critic":
+            return least_relevant(self.analyser.networks.critic, self.analyser.locator, seen.scene, phrases)
+        probabilities = self.selector.probabilities(analysis)
+        phrase = phrase_to_deny(phrases, probabilities, self.lexicon, self.thresholds.deny_below)
+        return None if phrase and seen.verifier and seen.verifier.sees(phrase) else phrase

@@ -9,6 +9,13 @@ class Grounded(TypedDict):
     score: float
 
 
+class ExplainedPhrase(Grounded):
+    effect: float | None
+
+
+Voter = TypedDict("Voter", {"image": str, "class": str, "weight": float, "number": int})
+
+
 class Nearest(TypedDict):
     number: int
     name: str
@@ -36,7 +43,10 @@ Explanation = TypedDict(
         "doubts": list[str],
         "sentence": str,
         "mended": bool,
-        "phrases": list[Grounded],
+        "critic_score": float | None,
+        "phrases": list[ExplainedPhrase],
+        "evidence": list[Voter],
+        "evidence_decides": bool,
         "counterfactual": Counterfactual,
     },
 )

@@ -11,6 +11,8 @@ from lightning_modules.explain.extensions.claims import ClaimProbabilities, Clai
 from lightning_modules.explain.extensions.filters import SentenceFilter
 from lightning_modules.explain.extensions.mending import mend
 from lightning_modules.explain.extensions.prior import ClassPrior
+from lightning_modules.explain.extensions.rewriting import rewrite
+from lightning_modules.explain.extensions.verification import UNREVISED, Fusion, fuse
 from lightning_modules.explain.paper.candidates import Candidate
 from lightning_modules.explain.paper.equations import best_sentence, fluent_enough
 from lightning_modules.explain.settings import ExplanationSettings, SelectionMethod
@@ -22,6 +24,8 @@ class Selector:
     form: SentenceFilter
     fluency: float  # T in eq. 2
     specificity: float  # how much it counts that a sentence points to its class
+    fusion: Fusion = UNREVISED
+    rewrites: bool = False  # or only mends
 
     def __post_init__(self) -> None:
         self._class_rates: np.ndarray = self.prior().cpu().numpy()  # (classes, claims)
@@ -29,10 +33,10 @@ class Selector:
 
     @classmethod
     def from_settings(
-        cls, prior: ClassPrior, settings: ExplanationSettings, fluency: float, specificity: float
+        cls, prior: ClassPrior, settings: ExplanationSettings, fluency: float, specificity: float, fusion: Fusion
     ) -> Self:
         form = SentenceFilter(settings.lexicon, settings.min_colours, settings.keep_repeats)
-        return cls(prior, form, fluency, specificity)
+        return cls(prior, form, fluency, specificity, fusion, settings.rewrite)
 
     def choose(self, method: SelectionMethod, photo: PhotoAnalysis) -> Candidate:
         """The methods are described in docs/explain.md."""
@@ -45,21 +49,31 @@ class Selector:
             return max(passing, key=lambda candidate: candidate.grounder)
         score = self._claim_scorer(method, photo)
         best = max(passing, key=lambda candidate: score(candidate.phrases))
-        return mend(best, score, self.form) if method.endswith("mended") else best
+        if method in ("prior", "claims"):
+            return best
+        return rewrite(best, score, self.form) if self.rewrites else mend(best, score, self.form)
 
     def passing(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Those among which every method chooses."""
         return fluent_enough(self.form(candidates), self.fluency)
 
     def probabilities(self, photo: PhotoAnalysis) -> ClaimProbabilities:
-        return ClaimProbabilities(self.prior, photo.claim_probabilities)
+        """By all that is known of the photo, the verifier's answers included."""
+        values = photo.claim_probabilities
+        if photo.colour_odds is not None:
+            values = fuse(values, photo.colour_odds, self.fusion)
+        return ClaimProbabilities(self.prior, values, photo.refuted)
 
     def _claim_scorer(self, method: SelectionMethod, photo: PhotoAnalysis) -> ClaimScorer:
+        label = photo.decision.label
+        if method == "mended":
+            probabilities = self.probabilities(photo)
+            return ClaimScorer(probabilities, self._log_likelihoods, label, self.specificity, photo.importance)
         if method in ("prior", "prior_mended"):
-            values = self._class_rates[photo.label]
+            values = self._class_rates[label]
         elif method == "lookalikes_mended":
             values = photo.prior_probabilities
         else:
             values = photo.claim_probabilities
         specificity = 0 if method == "prior" else self.specificity
-        return ClaimScorer(ClaimProbabilities(self.prior, values), self._log_likelihoods, photo.label, specificity)
+        return ClaimScorer(ClaimProbabilities(self.prior, values), self._log_likelihoods, label, specificity)

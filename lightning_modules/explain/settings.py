@@ -7,13 +7,16 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from datamodules.text.lexicon import Lexicon
 from datamodules.text.tagger import Tagger
 from lightning_modules.backends.scene_encoder import VisionSettings
+from lightning_modules.explain.extensions.verification import UNREVISED, Fusion
 from lightning_modules.explain.paper.grounding import Locate
 
 # Described in docs/explain.md.
 SelectionMethod = Literal[
-    "fluent", "grounder", "prior", "prior_mended", "critic", "claims", "lookalikes_mended", "mended"
+    "fluent", "grounder", "prior", "prior_mended", "critic", "claims", "lookalikes_mended", "quick", "mended"
 ]
 SELECTION_METHODS: tuple[SelectionMethod, ...] = get_args(SelectionMethod)
+
+Denial = Literal["unlikely", "critic"]
 
 
 class ExplanationSettings(BaseModel):
@@ -35,6 +38,15 @@ class ExplanationSettings(BaseModel):
     seed: int
     lexicon: Lexicon
     tagger: SkipValidation[Tagger]
+    # An older export lacks these, and explains as it did.
+    rewrite: bool = False
+    verifier: tuple[str, str] | None = None  # its name and revision
+    classifier: tuple[str, str] | None = None  # likewise
+    effects: bool = False
+    importance: float = 0.0
+    deny: Denial = "unlikely"
+    more_photos: int = 0
+    nested: bool = False
 
     @property
     def scores_sentences(self) -> bool:
@@ -53,3 +65,4 @@ class ExplanationThresholds(BaseModel):
     deny_below: float  # a counterfactual denies only a claim that is less likely than this
     min_presence: float = Field(validation_alias="least_presence", serialization_alias="least_presence")
     min_similarity: float = Field(validation_alias="least_likeness", serialization_alias="least_likeness")
+    fusion: Fusion = UNREVISED  # how the verifier's answers revise a claim's probability

@@ -7,7 +7,7 @@ from datamodules.io.photos import read_photo
 from fieldmark.report.explanation_panels import counterfactual_panel
 from lightning_modules.explain.evaluation.judge import is_right
 from lightning_modules.explain.evaluation.keypoints import KEYPOINT_PARTS
-from lightning_modules.explain.evaluation.photo_results import PhotoResult, in_content_order
+from lightning_modules.explain.evaluation.photo_results import BY_MODEL, PhotoResult, in_content_order
 from lightning_modules.explain.predictor import ExplanationPredictor
 from lightning_modules.explain.settings import SELECTION_METHODS, SelectionMethod
 from lightning_modules.sections import Cards, Cell, Gallery, Mark, Panel, Section, Table
@@ -23,6 +23,7 @@ METHOD_NAMES: dict[SelectionMethod, str] = {
     "critic": "Phrase critic (eq. 2)",
     "claims": "Critic with priors",
     "lookalikes_mended": "Priors without critic, mended",
+    "quick": "Critic with priors, mended; no verifier or effects",
     "mended": "Critic with priors, mended",
 }
 COLUMNS = {
@@ -50,7 +51,8 @@ def sections(module: "Select") -> list[Section]:
         (right if succeeded else failed).append(result)
     example = next((result for result in right if result.explanation["counterfactual"]["phrase"]), results[0])
     return [
-        _methods_table(model, module.scores),
+        *_methods_tables(model, module.scores),
+        *_deletion_table(module.scores),
         _example_card(example, private),
         *_keypoint_table(module.scores),
         *_gallery("Explanations side by side", model, right, private),
@@ -58,26 +60,52 @@ def sections(module: "Select") -> list[Section]:
     ]
 
 
-def _methods_table(model: ExplanationPredictor, scores: Mapping[str, float]) -> Table:
+def _methods_tables(model: ExplanationPredictor, scores: Mapping[str, float]) -> list[Table]:
+    """One for the test photos that people described, and one for those that a model did."""
+    judged = [prefix for prefix in ("", BY_MODEL) if f"test/{prefix}cs" in scores]
+    return [_methods_table(model, scores, prefix) for prefix in judged or [""]]
+
+
+def _methods_table(model: ExplanationPredictor, scores: Mapping[str, float], prefix: str) -> Table:
     def cell(method: SelectionMethod, name: str) -> Cell:
-        value = scores.get(f"test/{method}/{name}")
+        value = scores.get(f"test/{prefix if name.endswith(('cnp', 'cs')) else ''}{method}/{name}")
         return round(value) if value and name == "different_sentences" else value
 
+    judges = "from captions and attribute labels"
+    if prefix:
+        judges = "from model-labelled captions, so CNP and CS show agreement with that model, and not truth"
     note = (
-        "Judged automatically, from captions and attribute labels. "
+        f"Judged automatically, {judges}. "
         f"The exported model uses: {METHOD_NAMES[model.settings.method]}. "
-        f"Class accuracy {scores['test/class_accuracy']:.3f}. Fluency threshold {model.thresholds.fluency:g}. "
+        f"Class accuracy {scores['test/class_accuracy']:.3f} (linear head {scores['test/linear/class_accuracy']:.3f}). "
+        f"Fluency threshold {model.thresholds.fluency:g}. "
         f"A phrase is denied for {scores['test/counterfactual/offered']:.0%} of the photos"
     )
-    absent = scores.get("test/counterfactual/absent")
+    absent = scores.get(f"test/{prefix}counterfactual/absent")
     note += "." if absent is None else f", and is absent from their captions in {absent:.0%} of those."
     return Table(
-        title="Ways of choosing a sentence, on test",
+        title="Ways of choosing a sentence, on test" + (", against model-labelled captions" if prefix else ""),
         note=note,
         columns=["", *COLUMNS.values()],
         rows=[[METHOD_NAMES[method], *(cell(method, name) for name in COLUMNS)] for method in SELECTION_METHODS],
         headline=True,
     )
+
+
+def _deletion_table(scores: Mapping[str, float]) -> list[Table]:
+    def row(title: str, fall: str, area: str) -> list[Cell]:
+        return [title, scores.get(f"test/deletion/{fall}"), scores.get(f"test/deletion/{area}_area")]
+
+    if "test/deletion/photos" not in scores:
+        return []
+    rows = [
+        row("The named parts", "named", "named"),
+        row("Control: boxes of the same size, elsewhere on the subject", "elsewhere", "named"),
+        row("Control: as many parts that were not named", "unnamed", "unnamed"),
+    ]
+    note = f"Boxes are hidden under a colourless blur, in {scores['test/deletion/photos']:.0f} test photos."
+    columns = ["hidden", "fall in the class's log-odds", "share of the photo"]
+    return [Table(title="Deletion test", note=note, columns=columns, rows=rows, headline=True)]
 
 
 def _keypoint_table(scores: Mapping[str, float]) -> list[Table]:

@@ -1,5 +1,6 @@
 """How each way of selecting did on one test photo, and the figures that add up from that."""
 
+import random
 from collections.abc import Sequence
 from statistics import mean
 from typing import NamedTuple
@@ -7,17 +8,23 @@ from typing import NamedTuple
 from datamodules.explain.chunker import Phrase, Phrases
 from datamodules.explain.examples import Example
 from datamodules.io.photos import photo_key, photo_size
-from lightning_modules.backends.scene import Scene
-from lightning_modules.explain.evaluation.judge import Judge
+from lightning_modules.explain.evaluation.deletion import Deletion, deletion_scores, deletion_test
+from lightning_modules.explain.evaluation.judge import Judge, is_right
 from lightning_modules.explain.evaluation.keypoints import (
     KEYPOINT_PARTS,
     KeypointMatch,
     keypoint_samples,
     match_keypoints,
 )
+from lightning_modules.explain.features import photo_features
+from lightning_modules.explain.observation import Observation
 from lightning_modules.explain.predictor import ExplanationPredictor
 from lightning_modules.explain.records import Explanation
 from lightning_modules.explain.settings import SELECTION_METHODS, SelectionMethod
+
+BY_MODEL = "model_labelled/"  # begins the name of a figure that was judged by a model's captions
+
+Samples = dict[str, Sequence[float]]  # for each metric, the values whose mean it is
 
 
 class JudgedSentence(NamedTuple):
@@ -36,6 +43,8 @@ class PhotoResult(NamedTuple):
     explanation: Explanation
     sentences: dict[SelectionMethod, JudgedSentence]
     parts_by_name: list[KeypointMatch]  # of each part, asked for with no attribute
+    linear_class: str  # the vote's baseline
+    deletion: Deletion | None
     denied_is_absent: bool | None  # None where the counterfactual denies nothing
     others_are_absent: list[bool]  # the control for that: every phrase of the other class's photo
 
@@ -44,10 +53,13 @@ class PhotoResult(NamedTuple):
         return self.explanation["class"] == self.example.label
 
 
-def evaluate_photo(model: ExplanationPredictor, example: Example, scene: Scene, judge: Judge) -> PhotoResult:
-    size = photo_size(example.photo)
-    analysis = model.analyse(scene, for_all_methods=True)
-    chosen = [model.selector.choose(method, analysis) for method in SELECTION_METHODS]
+def evaluate_photo(
+    model: ExplanationPredictor, example: Example, seen: Observation, judge: Judge, *, with_deletion: bool
+) -> PhotoResult:
+    size, scene, main = photo_size(example.photo), seen.scene, model.settings.method
+    analysis = model.analyse(seen, for_all_methods=True)
+    own = model.choose(seen, analysis)
+    chosen = [own if method == main else model.selector.choose(method, analysis) for method in SELECTION_METHODS]
     guesses = model.analyser.networks.reward_model.classify([candidate.text for candidate in chosen])
     sentences = {}
     for method, candidate, guess in zip(SELECTION_METHODS, chosen, guesses, strict=True):
@@ -60,34 +72,36 @@ def evaluate_photo(model: ExplanationPredictor, example: Example, scene: Scene, 
             strict=judge.strict(phrases),
             broad=judge.broad(phrases),
             wrong=[not all(judge.strict((phrase,))) for phrase in phrases],
-            identifies=guess == analysis.label,
+            identifies=guess == analysis.decision.label,
             keypoints=match_keypoints(example, size, phrases, boxes),
         )
 
-    explanation = model.explanation(scene, analysis, size)
+    explanation = model.explanation(seen, analysis, own, size)
     explanation["image"] = str(example.photo)
     counterfactual = explanation["counterfactual"]
     others = model.index.photos[counterfactual["nearest"]["number"]].phrases
     denied = next((phrase for phrase in others if phrase.text == counterfactual["phrase"]), None)
     parts = tuple(Phrase(part, part, ()) for part in KEYPOINT_PARTS if part in example.keypoints)
+    linear = model.analyser.networks.classifier(photo_features(scene)[None]).argmax()
+    rng = random.Random(photo_key(example.photo))
     return PhotoResult(
         example=example,
         explanation=explanation,
         sentences=sentences,
         parts_by_name=match_keypoints(example, size, parts, model.analyser.boxes(scene, parts)),
+        linear_class=model.classes[int(linear)],
+        deletion=deletion_test(model.analyser, seen, own.phrases, rng) if with_deletion else None,
         denied_is_absent=None if denied is None else judge.is_unmentioned(denied),
         others_are_absent=[judge.is_unmentioned(phrase) for phrase in others],
     )
 
 
 def summarise(results: Sequence[PhotoResult], main: SelectionMethod) -> dict[str, float]:
-    """Every figure but CNP and CS, which are in metrics.py. A mean of nothing is left out."""
-    denials = [result.denied_is_absent for result in results]
-    samples: dict[str, Sequence[float]] = {
+    """Every figure. Those judged by a model's captions are named so, and a mean of nothing is left out."""
+    samples: Samples = {
         "class_accuracy": [result.has_right_class for result in results],
-        "counterfactual/absent": [absent for absent in denials if absent is not None],
-        "counterfactual/absent_by_chance": [absent for result in results for absent in result.others_are_absent],
-        "counterfactual/offered": [absent is not None for absent in denials],
+        "linear/class_accuracy": [result.linear_class == result.example.label for result in results],
+        "counterfactual/offered": [result.denied_is_absent is not None for result in results],
         "photos/doubtful": [result.explanation["doubtful"] for result in results],
         "photos/mended": [result.explanation["mended"] for result in results],
     }
@@ -95,7 +109,11 @@ def summarise(results: Sequence[PhotoResult], main: SelectionMethod) -> dict[str
     for method in SELECTION_METHODS:
         samples |= _method_samples(method, [result.sentences[method] for result in results])
     samples["identifies"] = samples[f"{main}/identifies"]
-    return {name: float(mean(values)) for name, values in samples.items() if values}
+    for prefix, by_model in (("", False), (BY_MODEL, True)):
+        own = [result for result in results if result.example.captions and result.example.model_labelled == by_model]
+        samples |= {prefix + name: values for name, values in _judged_samples(own, main).items()}
+    deletions = [result.deletion for result in results if result.deletion]
+    return {name: float(mean(values)) for name, values in samples.items() if values} | deletion_scores(deletions)
 
 
 def in_content_order(results: Sequence[PhotoResult]) -> list[PhotoResult]:
@@ -103,10 +121,25 @@ def in_content_order(results: Sequence[PhotoResult]) -> list[PhotoResult]:
     return sorted(results, key=lambda result: photo_key(result.example.photo))
 
 
-def _method_samples(method: SelectionMethod, sentences: Sequence[JudgedSentence]) -> dict[str, Sequence[float]]:
+def _judged_samples(results: Sequence[PhotoResult], main: SelectionMethod) -> Samples:
+    """What depends on the photos' captions: CNP and CS (Table 1), and whether denied phrases are absent."""
+    samples: Samples = {
+        "counterfactual/absent": [each.denied_is_absent for each in results if each.denied_is_absent is not None],
+        "counterfactual/absent_by_chance": [absent for result in results for absent in result.others_are_absent],
+    }
+    for method in SELECTION_METHODS if results else ():
+        sentences = [result.sentences[method] for result in results]
+        for judge, verdicts in (("", [own.broad for own in sentences]), ("strict_", [own.strict for own in sentences])):
+            phrases = [verdict for sentence in verdicts for verdict in sentence] or [False]
+            for prefix in ("", f"{method}/") if method == main else (f"{method}/",):
+                samples |= {f"{prefix}{judge}cnp": phrases, f"{prefix}{judge}cs": list(map(is_right, verdicts))}
+    return samples
+
+
+def _method_samples(method: SelectionMethod, sentences: Sequence[JudgedSentence]) -> Samples:
     phrases = sum(len(sentence.phrases) for sentence in sentences)
     judged = sum(len(sentence.broad) for sentence in sentences)
-    samples: dict[str, Sequence[float]] = {
+    samples: Samples = {
         f"{method}/phrases": [len(sentence.phrases) for sentence in sentences],
         f"{method}/two_pairs": [len(sentence.strict) >= 2 for sentence in sentences],
         f"{method}/different_sentences": [len({sentence.text for sentence in sentences})],

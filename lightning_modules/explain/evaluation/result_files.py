@@ -10,7 +10,7 @@ from datamodules.io.files import digest, write_json, write_text
 from datamodules.io.photos import photo_key
 from datamodules.text.lexicon import Lexicon
 from lightning_modules.explain.evaluation.judge import is_right
-from lightning_modules.explain.evaluation.photo_results import PhotoResult, in_content_order
+from lightning_modules.explain.evaluation.photo_results import BY_MODEL, PhotoResult, in_content_order
 from lightning_modules.explain.settings import SelectionMethod
 
 
@@ -25,10 +25,12 @@ def write_predictions(path: Path, results: Sequence[PhotoResult]) -> None:
 
 
 def write_per_example(path: Path, results: Sequence[PhotoResult], method: SelectionMethod) -> None:
-    results = in_content_order(results)
+    """Of the photos that people described, or if there are none, of those that a model did."""
+    by_model = not any(result.example.captions and not result.example.model_labelled for result in results)
+    results = [result for result in in_content_order(results) if result.example.model_labelled == by_model]
     values = [float(is_right(result.sentences[method].strict)) for result in results]
     data = digest([(photo_key(result.example.photo), result.example.captions) for result in results])
-    write_json(path, {"metric": "test/strict_cs", "data": data, "values": values})
+    write_json(path, {"metric": f"test/{BY_MODEL if by_model else ''}strict_cs", "data": data, "values": values})
 
 
 def write_lexicon(path: Path, lexicon: Lexicon) -> None:

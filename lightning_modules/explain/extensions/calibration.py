@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import mean
 
-from datamodules.explain.chunker import Phrases
+import numpy as np
+
+from datamodules.explain.chunker import AttributeClaim, Phrases
 from lightning_modules.explain.analysis import PhotoAnalysis
 from lightning_modules.explain.evaluation.judge import Judge, is_right
 from lightning_modules.explain.extensions.denial import phrase_to_deny
+from lightning_modules.explain.extensions.verification import UNREVISED, Fusion, fit_fusion
 from lightning_modules.explain.paper.reward import SentenceClassifier
 from lightning_modules.explain.selection import Selector
 from lightning_modules.explain.settings import SelectionMethod
@@ -43,7 +46,7 @@ def choose_specificity(
 
     def identified(trial: Selector, chosen_by: SelectionMethod) -> float:
         guesses = reward_model.classify([trial.choose(chosen_by, photo).text for photo, _ in dev])
-        return mean(guess == photo.label for guess, (photo, _) in zip(guesses, dev, strict=True))
+        return mean(guess == photo.decision.label for guess, (photo, _) in zip(guesses, dev, strict=True))
 
     target = min(1, identified(selector, "fluent") + LEAD_OVER_BASELINE)
     weighted: SelectionMethod = "claims" if method == "claims" else "mended"
@@ -53,15 +56,26 @@ def choose_specificity(
     return SPECIFICITIES[-1]
 
 
-def choose_denial(selector: Selector, dev: DevPhotos, other_phrases: Sequence[Phrases]) -> float:
+def choose_fusion(dev: DevPhotos, claims: Sequence[AttributeClaim]) -> Fusion:
+    asked = [(photo.claim_probabilities, photo.colour_odds, judge) for photo, judge in dev]
+    if any(odds is None for _, odds, _ in asked):
+        return UNREVISED
+    probabilities, odds, judges = zip(*asked, strict=True)
+    mentioned = [[claim in judge.mentioned for claim in claims] for judge in judges]
+    return fit_fusion(np.array(probabilities), np.array(odds), np.array(mentioned))
+
+
+def choose_denial(selector: Selector, dev: DevPhotos, others: Sequence[Sequence[Phrases]]) -> float:
     """The highest probability at which denied phrases are still almost never in the photo's captions.
 
-    `other_phrases` has, for each dev photo, those of the runner-up class's nearest photo.
+    `others` has, for each dev photo, the phrases of each of the runner-up class's nearest photos.
     """
     for threshold in DENIAL_THRESHOLDS:
         right = []
-        for (photo, judge), phrases in zip(dev, other_phrases, strict=True):
-            if denied := phrase_to_deny(phrases, selector.probabilities(photo), selector.form.lexicon, threshold):
+        for (photo, judge), nearest in zip(dev, others, strict=True):
+            probabilities, lexicon = selector.probabilities(photo), selector.form.lexicon
+            denials = (phrase_to_deny(phrases, probabilities, lexicon, threshold) for phrases in nearest)
+            if denied := next(filter(None, denials), None):
                 right.append(judge.is_unmentioned(denied))
         if sum(right) >= DENIAL_PRECISION * len(right):
             return threshold

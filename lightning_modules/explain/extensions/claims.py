@@ -4,7 +4,8 @@ A claim's logit is its prior, from the class and from similar photos, plus what 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -50,13 +51,15 @@ def claim_loss(critic_logits: Tensor, claims: ClaimTensors) -> Tensor:
 class ClaimProbabilities:
     """For one photo, the probability that a person's caption would make each of the `prior`'s claims."""
 
-    def __init__(self, prior: ClassPrior, values: np.ndarray) -> None:
-        self.prior, self.values = prior, values
+    def __init__(self, prior: ClassPrior, values: np.ndarray, refuted: Set[AttributeClaim] = frozenset()) -> None:
+        self.prior, self.values, self.refuted = prior, values, refuted
 
     def knows(self, claim: AttributeClaim) -> bool:
         return claim in self.prior.numbers
 
     def of(self, claim: AttributeClaim) -> float:
+        if claim in self.refuted:
+            return 0.0
         return float(self.values[self.prior.numbers[claim]]) if self.knows(claim) else RARE
 
     def of_all(self, claims: Sequence[AttributeClaim]) -> float:
@@ -69,12 +72,16 @@ class ClaimProbabilities:
 
 
 class ClaimScorer(NamedTuple):
-    """Scores a sentence for one photo and class: log P(every claim holds) + specificity * log P(class | claims)."""
+    """Scores a sentence for one photo and class: log P(every claim holds) + specificity * log P(class | claims).
+
+    To that it adds the mean `importance` of the parts that it names.
+    """
 
     probabilities: ClaimProbabilities
     log_likelihoods: np.ndarray  # (classes, claims): log P(claim | class), for naive Bayes
     label: int
     specificity: float
+    importance: Mapping[str, float] = MappingProxyType({})
 
     def __call__(self, phrases: Phrases) -> float:
         claims = list(dict.fromkeys(claim for phrase in phrases for claim in phrase.claims))
@@ -82,4 +89,5 @@ class ClaimScorer(NamedTuple):
         by_class = self.log_likelihoods[:, [numbers[claim] for claim in claims if claim in numbers]].sum(axis=1)
         log_p_class = by_class[self.label] - np.logaddexp.reduce(by_class)
         log_p_claims = np.log(self.probabilities.of_all(claims) + 1e-30)
-        return float(log_p_claims + self.specificity * log_p_class)
+        importance = sum(self.importance.get(phrase.part, 0) for phrase in phrases) / max(len(phrases), 1)
+        return float(log_p_claims + self.specificity * log_p_class + importance)

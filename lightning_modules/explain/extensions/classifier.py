@@ -1,4 +1,4 @@
-"""The classifier whose decisions are explained. The paper takes one as given."""
+"""The linear classifier: the vote's baseline, and what decides in a run with no voters."""
 
 import torch
 from torch import Tensor, nn
@@ -24,11 +24,7 @@ class PhotoClassifier(SavedNetwork):
     def fit(self, photos: Tensor, labels: Tensor, shrinkage: float) -> None:
         """Linear discriminant analysis. With 30 photos a class it beats logistic regression, and needs no epochs."""
         x = subject_features(photos).cpu().double()
-        members = nn.functional.one_hot(labels.cpu(), len(self.classes)).double()
-        means = members.T @ x / members.sum(dim=0)[:, None]  # (classes, width)
-        within = (x - members @ means).T.cov(correction=0)
-        sphere = (shrinkage * within.diag().mean() + 1e-8) * torch.eye(len(within))
-        within = (1 - shrinkage) * within + sphere
+        means, within = class_statistics(x, labels.cpu(), len(self.classes), shrinkage)
         weight = torch.linalg.solve(within, means.T).T
         self.linear.weight.copy_(weight)
         self.linear.bias.copy_(-(weight * means).sum(dim=1) / 2)
@@ -44,3 +40,12 @@ class PhotoClassifier(SavedNetwork):
         best = min(SCALES, key=loss)
         self.linear.weight.mul_(best)
         self.linear.bias.mul_(best)
+
+
+def class_statistics(x: Tensor, labels: Tensor, classes: int, shrinkage: float) -> tuple[Tensor, Tensor]:
+    """The class means, and the covariance within a class, shrunk towards a sphere."""
+    members = nn.functional.one_hot(labels, classes).double()
+    means = members.T @ x / members.sum(dim=0)[:, None]  # (classes, width)
+    within = (x - members @ means).T.cov(correction=0)
+    sphere = (shrinkage * within.diag().mean() + 1e-8) * torch.eye(len(within))
+    return means, (1 - shrinkage) * within + sphere

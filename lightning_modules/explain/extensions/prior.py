@@ -58,6 +58,13 @@ class ClassPrior(SavedNetwork):
         smoothed = self.mentions + 0.1 * self.mentions.mean(dim=0) + 0.2
         return (smoothed / smoothed.sum(dim=1, keepdim=True)).log()
 
+    def commonest_parts(self, count: int) -> list[Phrase]:
+        """The commonest claim about each of the parts that captions name most."""
+        by_part: dict[str, Phrase] = {}
+        for number in self.counts.sum(dim=0).argsort(descending=True, stable=True).tolist():
+            by_part.setdefault(self.phrases[number].part, self.phrases[number])
+        return list(by_part.values())[:count]
+
     def leaving_out(self, labels: Tensor, mentioned: Tensor) -> Tensor:
         """Each training photo's prior, as if it had not been counted; or the critic would trust the prior too much."""
         return self._rate(self.counts[labels] - mentioned, self.photos[labels] - 1)

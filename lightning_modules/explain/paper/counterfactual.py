@@ -7,6 +7,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from datamodules.explain.chunker import Phrase, Phrases
+from lightning_modules.backends.scene import Scene
+from lightning_modules.explain.paper.candidates import Candidate, score_candidates
+from lightning_modules.explain.paper.grounding import Locator
+from lightning_modules.vision.critic import CriticNetwork
 
 
 class ExplainedPhoto(NamedTuple):
@@ -17,11 +21,14 @@ class ExplainedPhoto(NamedTuple):
     reason: str
     phrases: Phrases
     boxes: list[list[float]]
+    path: str | None = None  # where it was when the run was made
 
     @classmethod
-    def from_json(cls, name: str, label: int, reason: str, phrases: list[Any], boxes: list[list[float]]) -> Self:
+    def from_json(
+        cls, name: str, label: int, reason: str, phrases: list[Any], boxes: list[list[float]], path: str | None = None
+    ) -> Self:
         parsed = tuple(Phrase(text, part, tuple(attributes)) for text, part, attributes in phrases)
-        return cls(name, label, reason, parsed, boxes)
+        return cls(name, label, reason, parsed, boxes, path)
 
 
 class PhotoIndex:
@@ -35,6 +42,13 @@ class PhotoIndex:
         """The cosine of one photo's features with each training photo's."""
         return self.features @ normalize(features, dim=0)
 
-    def nearest(self, features: Tensor, label: int) -> int:
-        """The number of the most similar training photo of that class."""
-        return int(self.similarities(features).masked_fill(self.labels != label, -torch.inf).argmax())
+    def by_similarity(self, features: Tensor, label: int) -> list[int]:
+        """The numbers of that class's training photos, the most similar first."""
+        order = self.similarities(features).argsort(descending=True, stable=True)
+        return order[self.labels[order] == label].tolist()
+
+
+def least_relevant(critic: CriticNetwork, locator: Locator, scene: Scene, phrases: Phrases) -> Phrase | None:
+    """Of the other photo's phrases, the one that the critic scores lowest in this photo. The paper denies that one."""
+    scored = score_candidates(critic, locator, scene, [Candidate(phrase.text, (phrase,), 0.0) for phrase in phrases])
+    return min(scored, key=lambda candidate: candidate.critic).phrases[0] if phrases else None

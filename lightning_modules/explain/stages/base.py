@@ -12,12 +12,14 @@ from datamodules.explain.datamodule import BaseExplainDataModule
 from datamodules.explain.examples import Example
 from datamodules.io.defaults import defaults
 from datamodules.io.errors import InputError
+from datamodules.io.files import read_json
 from datamodules.photo_data import SCORING_BATCH, SceneLoader
 from lightning_modules.backends.scene_encoder import VisionSettings
 from lightning_modules.explain.features import photo_features
 from lightning_modules.vision.stage import PhotoStage
 
 DEFAULTS = defaults("explain/_base", "model")
+MODEL_CAPTIONS = "model_captions.json"  # the parts that were described, and each photo's captions by its content
 RENAMED_WEIGHTS = {"reader": "reward_model", "explainer": "generator"}  # from checkpoints of format 1
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
@@ -26,6 +28,7 @@ Dropout = Annotated[float, Field(ge=0, lt=1)]
 class ExplainStage(PhotoStage):
     """A stage that knows each photo by one feature vector."""
 
+    may_read: tuple[str, ...] = ("captions",)
     data: BaseExplainDataModule
 
     def __init__(self, vision: VisionSettings) -> None:
@@ -34,6 +37,18 @@ class ExplainStage(PhotoStage):
             raise InputError("vision.backbone is needed to classify photos, as in facebook/dinov2-small.")
         super().__init__(vision)
         self._features: dict[Path, Tensor] = {}
+
+    def setup(self, stage: str) -> None:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if "captions" in self.inputs:
+            data.add_captions(**read_json(self.inputs["captions"] / MODEL_CAPTIONS))
+        is_trained = stage == "fit" and isinstance(data, BaseExplainDataModule)
+        if is_trained and (missing := [example.photo for example in data.train + data.dev if not example.captions]):
+            raise InputError(
+                f"{len(missing):,} photos have no caption, such as {missing[0]}.\n"
+                "`fieldmark run explain/custom` describes them, and saves a table that can be used here."
+            )
+        super().setup(stage)
 
     def features_of(self, examples: Sequence[Example]) -> Tensor:
         """The `PhotoFeatureSource` that its DataModule is handed. The vectors are small, so they stay in memory."""

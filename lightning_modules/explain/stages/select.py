@@ -1,29 +1,37 @@
 """The main stage, which joins the trained networks into one model and tests it."""
 
+import math
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
-import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from datamodules.explain.examples import Example
 from datamodules.io.errors import InputError
+from datamodules.io.files import read_json, write_json
+from datamodules.io.photos import photo_key, read_photo
 from datamodules.photo_data import PhotoBatch
+from lightning_modules.backends import pretrained
+from lightning_modules.backends.image_classifier import check_image_classifier
 from lightning_modules.backends.scene import Scene
 from lightning_modules.backends.scene_encoder import VisionSettings
+from lightning_modules.claims.answer_cache import CachedAnswers
+from lightning_modules.claims.checker import BUILT_IN
 from lightning_modules.explain.analysis import PhotoAnalyser, PhotoAnalysis
 from lightning_modules.explain.assembly import AnalysedSplit, assemble
+from lightning_modules.explain.decision import known_class
 from lightning_modules.explain.evaluation.judge import judges_for
-from lightning_modules.explain.evaluation.metrics import SentenceMetrics
 from lightning_modules.explain.evaluation.photo_results import PhotoResult, evaluate_photo, summarise
 from lightning_modules.explain.evaluation.result_files import write_lexicon, write_per_example, write_predictions
 from lightning_modules.explain.export import write_export
 from lightning_modules.explain.extensions.calibration import FLUENCIES
 from lightning_modules.explain.networks import ExplanationNetworks
+from lightning_modules.explain.observation import Observation
 from lightning_modules.explain.paper.grounding import Locate
 from lightning_modules.explain.predictor import ExplanationPredictor
-from lightning_modules.explain.settings import SELECTION_METHODS, ExplanationSettings, SelectionMethod
-from lightning_modules.explain.stages.base import DEFAULTS, ExplainStage
+from lightning_modules.explain.settings import Denial, ExplanationSettings, SelectionMethod
+from lightning_modules.explain.stages.base import DEFAULTS, MODEL_CAPTIONS, ExplainStage
 from lightning_modules.vision.stage import RestorableStage, in_float32
 
 SELECT = DEFAULTS["select"]
@@ -47,6 +55,18 @@ class Select(ExplainStage, RestorableStage):
         telling: Class specificity: the weight of log P(class | claims) beside log P(the claims hold) in a sentence's
             score. "auto" takes the least at which dev sentences identify their class as often as the baseline's.
         keep_repeats: Leave a sentence that repeats itself to the fluency threshold, as the paper does.
+        rewrite: Let mending also trade a likely phrase for one that says more.
+        verifier: Checks each phrase of a mended sentence against the photo, as `check` does. "auto" is that command's
+            own, or none where the tagger is "lexicon", since checking needs a parser.
+        classifier: A Hugging Face image classifier, by name or folder, to explain in place of the run's own.
+        effects: Give each phrase its effect on the decision.
+        importance: How much it counts in a sentence's score that its parts have large effects.
+        deletion_photos: The test photos, at most, that get the deletion test.
+        deny: A counterfactual denies a phrase that is `unlikely` here, or the one that the `critic` scores lowest.
+        more_photos: Of the other class, beyond its nearest, whose phrases a counterfactual may deny.
+        nested: Keep one part's box smaller than the subject, and let a plural part's take in all its instances.
+
+    From `rewrite` on, the arguments are off unless they are given, so that an older config runs as it did.
 
     Attributes:
         model: The whole model, after `predict`.
@@ -70,18 +90,30 @@ class Select(ExplainStage, RestorableStage):
         margin: Annotated[float, Field(ge=0, le=0.1)] = SELECT["margin"],
         telling: Literal["auto"] | NonNegativeFloat = SELECT["telling"],
         keep_repeats: bool = SELECT["keep_repeats"],
+        rewrite: bool = False,
+        verifier: str | None = None,
+        classifier: str | None = None,
+        effects: bool = False,
+        importance: NonNegativeFloat = 0.0,
+        deletion_photos: NonNegativeInt = 0,
+        deny: Denial = "unlikely",
+        more_photos: NonNegativeInt = 0,
+        nested: bool = False,
     ) -> None:
         super().__init__(vision)
         self.save_hyperparameters(logger=False)
         self.fluency, self.specificity = fluency, telling
-        self.metrics = {method: SentenceMetrics() for method in SELECTION_METHODS}
-        self.registered_metrics = torch.nn.ModuleList(self.metrics.values())
+        if classifier:
+            check_image_classifier(classifier)
         self.results: list[PhotoResult] = []
         self.scores: dict[str, float] = {}
 
     def build(self) -> None:
         if self.restored:
+            if (saved := self.restored.parent / MODEL_CAPTIONS).exists():
+                self.data.add_captions(read_json(saved), parts=(), splits=["test"])
             self.model = ExplanationPredictor.load(self.restored, self.encoder.device, encoder=self.encoder)
+            self.analyser = self.model.analyser
             return
         if absent := [name for name in self.reads if name not in self.inputs]:
             raise InputError(f"Selection needs `inputs['{absent[0]}']`: the folder of the stage that trained it.")
@@ -93,6 +125,8 @@ class Select(ExplainStage, RestorableStage):
             "seed": self.data.seed,
             "lexicon": self.data.lexicon,
             "tagger": self.data.tagger,
+            "verifier": self._pinned_verifier(),
+            "classifier": pretrained.pin(name) if (name := self.hparams["classifier"]) else None,
         }
         settings = ExplanationSettings.model_validate(dict(self.hparams) | fixed_by_run)
         self.analyser = PhotoAnalyser(networks, settings, self.encoder)
@@ -105,7 +139,7 @@ class Select(ExplainStage, RestorableStage):
     def predict_step(self, batch: PhotoBatch[Example, list[Scene]]) -> None:
         for split, photo, example, scene in zip(batch.splits, batch.ids, batch.items, batch.inputs, strict=True):
             if split in self._analyses:
-                self._analyses[split][photo] = self._analyse(scene, example.label if split == "train" else None)
+                self._analyses[split][photo] = self._analyse(example, scene, is_known=split == "train")
 
     def on_predict_end(self) -> None:
         """Every rank assembles the same model, from all ranks' analyses."""
@@ -126,20 +160,15 @@ class Select(ExplainStage, RestorableStage):
     @in_float32
     def test_step(self, batch: PhotoBatch[Example, list[Scene]]) -> None:
         judges = judges_for(batch.items, self.model.analyser.chunker, self._attribute_labels)
+        every = math.ceil(len(self.data.test) / max(self.hparams["deletion_photos"], 1))
         for photo, example, scene, judge in zip(batch.ids, batch.items, batch.inputs, judges, strict=True):
-            result = evaluate_photo(self.model, example, scene, judge)
-            self._results[photo] = result
-            for method, sentence in result.sentences.items():
-                self.metrics[method].update(photo, broad=sentence.broad, strict=sentence.strict)
+            with_deletion = self.hparams["deletion_photos"] > 0 and photo % every == 0
+            seen = self._observe(example, scene)
+            self._results[photo] = evaluate_photo(self.model, example, seen, judge, with_deletion=with_deletion)
 
     def on_test_epoch_end(self) -> None:
-        main = self.model.settings.method
-        by_method = {method: metrics.compute_and_reset() for method, metrics in self.metrics.items()}
-        scores = dict(by_method[main])
-        for method, own in by_method.items():
-            scores |= {f"{method}/{name}": value for name, value in own.items()}
         self.results = self.gathered(self._results)
-        scores |= summarise(self.results, main)
+        scores = summarise(self.results, self.model.settings.method)
         self.scores = {f"test/{name}": value for name, value in scores.items()}
         self.log_dict(self.scores, sync_dist=True)
 
@@ -154,15 +183,32 @@ class Select(ExplainStage, RestorableStage):
         if self.results:
             write_predictions(folder / "predictions.jsonl", self.results)
             write_per_example(folder / "per_example.json", self.results, self.model.settings.method)
+        if by_model := [example for example in self.data.test if example.model_labelled]:
+            write_json(folder / MODEL_CAPTIONS, {photo_key(example.photo): example.captions for example in by_model})
 
-    def _analyse(self, scene: Scene, known_class: str | None) -> PhotoAnalysis:
-        """A training photo will stand for its class, so it is explained as that, whatever the classifier says."""
-        analyser, samples = self.analyser, self.analyser.settings.candidates
-        if known_class is None:
-            analysis = analyser.analyse(scene, analyser.classify(scene), samples)
+    def _pinned_verifier(self) -> tuple[str, str] | None:
+        name, can_parse = self.hparams["verifier"], self.data.tagger != "lexicon"
+        if not name or self.hparams["method"] != "mended" or (name == "auto" and not can_parse):
+            return None
+        return pretrained.pin(read_json(BUILT_IN)["models"]["verifier"] if name == "auto" else name)
+
+    @cached_property
+    def _answers(self) -> CachedAnswers | None:
+        checker = self.analyser.checker
+        return CachedAnswers(checker.verifiers, checker.tagger, checker.weights.__contains__) if checker else None
+
+    def _observe(self, example: Example, scene: Scene) -> Observation:
+        image = cache(lambda: read_photo(example.photo).image)
+        return self.analyser.observe(scene, image, answer=self._answers.about(example.photo) if self._answers else None)
+
+    def _analyse(self, example: Example, scene: Scene, *, is_known: bool) -> PhotoAnalysis:
+        """A training photo will stand for its class, so it is explained as that, and with no verifier."""
+        analyser, samples, classes = self.analyser, self.analyser.settings.candidates, self.data.classes
+        if is_known:
+            seen = Observation(scene, known_class(classes, classes.index(example.label)))
+            analysis = analyser.analyse(seen, min(samples, TRAINING_PHOTO_SAMPLES))
         else:
-            certain = torch.tensor([float(name == known_class) for name in self.data.classes], device=self.device)
-            analysis = analyser.analyse(scene, certain, min(samples, TRAINING_PHOTO_SAMPLES))
+            analysis = analyser.analyse(self._observe(example, scene), samples)
         if analyser.settings.scores_sentences:
             analysis = analysis._replace(candidates=analyser.score(scene, analysis.candidates))
         return analysis

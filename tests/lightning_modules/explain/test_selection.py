@@ -5,6 +5,7 @@ import torch
 from datamodules.explain.chunker import Chunker
 from datamodules.text.lexicon import BUILT_IN, Lexicon
 from lightning_modules.explain.analysis import PhotoAnalysis
+from lightning_modules.explain.decision import known_class
 from lightning_modules.explain.extensions.claims import ClaimProbabilities
 from lightning_modules.explain.extensions.denial import phrase_to_deny
 from lightning_modules.explain.extensions.filters import SentenceFilter
@@ -31,7 +32,9 @@ def probabilities(**likely):
 
 
 def photo(*candidates, **likely):
-    return PhotoAnalysis(0, 0.9, 1, list(candidates), probabilities(**likely), probabilities(**likely))
+    return PhotoAnalysis(
+        known_class(["one", "other"], 0), list(candidates), probabilities(**likely), probabilities(**likely)
+    )
 
 
 def selector(fluency=-5.0, min_colours=2, keep_repeats=False, specificity=0.0):
@@ -79,7 +82,7 @@ def test_specificity_prefers_the_sentence_that_points_to_its_class():
 def test_a_counterfactual_starts_from_the_most_similar_photo_of_its_class():
     photos = [ExplainedPhoto("", label, "", (), []) for label in (0, 1, 1, 1)]
     index = PhotoIndex(photos, torch.tensor([[1.0, 0.0], [0.0, 1.0], [0.8, 0.6], [-1.0, 0.0]]))
-    assert [index.nearest(torch.tensor([5.0, 0.0]), label) for label in (0, 1)] == [0, 2]
+    assert [index.by_similarity(torch.tensor([5.0, 0.0]), label) for label in (0, 1)] == [[0], [2, 1, 3]]
 
 
 def test_only_what_looks_otherwise_is_denied():
