@@ -33,6 +33,7 @@ __all__ = [
 ]
 
 OmegaConf.register_resolver("packaged", lambda name: str(ROOT / name), replace=True)
+OmegaConf.register_resolver("merged", lambda *sections: reduce(merge, map(_resolved, sections)), replace=True)
 
 STAGE: Config = {
     "module": "???",
@@ -78,7 +79,7 @@ def compose(experiment: str, overrides: Sequence[str] = (), *, complete: bool = 
     layers = [root, *_layers(path)]
     saved = next((layer.resolved for layer in layers if layer.resolved), None)
     config = _merged(layers)
-    _check_layout(config, path, [*root.values, *(saved or ())])
+    _check_layout(config, layers, path, [*root.values, *(saved or ())])
     config["stages"] = {name: merge(STAGE, stage) for name, stage in config["stages"].items() if stage is not None}
 
     # A file that has `implies` lists all the keys, as a built-in base does, and so chooses none of them.
@@ -155,8 +156,9 @@ def _layers(path: Path, children: tuple[Path, ...] = ()) -> list[Layer]:
         values = _load(path)
     if is_resolved(values):
         return [Layer(with_references(values, path), is_built_in=False, resolved=values)]
-    base = values.pop("base", None)
-    bases = _layers(_find(str(base), path.parent), (*children, path)) if base else []
+    base = values.pop("base", None) or []
+    names = base if isinstance(base, list) else [base]
+    bases = [layer for name in names for layer in _layers(_find(str(name), path.parent), (*children, path))]
     return [*bases, Layer(values, _is_built_in(path))]
 
 
@@ -164,13 +166,17 @@ def _is_built_in(path: Path) -> bool:
     return path.resolve().is_relative_to(EXPERIMENTS.resolve())
 
 
+def _resolved(section: Any) -> Any:
+    return OmegaConf.to_container(section, resolve=True)
+
+
 def _merged(layers: Sequence[Layer]) -> Config:
     return reduce(merge, (layer.values for layer in layers), {})
 
 
-def _check_layout(config: Config, path: Path, known: Sequence[str]) -> None:
-    """A top-level key is a `known` one, or is read by some `${…}`. Anything else is a typo."""
-    read = re.findall(r"\$\{(\w+)", str(config))
+def _check_layout(config: Config, layers: Sequence[Layer], path: Path, known: Sequence[str]) -> None:
+    """A top-level key is a `known` one, or is read by a `${…}` of any layer. Anything else is a typo."""
+    read = re.findall(r"\$\{(\w+)", str([layer.values for layer in layers]))
     for key in config:
         if key not in known and key not in read:
             valid = ["base", *known, *(name for name in read if name in config)]

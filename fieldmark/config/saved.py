@@ -11,7 +11,7 @@ from typing import Any
 from datamodules.io.errors import InputError
 from fieldmark.config.keys import Config, assign, flatten, merge, resolve
 
-FROM_OUTSIDE = re.compile(r"\$\{(?!oc\.select:)[\w.]+:")  # a resolver that reads the environment or the package
+FROM_OUTSIDE = re.compile(r"\$\{(?!oc\.select:|merged:)[\w.]+:")  # a resolver that reads the environment or the package
 
 
 def is_resolved(config: Config) -> bool:

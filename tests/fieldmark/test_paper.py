@@ -1,14 +1,17 @@
 """The papers' own settings, for a few steps on stand-ins."""
 
 import json
+import string
 from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file
 
 from datamodules.io.errors import InputError
 from datamodules.qa.stream import MappedPairs, StreamedQADataModule
+from fieldmark.config.compose import compose
 from tests.standins import qa_rows, write_csv
 
 QUICK = ["trainer.accelerator=cpu", "wandb.mode=disabled", "--out", "run"]
@@ -41,6 +44,44 @@ def test_transfer_then_adaptation(cli, encoder, metrics, monkeypatch, name, file
     )
     torch.testing.assert_close(adapted, transferred, atol=1e-5, rtol=0)
     assert not torch.allclose(transferred, load_file(encoder / "model.safetensors")[key], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["wikiqa", "trecqa"])
+def test_the_large_model_is_transferred_and_adapted(name):
+    small, large = (compose(f"paper/{name}{size}") for size in ("", "_large"))
+    assert {stage["model"]["encoder"]["name"] for stage in large["stages"].values()} == {"FacebookAI/roberta-large"}
+    assert (large["data"], large["model"]["cells"]) == (small["data"], small["model"]["cells"])
+
+
+def save_as_in_2019(folder):
+    """A RoBERTa classifier as transformers 2.1 wrote it: pickled weights, no tokenizer.json, and no `model_type`."""
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "Ġ", *string.ascii_lowercase]
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    config = sizes | {"vocab_size": len(tokens), "max_position_embeddings": 514, "type_vocab_size": 1, "num_labels": 2}
+    torch.manual_seed(0)
+    weights = transformers.RobertaForSequenceClassification(transformers.RobertaConfig(**config)).state_dict()
+    folder.mkdir()
+    torch.save(weights, folder / "pytorch_model.bin")
+    (folder / "config.json").write_text(json.dumps(config | {"finetuning_task": "asnq"}))
+    (folder / "vocab.json").write_text(json.dumps({token: i for i, token in enumerate(tokens)}))
+    (folder / "merges.txt").write_text("#version: 0.2\n")
+    (folder / "tokenizer_config.json").write_text('{"max_len": 512, "init_inputs": []}')
+    return weights
+
+
+@pytest.mark.parametrize("name", ["wikiqa", "trecqa"])
+def test_adaptation_from_a_published_folder(cli, table, name):
+    published = save_as_in_2019(Path("tanda"))
+    data = [f"data.train={table}", "data.dev=null", "data.test=null"]
+    line = ["run", f"paper/{name}_tanda", "encoder.name=tanda", *data, "trainer.max_epochs=1", *QUICK]
+    assert "model_type" in cli(*line, fails=True).err
+    config = Path("tanda/config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "roberta"}))
+    cli(*line)
+    key = "encoder.layer.0.output.dense.weight"
+    adapted = load_file("run/adapt/export/weights.safetensors")[f"encoder.model.{key}"]
+    torch.testing.assert_close(adapted, published[f"roberta.{key}"], atol=1e-4, rtol=0)
+    assert not Path("run/transfer").exists()
 
 
 def test_an_epoch_streams_every_row_once_and_keeps_only_a_sample():
