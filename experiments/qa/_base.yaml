@@ -24,8 +24,10 @@ model:
     means: true         # and the means over the question's and the answer's tokens
     precision: auto     # the device's fast path; float32 turns it off. Fine-tuning follows trainer.precision
     train_layers: 0     # fine-tune this many last layers, or all
-    partner: null       # a second frozen encoder: its features join these, and the two logits are averaged
+    partner: null       # a frozen encoder, or a list of them: their features join these, and the logits are averaged
     partner_revision: null
+    spans: false        # ask a reader, such as one trained on SQuAD, where in the candidate the answer lies
+    tidy: false         # put tokenised text (`-LRB-`, `<num>`) and bare queries back into prose first
   head: vote            # the score is the weighted labels of training rows; or paper, which is eq. 6
   components: 256       # x is the features on this many principal components; 0 leaves them as they are
   cells: 16             # K; with 0 there is no memory, and the vote reads every row

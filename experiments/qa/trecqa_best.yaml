@@ -1,14 +1,19 @@
 # make run EXP=qa/trecqa_best DATA=path/to/data
-base: qa/trecqa
-description: The best recipe on TrecQA dev that trains in half an hour on two cores.
+base: [qa/_tuning, qa/trecqa]
+description: TrecQA by a vote on a reranker and a SQuAD reader, each fine-tuned first.
+
+tuning:
+  data: {max_candidates: 6}
 
 data:
   keep: mixed
-  max_candidates: 6  # an eighth of the training rows: what the partner can encode in that time
+  max_candidates: 6  # an eighth of the training rows
 
 model:
   encoder:
-    partner: cross-encoder/qnli-electra-base
+    partner: deepset/tinyroberta-squad2
+    spans: true
+    tidy: true
   components: 128
   listwise: 0.25
   l2: 1000.0

@@ -1,10 +1,12 @@
 # make run EXP=qa/wikiqa_best DATA=path/to/data
-base: qa/wikiqa
-description: The best recipe on WikiQA dev that trains in half an hour on two cores.
+base: [qa/_tuning, qa/wikiqa]
+description: WikiQA by a vote on a reranker and a SQuAD reader, each fine-tuned first.
 
 model:
   encoder:
-    partner: cross-encoder/qnli-electra-base
+    partner: deepset/tinyroberta-squad2
+    spans: true
+    tidy: true
   components: 128
   listwise: 1.0
   l2: 3000.0

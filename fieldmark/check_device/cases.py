@@ -50,6 +50,11 @@ def ranking(folder: Path, experiment: str, *overrides: str) -> Case:
     )
 
 
+def distilling(folder: Path) -> Case:
+    reader = tiny_models.save_encoder(folder / "reader", reader=True)
+    return ranking(folder, "qa/wikiqa_distilled", f"encoder.partner={reader}", "tuning.train_layers=1")
+
+
 def answering(folder: Path) -> Case:
     encoder = tiny_models.save_encoder(folder / "encoder")
     header = ("question", "label", "answer")
@@ -128,6 +133,7 @@ CASES: dict[str, Callable[[Path], Case]] = {
     "qa": lambda folder: ranking(folder, "qa/tracing"),
     "qa-paper": lambda folder: ranking(folder, "qa/custom", "head=paper"),
     "qa-fine-tuned": lambda folder: ranking(folder, "qa/custom", "encoder.train_layers=all"),
+    "qa-distilled": distilling,
     "faq": answering,
     "explain": explaining,
     "captions": checking,

@@ -23,8 +23,8 @@ BLIP_WORDS = [
 ]
 
 
-def save_encoder(folder: Path, head: bool = True) -> Path:
-    """A BERT that knows the words of `qa_rows`. With `head` it is a reranker."""
+def save_encoder(folder: Path, head: bool = True, *, reader: bool = False) -> Path:
+    """A BERT that knows the words of `qa_rows`. With `head` it is a reranker, unless it is a `reader`."""
     import torch
     import transformers
 
@@ -39,6 +39,8 @@ def save_encoder(folder: Path, head: bool = True) -> Path:
         num_labels=1,
     )
     kind = transformers.BertForSequenceClassification if head else transformers.BertModel
+    if reader:
+        kind, config.num_labels = transformers.BertForQuestionAnswering, 2
     torch.manual_seed(0)
     kind(config).save_pretrained(folder)
     transformers.BertTokenizer(vocab={word: i for i, word in enumerate(words)}).save_pretrained(folder)

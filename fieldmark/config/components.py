@@ -13,6 +13,7 @@ from lightning_modules.sections import Section
 BUILT_IN = {
     "qa.pairs": "datamodules.qa.datamodule.QADataModule",
     "qa.stream": "datamodules.qa.stream.StreamedQADataModule",
+    "qa.tuning": "lightning_modules.qa.tuning.TuneEncoder",
     "qa.features": "lightning_modules.qa.features.FillCache",
     "qa.ranker": "lightning_modules.qa.module.MemoryQA",
     "qa.tracing": "lightning_modules.qa.evaluation.tracing_study.TracingStudy",

@@ -1,8 +1,10 @@
 """Frozen encoders behind the feature store. With a warm cache, their weights are never loaded."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Mapping, Sequence
 
 import torch
+from torch import Tensor
 
 from datamodules.io.progress import progress
 from datamodules.io.store import FeatureStore
@@ -11,30 +13,38 @@ from lightning_modules.backends.pair_encoder import (
     Encoded,
     EncoderSettings,
     PairEncoder,
-    members,
     number_format,
     runs_packed,
+    tuned_members,
 )
 from lightning_modules.backends.precision import int8_max_level
 from lightning_modules.backends.pretrained import loaded_once
 
+OPTIONS = ("spans", "tidy")  # while they are off, the caches from before them still serve
 SHARD = 256  # pairs; the most work that a crash can lose
 
 
-def cached_features(settings: EncoderSettings, pairs: Sequence[Pair], device: torch.device) -> Encoded:
+def cached_features(
+    settings: EncoderSettings, pairs: Sequence[Pair], device: torch.device, tuned: Mapping[str, Tensor] | None = None
+) -> Encoded:
     """The pairs' features on the CPU. Any that are missing are computed on `device`. `settings` are `pinned`."""
-    return Encoded.join([FrozenEncoder(member, device)(pairs) for member in members(settings)])
+    return Encoded.join([FrozenEncoder(member, device, own)(pairs) for member, own in tuned_members(settings, tuned)])
 
 
 class FrozenEncoder:
-    """One encoder, with a store of its own whatever its partner is."""
+    """One encoder, with a store of its own whatever its partner is. `tuned` has its fine-tuned weights."""
 
-    def __init__(self, settings: EncoderSettings, device: torch.device) -> None:
+    def __init__(
+        self, settings: EncoderSettings, device: torch.device, tuned: Mapping[str, Tensor] | None = None
+    ) -> None:
+        self.tuned = tuned
         self.settings = settings
         self.device = device
         self.number_format = number_format(settings, device)
         # The revision stands for the model, so a renamed folder keeps its cache.
         key = {name: value for name, value in settings.items() if name != "name"}
+        key = {name: value for name, value in key.items() if value or name not in OPTIONS}
+        key |= {"tuned": _digest(tuned)} if tuned else {}
         self.store = FeatureStore({"kind": "qa"} | key | {"precision": self._arithmetic()})
 
     def _arithmetic(self) -> str:
@@ -50,7 +60,7 @@ class FrozenEncoder:
 
     @loaded_once
     def encoder(self) -> PairEncoder:
-        return PairEncoder.frozen(self.settings, self.device)
+        return PairEncoder.frozen(self.settings, self.device, self.tuned)
 
     def missing(self, pairs: Sequence[Pair]) -> list[Pair]:
         absent = self.store.missing([pair.key for pair in pairs])
@@ -79,3 +89,10 @@ class FrozenEncoder:
                 bar.update(len(shard))
         keys = [pair.key for pair in pairs]
         return Encoded(*(torch.from_numpy(self.store.read(keys, name)) for name in Encoded._fields))
+
+
+def _digest(weights: Mapping[str, Tensor]) -> str:
+    summed = hashlib.sha256()
+    for name in sorted(weights):
+        summed.update(weights[name].numpy().tobytes())
+    return summed.hexdigest()[:32]

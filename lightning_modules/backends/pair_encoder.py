@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from itertools import zip_longest
 from typing import Any, Literal, NamedTuple, NotRequired
 
 import torch
@@ -11,6 +12,7 @@ from typing_extensions import TypedDict
 
 from datamodules.io.errors import InputError
 from datamodules.qa.pairs import Pair
+from datamodules.qa.tidy import tidy_question, tidy_text
 from lightning_modules.backends import precision, pretrained
 from lightning_modules.backends.int8 import quantise
 from lightning_modules.backends.packed import can_pack, fuse_projections
@@ -19,7 +21,9 @@ from lightning_modules.backends.transformer import Transformer, pad
 
 TOKENS_PER_BATCH = {"cpu": 2_000, "other": 32_000}
 CHARACTERS_PER_TOKEN = 30  # more than any text needs; a longer one is clipped before it is tokenised
-MEASURED_IN_INT8 = {"cross-encoder/ms-marco-MiniLM-L6-v2"}  # large activations can spoil other models
+OUTSIDE = -30.0  # the span logit of a token that is not the answer's; finite, since an answer may have none
+# Large activations can spoil other models.
+MEASURED_IN_INT8 = {"cross-encoder/ms-marco-MiniLM-L6-v2", "deepset/tinyroberta-squad2", "deepset/roberta-base-squad2"}
 
 
 class EncoderSettings(TypedDict):
@@ -33,8 +37,10 @@ class EncoderSettings(TypedDict):
         means: Whether the means over the question's and the answer's tokens join them.
         precision: The number format of a frozen encoder. Fine-tuning follows the Trainer's.
         train_layers: How many last layers are fine-tuned.
-        partner: A second frozen encoder. Its features join these, and the two logits are averaged.
-        partner_revision: The partner's commit, tag or branch.
+        partner: A frozen encoder, or a list of them. Their features join these, and all the logits are averaged.
+        partner_revision: The commit, tag or branch of each.
+        spans: Whether a reader, such as one trained on SQuAD, is asked where in the candidate the answer lies.
+        tidy: Whether tokenised text and bare queries are first put back into prose.
     """
 
     name: str
@@ -44,8 +50,10 @@ class EncoderSettings(TypedDict):
     means: bool
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
     train_layers: NonNegativeInt | Literal["all"]
-    partner: NotRequired[str | None]
-    partner_revision: NotRequired[str | None]
+    partner: NotRequired[str | list[str] | None]
+    partner_revision: NotRequired[str | list[str] | None]
+    spans: NotRequired[bool]
+    tidy: NotRequired[bool]
 
 
 class Encoded(NamedTuple):
@@ -78,19 +86,44 @@ class Encoded(NamedTuple):
 def pinned(settings: EncoderSettings) -> EncoderSettings:
     name, revision = pretrained.pin(settings["name"], settings["revision"])
     result = settings | {"name": name, "revision": revision}
-    if partner := settings.get("partner"):
+    if partners := members(settings)[1:]:
         if settings["train_layers"]:
-            raise InputError("An encoder with a partner stays frozen. Set encoder.train_layers=0.")
-        result["partner"], result["partner_revision"] = pretrained.pin(partner, settings.get("partner_revision"))
+            raise InputError(
+                "An encoder with a partner stays frozen. Set encoder.train_layers=0, "
+                "and fine-tune it in a stage of its own, as qa/wikiqa_best does."
+            )
+        names, revisions = zip(*(pretrained.pin(own["name"], own["revision"]) for own in partners), strict=True)
+        result["partner"], result["partner_revision"] = list(names), list(revisions)
     return result
 
 
 def members(settings: EncoderSettings) -> list[EncoderSettings]:
-    """The settings of the encoder alone, and of its partner if it has one."""
+    """The settings of the encoder alone, and then those of each partner."""
     own = settings.copy()
-    partner = own.pop("partner", None)
-    revision = own.pop("partner_revision", None)
-    return [own, own | {"name": partner, "revision": revision}] if partner else [own]
+    names, revisions = listed(own.pop("partner", None)), listed(own.pop("partner_revision", None))
+    if names and revisions and len(names) != len(revisions):
+        raise InputError(f"encoder.partner names {len(names)} models. Give partner_revision for each, or for none.")
+    partners = zip_longest(names, revisions[: len(names)])
+    return [own, *(own | {"name": name, "revision": revision} for name, revision in partners)]
+
+
+def tuned_prefix(member: int) -> str:
+    """What the names of that member's weights begin with, among the fine-tuned weights of all."""
+    return f"partner{member}." if member else ""
+
+
+def tuned_members(
+    settings: EncoderSettings, tuned: Mapping[str, Tensor] | None
+) -> Iterator[tuple[EncoderSettings, dict[str, Tensor]]]:
+    """Each of the `members`, with its own part of the fine-tuned weights."""
+    for place, member in enumerate(members(settings)):
+        prefix = tuned_prefix(place)
+        names = [name for name in tuned or () if name.startswith(f"{prefix}model.")]
+        yield member, {name.removeprefix(prefix): tuned[name] for name in names} if tuned else {}
+
+
+def listed(value: str | list[str] | None) -> list[str]:
+    return value if isinstance(value, list) else [value] if value else []
 
 
 def number_format(settings: EncoderSettings, device: torch.device) -> str:
@@ -110,19 +143,22 @@ def _packing_pays(settings: EncoderSettings, device: torch.device) -> bool:
 class PairEncoder(nn.Module):
     """The first token's state in the last `layers` layers and, with `means`, the question's and the answer's mean.
 
+    A reader adds the states of the tokens where it sees the answer begin and end.
     Its weights are float32. A half format rounds only the matrix products of its body, and never the logit.
     """
 
     def __init__(self, settings: EncoderSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.half_format: torch.dtype | None = None  # of a frozen encoder; one in training follows its Trainer
-        self.transformer = Transformer(settings["name"], settings["revision"] or "main")
+        self.half_format: torch.dtype | None = None  # without one, it follows its Trainer
+        spans = settings.get("spans", False)
+        self.transformer = Transformer(settings["name"], settings["revision"] or "main", spans=spans)
         self.model = self.transformer.model
         self.max_length = min(settings["max_length"], self.transformer.max_length)
         self.layers = min(settings["layers"], self.transformer.depth)
         widths = self.transformer.widths
         self.dim = sum(widths[-self.layers :]) + (2 * widths[-1] if settings["means"] else 0)
+        self.dim += 2 * widths[-1] if self.transformer.is_reader else 0
         self._unfreeze(settings["train_layers"])
 
     @classmethod
@@ -176,6 +212,8 @@ class PairEncoder(nn.Module):
         limit = self.max_length * CHARACTERS_PER_TOKEN
         questions = [pair.question[:limit] for pair in pairs]
         answers = [pair.answer[:limit] for pair in pairs]
+        if self.settings.get("tidy"):
+            questions, answers = list(map(tidy_question, questions)), list(map(tidy_text, answers))
         tokens = self.transformer.tokenize(questions, answers, self.max_length)
         cut = [
             bool(encoding.overflowing) or max(len(pair.question), len(pair.answer)) > limit
@@ -207,19 +245,37 @@ class PairEncoder(nn.Module):
 
     def _encode_batch(self, tokens: Any, rows: list[int]) -> tuple[Tensor, Tensor]:
         batch = self.transformer.collate(tokens, rows)
+        every_token = self.settings["means"] or self.transformer.is_reader
         with torch.autocast(self.device.type, self.half_format) if self.half_format else nullcontext():
             if self.is_packed:
-                states = self.transformer.run_packed(batch, every_token=self.settings["means"])
+                states = self.transformer.run_packed(batch, every_token=every_token)
             else:
                 states = self.transformer.run_padded(batch)
         parts = [summary.float() for summary in states.summaries[-self.layers :]]  # each (batch, hidden)
+        logit = states.logit
+        if every_token:
+            sides = self._sides([tokens.sequence_ids(row) for row in rows])
         if self.settings["means"]:
-            parts.append(self._side_means(states.last, [tokens.sequence_ids(row) for row in rows]))
-        return torch.cat(parts, dim=1), states.logit
+            parts.append(self._side_means(states.last, sides))
+        if self.transformer.is_reader:
+            ends, logit = self._span(states.last, sides)
+            parts.append(ends)
+        return torch.cat(parts, dim=1), logit
 
-    def _side_means(self, last: Tensor, sequence_ids: list[list[int | None]]) -> Tensor:
-        """The question's mean state, then the answer's. A special token belongs to neither."""
-        sides = pad([[-1 if side is None else side for side in row] for row in sequence_ids], -1).to(self.device)
+    def _sides(self, sequence_ids: list[list[int | None]]) -> Tensor:
+        """0 for a question's token, 1 for an answer's, and -1 for a special one or padding."""
+        return pad([[-1 if side is None else side for side in row] for row in sequence_ids], -1).to(self.device)
+
+    def _span(self, last: Tensor, sides: Tensor) -> tuple[Tensor, Tensor]:
+        """The expected states of the span's two ends, and the log-odds of a span against the class token's "none"."""
+        with torch.autocast(self.device.type, enabled=False):
+            logits = self.model.qa_outputs(last.float()).mT  # (batch, 2, tokens)
+            inside = logits.masked_fill(sides[:, None] != 1, OUTSIDE)
+            ends = inside.softmax(dim=2) @ last.float()  # (batch, 2, hidden)
+        return ends.flatten(1), (inside.logsumexp(dim=2) - logits[..., self.transformer.class_token]).mean(dim=1)
+
+    def _side_means(self, last: Tensor, sides: Tensor) -> Tensor:
+        """The question's mean state, then the answer's."""
         masks = torch.stack([sides == 0, sides == 1], dim=1).float()  # (batch, 2, tokens)
         with torch.autocast(self.device.type, enabled=False):
             sums = masks @ last.float()

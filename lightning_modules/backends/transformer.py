@@ -29,11 +29,12 @@ class Transformer:
         depth: Its number of layers.
         widths: The size of each layer's state.
         max_length: The most tokens that it has positions for.
+        is_reader: Whether `spans` were asked for, and it has learnt to mark an answer's first and last token.
         can_pack: Whether `run_packed` knows its layers.
         can_pad: Whether padding leaves a text's states as they are. If not, a batch must have one length.
     """
 
-    def __init__(self, name: str, revision: str) -> None:
+    def __init__(self, name: str, revision: str, *, spans: bool = False) -> None:
         import transformers
 
         self.name = name
@@ -43,6 +44,8 @@ class Transformer:
         is_classifier = "ForSequenceClassification" in str(config.architectures)
         self.is_reranker = is_classifier and config.num_labels <= 2 and not has_decoder
         kind = transformers.AutoModelForSequenceClassification if self.is_reranker else transformers.AutoModel
+        self.is_reader = spans and "ForQuestionAnswering" in str(config.architectures) and not has_decoder
+        kind = transformers.AutoModelForQuestionAnswering if self.is_reader else kind
         self.model = pretrained.load(kind, name, revision, may_lack=["decoder"] if has_decoder else [])
         if has_decoder:
             self.model = self.model.get_encoder()
@@ -117,7 +120,7 @@ class Transformer:
     def _protect_from_rounding(self) -> None:
         """bfloat16 has 8 bits, so a logit in it would tie with its rivals'."""
         body = self.model.base_model
-        if self.is_reranker:
+        if self.is_reranker or self.is_reader:
             for part in (*self.model.children(), getattr(body, "pooler", None)):
                 if part is not None and part is not body:
                     exempt_from_autocast(part)

@@ -5,7 +5,7 @@ import torch
 from lightning_modules.arrays import Arrays
 from lightning_modules.backends import pretrained
 from lightning_modules.backends.pair_arrays import EncodePairs
-from lightning_modules.backends.pair_encoder import EncoderSettings, PairEncoder, members, pinned
+from lightning_modules.backends.pair_encoder import EncoderSettings, PairEncoder, pinned, tuned_members
 from lightning_modules.tensors import as_tensors
 
 
@@ -17,5 +17,5 @@ class PretrainedEncoders:
 
     @pretrained.loaded_once
     def members(self) -> list[EncodePairs]:
-        tuned = as_tensors(self.tuned)
-        return [PairEncoder.frozen(own, self.device, tuned).arrays for own in members(pinned(self.settings))]
+        members = tuned_members(pinned(self.settings), as_tensors(self.tuned))
+        return [PairEncoder.frozen(own, self.device, tuned).arrays for own, tuned in members]

@@ -3,24 +3,31 @@
 from pathlib import Path
 from typing import Any
 
-from lightning import LightningModule
-
 from datamodules.io.files import write_json
 from datamodules.qa.datamodule import Batch
 from lightning_modules.backends.pair_cache import FrozenEncoder
-from lightning_modules.backends.pair_encoder import EncoderSettings, members, pinned
+from lightning_modules.backends.pair_encoder import EncoderSettings, listed, pinned, tuned_members
+from lightning_modules.qa.tuned import load_tuned
+from lightning_modules.stage import StageModule
 
 
-class FillCache(LightningModule):
-    """Does nothing for an encoder that will be fine-tuned: its features cannot be computed ahead."""
+class FillCache(StageModule):
+    """Does nothing for an encoder that the ranker will fine-tune: its features cannot be computed ahead.
 
-    def __init__(self, encoder: EncoderSettings) -> None:
+    Its arguments are `MemoryQA`'s.
+    """
+
+    def __init__(self, encoder: EncoderSettings, start_from: str | list[str] | None = None) -> None:
         super().__init__()
-        self.members = [] if encoder["train_layers"] else members(pinned(encoder))
+        self.settings = None if encoder["train_layers"] else pinned(encoder)
+        self.encoders: list[FrozenEncoder] = []
+        self.reads = tuple(listed(start_from))
 
     def on_predict_start(self) -> None:
         data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
-        self.encoders = [FrozenEncoder(settings, self.device) for settings in self.members]
+        if self.settings:
+            members = tuned_members(self.settings, load_tuned(self.reads, self.inputs, self.settings))
+            self.encoders = [FrozenEncoder(settings, self.device, tuned) for settings, tuned in members]
         if self.trainer.is_global_zero:
             for encoder in self.encoders:
                 encoder.check_space(data.pairs)

@@ -2,6 +2,7 @@
 
 import logging
 import random
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any, Self, cast
 
@@ -17,7 +18,7 @@ from datamodules.qa.datamodule import Batch, QADataModule
 from datamodules.qa.stream import StreamedQADataModule
 from lightning_modules.arrays import under
 from lightning_modules.backends.pair_arrays import report_cut
-from lightning_modules.backends.pair_encoder import Encoded, EncoderSettings, PairEncoder, members, pinned
+from lightning_modules.backends.pair_encoder import Encoded, EncoderSettings, PairEncoder, listed, members, pinned
 from lightning_modules.evidence.memory import Addressing, Write, cell_usage
 from lightning_modules.evidence.writing import commit_writes, gather
 from lightning_modules.qa.encoders import PretrainedEncoders
@@ -30,6 +31,7 @@ from lightning_modules.qa.predictor import QAPredictor, build_scorer
 from lightning_modules.qa.rows import Rows
 from lightning_modules.qa.scorer import Scorer
 from lightning_modules.qa.settings import HeadName, HeadSettings, QASettings
+from lightning_modules.qa.tuned import Weights, load_tuned
 from lightning_modules.qa.vectors import CachedVectors, LiveVectors, Vectors
 from lightning_modules.schedule import warm_up_then_fall
 from lightning_modules.stage import StageModule
@@ -60,7 +62,8 @@ class MemoryQA(StageModule):
         l2: The penalty on the head's weights, before it is divided by the number of training rows.
         lr: The head's learning rate.
         encoder_lr: The encoder's, if it is fine-tuned.
-        start_from: An earlier stage, or its folder, whose fine-tuned encoder this one starts from.
+        start_from: Earlier stages, or their folders, that fine-tuned the encoder or its partners. The weights of
+            several that fine-tuned the same model are averaged.
         head: `vote`, where the score is the weighted labels of training rows, or `paper`, which is eq. 6.
         voters: The most rows that vote, half of them correct and half wrong.
         probes: The cells whose rows a query reads.
@@ -86,7 +89,7 @@ class MemoryQA(StageModule):
         l2: NonNegativeFloat = DEFAULTS["l2"],
         lr: PositiveFloat = DEFAULTS["lr"],
         encoder_lr: PositiveFloat = DEFAULTS["encoder_lr"],
-        start_from: str | None = None,
+        start_from: str | list[str] | None = None,
         head: HeadName | None = None,
         voters: Annotated[int, Field(ge=2, le=64)] = DEFAULTS["voters"],
         probes: PositiveInt = DEFAULTS["probes"],
@@ -100,9 +103,11 @@ class MemoryQA(StageModule):
         self.save_hyperparameters(logger=False)
         if head not in HEADS:
             raise InputError(f"Unknown head '{head}'. {suggest(head, HEADS)}")
-        if start_from and encoder["train_layers"] != "all":
-            raise InputError("start_from hands on a whole fine-tuned encoder. Set encoder.train_layers=all.")
-        self.reads = (start_from,) if start_from else ()
+        if start_from and encoder["train_layers"] not in (0, "all"):
+            raise InputError("start_from hands on a whole fine-tuned encoder. Set encoder.train_layers to all, or 0.")
+        self.reads = tuple(listed(start_from))
+        self.tuned: Weights | None = None  # of a frozen encoder and its partners, from the stages that it reads
+        self.references: tuple[Tensor, ...] | None = None  # the x, labels and questions that vote in this epoch
         self.encoder_settings = pinned(encoder)
         self.encoder = PairEncoder(self.encoder_settings) if encoder["train_layers"] else None
         self.head_settings: HeadSettings | None = None  # known with the width of the encoder's features
@@ -126,11 +131,13 @@ class MemoryQA(StageModule):
         model = cls(**arguments)
         model._build(exported.settings["head"])
         model.load_state_dict(as_tensors(exported.weights), strict=False)
+        model.tuned = {} if model.encoder else as_tensors(exported.encoders.tuned)
         model.scorer, model.is_restored = exported.scorer, True
         return model
 
     def provenance(self) -> dict[str, Any]:
-        models = zip(("encoder", "partner"), members(self.encoder_settings), strict=False)
+        roles = chain(("encoder", "partner"), (f"partner {number}" for number in count(2)))
+        models = zip(roles, members(self.encoder_settings), strict=False)
         return {role: {"name": own["name"], "revision": own["revision"]} for role, own in models}
 
     @property
@@ -147,30 +154,40 @@ class MemoryQA(StageModule):
             raise InputError("Streamed rows are not cached, so fine-tune the encoder: set encoder.train_layers.")
         if self.hparams["head"] == "vote" and not self.is_restored:
             self.data.setup("fit")  # the training rows vote in a test too
+        if self.tuned is None:
+            self._inherit()
         if not hasattr(self, "vectors") or self.vectors.pairs is not self.data.pairs:
             self.evidence_is_stale = True
             if self.encoder:
                 self.vectors = LiveVectors(self.encoder, self.data.pairs)
             else:
-                self.vectors = CachedVectors(self.encoder_settings, self.data.pairs, self.trainer.strategy.root_device)
+                device = self.trainer.strategy.root_device
+                self.vectors = CachedVectors(self.encoder_settings, self.data.pairs, device, self.tuned or {})
         if not self.head_settings:
             own = ("voters", "probes", "power", "separation") if self.hparams["head"] == "vote" else ("shortcut",)
             names = ("components", "cells", "epsilon", "addressing", "temperature", *own)
             settings = {"name": self.hparams["head"], "dim": self.vectors.dim} | {n: self.hparams[n] for n in names}
             self._build(cast(HeadSettings, settings))
-            if earlier := self.hparams["start_from"]:
-                tuned = QAPredictor.load(self.inputs.get(earlier, Path(earlier))).encoders.tuned
-                cast(PairEncoder, self.encoder).load_state_dict(as_tensors(tuned), strict=False)
+
+    def _inherit(self) -> None:
+        """Take the weights of `start_from`. An encoder that is trained on has them in its checkpoints from then on."""
+        self.tuned = {}
+        if not self.encoder:
+            self.tuned = load_tuned(self.reads, self.inputs, self.encoder_settings)
+        elif not self.head_settings:
+            self.encoder.load_state_dict(load_tuned(self.reads, self.inputs, self.encoder_settings), strict=False)
 
     def _build(self, settings: HeadSettings) -> None:
         self.head_settings, self.head = settings, build_head(settings)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["head_settings"] = self.head_settings
+        checkpoint["references"] = self.references
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if not self.head_settings:  # under `load_from_checkpoint`, which comes before `setup`
             self._build(checkpoint["head_settings"])
+        self.references = checkpoint.get("references")
 
     @torch.no_grad()
     def on_fit_start(self) -> None:
@@ -183,12 +200,17 @@ class MemoryQA(StageModule):
         ids = sorted(self.data.ids["train"], key=lambda i: self.data.pairs[i].key)
         return torch.tensor(random.Random(seed_from(self.data.seed, *purpose)).sample(ids, min(SAMPLE, len(ids))))
 
+    def on_train_start(self) -> None:
+        if isinstance(self.head, VoteHead) and self.references:  # resumed, perhaps inside an epoch
+            self.head.set_references(*(part.to(self.device) for part in self.references))
+
     def on_train_epoch_start(self) -> None:
         self.writes_by_cell.zero_()
         if isinstance(self.head, VoteHead):
             ids = self._sample("references", self.current_epoch)
             labels, questions = self.data.labels[ids].to(self.device), self.data.questions[ids].to(self.device)
-            self.head.set_references(self.vectors.settled(ids, self.head), labels, questions)
+            self.references = self.vectors.settled(ids, self.head), labels, questions
+            self.head.set_references(*self.references)
 
     def training_step(self, batch: Batch) -> Tensor:
         embedded = self.vectors.embed(batch, self.head)
@@ -232,7 +254,9 @@ class MemoryQA(StageModule):
         embedded = self.vectors.embed(batch, self.head)
         self.cut.append(embedded.cut)
         logits = {"model": self.scorer.decide(embedded.arrays()).logit}
-        logits |= control_logits(self.scorer, embedded.arrays(), is_frozen=self.encoder is None)
+        logits |= control_logits(
+            self.scorer, embedded.arrays(), is_frozen=self.encoder is None, is_tuned=bool(self.tuned)
+        )
         for name, logit in logits.items():
             self._measure(self.test_metrics[name], logit, batch)
 
@@ -264,7 +288,8 @@ class MemoryQA(StageModule):
         splits = {name: rows.take(list(ids)) for name, ids in self.data.ids.items()}
         test = splits["test"] if isinstance(self.head, VoteHead) else splits.pop("test")  # `teach` scores it again
         frozen = {name for name, weight in self.named_parameters() if not weight.requires_grad}
-        weights = as_arrays({k: v for k, v in self.state_dict().items() if k.startswith("head.") or k not in frozen})
+        trained = {k: v for k, v in self.state_dict().items() if k.startswith("head.") or k not in frozen}
+        weights = as_arrays(trained | {f"encoder.{name}": weight for name, weight in (self.tuned or {}).items()})
         settings = QASettings(
             encoder=self.encoder_settings,
             head=self.head_settings,

@@ -33,9 +33,11 @@ class Vectors(Protocol):
 class CachedVectors:
     """A frozen encoder's. Every row is projected once, on first need, by when the projection has been fitted."""
 
-    def __init__(self, settings: EncoderSettings, pairs: list[Pair], device: torch.device) -> None:
+    def __init__(
+        self, settings: EncoderSettings, pairs: list[Pair], device: torch.device, tuned: dict[str, Tensor]
+    ) -> None:
         self.pairs, self.device = pairs, device
-        self.encoded = cached_features(settings, pairs, device)
+        self.encoded = cached_features(settings, pairs, device, tuned)
         self.dim = self.encoded.features.shape[1]
         self.projected: Encoded | None = None
 

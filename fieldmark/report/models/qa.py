@@ -17,6 +17,7 @@ CONTROLS = {
     "memory_off": "The same head, memory switched off",
     "shuffled_labels": "The same vote, training labels shuffled",
     "zero_shot": "The encoder, zero-shot",
+    "tuned_score": "The fine-tuned encoder's own score",
     "random_order": "Random order",
 }
 MOST_ERRORS, MOST_ROWS = 100, 500  # in a report; `trace`, predictions.jsonl and the export have all

@@ -19,14 +19,14 @@ from lightning_modules.qa.predictor import QAPredictor, Record
 from lightning_modules.qa.rows import Rows
 from lightning_modules.qa.scorer import Scorer
 
-CONTROLS = ("zero_shot", "memory_off", "shuffled_labels", "random_order")
+CONTROLS = ("zero_shot", "tuned_score", "memory_off", "shuffled_labels", "random_order")
 
 
-def control_logits(scorer: Scorer, embedded: PairArrays, *, is_frozen: bool) -> dict[str, np.ndarray]:
-    """The logits of those `CONTROLS` that this model has."""
+def control_logits(scorer: Scorer, embedded: PairArrays, *, is_frozen: bool, is_tuned: bool) -> dict[str, np.ndarray]:
+    """The logits of those `CONTROLS` that this model has. An encoder `is_tuned` by an earlier stage."""
     logits = {"random_order": np.zeros_like(embedded.logit)}
     if is_frozen and embedded.logit.any():  # only a reranker has a score of its own
-        logits["zero_shot"] = embedded.logit
+        logits["tuned_score" if is_tuned else "zero_shot"] = embedded.logit
     return logits | scorer.controls(embedded)
 
 
@@ -44,7 +44,8 @@ class QAResults:
         test, is_frozen = model.splits["test"], not model.settings["encoder"]["train_layers"]
         scores = _scores("dev/", model.dev_decisions.logit, model.dev)
         scores |= _scores("test/", model.scorer.decide(test.embedded).logit, test)
-        for name, logit in control_logits(model.scorer, test.embedded, is_frozen=is_frozen).items():
+        controls = control_logits(model.scorer, test.embedded, is_frozen=is_frozen, is_tuned=bool(model.encoders.tuned))
+        for name, logit in controls.items():
             scores |= _scores(f"test/{name}/", logit, test)
         return cls(model, test, scores)
 

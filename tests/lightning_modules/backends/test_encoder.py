@@ -116,6 +116,26 @@ def test_packed_layers_train_with_the_same_gradients(encoder):
     torch.testing.assert_close(gradients("auto"), gradients("float32"), atol=1e-3, rtol=1e-3)
 
 
+def test_a_reader_scores_a_span_of_the_answer_against_none(tmp_path):
+    folder = save_encoder(tmp_path, reader=True)
+    encoder = PairEncoder(settings(folder, spans=True))
+    encoded = encoder(PAIRS[1:])
+    tokens = encoder.transformer.tokenizer("wren", "red", return_tensors="pt")  # [CLS] wren [SEP] red [SEP]
+    output = transformers.AutoModelForQuestionAnswering.from_pretrained(folder)(**tokens, output_hidden_states=True)
+    ends = torch.cat([output.start_logits, output.end_logits])
+    torch.testing.assert_close(encoded.logit[0], (ends[:, 3] - ends[:, 0]).mean())
+    torch.testing.assert_close(encoded.features[0, -16:], output.hidden_states[-1][0, 3])
+    assert encoded.features.shape[1] == encoder.dim
+    assert not PairEncoder(settings(folder))(PAIRS).logit.any(), "as in runs from before `spans`"
+
+
+def test_tidied_text_is_encoded_as_the_prose_that_it_was(encoder):
+    tokenised, prose = Pair(1, "owl", "-LRB- red -RRB- nest"), Pair(1, "Owl?", "(red) nest")
+    tidy, plain = (PairEncoder(settings(encoder, tidy=choice)) for choice in (True, False))
+    assert torch.equal(tidy([tokenised]).features, plain([prose]).features)
+    assert not torch.equal(plain([tokenised]).features, plain([prose]).features)
+
+
 def test_a_partners_features_join_the_encoders_and_each_keeps_its_cache(encoder, tmp_path):
     partner = save_encoder(tmp_path / "partner", head=False)
     own = cached_features(settings(encoder), PAIRS, CPU)

@@ -1,0 +1,141 @@
+"""The stage that fine-tunes one encoder by its own score. A later stage freezes it, and votes on its features."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from datamodules.io.defaults import defaults
+from datamodules.io.errors import InputError
+from datamodules.qa.datamodule import Batch, QADataModule
+from datamodules.qa.stream import StreamedQADataModule
+from lightning_modules.backends.pair_encoder import EncoderSettings, PairEncoder, listed, members, pinned
+from lightning_modules.backends.precision import keep_freed_memory, resolve
+from lightning_modules.qa.evaluation.metrics import ranking_metrics
+from lightning_modules.qa.extensions.distilling import distillation_loss, teacher_scores
+from lightning_modules.qa.head import ranking_loss
+from lightning_modules.qa.tuned import load_tuned, save_tuned
+from lightning_modules.schedule import warm_up_then_fall
+from lightning_modules.stage import StageModule
+
+ENCODER = defaults("qa/_base", "model")["encoder"]
+TEMPERATURE = 2.0  # rerankers and readers are about this much too sure of themselves on a new set
+BIAS_LR = 0.02
+READOUT_LR = 1e-3
+
+
+class TuneEncoder(StageModule):
+    """Fine-tunes a pair encoder on a `QADataModule`, for `MemoryQA`'s `start_from`.
+
+    It logs `dev/map`, `dev/mrr` and `dev/p_at_1` of that score.
+
+    Args:
+        encoder: The later stage's settings. Training multiplies in bfloat16 where that is the device's fast path.
+        member: Which is fine-tuned: 0 is the encoder itself, and 1 its first partner.
+        train_layers: How many of its last layers are.
+        lr: The encoder's learning rate.
+        listwise: The weight of a softmax loss over each question's candidates, beside each pair's own loss.
+        dropout: Whether the encoder's dropout is on. A single epoch has no need of it.
+        start_from: Earlier stages, or their folders, that fine-tuned this encoder. Their weights are averaged.
+        teacher: An earlier ranker's stage, or its folder, whose scores are learnt beside the labels.
+        distillation: The weight of the squared gap to the teacher's scores.
+    """
+
+    def __init__(
+        self,
+        encoder: EncoderSettings = ENCODER,
+        member: NonNegativeInt = 0,
+        train_layers: PositiveInt | Literal["all"] = "all",
+        lr: PositiveFloat = 3e-5,
+        listwise: NonNegativeFloat = 1.0,
+        dropout: bool = False,
+        start_from: str | list[str] | None = None,
+        teacher: str | None = None,
+        distillation: NonNegativeFloat = 1.0,
+    ) -> None:
+        super().__init__()
+        encoder = ENCODER | encoder
+        self.save_hyperparameters(logger=False)
+        if member >= len(members(encoder)):
+            raise InputError(
+                f"A stage fine-tunes partner {member}, which encoder.partner does not name. Drop that stage."
+            )
+        self.reads = (*listed(start_from), *listed(teacher))
+        self.encoder_settings = pinned(
+            members(encoder)[member] | {"train_layers": train_layers, "layers": 1, "means": False}
+        )
+        self.encoder = PairEncoder(self.encoder_settings).train(dropout)
+        self.bias = nn.Parameter(torch.zeros(()))
+        has_score = self.encoder.transformer.is_reranker or self.encoder.transformer.is_reader
+        self.readout = None if has_score else nn.Parameter(torch.zeros(self.encoder.dim))
+        self.changed = {name for name, weight in self.encoder.named_parameters() if weight.requires_grad}
+        self.has_inherited = False
+        self.dev_metrics = ranking_metrics("dev/")
+
+    def provenance(self) -> dict[str, Any]:
+        return {"encoder": {"name": self.encoder_settings["name"], "revision": self.encoder_settings["revision"]}}
+
+    @property
+    def data(self) -> QADataModule:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def setup(self, stage: str) -> None:
+        if not self.has_inherited:
+            inherited = load_tuned(listed(self.hparams["start_from"]), self.inputs, self.encoder_settings)
+            self.encoder.load_state_dict(inherited, strict=False)
+            self.changed |= inherited.keys()
+            self.has_inherited = True
+        keep_freed_memory()
+        device = self.trainer.strategy.root_device
+        if self.trainer.precision == "32-true" and resolve(self.encoder_settings["precision"], device) == "bfloat16":
+            self.encoder.half_format = torch.bfloat16
+        if stage == "fit" and (teacher := self.hparams["teacher"]):
+            if isinstance(self.data, StreamedQADataModule):
+                raise InputError("A teacher scores every training row ahead, so it cannot teach streamed rows.")
+            folder = self.inputs.get(teacher, Path(teacher))
+            self.targets = teacher_scores(folder, self.data.splits["train"], device)  # (training rows,)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The encoder's own score or, where it has none, a linear function of its class token."""
+        encoded = self.encoder(batch.pairs)
+        with torch.autocast(self.device.type, enabled=False):
+            own = encoded.logit / TEMPERATURE if self.readout is None else encoded.features @ self.readout
+            return own + self.bias
+
+    def training_step(self, batch: Batch) -> Tensor:
+        logit = self(batch)
+        loss = ranking_loss(logit, batch.labels, batch.questions, self.hparams["listwise"])
+        if self.hparams["teacher"]:
+            targets = self.targets[batch.ids.cpu()].to(self.device)
+            loss = loss + self.hparams["distillation"] * distillation_loss(logit, targets, batch.questions)
+        self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(logit), sync_dist=True)
+        return loss
+
+    def validation_step(self, batch: Batch) -> None:
+        self.dev_metrics.update(self(batch), batch.labels, batch.questions, batch.ids)
+        self.log_dict(self.dev_metrics, batch_size=len(batch.ids))
+
+    def export(self, folder: Path) -> None:
+        """Save the weights that differ from the pretrained model's."""
+        weights = self.encoder.state_dict()
+        save_tuned(folder, self.encoder_settings, {name: weights[name] for name in self.changed})
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        """By the norm, to 1 unless the Trainer says. In mixed precision, Lightning's own refuses a fused optimizer."""
+        nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val or 1.0)
+
+    def configure_optimizers(self) -> Any:
+        tuned = [weight for weight in self.encoder.parameters() if weight.requires_grad]
+        groups: list[dict[str, Any]] = [
+            {"params": tuned, "lr": self.hparams["lr"], "weight_decay": 0.01},
+            {"params": [self.bias], "lr": BIAS_LR},
+        ]
+        if self.readout is not None:
+            groups.append({"params": [self.readout], "lr": READOUT_LR})
+        # On a CPU, the unfused step is a large part of a small batch's time.
+        optimizer = torch.optim.AdamW(groups, weight_decay=0, fused=self.device.type == "cpu" or None)
+        return warm_up_then_fall(optimizer, self.trainer)
