@@ -192,7 +192,7 @@ class QADataModule(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         lists: Any = self._lists()
-        sampler = epoch_sampler(lists, self.trainer, self.seed)
+        sampler = epoch_sampler(lists, self.trainer, self.seed, resumable=True)
         return DataLoader(lists, batch_size=self.batch_size, sampler=sampler, collate_fn=self._collate)
 
     def val_dataloader(self) -> DataLoader[Any]:

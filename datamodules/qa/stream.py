@@ -101,7 +101,7 @@ class StreamedQADataModule(QADataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         """The sampler shuffles batches, not rows, so it needs no list of every row."""
         batches: Any = range(math.ceil(len(self.mapped) / self.batch_size))
-        sampler = epoch_sampler(batches, self.trainer, self.seed)
+        sampler = epoch_sampler(batches, self.trainer, self.seed, resumable=True)
         return DataLoader(batches, batch_size=1, sampler=sampler, collate_fn=self._read_batch)
 
     def _read_batch(self, numbers: Sequence[int]) -> Batch:

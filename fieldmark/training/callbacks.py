@@ -96,7 +96,8 @@ class Progress(ProgressBar):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         each = trainer.num_training_batches
-        self._start("fit", each * (trainer.max_epochs or 0), each * trainer.current_epoch if each < math.inf else 0)
+        done = trainer.fit_loop.epoch_loop.batch_progress.total.completed
+        self._start("fit", each * (trainer.max_epochs or 0), done)
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._start("test", trainer.num_test_batches)

@@ -47,7 +47,7 @@ def best_checkpoint(stage: Path) -> Path | None:
 
 
 def resume_point(stage: Path) -> Path | None:
-    """The last finished epoch. If a checkpoint is damaged or missing there is none, and the stage trains again."""
+    """The last checkpoint. If a checkpoint is damaged or missing there is none, and the stage trains again."""
     for path in stage.glob("hpc_ckpt_*.ckpt"):  # under SLURM, Lightning would load it in every action
         path.unlink()
     folder = stage / "checkpoints"

@@ -33,7 +33,7 @@ def is_batch_script() -> bool:
 def requeue_on_signal() -> Iterator[None]:
     """On SIGUSR1 the first task requeues the job, and all work on until SLURM stops them.
 
-    Nothing is saved at the signal: the last finished epoch is the one point from which a run resumes exactly.
+    Nothing is saved at the signal: it may reach the ranks at different steps, and the last checkpoint is whole.
     """
     if not SLURMEnvironment.detect() or threading.current_thread() is not threading.main_thread():
         yield
@@ -51,6 +51,6 @@ def _requeue(*_: object) -> None:
         return
     try:
         subprocess.run(["scontrol", "requeue", job], check=True)
-        log.info(f"Job {job} is requeued, and will go on from its last finished epoch.")
+        log.info(f"Job {job} is requeued, and will go on from its last checkpoint.")
     except (OSError, subprocess.CalledProcessError) as error:
         log.warning(f"Job {job} could not be requeued ({error}). If it is stopped, repeat it with --resume.")

@@ -15,12 +15,14 @@ from datamodules.io.errors import InputError, first_line
 from fieldmark.config.plan import Stage
 from fieldmark.training.callbacks import FiniteLoss, History, Progress, SeedEachEpoch, StopEarly
 from fieldmark.training.checkpoints import SafeCheckpoints
+from fieldmark.training.inside_epoch import SaveInsideEpoch
 
 
 def build_trainer(stage: Stage, folder: Path, seed: int, logger: Logger | None = None) -> Trainer:
     """A Trainer whose `default_root_dir` is the stage's `folder`, where its module may write."""
     _quieten()
     callbacks: list[Callback] = [SeedEachEpoch(seed, stage.name), FiniteLoss(), History(stage.monitor)]
+    callbacks.append(SaveInsideEpoch(folder / "checkpoints/last.ckpt", seed, stage.name))
     if stage.trainer.get("enable_progress_bar") is not False:
         callbacks.append(Progress(stage.name, stage.monitor))
     if stage.monitor and stage.patience:
