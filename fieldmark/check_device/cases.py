@@ -89,6 +89,28 @@ def explaining(folder: Path) -> Case:
     )
 
 
+def describing(folder: Path) -> Case:
+    """Explanations from class folders, where a verifier writes the captions and checks the phrases."""
+    if not find_spec(PARSER):
+        raise Unavailable(f"it needs spaCy's {PARSER}")
+    verifier = tiny_models.save_verifier(folder / "verifier")
+    grounder = tiny_models.save_grounder(folder / "grounder")
+    backbone = tiny_models.save_backbone(folder / "backbone")
+    draw_birds(folder / "birds", train=6, test=1)
+    photos = folder / "birds/CUB_200_2011/images"
+    data = [f"data.train={photos}", "data.subject=bird", "data.parts=[head,wings]", "data.tagger=lexicon"]
+    models = [f"vision.grounder={grounder}", f"vision.backbone={backbone}"]
+    models += [f"describe.verifier={verifier}", f"select.verifier={verifier}"]
+    sizes = ["explainer.hidden=32", "critic.hidden=16", "select.candidates=10", "trainer.max_epochs=2"]
+    return Case(
+        ["explain/custom", *data, *models, *sizes],
+        batch_size=4,
+        precision_key="vision.precision",
+        metrics=["test/class_accuracy"],
+        commands=[(["explain", RUN, *map(str, sorted(photos.glob("*/1.png")))], "probability")],
+    )
+
+
 def checking(folder: Path) -> Case:
     grounder = tiny_models.save_grounder(folder / "grounder")
     foil = tiny_data.write_foil(folder / "foil")
@@ -136,6 +158,7 @@ CASES: dict[str, Callable[[Path], Case]] = {
     "qa-distilled": distilling,
     "faq": answering,
     "explain": explaining,
+    "explain-folder": describing,
     "captions": checking,
     "claims": verifying,
 }
