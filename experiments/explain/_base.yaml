@@ -25,7 +25,7 @@ model:
   classifier:
     vision: ${model.vision}
     shrinkage: 0.4        # of the covariance within a class, towards a sphere
-    voters: 16            # the training photos whose vote is the class; with 0 a linear head decides
+    voters: 32            # the training photos whose vote is the class; with 0 a linear head decides
   reward:                 # the sentence classifier
     vision: ${model.vision}
     hidden: 128
