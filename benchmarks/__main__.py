@@ -13,6 +13,7 @@ ACCURACY = (
     "tracing",
     "audit",
     "explaining",
+    "uncaptioned",
     "captions",
     "claims",
     "rivals",
