@@ -16,7 +16,7 @@ from lightning_modules.backends.grounder import as_pixels
 from lightning_modules.backends.preprocessing import IMAGENET_MEAN, IMAGENET_STD, read_preprocessing
 from lightning_modules.backends.scene import BackboneFeatures
 
-PHOTO_SIDE = 12  # patches of DINOv2, which takes any size; and cells of every model's salience
+PHOTO_SIDE = 12  # patches of DINOv2, which takes any size
 CROP_SIDE = 16  # patches of DINOv2
 THUMBNAIL_SIDE = 64  # pixels
 
@@ -59,12 +59,15 @@ class Backbone(nn.Module):
         except (TypeError, ValueError, AttributeError, RuntimeError) as error:
             raise InputError(f"{unusable}: {first_line(error)[:160]}\n{advice}") from None
 
-    def forward(self, images: Sequence[Image.Image]) -> tuple[list[BackboneFeatures], Tensor]:
-        """Each photo's features, and its salience: where the subject is, (photos, PHOTO_SIDE, PHOTO_SIDE)."""
-        photo = self._encode(images, self.photo_size, with_attention=self.is_dinov2)
-        salience = _salience(photo)
+    def forward(self, images: Sequence[Image.Image]) -> tuple[list[BackboneFeatures], Tensor | None]:
+        """Each photo's features, and its salience: where DINOv2 attended, (photos, PHOTO_SIDE, PHOTO_SIDE).
 
-        windows = [_window(heat.cpu(), image.size) for heat, image in zip(salience, images, strict=True)]
+        Other models give none. They find the subject well enough to crop round it, but not to leave patches out.
+        """
+        photo = self._encode(images, self.photo_size, with_attention=self.is_dinov2)
+        heats = _like_the_middle(photo.patches) if photo.attention is None else photo.attention
+
+        windows = [_window(heat.cpu(), image.size) for heat, image in zip(heats, images, strict=True)]
         crops = [crop_to(image, window) for image, window in zip(images, windows, strict=True)]
         crop = self._encode(crops, self.crop_size)
 
@@ -72,7 +75,7 @@ class Backbone(nn.Module):
         thumbnails = [each.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX) for each in crops]
         colours = [torch.from_numpy(np.array(thumbnail)) for thumbnail in thumbnails]
         parts = zip(pooled, windows, crop.patches, colours, strict=True)
-        return [BackboneFeatures(*each) for each in parts], salience
+        return [BackboneFeatures(*each) for each in parts], photo.attention
 
     def pool_windows(self, images: Sequence[Image.Image], window: Tensor) -> Tensor:
         """The crop's half of `pooled` for each image, with this `window` in place of its own: (images, dim)."""
@@ -99,14 +102,15 @@ class Backbone(nn.Module):
         return states[:, 0] if has_class_token else states.mean(dim=1)
 
 
-def _salience(photo: Encoding) -> Tensor:
-    """DINOv2 attends to the subject. For any other model, it is the patches that are unlike those at the border."""
-    if photo.attention is not None:
-        return photo.attention
-    patches = functional.normalize(photo.patches, dim=-1)
-    border = torch.cat([patches[:, 0], patches[:, -1], patches[:, :, 0], patches[:, :, -1]], dim=1)
-    unlike = 1 - torch.einsum("pyxd,pd->pyx", patches, border.mean(dim=1))
-    return functional.interpolate(unlike.clamp(min=0)[:, None], PHOTO_SIDE, mode="bilinear")[:, 0]
+def _like_the_middle(patches: Tensor) -> Tensor:
+    """How much each patch is like the middle of its photo and unlike the rim, favouring the middle itself."""
+    patches = functional.normalize(patches, dim=-1)
+    patches = functional.normalize(patches - patches.mean(dim=(1, 2), keepdim=True), dim=-1)
+    places = torch.linspace(-1, 1, patches.shape[1], device=patches.device)
+    middle = torch.exp(-2 * (places[:, None] ** 2 + places**2))
+    subject = torch.einsum("pyxd,yx->pd", patches, middle - middle.mean())
+    heats = torch.einsum("pyxd,pd->pyx", patches, subject).relu() * middle.sqrt()
+    return functional.interpolate(heats[:, None], PHOTO_SIDE, mode="bilinear")[:, 0]
 
 
 def _window(salience: Tensor, size: tuple[int, int]) -> Tensor:

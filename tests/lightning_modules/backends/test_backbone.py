@@ -6,7 +6,7 @@ import transformers
 from PIL import Image
 
 from datamodules.io.errors import InputError
-from lightning_modules.backends.backbone import PHOTO_SIDE, Backbone
+from lightning_modules.backends.backbone import Backbone
 from tests.standins import save_backbone
 
 LAYER = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
@@ -43,7 +43,7 @@ def save(folder, family, **processor):
 def test_any_usual_vision_model_gives_the_same_features_each_time_it_is_loaded(family, tmp_path):
     name = save(tmp_path, family)
     features, salience = Backbone(name, "", torch.float32)(PHOTOS)
-    assert salience.shape == (2, PHOTO_SIDE, PHOTO_SIDE) and salience.min() >= 0
+    assert salience is None, "so that the grounder looks at the whole photo"
     assert (features[0].pooled.shape, features[0].patches.shape) == ((32,), (4, 4, 16))
     assert not torch.equal(features[0].pooled, features[1].pooled)
     again = Backbone(name, "", torch.float32).pool_windows(PHOTOS[1:], features[1].window)
@@ -57,6 +57,15 @@ def test_a_window_of_dinov2_is_pooled_as_its_crop_is(tmp_path):
     same, other = backbone.pool_windows(PHOTOS, features.window)
     torch.testing.assert_close(same, features.pooled[16:])
     assert not torch.allclose(other, same)
+
+
+@torch.no_grad()
+def test_a_cnn_crops_round_a_subject_that_is_off_centre(tmp_path):
+    photo = Image.new("RGB", (200, 200), "grey")
+    photo.paste("red", (100, 60, 150, 110))
+    (features,), _ = Backbone(save(tmp_path, "ConvNextForImageClassification", size=96), "", torch.float32)([photo])
+    x0, y0, x1, y1 = (200 * features.window).tolist()
+    assert 50 < x0 <= 100 and y0 <= 60 and x1 >= 150 and 110 <= y1 < 160
 
 
 @pytest.mark.parametrize(
