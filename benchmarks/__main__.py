@@ -12,6 +12,7 @@ ACCURACY = (
     "best",
     "tracing",
     "audit",
+    "photo_audit",
     "explaining",
     "uncaptioned",
     "captions",

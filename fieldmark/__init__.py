@@ -5,7 +5,7 @@ from fieldmark.api.captions import apply_decisions, check, check_file
 from fieldmark.api.model import Model, QAModel, load
 from fieldmark.api.photos import ground
 from fieldmark.api.qa import audit, audit_vectors, write_corrected
-from fieldmark.api.ratings import count_votes, write_rating_sheet
+from fieldmark.api.ratings import count_box_votes, count_votes, write_rating_sheet
 
 __all__ = [
     "InputError",
@@ -17,6 +17,7 @@ __all__ = [
     "audit_vectors",
     "check",
     "check_file",
+    "count_box_votes",
     "count_votes",
     "ground",
     "load",

@@ -1,5 +1,6 @@
 """Auditing a file of pairs or an FAQ, and correcting it. Neither needs a run. torch is imported on first use."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -7,7 +8,7 @@ from datamodules.faq import review as faq_review
 from datamodules.faq.entries import holds_entries
 from datamodules.qa import review as pair_review
 from datamodules.qa.pairs import Columns, Format, read_pairs
-from fieldmark.api.records import FAQSuspect, Suspect
+from fieldmark.api.records import FAQSuspect, PhotoSuspect, Suspect
 from fieldmark.config.compose import compose
 
 if TYPE_CHECKING:
@@ -24,8 +25,12 @@ def audit(
     encoder: str | None = None,
     device: str | None = None,
     precision: str | None = None,
-) -> list[Suspect] | list[FAQSuspect]:
-    """Every row of a labelled table, the likeliest wrong label first. Features are cached, and training reuses them."""
+) -> list[Suspect] | list[FAQSuspect] | list[PhotoSuspect]:
+    """Every row of a labelled table or photo of class folders, the likeliest wrong label first. Features are cached."""
+    from fieldmark.api.photo_audit import audit_photos, holds_photos
+
+    if format == "auto" and holds_photos(file, columns):
+        return audit_photos(file, cast(Mapping[str, str] | None, columns), encoder, device, precision)
     if format == "auto" and holds_entries(file, columns):
         from fieldmark.api.faq import audit_entries
 

@@ -1,4 +1,4 @@
-"""What the QA and FAQ calls return and `--json` prints. docs/qa.md and docs/faq.md say what each field means."""
+"""What the QA, FAQ and audit calls return and `--json` prints. The docs of each say what its fields mean."""
 
 from typing import Literal, NotRequired, TypedDict
 
@@ -136,3 +136,21 @@ class FAQSuspect(FAQRow):
 class ChangedVote(FAQRow):
     voted_before: str
     voted: str
+
+
+OtherPhoto = TypedDict("OtherPhoto", {"image": str, "class": str, "split": str | None})
+
+
+class Duplicate(OtherPhoto):
+    exact: bool
+
+
+class PhotoSuspect(OtherPhoto):
+    row: int | None
+    suspicion: float
+    suggested_class: str
+    neighbours: list[OtherPhoto]
+    duplicates: list[Duplicate]
+    duplicate_of: str | None
+    conflict: bool
+    error: str | None

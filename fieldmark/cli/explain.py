@@ -34,8 +34,15 @@ def add_commands(commands: Any) -> None:
     for parser in (grounding, explaining):
         add_inference_options(parser)
     either = rating.add_mutually_exclusive_group(required=True)
-    either.add_argument("--out", type=Path, metavar="SHEET", help="write a .csv or .xlsx sheet for three people")
-    either.add_argument("--votes", type=Path, nargs="+", metavar="SHEET", help="count the votes in filled sheets")
+    either.add_argument("--out", type=Path, metavar="SHEET", help="write a .html page, .xlsx or .csv for three people")
+    either.add_argument("--votes", type=Path, nargs="+", metavar="SHEET", help="count filled sheets or saved votes")
+    rating.add_argument(
+        "--study",
+        choices=ratings.STUDIES,
+        default="phrases",
+        help="what --out asks: does the photo show each phrase (default), or do boxes make it more informative?",
+    )
+    rating.add_argument("--images", type=Path, metavar="DIR", help="the test photos' folder, if they have moved")
     rating.add_argument(
         "--photos",
         type=count,
@@ -75,18 +82,45 @@ def explain(arguments: Namespace) -> None:
 
 
 def rate(arguments: Namespace) -> None:
-    """have people rate a run's phrases, and count their votes"""
+    """have people rate a run's phrases or boxes, and count their votes"""
     if arguments.out:
-        phrases = ratings.write_rating_sheet(arguments.run, arguments.out, photos=arguments.photos)
-        say(f"{arguments.out} has {phrases} phrases. Three people each answer yes or no: does the photo show it?")
-        return
-    methods, partly_rated = ratings.count_votes(arguments.run, arguments.votes)
+        return _write_ratings(arguments)
+
+    from fieldmark.review.box_ratings import is_box_sheet
+
+    ratings.open_explanation_run(arguments.run)
+    of_boxes = [sheet for sheet in arguments.votes if is_box_sheet(sheet)]
+    if of_phrases := [sheet for sheet in arguments.votes if sheet not in of_boxes]:
+        _count_phrase_votes(arguments, of_phrases)
+    if of_boxes:
+        _count_box_votes(arguments, of_boxes)
+
+
+def _write_ratings(arguments: Namespace) -> None:
+    options = {name: getattr(arguments, name) for name in ("photos", "study", "images")}
+    questions = ratings.write_rating_sheet(arguments.run, arguments.out, **options)
+    if arguments.study == "boxes":
+        say(f"{arguments.out} has {questions} photos. Three people each say: more informative with boxes, or without?")
+    else:
+        say(f"{arguments.out} has {questions} phrases. Three people each answer yes or no: does the photo show it?")
+
+
+def _count_phrase_votes(arguments: Namespace, sheets: Sequence[Path]) -> None:
+    methods, partly_rated = ratings.count_votes(arguments.run, sheets)
     if arguments.json:
-        print_json(methods)
-        return
+        return print_json(methods)
     note = f"{partly_rated} more photos are partly rated, and left out." if partly_rated else ""
     rows: list[list[Cell]] = [[own["method"], own["cnp"], own["cs"], own["photos"]] for own in methods]
     print_section(Table(title="Rated by people", note=note, columns=["method", "cnp", "cs", "photos"], rows=rows))
+
+
+def _count_box_votes(arguments: Namespace, sheets: Sequence[Path]) -> None:
+    own = ratings.count_box_votes(arguments.run, sheets)
+    if arguments.json:
+        return print_json([own])
+    row: list[Cell] = [own["with_boxes"], own["equal"], own["without_boxes"], own["votes"], own["photos"]]
+    columns = ["with boxes", "equal", "without", "votes", "photos"]
+    print_section(Table(title="Which is more informative?", columns=columns, rows=[row]))
 
 
 def print_phrases(phrases: Sequence[Mapping[str, Any]]) -> None:

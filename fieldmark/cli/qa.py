@@ -29,7 +29,8 @@ def add_commands(commands: Any) -> None:
     for parser in (ranking, tracing, teaching):
         parser.add_argument("run", metavar="RUN", help="a finished run's folder")
     for parser in (ranking, teaching, auditing):
-        parser.add_argument("file", metavar="FILE", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx")
+        folders = "; or a folder with a folder of photos for each class" if parser is auditing else ""
+        parser.add_argument("file", metavar="FILE", help=f"CSV, TSV, JSON, JSON Lines, Parquet or xlsx{folders}")
         parser.add_argument(
             "--columns", type=columns, metavar="question=NAME,…", help="also answer, label, question_id"
         )
@@ -50,9 +51,11 @@ def add_commands(commands: Any) -> None:
     teaching.add_argument("--out", type=Path, required=True, metavar="NEW", help="a new folder for the taught run")
     teaching.add_argument("--forget", action="store_true", help="remove FILE's rows, with their vectors")
     auditing.add_argument("--top", type=count, metavar="N", help=f"rows listed (default {LISTED}; a sheet has more)")
-    auditing.add_argument("--out", type=Path, help="a .csv or .xlsx sheet to review; with --apply, the corrected copy")
+    auditing.add_argument("--out", type=Path, help="a .csv or .xlsx sheet, or .html for photos; with --apply, the copy")
     auditing.add_argument("--apply", type=Path, metavar="SHEET", help="write FILE to --out, with this sheet's labels")
-    auditing.add_argument("--encoder", help="a Hugging Face name or folder (default: that of qa/custom or qa/faq)")
+    auditing.add_argument(
+        "--encoder", help="a Hugging Face name or folder (default: that of qa/custom or qa/faq; DINOv2 for photos)"
+    )
     for parser in (ranking, tracing, teaching, auditing):
         add_inference_options(parser)
 
@@ -131,7 +134,12 @@ def _is_faq(run: str) -> bool:
 
 
 def audit(arguments: Namespace) -> None:
-    """list a labelled file's likely wrong labels, worst first, or write a copy with the reviewed ones"""
+    """list the likely wrong labels in a file or in class folders of photos, or write a copy with the reviewed ones"""
+    from fieldmark.api.photo_audit import holds_photos
+    from fieldmark.cli import photo_audit
+
+    if arguments.format == "auto" and holds_photos(arguments.file, arguments.columns):
+        return photo_audit.audit(arguments)
     if arguments.apply:
         return _apply(arguments)
     if arguments.out:

@@ -1,16 +1,22 @@
 """Writing a table for a spreadsheet, so that text stays text."""
 
 import csv
+import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import atomic
 
+if TYPE_CHECKING:
+    from PIL import Image
+
 Cell = str | int | float | None
 
 SUFFIXES = (".csv", ".xlsx")
+POINTS, CHARACTERS = 0.75, 1 / 7  # to a pixel: the units of a row's height and of a column's width
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 XML_CANNOT_HOLD = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
 
@@ -23,10 +29,27 @@ def check_new_sheet(path: Path) -> None:
         raise InputError(f"{path} exists and is left as it is. Choose another name.")
 
 
-def write_sheet(path: Path, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+def write_sheet(
+    path: Path, columns: Sequence[str], rows: Sequence[Sequence[Cell]], pictures: Mapping[range, bytes] | None = None
+) -> None:
+    """A workbook shows each of `pictures` after the last column, beside the rows at those places."""
     check_new_sheet(path)
     with atomic(path) as scratch:
-        (_write_csv if path.suffix.lower() == ".csv" else _write_xlsx)(scratch, [columns, *rows])
+        if holds_pictures(path):
+            _write_xlsx(scratch, [columns, *rows], pictures or {})
+        else:
+            _write_csv(scratch, [columns, *rows])
+
+
+def holds_pictures(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def sheet_picture(image: "Image.Image", side: int) -> bytes:
+    small, buffer = image.copy(), io.BytesIO()
+    small.thumbnail((side, side))
+    small.save(buffer, "JPEG", quality=82)
+    return buffer.getvalue()
 
 
 def unguard(text: str) -> str:
@@ -41,7 +64,7 @@ def _write_csv(path: Path, rows: Sequence[Sequence[Cell]]) -> None:
         )
 
 
-def _write_xlsx(path: Path, rows: Sequence[Sequence[Cell]]) -> None:
+def _write_xlsx(path: Path, rows: Sequence[Sequence[Cell]], pictures: Mapping[range, bytes]) -> None:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
 
@@ -62,4 +85,24 @@ def _write_xlsx(path: Path, rows: Sequence[Sequence[Cell]]) -> None:
         cell.font = bold
         longest = max(len(str(row[cell.column - 1] or "")) for row in rows)
         sheet.column_dimensions[cell.column_letter].width = min(longest + 2, 60)
+    _add_pictures(sheet, pictures)
     book.save(path)
+
+
+def _add_pictures(sheet: Any, pictures: Mapping[range, bytes]) -> None:
+    from openpyxl.drawing.image import Image as Drawing
+    from openpyxl.styles import Border, Side
+    from openpyxl.utils import get_column_letter
+
+    columns, width = sheet.max_column, 0
+    letter, rule = get_column_letter(columns + 1), Border(top=Side(style="thin"))
+    for places, picture in pictures.items():
+        rows = [place + 2 for place in places]  # they count from 1, and the first is the header
+        drawing = Drawing(io.BytesIO(picture))
+        sheet.add_image(drawing, f"{letter}{rows[0]}")
+        width = max(width, drawing.width)
+        sheet.column_dimensions[letter].width = width * CHARACTERS + 1
+        for row in rows:
+            sheet.row_dimensions[row].height = max((drawing.height + 12) * POINTS / len(rows), 30)
+        for column in range(1, columns + 1):
+            sheet.cell(rows[0], column).border = rule

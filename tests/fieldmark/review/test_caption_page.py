@@ -1,13 +1,10 @@
 """The review page, in a real browser with no network."""
 
 import json
-import os
-import shutil
 from pathlib import Path
 
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from datamodules.captions.files.read import read_captions
 from fieldmark.review import caption_page
@@ -24,36 +21,6 @@ ROWS = [
     ["a.png", "A couch."],
 ]
 DOG = [0.1, 0.2, 0.4, 0.6]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a page. It must ask for nothing else, and raise no error."""
-    context, problems = browser.new_context(offline=True), []
-    page = context.new_page()
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on(
-        "request", lambda r: r.url.startswith(("data:", "blob:")) or r.is_navigation_request() or problems.append(r)
-    )
-    page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "beforeunload" else problems.append(dialog))
-
-    def call(path):
-        page.goto(Path(path).resolve().as_uri())
-        return page
-
-    yield call
-    context.close()
-    assert problems == []
 
 
 @pytest.fixture

@@ -1,0 +1,40 @@
+"""`audit`, where it is given photos."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from datamodules.io.errors import InputError
+from fieldmark.api.photo_audit import audit_photos
+from fieldmark.review import photo_audit as review
+from fieldmark.review.pages.render import check_review_name
+from fieldmark.terminal import print_json, print_section, say
+from lightning_modules.sections import Cell, Table
+
+
+def audit(arguments: Namespace) -> None:
+    if arguments.apply:
+        raise InputError("--apply corrects tables of text. Move the photos, or change their classes in the table.")
+    if arguments.out:
+        check_review_name(arguments.out)
+    records = audit_photos(arguments.file, arguments.columns, arguments.encoder, arguments.device, arguments.precision)
+    if arguments.out:
+        review.write_review(arguments.out, Path(arguments.file).resolve().name, records, arguments.top)
+    if arguments.json:
+        return print_json(records)
+
+    top = arguments.top or review.LISTED
+    rows: list[list[Cell]] = [
+        [each["suspicion"], each["class"], each["suggested_class"], each["image"]]
+        for each in review.most_suspect(records, top)
+    ]
+    title = f"{review.summarise(records)} The most suspect:"
+    print_section(Table(title=title, columns=["suspicion", "class", "looks like", "image"], rows=rows))
+    groups = review.duplicate_groups(records)
+    for group in groups[:top]:
+        say(f"{len(group)} {review.describe_group(group)}:")
+        for record in group[:top]:
+            say(record["image"], lead="  ")
+    if groups[top:]:
+        say(f"… and {len(groups[top:]):,} more groups of duplicates, which --json and --out list.")
+    if arguments.out:
+        say(f"To go through them, open {arguments.out}")

@@ -1,0 +1,1 @@
+"""Offline pages of photos: their templates, and what renders them."""
