@@ -68,7 +68,7 @@ def copies_found(photos: Sequence[Path]) -> list[str]:
 
 def main() -> None:
     root = data_root() / "flowers20"
-    encoder = PhotoEncoder(defaults("explain/_base", "model.vision.backbone"), None, "auto", torch.device("cpu"))
+    encoder = PhotoEncoder(defaults("explain/_base", "model.vision")["backbone"], None, "auto", torch.device("cpu"))
     rows = []
     for folder, share in CASES:
         photos = read_labelled_photos(root / folder)

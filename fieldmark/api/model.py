@@ -9,8 +9,8 @@ from datamodules.faq.entries import EntryColumns, asked
 from datamodules.io.errors import InputError
 from datamodules.io.files import read_json
 from datamodules.qa.pairs import Columns, Format
+from fieldmark.api.explaining import EVIDENCE, PhotoExplainer, UnreadPhoto, plan
 from fieldmark.api.inputs import Labelled, candidate_pairs, check_count, checked_text, listed
-from fieldmark.api.photos import UnreadPhoto, explain_photos, explain_with
 from fieldmark.api.records import Asked, ChangedDecision, ChangedVote, FAQTraced, Found, Ranked, Taught, Traced
 from fieldmark.run_folder import RunFolder
 from lightning_modules.captions.verdicts import Checked, CheckedRow
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fieldmark.api.checkers import CaptionChecker
     from fieldmark.api.faq import FAQAnswerer
     from fieldmark.api.ranking import AnswerRanker
+    from lightning_modules.explain.decision import Probabilities
     from lightning_modules.explain.predictor import ExplanationPredictor
 
     Loaded = AnswerRanker | FAQAnswerer | ExplanationPredictor | CaptionChecker
@@ -140,15 +141,45 @@ class Model:
         """Write the taught model as a new run. Returns the dev decisions that have changed since it was loaded."""
         return self._teachable().save(Path(folder).expanduser())
 
-    def explain(self, image: "Source", *, why_not: str | None = None, out: str | Path | None = None) -> Explanation:
-        """The photo's class, why, and why not another: `why_not`, or else the runner-up. `out` gets a picture."""
-        return explain_with(self._explainer(), image, why_not, out)
+    @property
+    def classes(self) -> list[str]:
+        """Those of an explanation run, in the order in which a `classifier` gives their probabilities."""
+        return list(self._explainer().classes)
+
+    def explain(
+        self,
+        image: "Source",
+        *,
+        why_not: str | None = None,
+        out: str | Path | None = None,
+        evidence: int = EVIDENCE,
+        quick: bool = False,
+        classifier: "str | Path | Probabilities | None" = None,
+    ) -> Explanation:
+        """The photo's class, why, and why not another: `why_not`, or else the runner-up.
+
+        `out` gets a picture or a page, and `evidence` is how many voters are listed. With `quick`, no phrase is
+        verified or gets an effect. `classifier` is explained in place of the run's own: a Hugging Face name or folder,
+        or a function from a list of Pillow images to their probabilities.
+        """
+        return PhotoExplainer(self._explainer(), why_not, evidence, quick, classifier).one(image, out)
 
     def explain_photos(
-        self, images: Sequence["Source"], *, why_not: str | None = None, out: str | Path | None = None
+        self,
+        images: Sequence["Source"] | str | Path,
+        *,
+        why_not: str | None = None,
+        out: str | Path | None = None,
+        evidence: int = EVIDENCE,
+        quick: bool = False,
+        classifier: "str | Path | Probabilities | None" = None,
     ) -> Iterator[Explanation | UnreadPhoto]:
-        """As `explain`, for each photo. One that cannot be read gets only `image` and `error`. `out` is a folder."""
-        return explain_photos(self, images, why_not=why_not, out=out)
+        """As `explain`, for photos and folders of them. One that cannot be read gets only `image` and `error`.
+
+        `out` is a .html page, which is written when the iterator ends, or a folder. That gets index.html if `images`
+        has a folder, and otherwise a picture for each photo.
+        """
+        return PhotoExplainer(self._explainer(), why_not, evidence, quick, classifier).many(plan(images, out))
 
     def check(
         self, image: "Source", caption: str | Path, *, threshold: float = 0.5, out: str | Path | None = None

@@ -1,32 +1,24 @@
-"""Finding phrases in a photo, and explaining photos. torch is imported on first use."""
+"""Finding phrases in a photo, and what the calls on photos share. torch is imported on first use."""
 
 import os
 import threading
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
-from datamodules.io.errors import InputError, PhotoError
+from datamodules.io.errors import InputError
 from fieldmark.config.compose import compose
-from lightning_modules.explain.records import Explanation, Grounded
+from lightning_modules.explain.records import Grounded
 from lightning_modules.sections import Panel
 
 if TYPE_CHECKING:
     from datamodules.io.photos import Photo, Source
-    from fieldmark.api.model import Model
     from lightning_modules.backends.scene_cache import CachedEncoder
-    from lightning_modules.explain.predictor import ExplanationPredictor
 
 PICTURE_SIDE = 720
 
 _encoder_lock = threading.Lock()  # `lru_cache` alone would let two threads each load their own
-
-
-class UnreadPhoto(TypedDict):
-    image: str | None
-    error: str
 
 
 def ground(
@@ -54,48 +46,6 @@ def ground(
 
         draw(out, [grounded_panel(photo, PICTURE_SIDE, records)])
     return records
-
-
-def explain_with(
-    model: "ExplanationPredictor", image: "Source", why_not: str | None, out: str | Path | None
-) -> Explanation:
-    photo = open_photo(image, out)
-    explanation = model.explain(photo, why_not)
-    explanation["image"] = name_of(image)
-    if out:
-        from fieldmark.report.explanation_panels import counterfactual_panel, explanation_panel
-
-        own = explanation_panel(photo, PICTURE_SIDE, explanation)
-        draw(out, [own, counterfactual_panel(model, explanation["counterfactual"])])
-    return explanation
-
-
-def explain_photos(
-    model: "Model", images: Sequence["Source"], *, why_not: str | None = None, out: str | Path | None = None
-) -> Iterator[Explanation | UnreadPhoto]:
-    """Each photo's explanation, or the reason why it cannot be read. `out` is as for `picture_paths`."""
-    for image, picture in zip(images, picture_paths(images, out), strict=True):
-        try:
-            yield model.explain(image, why_not=why_not, out=picture)
-        except PhotoError as error:
-            yield UnreadPhoto(image=name_of(image), error=str(error))
-
-
-def picture_paths(images: Sequence["Source"], out: str | Path | None) -> Sequence[Path | None]:
-    """Where each photo's picture goes: `out` names the one picture, or a folder. Photos of one name are numbered."""
-    if isinstance(images, str | Path):
-        raise InputError("`images` is a list of photos, not one.")
-    if not out:
-        return [None] * len(images)
-    out = Path(out)
-    if out.suffix and not out.is_dir():
-        if len(images) > 1:
-            raise InputError(f"--out {out} is one picture, and there are {len(images)} photos. Name a folder.")
-        return [out] * len(images)
-    stems = [Path(name_of(image) or "photo").stem for image in images]
-    uses = Counter(stem.casefold() for stem in stems)
-    names = [f"{stem}-{number}" if uses[stem.casefold()] > 1 else stem for number, stem in enumerate(stems, 1)]
-    return [out / f"{name}-explained.png" for name in names]
 
 
 @lru_cache(maxsize=2)

@@ -9,7 +9,7 @@ from typing import Any
 import fieldmark
 from datamodules.io.errors import InputError
 from fieldmark.api import ratings
-from fieldmark.api.photos import picture_paths
+from fieldmark.api.explaining import EVIDENCE, plan
 from fieldmark.cli.options import add_command, add_inference_options, count, hardware
 from fieldmark.terminal import print_json, print_section, say
 from lightning_modules.explain.records import Explanation
@@ -28,9 +28,16 @@ def add_commands(commands: Any) -> None:
     grounding.add_argument("--grounder", help="an OWL-ViT's Hugging Face name or folder")
     for parser in (explaining, rating):
         parser.add_argument("run", metavar="RUN", help="a finished explanation run's folder")
-    explaining.add_argument("images", nargs="+", metavar="IMAGE")
+    explaining.add_argument("images", nargs="+", metavar="IMAGE", help="photos, or folders of them")
     explaining.add_argument("--why-not", metavar="CLASS", help="the other class (default: the runner-up)")
-    explaining.add_argument("--out", type=Path, metavar="PATH", help="a picture's name, or a folder for several")
+    explaining.add_argument("--out", type=Path, metavar="PATH", help="a .html page, one photo's picture, or a folder")
+    explaining.add_argument(
+        "--evidence", type=count, default=EVIDENCE, metavar="N", help="voters shown (default %(default)s)"
+    )
+    explaining.add_argument("--quick", action="store_true", help="verify no phrase, and measure no effect")
+    explaining.add_argument(
+        "--classifier", metavar="NAME", help="explain this Hugging Face image classifier, by name or folder"
+    )
     for parser in (grounding, explaining):
         add_inference_options(parser)
     either = rating.add_mutually_exclusive_group(required=True)
@@ -65,20 +72,27 @@ def ground(arguments: Namespace) -> None:
 def explain(arguments: Namespace) -> None:
     """name a photo's class, say why, and why not another"""
     ratings.open_explanation_run(arguments.run)
-    pictures = picture_paths(arguments.images, arguments.out)
+    job = plan(arguments.images, arguments.out)
+    if arguments.classifier:
+        from lightning_modules.backends.image_classifier import check_image_classifier
+
+        check_image_classifier(arguments.classifier)
     model = fieldmark.load(arguments.run, **hardware(arguments))
-    records = model.explain_photos(arguments.images, why_not=arguments.why_not, out=arguments.out)
-    unread = 0
-    for record, picture in zip(records, pictures, strict=True):
+    options = {name: getattr(arguments, name) for name in ("why_not", "evidence", "quick", "classifier")}
+    records = model.explain_photos(arguments.images, out=arguments.out, **options)
+    pictures, unread = dict(zip(map(str, job.images), job.pictures, strict=True)), 0
+    for record in records:
         unread += "error" in record
         if arguments.json:
             print_json([record])
         elif "error" in record:
             log.warning(record.get("error"))
         else:
-            _print_explanation(record, picture)
+            _print_explanation(record, pictures.get(str(record["image"])))
+    if job.page and unread < len(job.images):
+        log.info(f"The page is {job.page}")
     if unread:
-        raise InputError(f"{unread} of {len(arguments.images)} photos could not be read.")
+        raise InputError(f"{unread} of {len(job.images)} photos could not be read.")
 
 
 def rate(arguments: Namespace) -> None:
@@ -127,15 +141,26 @@ def print_phrases(phrases: Sequence[Mapping[str, Any]]) -> None:
     for phrase in phrases:
         score = "    " if phrase["score"] is None else f"{phrase['score']:.2f}"
         box = f" at {[round(edge) for edge in phrase['box']]}" if phrase["box"] else ""
-        say(phrase["text"] + box + (f": {phrase['verdict']}" if "verdict" in phrase else ""), lead=f"  {score}  ")
+        effect = "" if phrase.get("effect") is None else f", effect {phrase['effect']:+.2f}"
+        say(
+            phrase["text"] + box + effect + (f": {phrase['verdict']}" if "verdict" in phrase else ""),
+            lead=f"  {score}  ",
+        )
 
 
 def _print_explanation(record: Explanation, out: Path | None) -> None:
+    from fieldmark.report.explanation_panels import evidence_heading
+
     say(f"{record['image']}: {record['class']} ({record['probability']:.2f})")
     if record["doubtful"]:
         say(f"Doubtful: {'; '.join(record['doubts'])}.", lead="  ")
-    say(record["sentence"], lead="  ")
+    score = "" if record["critic_score"] is None else f" (critic score {record['critic_score']:.2f})"
+    say(record["sentence"] + score, lead="  ")
     print_phrases(record["phrases"])
+    if record["evidence"]:
+        say(evidence_heading(record), lead="  ")
+    for voter in record["evidence"]:
+        say(f"{voter['class']}: {voter['image']}", lead=f"  {voter['weight']:.2f}  ")
     for sentence in filter(None, (record["counterfactual"]["sentence"], record["counterfactual"]["conditional"])):
         say(sentence, lead="  ")
     if out:

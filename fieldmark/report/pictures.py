@@ -5,8 +5,9 @@ import io
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from datamodules.io.errors import InputError
 from datamodules.io.files import atomic
@@ -15,7 +16,15 @@ from lightning_modules.sections import Panel
 COLOURS = ("#0072b2", "#d55e00", "#008a63", "#b8458f", "#8a6d00", "#5b4bc4", "#c1272d", "#3d6b7a")
 SUFFIXES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 WIDTH, HEIGHT, GAP, LINE = 560, 460, 20, 25
+TILE = 212  # the side of a photo in a strip; five fit under two panels
 INK = "#1d2329"
+
+
+class Strip(NamedTuple):
+    """Small photos in rows, under the panels."""
+
+    heading: str
+    photos: Sequence[tuple[str, str]]  # each a JPEG in base 64, and its label
 
 
 def colour(number: int) -> str:
@@ -27,10 +36,11 @@ def check_picture_name(path: Path) -> None:
         raise InputError(f"{path}: a picture's name ends in .png, .jpg or .webp.")
 
 
-def save_panels(path: Path, panels: Sequence[Panel]) -> None:
+def save_panels(path: Path, panels: Sequence[Panel], strip: Strip | None = None) -> None:
     check_picture_name(path)
+    picture = _with_strip(draw_panels(panels), strip) if strip else draw_panels(panels)
     with atomic(path) as scratch:
-        draw_panels(panels).save(scratch, SUFFIXES[path.suffix.lower()], quality=90)
+        picture.save(scratch, SUFFIXES[path.suffix.lower()], quality=90)
 
 
 def draw_panels(panels: Sequence[Panel]) -> Image.Image:
@@ -47,8 +57,28 @@ def draw_panels(panels: Sequence[Panel]) -> Image.Image:
     return picture
 
 
+def _with_strip(above: Image.Image, strip: Strip) -> Image.Image:
+    columns, row_height = (above.width - GAP) // (TILE + GAP), TILE + 2 * LINE + GAP // 2
+    rows, top = -(-len(strip.photos) // columns), above.height + LINE + GAP // 2
+    picture = Image.new("RGB", (above.width, top + rows * row_height), "white")
+    picture.paste(above)
+    pen, plain = ImageDraw.Draw(picture), _font("DejaVuSans.ttf")
+    pen.text((GAP, above.height), strip.heading, INK, _font("DejaVuSans-Bold.ttf"))
+    for place, (photo, label) in enumerate(strip.photos):
+        x, y = GAP + place % columns * (TILE + GAP), top + place // columns * row_height
+        picture.paste(ImageOps.fit(decoded(photo), (TILE, TILE)), (x, y))
+        for row, line in enumerate(list(_wrap(label, plain, TILE))[:2]):
+            pen.text((x, y + TILE + 4 + row * LINE), line, INK, plain)
+    return picture
+
+
+def decoded(jpeg: str) -> Image.Image:
+    """From base 64."""
+    return Image.open(io.BytesIO(base64.b64decode(jpeg)), formats=["JPEG"]).convert("RGB")
+
+
 def _boxed(panel: Panel) -> Image.Image:
-    photo = Image.open(io.BytesIO(base64.b64decode(panel["image"])), formats=["JPEG"]).convert("RGB")
+    photo = decoded(panel["image"])
     scale = min(WIDTH / photo.width, HEIGHT / photo.height)
     size = max(1, round(photo.width * scale)), max(1, round(photo.height * scale))
     photo = photo.resize(size, Image.Resampling.LANCZOS)
@@ -85,11 +115,11 @@ def _caption(panel: Panel) -> Image.Image:
     return image.crop((0, 0, WIDTH, y + LINE + 6))
 
 
-def _wrap(text: str, font: ImageFont.FreeTypeFont) -> Iterator[str]:
+def _wrap(text: str, font: ImageFont.FreeTypeFont, width: int = WIDTH) -> Iterator[str]:
     for paragraph in text.splitlines():
         line = ""
         for word in paragraph.split():
-            if line and font.getlength(f"{line} {word}") > WIDTH:
+            if line and font.getlength(f"{line} {word}") > width:
                 yield line
                 line = ""
             line = f"{line} {word}".strip()

@@ -10,7 +10,7 @@ from PIL import Image
 
 import fieldmark
 from datamodules.explain.drawn import SPECIES
-from fieldmark.api.photos import explain_photos, pretrained_encoder
+from fieldmark.api.photos import pretrained_encoder
 from fieldmark.api.ratings import count_votes, write_rating_sheet
 from fieldmark.config.compose import compose
 from lightning_modules.backends.grounder import OwlViT
@@ -119,7 +119,7 @@ def test_flowers_with_one_caption_each(cli, eyes, metrics):
 
 
 def test_the_api_explains_many_photos_and_counts_votes(explained, photo):
-    missing, bird = explain_photos(fieldmark.load(explained), ["missing.jpg", Image.open(photo)], out="pictures")
+    missing, bird = fieldmark.load(explained).explain_photos(["missing.jpg", Image.open(photo)], out="pictures")
     assert missing == {"image": "missing.jpg", "error": "missing.jpg does not exist."}
     assert bird["class"] in SPECIES
     assert [path.name for path in Path("pictures").iterdir()] == ["photo-explained.png"]
