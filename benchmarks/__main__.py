@@ -5,7 +5,7 @@ import logging
 from benchmarks.tables import machine
 from datamodules.io.errors import InputError
 
-SPEED = ("rank", "vote", "memory", "audit", "trace", "ask", "explain", "check", "claims")
+SPEED = ("rank", "export", "vote", "memory", "audit", "trace", "ask", "explain", "check", "claims")
 ACCURACY = (
     "ranking",
     "teaching",

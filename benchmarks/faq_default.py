@@ -34,7 +34,7 @@ def trials(
     faq: list[Entry], asked: list[Entry], foreign: list[Entry], size: int, rng, encoder
 ) -> calibration.HeldOutSignals:
     kept = rng.sample(faq, min(size, len(faq) * 3 // 4))
-    model = untrained_predictor(kept, encoder.settings, encoder.cached)
+    model = untrained_predictor(kept, encoder)
     known = rng.choices([entry for entry in asked if entry.label in model.voters.answers], k=QUESTIONS)
     unknown = rng.choices([entry for entry in asked if entry.label not in model.voters.answers], k=QUESTIONS * 3 // 4)
     unknown += rng.choices(foreign, k=QUESTIONS // 4)

@@ -4,7 +4,7 @@ import random
 from statistics import mean
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from benchmarks.speed.rank import map_of, split_of
 from benchmarks.tables import measured, print_table, spread
@@ -13,11 +13,14 @@ from datamodules.explain.datamodule import CubDataModule
 from datamodules.io.photos import read_photo
 from fieldmark.config.plan import plan
 from fieldmark.run_folder import RunFolder
-from lightning_modules.backends.pair_encoder import Encoded, PairEncoder
+from lightning_modules.backends.frozen import frozen_encoder
+from lightning_modules.backends.pair_arrays import EncodePairs, PairArrays
+from lightning_modules.backends.pair_encoder import PairEncoder
 from lightning_modules.captions.checker import Checker
 from lightning_modules.explain.evaluation.judge import is_right, judges_for
 from lightning_modules.explain.predictor import ExplanationPredictor
 from lightning_modules.qa.predictor import QAPredictor
+from lightning_modules.qa.scorer import Decisions
 
 CPU = torch.device("cpu")
 ALONE = 48  # rows that are also scored one at a time
@@ -29,25 +32,24 @@ def ranking(runs: list[RunFolder]) -> None:
     models, pairs = [QAPredictor.load(run.main) for run in runs], split_of(runs[0], "test")
     settings, few = models[0].settings["encoder"], random.Random(0).sample(pairs, ALONE)
 
-    def logits(model: QAPredictor, encoded: Encoded) -> Tensor:
-        return torch.from_numpy(model.scorer.decide(model.scorer.embed(encoded.arrays())).logit)
+    def decide(model: QAPredictor, encoded: PairArrays) -> Decisions:
+        return model.scorer.decide(model.scorer.embed(encoded))
 
-    def by_batch(encoder: PairEncoder) -> str:
-        alone, together = Encoded.cat([encoder([pair]) for pair in few]), encoder(few)
-        gaps = logits(models[0], alone).sigmoid() - logits(models[0], together).sigmoid()
-        return f"{gaps.abs().max():.0e}"
+    def by_batch(encode: EncodePairs) -> str:
+        alone, together = PairArrays.cat([encode([pair]) for pair in few]), encode(few)
+        return f"{abs(decide(models[0], alone).score - decide(models[0], together).score).max():.0e}"
 
     rows, exact = [], []
     for precision in ("float32", "bfloat16", "int8"):
-        encoder = PairEncoder.frozen(settings | {"precision": precision}, CPU)
+        encoder = frozen_encoder(settings | {"precision": precision}, CPU)
         encoded = encoder(pairs)
-        maps = [map_of(logits(model, encoded), pairs) for model in models]
+        maps = [map_of(decide(model, encoded).logit, pairs) for model in models]
         exact = exact or maps
         gaps = ", ".join(f"{ours - theirs:+.4f}" for ours, theirs in zip(maps, exact, strict=True))
         rows.append([precision, spread(maps, 4), gaps, f"{map_of(encoded.logit, pairs):.4f}", by_batch(encoder)])
     control = PairEncoder.frozen(settings | {"precision": "float32"}, CPU)
     torch.ao.quantization.quantize_dynamic(control.model.base_model.encoder, {nn.Linear}, inplace=True)
-    rows.append(["Control: torch's dynamic int8", "", "", "", by_batch(control)])
+    rows.append(["Control: torch's dynamic int8", "", "", "", by_batch(control.arrays)])
     columns = ["Used in", "MAP", "Change, by seed", "Zero-shot MAP", "Largest change of a score by its batch"]
     print_table("`qa/wikiqa`, trained in float32", columns, rows)
 

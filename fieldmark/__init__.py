@@ -2,6 +2,7 @@
 
 from datamodules.io.errors import InputError, PhotoError
 from fieldmark.api.captions import apply_decisions, check, check_file
+from fieldmark.api.exporting import export
 from fieldmark.api.model import Model, QAModel, load
 from fieldmark.api.photos import ground
 from fieldmark.api.qa import audit, audit_vectors, write_corrected
@@ -19,6 +20,7 @@ __all__ = [
     "check_file",
     "count_box_votes",
     "count_votes",
+    "export",
     "ground",
     "load",
     "write_corrected",

@@ -88,6 +88,11 @@ class RunFolder:
         """The main stage's folder."""
         return self.path / Path(self.config["main"]).name
 
+    @property
+    def model(self) -> Path:
+        """Where the main stage left its model."""
+        return self.main / "export"
+
     def stage_metrics(self, stage: str) -> dict[str, float] | None:
         """What a stage measured, or None if it is not done."""
         marker = self.path / stage / DONE

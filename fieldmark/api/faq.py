@@ -22,11 +22,12 @@ from datamodules.io.errors import InputError
 from datamodules.io.files import existing
 from datamodules.io.tables.read import as_text
 from fieldmark.api.inputs import Labelled, check_count, listed
+from fieldmark.api.new_folder import new_folder
 from fieldmark.api.records import Asked, ChangedVote, FAQSuspect, FAQTraced, Taught
 from fieldmark.api.taught_run import write_taught_run
+from fieldmark.export_folder import ExportFolder, Folder
 from fieldmark.report.models.faq import taught_sections
-from fieldmark.run_folder import RunFolder
-from lightning_modules.backends.embedded import warn_about
+from lightning_modules.backends.embedded import EncodesTexts, warn_about
 from lightning_modules.faq import audit, evaluation, teaching
 from lightning_modules.faq.predictor import FAQPredictor, exported_encoder
 from lightning_modules.sections import write_sections
@@ -35,12 +36,9 @@ from lightning_modules.sections import write_sections
 class FAQAnswerer:
     """Teaching swaps in a new predictor, so a call in another thread sees the evidence before it or after it."""
 
-    def __init__(self, run: RunFolder, device: str | None, precision: str | None) -> None:
-        from lightning_modules.backends.text_encoder import text_encoder
-
-        self.run = run
-        self.encoder = text_encoder(exported_encoder(run.main / "export"), device, precision)
-        self.predictor = self.as_loaded = FAQPredictor.load(run.main / "export", self.encoder)
+    def __init__(self, run: Folder, device: str | None, precision: str | None) -> None:
+        self.run, self.encoder = run, _encoder_of(run, device, precision)
+        self.predictor = self.as_loaded = FAQPredictor.load(run.model, self.encoder)
         self.known_columns: EntryColumns | None = run.config["data"].get("columns")  # those named for training
         self.steps: list[dict[str, Any]] = []
         self.teaching = threading.Lock()
@@ -102,8 +100,21 @@ class FAQAnswerer:
             write_sections(folder, taught_sections(predictor))
             return evaluation.summary(predictor)
 
-        write_taught_run(self.run, out, steps, write_stage)
+        if isinstance(self.run, ExportFolder):
+            with new_folder(out, self.run.path) as folder:
+                self.run.write_taught(folder, steps, predictor.save)
+        else:
+            write_taught_run(self.run, out, steps, write_stage)
         return cast(list[ChangedVote], teaching.changed_decisions(self.as_loaded, predictor))
+
+
+def _encoder_of(run: Folder, device: str | None, precision: str | None) -> EncodesTexts:
+    if isinstance(run, ExportFolder):
+        return run.text_encoder(device, precision)
+
+    from lightning_modules.backends.text_encoder import text_encoder
+
+    return text_encoder(exported_encoder(run.model), device, precision)
 
 
 def audit_entries(

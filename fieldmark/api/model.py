@@ -1,4 +1,4 @@
-"""A finished run, as the Python API gives it. torch is imported on first use."""
+"""A finished run or an export, as the Python API gives it. Only a run imports torch, on first use."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ from datamodules.qa.pairs import Columns, Format
 from fieldmark.api.explaining import EVIDENCE, PhotoExplainer, UnreadPhoto, plan
 from fieldmark.api.inputs import Labelled, candidate_pairs, check_count, checked_text, listed
 from fieldmark.api.records import Asked, ChangedDecision, ChangedVote, FAQTraced, Found, Ranked, Taught, Traced
-from fieldmark.run_folder import RunFolder
+from fieldmark.export_folder import ExportFolder, Folder, open_folder
 from lightning_modules.captions.verdicts import Checked, CheckedRow
 from lightning_modules.explain.records import Explanation
 
@@ -38,7 +38,7 @@ KINDS: dict[Kind, str] = {
 class Model:
     """Ready to be asked many times, from any thread. Get one from `load`; it answers what its run was trained for."""
 
-    def __init__(self, predictor: "Loaded", run: RunFolder, kind: Kind = "qa") -> None:
+    def __init__(self, predictor: "Loaded", run: Folder, kind: Kind = "qa") -> None:
         self._loaded, self._run, self._kind = predictor, run, kind
 
     @overload
@@ -138,7 +138,7 @@ class Model:
         return self._teachable().teach(rows, columns, forget=True)
 
     def save(self, folder: str | Path) -> list[ChangedDecision] | list[ChangedVote]:
-        """Write the taught model as a new run. Returns the dev decisions that have changed since it was loaded."""
+        """Write the taught model as a new run, or export. Returns the dev decisions that teaching has changed."""
         return self._teachable().save(Path(folder).expanduser())
 
     @property
@@ -227,9 +227,9 @@ class Model:
 QAModel = Model
 
 
-def kind_of(run: RunFolder) -> Kind:
-    path = run.main / "export" / "model.json"
-    kind = read_json(path).get("kind") if path.exists() else None
+def kind_of(run: Folder) -> Kind:
+    path = run.model / "model.json"
+    kind = read_json(path).get("kind") if path.exists() or isinstance(run, ExportFolder) else None
     if kind == "claims":
         return "captions"
     if kind not in KINDS:
@@ -237,33 +237,31 @@ def kind_of(run: RunFolder) -> Kind:
     return cast(Kind, kind)
 
 
-def check_kind(run: RunFolder, kind: Kind, wanted: Kind) -> None:
+def check_kind(run: Folder, kind: Kind, wanted: Kind) -> None:
     if kind != wanted:
         raise InputError(f"{run.path} {KINDS[kind]}. This needs a run that {KINDS[wanted]}.")
 
 
 def load(run: str | Path, *, device: str | None = None, precision: str | None = None) -> Model:
-    """Open a run folder. Nothing that its config names is imported or called. `precision` overrides the run's."""
-    folder = RunFolder.open(run)
+    """Open a run folder or an export. Nothing that it names is imported or called. `precision` overrides a run's."""
+    folder = open_folder(run)
     kind = kind_of(folder)
+    if kind == "qa":
+        from fieldmark.api.ranking import AnswerRanker
 
-    from lightning_modules.backends.pretrained import pick_device
-
-    if kind == "explain":
-        from lightning_modules.explain.predictor import ExplanationPredictor
-
-        return Model(ExplanationPredictor.load(folder.main / "export", pick_device(device), precision), folder, kind)
-    if kind == "captions":
-        from fieldmark.api.checkers import load_trained
-
-        return Model(load_trained(folder, device, precision), folder, kind)
+        return Model(AnswerRanker(folder, device, precision), folder, kind)
     if kind == "faq":
         from fieldmark.api.faq import FAQAnswerer
 
         return Model(FAQAnswerer(folder, device, precision), folder, kind)
+    if isinstance(folder, ExportFolder):
+        raise InputError(f"{folder.path} is damaged: no export {KINDS[kind]}.")
+    if kind == "captions":
+        from fieldmark.api.checkers import load_trained
 
-    from fieldmark.api.ranking import AnswerRanker
-    from lightning_modules.qa.predictor import QAPredictor
+        return Model(load_trained(folder, device, precision), folder, kind)
 
-    predictor = QAPredictor.load(folder.main, pick_device(device), precision)
-    return Model(AnswerRanker(folder, predictor, device, precision), folder, kind)
+    from lightning_modules.backends.pretrained import pick_device
+    from lightning_modules.explain.predictor import ExplanationPredictor
+
+    return Model(ExplanationPredictor.load(folder.model, pick_device(device), precision), folder, kind)

@@ -1,28 +1,27 @@
-"""What a `Model` does with a run that ranks answers. Importing this imports torch."""
+"""What a `Model` does with a run or an export that ranks answers."""
 
 import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from datamodules.io.errors import InputError, first_line
+from datamodules.io.errors import InputError
 from datamodules.io.files import existing
 from datamodules.qa.faq import read_questions
 from datamodules.qa.labels import likely_label
 from datamodules.qa.pairs import Columns, Format, Pair, read_pairs
 from datamodules.qa.review import is_review, read_reviewed
 from fieldmark.api.inputs import Labelled, labelled_pairs, question_pairs
+from fieldmark.api.new_folder import new_folder
 from fieldmark.api.records import ChangedDecision, Found, Ranked, Taught, Traced
 from fieldmark.api.taught_run import write_taught_run
-from fieldmark.report.models.qa import result_sections
-from fieldmark.run_folder import RunFolder
-from lightning_modules.backends.text_encoder import TextEncoder, default_text_encoder
-from lightning_modules.qa.evaluation.results import QAResults
+from fieldmark.export_folder import ExportFolder, Folder
+from lightning_modules.backends.embedded import EncodesTexts
 from lightning_modules.qa.extensions import teaching
 from lightning_modules.qa.extensions.search import BankIndex, search
-from lightning_modules.qa.extensions.tracing import Tracer
 from lightning_modules.qa.predictor import QAPredictor
 from lightning_modules.sections import write_sections
 
@@ -32,15 +31,14 @@ log = logging.getLogger(__name__)
 class AnswerRanker:
     """Teaching swaps in a new predictor, so a call in another thread sees the evidence before it or after it."""
 
-    def __init__(
-        self, run: RunFolder, predictor: QAPredictor, device: str | None = None, precision: str | None = None
-    ) -> None:
-        self.run, self.predictor, self.as_loaded = run, predictor, predictor
+    def __init__(self, run: Folder, device: str | None, precision: str | None) -> None:
+        self.run = run
+        self.predictor = self.as_loaded = _predictor_of(run, device, precision)
         self.known_columns: Columns | None = run.config["data"].get("columns")  # those named for training
         self.steps: list[dict[str, Any]] = []
         self.teaching = threading.Lock()
         self.hardware = device, precision
-        self.text_encoders: dict[str | None, TextEncoder] = {}
+        self.text_encoders: dict[str | None, EncodesTexts] = {}
         self.last_bank: BankIndex | None = None
 
     def rank(self, pairs: list[Pair], evidence: int) -> list[Ranked]:
@@ -78,19 +76,20 @@ class AnswerRanker:
             bank = self.last_bank = BankIndex(entries, text_encoder)
         return cast(Iterator[Found], search(self.predictor, asked, bank, shortlist, top, evidence, threshold))
 
-    def _text_encoder(self, name: str | None) -> TextEncoder:
-        if name not in self.text_encoders:
-            try:
-                self.text_encoders[name] = default_text_encoder(name, *self.hardware)
-            except InputError as error:  # a run must stay usable where only its own encoder is at hand
-                if name:
-                    raise
-                own = self.predictor.settings["encoder"]["name"]
-                log.warning(f"{first_line(error)} Matching questions with {own}, which is worse at it; see --encoder.")
-                self.text_encoders[name] = default_text_encoder(own, *self.hardware)
-        return self.text_encoders[name]
+    def _text_encoder(self, name: str | None) -> EncodesTexts:
+        if name in self.text_encoders:
+            return self.text_encoders[name]
+        if isinstance(self.run, ExportFolder) and name in (None, self.run.manifest["text_encoder"]["name"]):
+            return self.text_encoders.setdefault(name, self.run.text_encoder(None, None))
+
+        from lightning_modules.backends.text_encoder import bank_encoder
+
+        ranker = self.predictor.settings["encoder"]["name"]
+        return self.text_encoders.setdefault(name, bank_encoder(name, ranker, *self.hardware))
 
     def trace(self, method: str, top: int) -> list[Traced]:
+        from lightning_modules.qa.extensions.tracing import Tracer
+
         return cast(list[Traced], Tracer(self.predictor, self.run.config["seed"]).trace(method, top))
 
     def teach(self, rows: Iterable[Labelled] | str | Path, columns: Columns | None, *, forget: bool) -> Taught:
@@ -127,14 +126,31 @@ class AnswerRanker:
         with self.teaching:
             predictor, steps = self.predictor, list(self.steps)
 
-        def write_stage(folder: Path) -> dict[str, float]:
-            results = QAResults.measure(predictor)
-            predictor.save(folder / "export")
-            results.write(folder)
-            write_sections(folder, result_sections(results))
-            return dict(results.scores) | results.memory_metrics()
-
-        write_taught_run(self.run, out, steps, write_stage)
-        if seen := sum(pair.taught for split in ("dev", "test") for pair in predictor.splits[split].pairs):
-            log.warning(f"{seen:,} dev and test rows have been taught, so {out}'s own scores flatter it.")
+        if isinstance(self.run, ExportFolder):
+            with new_folder(out, self.run.path) as folder:
+                self.run.write_taught(folder, steps, predictor.save)
+        else:
+            write_taught_run(self.run, out, steps, partial(_write_stage, predictor))
+            if seen := sum(pair.taught for split in ("dev", "test") for pair in predictor.splits[split].pairs):
+                log.warning(f"{seen:,} dev and test rows have been taught, so {out}'s own scores flatter it.")
         return cast(list[ChangedDecision], teaching.changed_decisions(self.as_loaded, predictor))
+
+
+def _predictor_of(run: Folder, device: str | None, precision: str | None) -> QAPredictor:
+    if isinstance(run, ExportFolder):
+        return QAPredictor.read(run.model, run.pair_encoders(device, precision))
+
+    from lightning_modules.backends.pretrained import pick_device
+
+    return QAPredictor.load(run.main, pick_device(device), precision)
+
+
+def _write_stage(predictor: QAPredictor, folder: Path) -> dict[str, float]:
+    from fieldmark.report.models.qa import result_sections
+    from lightning_modules.qa.evaluation.results import QAResults
+
+    results = QAResults.measure(predictor)
+    predictor.save(folder / "export")
+    results.write(folder)
+    write_sections(folder, result_sections(results))
+    return dict(results.scores) | results.memory_metrics()

@@ -1,25 +1,17 @@
 """Writing a taught model as a whole run of its own. It knows run folders, and no model."""
 
 import shutil
-import tempfile
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from datamodules.io.errors import InputError
 from datamodules.io.files import write_json, write_text
+from fieldmark.api.new_folder import new_folder
 from fieldmark.config.keys import to_yaml
 from fieldmark.report.run import write_run_report
 from fieldmark.run_folder import FORMAT, Manifest, RunFolder
-
-
-def check_new_run(out: Path, source: RunFolder) -> None:
-    if out.resolve().is_relative_to(source.path.resolve()):
-        raise InputError(f"{out} is in the run that is being taught, which is never changed. Choose another folder.")
-    if out.is_file() or (out.is_dir() and any(out.iterdir())):
-        raise InputError(f"{out} exists and is left as it is. Choose a new or empty folder.")
 
 
 def write_taught_run(
@@ -29,11 +21,8 @@ def write_taught_run(
 
     Of the old run's stages only the training curves are copied: their other files can quote a forgotten row.
     """
-    check_new_run(out, source)
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".teaching-") as scratch:
-        run = RunFolder(Path(scratch, out.name))
+    with new_folder(out, source.path) as folder:
+        run = RunFolder(folder)
         manifest = _manifest(source, steps)
         write_json(run.path / "run.json", manifest)
         experiment = source.config["name"].partition(", taught ")[0]
@@ -45,9 +34,6 @@ def write_taught_run(
             shutil.copy(curves, run.main)
         write_run_report(run, metrics)
         write_json(run.path / "metrics.json", metrics)
-        if out.exists():
-            out.rmdir()
-        run.path.rename(out)
 
 
 def _manifest(source: RunFolder, steps: Sequence[Mapping[str, Any]]) -> Manifest:

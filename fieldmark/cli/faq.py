@@ -15,7 +15,7 @@ FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "ask", ask)
-    parser.add_argument("run", metavar="RUN", help="a finished qa/faq run's folder")
+    parser.add_argument("run", metavar="RUN", help="a finished qa/faq run's folder, or its export")
     parser.add_argument("question", metavar="TEXT|FILE", help="a question, or a table or .txt file of questions")
     parser.add_argument("--columns", type=columns, metavar="question=NAME", help="where its name is not a usual one")
     parser.add_argument("--evidence", type=count, default=3, metavar="N", help="voters shown; 16 is all (default 3)")

@@ -13,7 +13,7 @@ from importlib.metadata import version
 
 from datamodules.io.errors import InputError
 from datamodules.io.tables.text import ENCODING_VARIABLE, known_encoding
-from fieldmark.cli import check, experiments, explain, faq, qa
+from fieldmark.cli import check, experiments, explain, export, faq, qa
 from fieldmark.terminal import plain
 
 
@@ -21,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fieldmark", description="Train and use models that show their evidence.")
     parser.add_argument("--version", action="version", version=version("fieldmark"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (experiments, faq, qa, explain, check):
+    for group in (experiments, faq, qa, export, explain, check):
         group.add_commands(commands)
     return parser
 
@@ -41,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.stdout.flush()
     except InputError as error:
         sys.exit(f"error: {plain(str(error))}")
+    except ModuleNotFoundError as error:  # as where only an export's few packages were installed
+        sys.exit(f"error: This needs the package {error.name}, which is not installed.")
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:

@@ -11,12 +11,12 @@ from datamodules.io.errors import InputError
 from datamodules.io.tables.sheet import check_new_sheet
 from datamodules.qa import review as pair_review
 from fieldmark.api.model import kind_of
+from fieldmark.api.new_folder import check_new_folder
 from fieldmark.api.records import Ranked
-from fieldmark.api.taught_run import check_new_run
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
+from fieldmark.export_folder import ExportFolder, open_folder
 from fieldmark.report.models import faq_cards
 from fieldmark.report.models import qa_cards as cards
-from fieldmark.run_folder import RunFolder
 from fieldmark.terminal import print_json, print_section, say
 
 TRACERS = "influence (default), cell (the paper's), neighbours, random, random_positive, same_suspects, dealt_suspects"
@@ -27,7 +27,7 @@ def add_commands(commands: Any) -> None:
     functions = rank, trace, teach, audit
     ranking, tracing, teaching, auditing = (add_command(commands, each.__name__, each) for each in functions)
     for parser in (ranking, tracing, teaching):
-        parser.add_argument("run", metavar="RUN", help="a finished run's folder")
+        parser.add_argument("run", metavar="RUN", help="a finished run's folder, or an export")
     for parser in (ranking, teaching, auditing):
         folders = "; or a folder with a folder of photos for each class" if parser is auditing else ""
         parser.add_argument("file", metavar="FILE", help=f"CSV, TSV, JSON, JSON Lines, Parquet or xlsx{folders}")
@@ -48,7 +48,9 @@ def add_commands(commands: Any) -> None:
     ranking.add_argument("--threshold", type=float, help="say 'no answer' below this score (default: printed)")
     tracing.add_argument("--method", default="influence", help=TRACERS)
     tracing.add_argument("--top", type=count, default=3, metavar="N", help="training rows an error (default 3)")
-    teaching.add_argument("--out", type=Path, required=True, metavar="NEW", help="a new folder for the taught run")
+    teaching.add_argument(
+        "--out", type=Path, required=True, metavar="NEW", help="a new folder for the taught run or export"
+    )
     teaching.add_argument("--forget", action="store_true", help="remove FILE's rows, with their vectors")
     auditing.add_argument("--top", type=count, metavar="N", help=f"rows listed (default {LISTED}; a sheet has more)")
     auditing.add_argument("--out", type=Path, help="a .csv or .xlsx sheet, or .html for photos; with --apply, the copy")
@@ -111,18 +113,18 @@ def trace(arguments: Namespace) -> None:
 
 def teach(arguments: Namespace) -> None:
     """add rows to a run's evidence, correct them or forget them, with no training"""
-    check_new_run(arguments.out, RunFolder.open(arguments.run))
+    source = open_folder(arguments.run)
+    check_new_folder(arguments.out, source.path)
     model = fieldmark.load(arguments.run, **hardware(arguments))
     rows = (model.forget if arguments.forget else model.teach)(arguments.file, columns=arguments.columns)
     changed = model.save(arguments.out)
     if arguments.json:
         return print_json(changed)
+    written = f"The new {'export' if isinstance(source, ExportFolder) else 'run'} is {arguments.out}"
     if arguments.forget:
-        say(f"Rows forgotten: {len(rows['forgotten']):,}. The new run is {arguments.out}")
+        say(f"Rows forgotten: {len(rows['forgotten']):,}. {written}")
     else:
-        say(
-            f"Rows added: {len(rows['added']):,}; corrected: {len(rows['corrected']):,}. The new run is {arguments.out}"
-        )
+        say(f"Rows added: {len(rows['added']):,}; corrected: {len(rows['corrected']):,}. {written}")
     if _is_faq(arguments.run):
         title = f"Stored questions that the other rows now answer differently: {len(changed):,}"
         return print_section(faq_cards.changed(title, changed))
@@ -130,7 +132,7 @@ def teach(arguments: Namespace) -> None:
 
 
 def _is_faq(run: str) -> bool:
-    return kind_of(RunFolder.open(run)) == "faq"
+    return kind_of(open_folder(run)) == "faq"
 
 
 def audit(arguments: Namespace) -> None:

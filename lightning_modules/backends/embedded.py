@@ -2,27 +2,17 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
-from pydantic import PositiveInt
-from typing_extensions import TypedDict
+
+if TYPE_CHECKING:
+    from lightning_modules.backends.text_encoder import TextEncoderSettings
 
 log = logging.getLogger(__name__)
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENOUGH_TO_JUDGE = 24  # bytes; a shorter text may be one rare English word
-
-
-class TextEncoderSettings(TypedDict):
-    """Described in experiments/qa/faq.yaml."""
-
-    name: str
-    revision: str | None
-    max_length: PositiveInt
-    pooling: Literal["auto", "mean", "cls", "max", "lasttoken"]
-    early_layers: list[PositiveInt]
-    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 
 class Embedded(NamedTuple):
@@ -32,6 +22,18 @@ class Embedded(NamedTuple):
 
 
 Encode = Callable[[Sequence[str]], Embedded]
+
+
+class EncodesTexts(Protocol):
+    """A run's text encoder, or an export's."""
+
+    @property
+    def settings(self) -> "TextEncoderSettings": ...
+
+    def __call__(self, texts: Sequence[str]) -> Embedded: ...
+
+    def cached(self, texts: Sequence[str]) -> Embedded:
+        """The same, for texts that will come again."""
 
 
 def warn_about(questions: Sequence[str], embedded: Embedded) -> None:

@@ -1,100 +1,82 @@
-"""A BERT-like encoder's matrix products in int8, on an x86 CPU.
+"""Matrix products in int8, as parts of an ONNX graph.
 
-torch's dynamic quantisation takes its scale from the whole batch, so a pair's score hangs on its neighbours. Here each
-scale is either fixed, by a calibration text, or a token's own.
+The usual dynamic quantisation takes its scale from the whole batch, so a pair's score hangs on its neighbours. Here
+each scale is either fixed, by a calibration text, or a token's own.
 """
 
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
 from datamodules.qa.pairs import Pair
+from lightning_modules.backends.graph import RUNTIME, Graph, Value
 from lightning_modules.backends.precision import int8_max_level
 
 HEADROOM = 1.25  # over the calibration's range; an input beyond that is clipped
 SMOOTHING = 0.75  # how much of the unevenness between input channels moves into the weights
-GELU_FLOOR, GELU_ZERO = -0.171, 24  # the least that GELU gives, and the level that stands for 0
+CENTRE = np.uint8(128)  # the level that stands for the middle of a channel's range
+GELU_FLOOR, GELU_ZERO = -0.171, np.uint8(24)  # the least that GELU gives, and the level that stands for 0
+ONE = np.float32(1)
 
 
-class Product(nn.Module):
-    """Unsigned bytes times a weight that is rounded row by row."""
-
-    def __init__(self, weight: Tensor) -> None:
-        super().__init__()
-        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / int8_max_level()
-        levels = (weight / self.scales[:, None]).round()
-        self.packed = torch.ops.onednn.qlinear_prepack(levels.char(), None)
-        self.zeros = torch.zeros_like(self.scales, dtype=torch.long)
-
-    def forward(self, levels: Tensor, zero: int, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
-        levels = levels.short().byte()  # rounds down; two casts are quicker than one
-        activation: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
-        return torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, zero, self.packed, self.scales, self.zeros, bias, 1.0, 0, torch.float32, *activation
-        )
+class Linear(NamedTuple):
+    weight: np.ndarray  # (out, in)
+    bias: np.ndarray  # (out,)
+    sample: np.ndarray  # (tokens, in): its inputs on the calibration text
 
 
-class ChannelScaled(nn.Module):
-    """For inputs whose channels keep to their ranges, as after a LayerNorm. `sample` is (tokens, in)."""
+class Rounded(NamedTuple):
+    """A weight that is rounded row by row."""
 
-    def __init__(self, linear: nn.Linear, sample: Tensor, gelu: bool = False) -> None:
-        super().__init__()
-        low, high = sample.aminmax(dim=0)
-        centre = (high + low) / 2
-        radius = ((high - low) / 2).clamp(min=1e-6)
-        step = radius.clamp(min=radius.median()) ** SMOOTHING
-        step *= (radius / step).max() * HEADROOM / 127
-        self.gain = 1 / step
-        self.offset = 128.5 - centre / step
-        self.gelu = gelu
-        self.product = Product(linear.weight * step)
-        self.bias = linear(sample).mean(dim=0) - self.product(self._levels(sample), 128).mean(dim=0)
+    levels: np.ndarray  # (in, out)
+    scales: np.ndarray  # (out,)
 
-    def _levels(self, x: Tensor) -> Tensor:
-        return torch.addcmul(self.offset, x, self.gain).clamp_(0, 255)
+    @classmethod
+    def of(cls, weight: np.ndarray) -> "Rounded":
+        scales = abs(weight).max(axis=1).clip(min=1e-12) / int8_max_level()
+        return cls((weight.T / scales).round().astype(np.int8), scales)
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.product(self._levels(x), 128, self.bias, self.gelu)
+    def bias(self, linear: Linear, rounded_sample: np.ndarray) -> np.ndarray:
+        """The layer's own, less the mean error that rounding makes on the sample."""
+        exact = linear.weight @ linear.sample.mean(axis=0, dtype=np.float64) + linear.bias
+        return (exact - rounded_sample.mean(axis=0, dtype=np.float64) @ self.levels * self.scales).astype(np.float32)
 
 
-class TokenScaled(nn.Module):
-    """For GELU's output, where a few tokens are ten times as large as the rest. It overwrites its input."""
+def channel_scaled(op: Graph, x: Value, linear: Linear) -> Value:
+    """For inputs whose channels keep to their ranges, as after a LayerNorm."""
+    low, high = linear.sample.min(axis=0), linear.sample.max(axis=0)
+    centre, radius = (high + low) / 2, ((high - low) / 2).clip(min=1e-6)
+    step = radius.clip(min=np.quantile(radius, 0.5, method="lower")) ** SMOOTHING
+    step *= (radius / step).max() * HEADROOM / 127
+    weight = Rounded.of(linear.weight * step)
+    bias = weight.bias(linear, ((linear.sample - centre) / step).round())
 
-    def __init__(self, linear: nn.Linear, sample: Tensor) -> None:
-        super().__init__()
-        self.product = Product(linear.weight)
-        self.bias = torch.zeros(linear.out_features)  # until the next line has measured the rounding's own
-        self.bias = linear(sample).mean(dim=0) - self(sample.clone()).mean(dim=0)
+    levels = op("QuantizeLinear", op("Mul", op("Sub", x, centre), 1 / step), ONE, CENTRE)
+    return op("MatMulIntegerToFloat", levels, weight.levels, ONE, weight.scales, CENTRE, "", bias, domain=RUNTIME)
 
-    def forward(self, x: Tensor) -> Tensor:
-        step = (x.amax(dim=1, keepdim=True) / (255 - GELU_ZERO)).clamp_(min=-GELU_FLOOR / GELU_ZERO)  # (tokens, 1)
-        product = self.product(x.mul_(1 / step).add_(GELU_ZERO + 0.5), GELU_ZERO)
-        return torch.addcmul(self.bias, product, step, out=product)
+
+def token_scaled(op: Graph, x: Value, linear: Linear) -> Value:
+    """For GELU's output, where a few tokens are ten times as large as the rest. `x` is (tokens, in)."""
+    gain, least = np.float32(1 / (255 - int(GELU_ZERO))), np.float32(-GELU_FLOOR / GELU_ZERO)
+    steps = (linear.sample.max(axis=1, keepdims=True) * gain).clip(min=least)
+    weight = Rounded.of(linear.weight)
+    bias = weight.bias(linear, (linear.sample / steps).round() * steps)
+
+    step = op("Max", op("Mul", op("ReduceMax", x, np.array([1]), keepdims=0), gain), least)  # (tokens,)
+    levels = op("QuantizeLinear", x, step, op("Expand", GELU_ZERO, op("Shape", step)), axis=0)
+    product = op("MatMulIntegerToFloat", levels, weight.levels, ONE, weight.scales, GELU_ZERO, domain=RUNTIME)
+    return op("Add", op("Mul", product, op("Unsqueeze", step, np.array([1]))), bias)
+
+
+def overflow(op: Graph) -> Value:
+    """The error in a product of the largest levels. It is 0 on a CPU that can sum them."""
+    inputs, weights = np.full((16, 16), 255, np.uint8), np.full((16, 16), int8_max_level(), np.int8)
+    product = op("MatMulIntegerToFloat", inputs, weights, ONE, ONE, domain=RUNTIME)
+    return op("Sub", product, inputs.astype(np.float32) @ weights)
 
 
 def calibration_pairs() -> list[Pair]:
     rows = [line.split("\t") for line in Path(__file__).with_name("calibration.tsv").read_text("utf-8").splitlines()]
     rows.append([rows[0][0], " ".join(answer for _, answer in rows)])  # reaches the late positions
     return [Pair(row, question, answer) for row, (question, answer) in enumerate(rows, 1)]
-
-
-@torch.no_grad()
-def quantise(layers: nn.ModuleList, encode: Callable[[Sequence[Pair]], Any]) -> None:
-    """`encode` runs the `layers`, whose projections are already fused."""
-    inputs: dict[nn.Module, list[Tensor]] = {part: [] for part in layers.modules() if isinstance(part, nn.Linear)}
-    for linear in inputs:  # each is replaced below, hook and all
-        linear.register_forward_hook(lambda linear, given, _: inputs[linear].append(given[0]))
-    encode(calibration_pairs())
-
-    def with_inputs(linear: nn.Linear) -> tuple[nn.Linear, Tensor]:
-        return linear, torch.cat(inputs[linear])
-
-    layer: Any
-    for layer in layers:
-        layer.attention.self.fused = ChannelScaled(*with_inputs(layer.attention.self.fused))
-        layer.attention.output.dense = ChannelScaled(*with_inputs(layer.attention.output.dense))
-        layer.intermediate = ChannelScaled(*with_inputs(layer.intermediate.dense), gelu=True)
-        layer.output.dense = TokenScaled(*with_inputs(layer.output.dense))

@@ -9,10 +9,11 @@ from torch import Tensor
 from datamodules.io.progress import progress
 from datamodules.io.store import FeatureStore
 from datamodules.qa.pairs import Pair
+from lightning_modules.backends.frozen import frozen_encoder
+from lightning_modules.backends.pair_arrays import EncodePairs
 from lightning_modules.backends.pair_encoder import (
     Encoded,
     EncoderSettings,
-    PairEncoder,
     number_format,
     runs_packed,
     tuned_members,
@@ -59,8 +60,8 @@ class FrozenEncoder:
         return f"{'packed' if is_packed else 'padded'} {self.number_format}"
 
     @loaded_once
-    def encoder(self) -> PairEncoder:
-        return PairEncoder.frozen(self.settings, self.device, self.tuned)
+    def encoder(self) -> EncodePairs:
+        return frozen_encoder(self.settings, self.device, self.tuned)
 
     def missing(self, pairs: Sequence[Pair]) -> list[Pair]:
         absent = self.store.missing([pair.key for pair in pairs])
@@ -68,16 +69,15 @@ class FrozenEncoder:
 
     def check_space(self, pairs: Sequence[Pair]) -> None:
         if missing := self.missing(pairs):
-            self.store.check_space(len(missing), 4 * self.encoder.dim)
+            self.store.check_space(len(missing), self.encoder(missing[:1]).features.nbytes)
 
     def fill(self, pairs: Sequence[Pair]) -> None:
         """Store one shard: those of `pairs` that are missing."""
         if missing := self.missing(pairs):
             # The encoder's precision is its own setting and part of the key, whatever the Trainer's is.
-            with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-                encoded = self.encoder(missing).to("cpu")
-            arrays = {name: part.numpy() for name, part in encoded._asdict().items()}
-            self.store.write([pair.key for pair in missing], arrays)
+            with torch.autocast(self.device.type, enabled=False):
+                encoded = self.encoder(missing)
+            self.store.write([pair.key for pair in missing], encoded._asdict())
 
     def __call__(self, pairs: Sequence[Pair]) -> Encoded:
         self.check_space(pairs)

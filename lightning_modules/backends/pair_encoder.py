@@ -14,14 +14,12 @@ from datamodules.io.errors import InputError
 from datamodules.qa.pairs import Pair
 from datamodules.qa.tidy import tidy_question, tidy_text
 from lightning_modules.backends import precision, pretrained
-from lightning_modules.backends.int8 import quantise
+from lightning_modules.backends.network import CHARACTERS_PER_TOKEN
 from lightning_modules.backends.packed import can_pack, fuse_projections
 from lightning_modules.backends.pair_arrays import PairArrays
 from lightning_modules.backends.transformer import Transformer, pad
 
 TOKENS_PER_BATCH = {"cpu": 2_000, "other": 32_000}
-CHARACTERS_PER_TOKEN = 30  # more than any text needs; a longer one is clipped before it is tokenised
-OUTSIDE = -30.0  # the span logit of a token that is not the answer's; finite, since an answer may have none
 # Large activations can spoil other models.
 MEASURED_IN_INT8 = {"cross-encoder/ms-marco-MiniLM-L6-v2", "deepset/tinyroberta-squad2", "deepset/roberta-base-squad2"}
 
@@ -165,22 +163,19 @@ class PairEncoder(nn.Module):
     def frozen(
         cls, settings: EncoderSettings, device: torch.device, tuned: Mapping[str, Tensor] | None = None
     ) -> "PairEncoder":
-        """Ready for inference on `device`, on the path that its precision asks for. `tuned` has fine-tuned weights."""
+        """Ready for inference on `device`, in the float format that it asks for. `tuned` has fine-tuned weights."""
         chosen = number_format(settings, device)
+        assert chosen != "int8", "frozen.py has that path"
         encoder = cls(settings | {"train_layers": 0})
         encoder.load_state_dict(tuned or {}, strict=False)
         pretrained.place(encoder, device)
         # A projection magnifies rounding in quiet directions, and states held wholly in half precision are too coarse.
         if chosen in ("bfloat16", "float16"):
             encoder.half_format = precision.DTYPES[chosen]
-        if chosen == "int8" and not (encoder.is_packed and encoder.model.config.hidden_act == "gelu"):
-            raise InputError(f"The precision int8 needs a BERT-like encoder, and {settings['name']} is not one.")
         if encoder.is_packed:
             precision.keep_freed_memory()
             layers = encoder.model.base_model.encoder.layer
             fuse_projections(layers)
-            if chosen == "int8":
-                quantise(layers, encoder)
             for part in layers.modules():
                 if isinstance(part, nn.Linear):
                     part.to(precision.DTYPES[chosen])  # what the products are added to stays in float32

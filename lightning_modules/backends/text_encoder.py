@@ -1,37 +1,42 @@
 """A frozen sentence encoder, as a function from texts to features, and its place in the feature store."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from pydantic import PositiveInt
+from typing_extensions import TypedDict
 
 from datamodules.io.defaults import defaults
-from datamodules.io.errors import InputError
+from datamodules.io.errors import InputError, first_line
 from datamodules.io.files import digest, read_json
 from datamodules.io.progress import progress
 from datamodules.io.store import FeatureStore
-from lightning_modules.backends import packed, precision, pretrained
-from lightning_modules.backends.embedded import Embedded, TextEncoderSettings
-from lightning_modules.backends.int8 import quantise
-from lightning_modules.backends.pair_encoder import CHARACTERS_PER_TOKEN, TOKENS_PER_BATCH
+from lightning_modules.backends import int8, packed, precision, pretrained
+from lightning_modules.backends.embedded import Embedded
+from lightning_modules.backends.network import Network
+from lightning_modules.backends.text_features import POOLINGS, TextFeatures
+from lightning_modules.backends.to_onnx import Converted, check_int8, convert
+from lightning_modules.backends.torch_network import TorchNetwork
 from lightning_modules.backends.transformer import Transformer
 
 log = logging.getLogger(__name__)
 
 SHARD = 2048  # texts; the most work that a crash can lose
 MEASURED_IN_INT8 = {"sentence-transformers/all-MiniLM-L6-v2"}  # large activations can spoil other models
-ONE_LANGUAGE = 100_000  # a larger vocabulary is multilingual, and splits the words of every language
-POOLINGS = {  # (texts, tokens, hidden) to (texts, hidden), by sentence-transformers' names
-    "mean": lambda states: states.mean(dim=1),
-    "cls": lambda states: states[:, 0],
-    "max": lambda states: states.amax(dim=1),
-    "lasttoken": lambda states: states[:, -1],
-}
+
+
+class TextEncoderSettings(TypedDict):
+    """Described in experiments/qa/faq.yaml."""
+
+    name: str
+    revision: str | None
+    max_length: PositiveInt
+    pooling: Literal["auto", "mean", "cls", "max", "lasttoken"]
+    early_layers: list[PositiveInt]
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 
 def pinned(settings: TextEncoderSettings) -> TextEncoderSettings:
@@ -73,10 +78,7 @@ def _json_file(name: str, revision: str, file: str) -> Any:
 
 
 class TextEncoder:
-    """The pooled last layer and the mean of some early ones, which still know the words. `settings` are `pinned`.
-
-    The model is loaded on first need, so with a warm cache never.
-    """
+    """`settings` are `pinned`. The model is loaded on first need, so with a warm cache never."""
 
     def __init__(self, settings: TextEncoderSettings, device: torch.device) -> None:
         self.settings = settings
@@ -85,11 +87,11 @@ class TextEncoder:
         self.number_format = precision.resolve(settings["precision"], device, int8=is_measured)
         config = pretrained.read_config(settings["name"], settings["revision"])
         self.is_packed = device.type == "cpu" and packed.can_pack(config)
-        if self.number_format == "int8" and not (self.is_packed and config.get("hidden_act") == "gelu"):
-            raise InputError(f"The precision int8 needs a BERT-like encoder, and {settings['name']} is not one.")
+        if self.number_format == "int8":
+            check_int8(settings["name"], config)
 
     def __call__(self, texts: Sequence[str]) -> Embedded:
-        return self._encode(self.transformer, texts)
+        return TextFeatures(self.network, self.settings)(texts)
 
     def cached(self, texts: Sequence[str]) -> Embedded:
         """The same through the feature store."""
@@ -110,61 +112,31 @@ class TextEncoder:
         return Embedded(*(store.read(keys, name) for name in Embedded._fields))
 
     @pretrained.loaded_once
-    def transformer(self) -> Transformer:
-        transformer = Transformer(self.settings["name"], self.settings["revision"] or "main")
-        pretrained.place(nn.ModuleList([transformer.model]), self.device)
-        if self.is_packed:
-            precision.keep_freed_memory()
-            layers = transformer.model.base_model.encoder.layer
-            packed.fuse_projections(layers)
-            if self.number_format == "int8":
-                quantise(layers, lambda pairs: self._encode(transformer, _texts_of(pairs)))
-            for part in layers.modules():
-                if isinstance(part, nn.Linear):
-                    part.to(precision.DTYPES[self.number_format])  # what the products are added to stays in float32
+    def network(self) -> Network:
+        """int8 runs on ONNX Runtime, as the very graph that an export holds."""
+        network: Network
+        if self.number_format == "int8":
+            network = self.converted(self.in_float32(), "int8").network()
+        else:
+            network = TorchNetwork(self._transformer(), self.settings["max_length"], self.number_format)
+            network.prepare(self.device)
         precision.announce(self.settings["name"], self.device, self.number_format)
-        return transformer
+        return network
 
-    @torch.no_grad()
-    def _encode(self, transformer: Transformer, texts: Sequence[str]) -> Embedded:
-        max_length = min(self.settings["max_length"], transformer.max_length)
-        limit = max_length * CHARACTERS_PER_TOKEN
-        clipped = [text[:limit] for text in texts]
-        tokens = pretrained.tokenize(transformer.tokenizer, clipped, truncation=True, max_length=max_length)
-        batches = list(self._batches(tokens["input_ids"]))
-        features = torch.cat([self._pool(transformer, transformer.collate(tokens, rows)) for rows in batches])
-        if not features.isfinite().all():
-            raise InputError(f"{self.settings['name']} overflows in {self.number_format}. Use the precision float32.")
-        restore = np.concatenate(batches).argsort()
-        encoded = list(zip(texts, tokens.encodings, strict=True))
-        tokenizer = transformer.tokenizer
-        return Embedded(
-            features.cpu().numpy()[restore],
-            np.array([bool(encoding.overflowing) or len(text) > limit for text, encoding in encoded]),
-            np.array([_unread_share(text, encoding, tokenizer.unk_token_id) for text, encoding in encoded], np.float32)
-            * (tokenizer.vocab_size < ONE_LANGUAGE),
-        )
+    def in_float32(self) -> TorchNetwork:
+        """On the CPU, with its layers as transformers built them."""
+        return TorchNetwork(self._transformer(), self.settings["max_length"], "float32")
 
-    def _batches(self, token_ids: list[list[int]]) -> Iterator[list[int]]:
-        """Texts of one length go together, so nothing is padded and no text's features depend on another's."""
-        budget = TOKENS_PER_BATCH.get(self.device.type, TOKENS_PER_BATCH["other"])
-        by_length = defaultdict(list)
-        for row, ids in enumerate(token_ids):
-            by_length[len(ids)].append(row)
-        for length, rows in by_length.items():
-            size = max(1, budget // length)
-            yield from (rows[start : start + size] for start in range(0, len(rows), size))
+    def converted(self, exact: TorchNetwork, number_format: str) -> Converted:
+        encode = TextFeatures(exact, self.settings)
+        return convert(exact.transformer, exact.facts.max_length, number_format, lambda: encode(calibration_texts()))
 
-    def _pool(self, transformer: Transformer, batch: dict[str, Tensor]) -> Tensor:
-        half = precision.DTYPES[self.number_format] if self.number_format in ("bfloat16", "float16") else None
-        with torch.autocast(self.device.type, half, enabled=bool(half)):  # and never a Trainer's own
-            if self.is_packed:
-                layers = _run_layers(transformer.model.base_model, batch)
-            else:
-                layers = transformer.model(**batch, output_hidden_states=True, return_dict=True).hidden_states
-        last = POOLINGS[self.settings["pooling"]](layers[-1].float())
-        early = [layers[n].float().mean(dim=1) for n in self.settings["early_layers"] if n < len(layers) - 1]
-        return torch.stack([last, *early], dim=1)  # (texts, layers, hidden)
+    def _transformer(self) -> Transformer:
+        return Transformer(self.settings["name"], self.settings["revision"] or "main")
+
+
+def calibration_texts() -> list[str]:
+    return [text for pair in int8.calibration_pairs() for text in (pair.question, pair.answer)]
 
 
 def text_encoder(settings: TextEncoderSettings, device: str | None = None, precision: Any = None) -> TextEncoder:
@@ -179,38 +151,15 @@ def default_text_encoder(name: str | None = None, device: str | None = None, pre
     return text_encoder(settings | {"name": name or settings["name"]}, device, precision)
 
 
-def _run_layers(body: Any, batch: dict[str, Tensor]) -> list[Tensor]:
-    """The embeddings and each layer's states, for texts of one length, without transformers' masks and wrappers."""
-    texts, length = batch["input_ids"].shape
-    x = body.embeddings(input_ids=batch["input_ids"], token_type_ids=batch.get("token_type_ids")).flatten(0, 1)
-    if hasattr(body, "embeddings_project"):
-        x = body.embeddings_project(x).to(x.dtype)
-    states = [x]
-    for layer in body.encoder.layer:
-        x = layer.attention.output(packed.attend(layer.attention.self, x, [(texts, length)]), x)
-        x = layer.output(layer.intermediate(x), x)
-        states.append(x)
-    return [x.view(texts, length, -1) for x in states]
-
-
-def _unread_share(text: str, encoding: Any, unknown: int | None) -> float:
-    """How much of a text lies in words that the vocabulary lacks, and so spells out in pieces or skips."""
-    words = defaultdict(list)
-    for word, token, (start, end) in zip(encoding.word_ids, encoding.ids, encoding.offsets, strict=True):
-        if text[start:end].isalpha():
-            words[word].append((token, text[start:end]))
-    read = unread = 0
-    for (token, first), *rest in words.values():
-        letters = len(first) + sum(len(piece) for _, piece in rest)
-        if rest or token == unknown or (letters == 1 and not first.isascii()):
-            unread += letters
-        else:
-            read += letters
-    return unread / max(read + unread, 1)
-
-
-def _texts_of(pairs: Sequence[Any]) -> list[str]:
-    return [text for pair in pairs for text in (pair.question, pair.answer)]
+def bank_encoder(name: str | None, ranker: str, device: str | None, precision: Any) -> TextEncoder:
+    """What matches questions with a bank's rows. A run must stay usable where only its own `ranker` is at hand."""
+    try:
+        return default_text_encoder(name, device, precision)
+    except InputError as error:
+        if name:
+            raise
+        log.warning(f"{first_line(error)} Matching questions with {ranker}, which is worse at it; see --encoder.")
+        return default_text_encoder(ranker, device, precision)
 
 
 def _by_length(text: str) -> tuple[int, str]:

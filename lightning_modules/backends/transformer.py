@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from datamodules.io.errors import InputError, first_line
 from lightning_modules.backends import packed, pretrained
+from lightning_modules.backends.network import Facts
 from lightning_modules.backends.precision import exempt_from_autocast
 
 TRIAL_QUESTIONS = ["who is it?", "who is it?"]
@@ -65,6 +67,22 @@ class Transformer:
                 self.can_pad = True
             else:
                 self.widths, self.can_pad = self._trial()
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        return list(self.tokenize(TRIAL_QUESTIONS, TRIAL_ANSWERS, min(self.max_length, 64)))
+
+    def facts(self, max_length: int, precision: str) -> Facts:
+        return Facts(
+            self.name,
+            precision,
+            self.depth,
+            min(max_length, self.max_length),
+            self.class_token,
+            "reranker" if self.is_reranker else None,
+            self.tokenizer.unk_token_id,
+            self.tokenizer.vocab_size,
+        )
 
     def tokenize(self, questions: list[str], answers: list[str], max_length: int) -> Any:
         options = {"truncation": True, "max_length": max_length, "return_attention_mask": True}

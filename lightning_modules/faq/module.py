@@ -18,8 +18,8 @@ from datamodules.faq.entries import Entry, resolved
 from datamodules.io.defaults import defaults
 from datamodules.io.errors import InputError
 from datamodules.io.files import write_json, write_text
-from lightning_modules.backends.embedded import TextEncoderSettings, warn_about
-from lightning_modules.backends.text_encoder import TextEncoder, pinned
+from lightning_modules.backends.embedded import warn_about
+from lightning_modules.backends.text_encoder import TextEncoder, TextEncoderSettings, pinned
 from lightning_modules.evidence.memory import EvidenceMemory
 from lightning_modules.evidence.nca import LEFT_OUT, nca_loss, squared_distances
 from lightning_modules.evidence.neighbours import unit

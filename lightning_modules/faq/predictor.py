@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from datamodules.faq.entries import Entry
 from datamodules.io.files import read_json, write_json
 from lightning_modules.arrays import read_arrays, write_arrays
-from lightning_modules.backends.embedded import Encode, TextEncoderSettings, warn_about
+from lightning_modules.backends.embedded import Encode, warn_about
 from lightning_modules.evidence.vote import SOFTENING, Rule
 from lightning_modules.faq.calibration import Calibration, OperatingPoint, sigmoid, signals
 from lightning_modules.faq.metric import Metric
 from lightning_modules.faq.voters import KeysOf, Voters
+
+if TYPE_CHECKING:
+    from lightning_modules.backends.text_encoder import TextEncoderSettings
 
 Record = dict[str, Any]
 
@@ -60,7 +63,7 @@ class OutOfScope(NamedTuple):
 class FAQPredictor:
     """It never changes, so threads can share it; teaching gives a new one."""
 
-    encoder: TextEncoderSettings
+    encoder: "TextEncoderSettings"
     encode: Encode
     metric: Metric
     voters: Voters
@@ -150,7 +153,7 @@ class FAQPredictor:
         )
 
 
-def exported_encoder(folder: Path) -> TextEncoderSettings:
+def exported_encoder(folder: Path) -> "TextEncoderSettings":
     return read_json(folder / "model.json")["encoder"]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from datamodules.faq.entries import Entry, passages
 from datamodules.io.defaults import defaults
-from lightning_modules.backends.embedded import Encode, TextEncoderSettings
+from lightning_modules.backends.embedded import EncodesTexts
 from lightning_modules.evidence.vote import Rule
 from lightning_modules.faq.calibration import DEFAULT
 from lightning_modules.faq.metric import Metric
@@ -16,10 +16,12 @@ from lightning_modules.faq.voters import Voters
 DEFAULTS = defaults("qa/faq", "model")
 
 
-def untrained_predictor(entries: Sequence[Entry], encoder: TextEncoderSettings, encode: Encode) -> FAQPredictor:
-    features = encode([passage.text for passage in passages(entries)]).features
+def untrained_predictor(entries: Sequence[Entry], encoder: EncodesTexts) -> FAQPredictor:
+    features = encoder.cached([passage.text for passage in passages(entries)]).features
     metric = Metric.untrained(features[: len(entries)])
     keys = metric.keys(features)
     voters = Voters(entries, lambda _: keys, None, Rule(DEFAULTS["voters"], DEFAULTS["power"], probes=1))
     nothing = HeldOut(np.zeros(0, int), np.zeros((0, 1), int), np.zeros((0, 1)))
-    return FAQPredictor(encoder, encode, metric, voters, OutOfScope([], [], keys[:0]), DEFAULT, nothing)
+    return FAQPredictor(
+        encoder.settings, encoder.cached, metric, voters, OutOfScope([], [], keys[:0]), DEFAULT, nothing
+    )

@@ -4,8 +4,9 @@ import torch
 
 from lightning_modules.arrays import Arrays
 from lightning_modules.backends import pretrained
+from lightning_modules.backends.frozen import frozen_encoder
 from lightning_modules.backends.pair_arrays import EncodePairs
-from lightning_modules.backends.pair_encoder import EncoderSettings, PairEncoder, pinned, tuned_members
+from lightning_modules.backends.pair_encoder import EncoderSettings, pinned, tuned_members
 from lightning_modules.tensors import as_tensors
 
 
@@ -15,7 +16,10 @@ class PretrainedEncoders:
     def __init__(self, settings: EncoderSettings, tuned: Arrays, device: torch.device | str = "cpu") -> None:
         self.settings, self.tuned, self.device = settings, tuned, torch.device(device)
 
+    def sources(self) -> list[tuple[EncoderSettings, dict[str, torch.Tensor]]]:
+        """Each member's pinned settings, and its fine-tuned weights."""
+        return list(tuned_members(pinned(self.settings), as_tensors(self.tuned)))
+
     @pretrained.loaded_once
     def members(self) -> list[EncodePairs]:
-        members = tuned_members(pinned(self.settings), as_tensors(self.tuned))
-        return [PairEncoder.frozen(own, self.device, tuned).arrays for own, tuned in members]
+        return [frozen_encoder(own, self.device, tuned) for own, tuned in self.sources()]

@@ -15,7 +15,8 @@ FAST = ["auto", "bfloat16", *["int8"] * ("avx2" in torch.cpu.get_capabilities())
 def test_rank_names_its_path_and_stays_near_float32(cli, trained, table, precision):
     exact, fast = (cli("rank", trained, table, "--json", "--precision", own) for own in ("float32", precision))
     assert "in float32." in exact.err
-    assert f"in packed {precision.replace('auto', 'float32')} (the fast path" in fast.err
+    path = {"auto": "packed float32", "bfloat16": "packed bfloat16", "int8": "int8"}[precision]
+    assert f"in {path} (the fast path" in fast.err
     gaps = [abs(ours["score"] - theirs["score"]) for ours, theirs in zip(fast.records, exact.records, strict=True)]
     if precision != "int8":  # the stand-in knows no word of the calibration text; test_encoder.py gives it another
         assert sum(gaps) / len(gaps) < (1e-4 if precision == "auto" else 0.03)

@@ -8,8 +8,7 @@ import numpy as np
 
 from datamodules.faq.entries import Entry
 from datamodules.qa.pairs import Pair
-from lightning_modules.backends.embedded import warn_about
-from lightning_modules.backends.text_encoder import TextEncoder
+from lightning_modules.backends.embedded import EncodesTexts, warn_about
 from lightning_modules.faq.calibration import DEFAULT, sigmoid, signals_of
 from lightning_modules.faq.untrained import untrained_predictor
 from lightning_modules.qa.predictor import QAPredictor, Record
@@ -34,10 +33,10 @@ class Match:
 class BankIndex:
     """Pairs that are all right."""
 
-    def __init__(self, pairs: Sequence[Pair], encoder: TextEncoder) -> None:
+    def __init__(self, pairs: Sequence[Pair], encoder: EncodesTexts) -> None:
         self.pairs, self.encoder = list(pairs), encoder
         entries = [Entry(pair.row, pair.question, pair.answer, pair.answer) for pair in pairs]
-        self.faq = untrained_predictor(entries, encoder.settings, encoder.cached)
+        self.faq = untrained_predictor(entries, encoder)
 
     def matches(self, questions: Sequence[str], count: int) -> Iterator[list[Match]]:
         """For each question, every answer that got a vote and at least `count` in all, the best first."""

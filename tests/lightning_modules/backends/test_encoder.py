@@ -1,6 +1,7 @@
 import random
 import shutil
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 from datamodules.io.errors import InputError
 from datamodules.qa.pairs import Pair
 from fieldmark.config.compose import compose
+from lightning_modules.backends.frozen import frozen_encoder
+from lightning_modules.backends.pair_arrays import PairArrays
 from lightning_modules.backends.pair_cache import FrozenEncoder, cached_features
 from lightning_modules.backends.pair_encoder import PairEncoder, members, pinned
 from tests.standins import FILLERS, save_encoder
@@ -84,15 +87,16 @@ def test_packed_layers_give_what_transformers_gives(encoder, tmp_path, family, m
 
 
 @pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs an x86 CPU")
-@torch.no_grad()
-def test_int8_is_near_float32_in_any_batch(encoder, tmp_path, monkeypatch):
-    rng, folder = random.Random(0), lively(encoder, tmp_path, "Bert")
+@pytest.mark.parametrize("family", ["Bert", "Roberta", "XLMRoberta", "Electra"])
+def test_int8_is_near_float32_and_the_same_in_any_batch(encoder, tmp_path, monkeypatch, family):
+    rng, folder = random.Random(0), lively(encoder, tmp_path, family)
     pairs = [Pair(row, *(" ".join(rng.choices(FILLERS, k=rng.randint(1, 12))) for _ in "qa")) for row in range(80)]
     monkeypatch.setattr("lightning_modules.backends.int8.calibration_pairs", lambda: pairs[40:])
-    plain, fast = (PairEncoder.frozen(settings(folder, precision=own), CPU) for own in ("float32", "int8"))
-    exact, together = plain(pairs[:40]).features, fast(pairs[:40]).features
-    assert 0 < (together - exact).norm() < 0.2 * (exact - exact.mean(dim=0)).norm()
-    torch.testing.assert_close(torch.cat([fast([pair]).features for pair in pairs[:40]]), together, atol=1e-4, rtol=0)
+    plain, fast = (frozen_encoder(settings(folder, precision=own), CPU) for own in ("float32", "int8"))
+    exact, together = plain(pairs[:40]), fast(pairs[:40])
+    for ours, theirs in zip(together[:2], exact[:2], strict=True):  # the features, and the logit
+        assert 0 < np.linalg.norm(ours - theirs) < 0.2 * np.linalg.norm(theirs - theirs.mean(axis=0))
+    torch.testing.assert_close(PairArrays.cat([fast([pair]) for pair in pairs[:40]]), together, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("precision", ["auto", "bfloat16"])
@@ -104,7 +108,7 @@ def test_other_families_run_unpacked(encoder, tmp_path, precision):
     torch.testing.assert_close(fast(PAIRS), plain(PAIRS), atol=0.01, rtol=0)
     assert torch.equal(fast(PAIRS).features, plain(PAIRS).features) == (precision == "auto")
     with pytest.raises(InputError, match="int8 needs"):
-        PairEncoder.frozen(settings(folder, precision="int8"), CPU)
+        frozen_encoder(settings(folder, precision="int8"), CPU)
 
 
 def test_packed_layers_train_with_the_same_gradients(encoder):

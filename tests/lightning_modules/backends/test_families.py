@@ -11,8 +11,11 @@ import transformers
 from datamodules.io.errors import InputError
 from datamodules.io.store import FeatureStore
 from datamodules.qa.pairs import Pair
+from lightning_modules.backends.exporting import write_pair_encoder
+from lightning_modules.backends.onnx_network import OnnxNetwork
 from lightning_modules.backends.pair_cache import FrozenEncoder
 from lightning_modules.backends.pair_encoder import PairEncoder, pinned
+from lightning_modules.backends.pair_features import PairFeatures
 from tests.standins import FILLERS
 
 CPU = torch.device("cpu")
@@ -22,6 +25,7 @@ PAIRS.append(Pair(12, "owl", "nest " * 100))
 
 BERT = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 TOKENS = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+T5 = {"d_model": 16, "d_ff": 32, "d_kv": 8, "num_heads": 2, "num_layers": 2}
 NO_PAD = TOKENS | {"pad_token_id": None}
 FAMILIES = {
     "bert": BERT,
@@ -91,8 +95,7 @@ def test_fine_tuning_in_mixed_precision_does_not_round_the_logit(encoder, family
 
 
 def test_an_encoder_decoder_needs_only_its_encoders_weights(encoder):
-    shape = {"d_model": 16, "d_ff": 32, "d_kv": 8, "num_heads": 2, "num_layers": 2}
-    folder, model = save(encoder, "t5", shape, transformers.AutoModelForTextEncoding)
+    folder, model = save(encoder, "t5", T5, transformers.AutoModelForTextEncoding)
     features = PairEncoder.frozen(settings(folder), CPU)([Pair(1, "owl", "red")]).features
     ids = transformers.AutoTokenizer.from_pretrained(folder)("owl", "red", return_tensors="pt")["input_ids"]
     torch.testing.assert_close(features[:, 16:32], model(ids).last_hidden_state[:, 0])
@@ -135,3 +138,28 @@ def test_a_cache_of_format_1_is_kept_unless_its_logits_were_rounded(encoder, fam
     own = settings(save(encoder, family, FAMILIES[family])[0], precision)
     released = FeatureStore({"kind": "qa"} | {name: value for name, value in own.items() if name != "name"})
     assert (FrozenEncoder(own, CPU).store.folder == released.folder) == is_warm
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "t5"])
+def test_every_family_exports_with_its_own_features(encoder, family):
+    if family == "t5":
+        folder, _ = save(encoder, family, T5, transformers.AutoModelForTextEncoding)
+    else:
+        folder, _ = save(encoder, family, FAMILIES[family])
+    write_pair_encoder(settings(folder), {}, Path("onnx"))
+    exported = PairFeatures(OnnxNetwork.load(Path("onnx")), settings(folder))
+    exact = PairEncoder.frozen(settings(folder), CPU)
+    torch.testing.assert_close(exported(PAIRS), exact.arrays(PAIRS), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("activation", "message"),
+    [
+        (lambda _, x: x * len(x.flatten().tolist()) / 100, "its features are off by"),  # a trace keeps the number
+        (lambda _, x: x.lgamma(), "cannot be written as ONNX"),
+    ],
+)
+def test_an_encoder_that_onnx_would_get_wrong_is_refused(encoder, monkeypatch, activation, message):
+    monkeypatch.setattr(transformers.activations.GELUActivation, "forward", activation)
+    with pytest.raises(InputError, match=message):
+        write_pair_encoder(settings(save(encoder, "bert", BERT)[0]), {}, Path("onnx"))

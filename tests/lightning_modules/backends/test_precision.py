@@ -1,8 +1,13 @@
+import numpy as np
+import onnx
 import pytest
 import torch
+import torch.nn.functional as F
 
 from datamodules.io.errors import InputError
-from lightning_modules.backends.int8 import ChannelScaled, TokenScaled
+from lightning_modules.backends.graph import Graph
+from lightning_modules.backends.int8 import Linear, channel_scaled, token_scaled
+from lightning_modules.backends.onnx_network import _session
 from lightning_modules.backends.precision import resolve
 
 CPU = torch.device("cpu")
@@ -35,25 +40,30 @@ def test_what_cannot_be_run_is_refused():
         resolve("int8", torch.device("mps"))
 
 
-@pytest.mark.parametrize("kind", [ChannelScaled, TokenScaled])
-@torch.no_grad()
+def quantised(kind, weight, sample):
+    """A linear layer with no bias, as a function on ONNX Runtime."""
+    op = Graph()
+    model = op.model(["x"], {"y": kind(op, "x", Linear(weight, 0 * weight[:, 0], sample))})
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    session = _session(model.SerializeToString())
+    return lambda x: session.run(None, {"x": x.astype(np.float32)})[0]
+
+
+@pytest.mark.parametrize("kind", [channel_scaled, token_scaled])
 def test_int8_is_near_float32_and_a_loud_row_changes_no_other(kind):
     torch.manual_seed(0)
-    linear, (seen, x) = torch.nn.Linear(64, 32), torch.nn.functional.gelu(torch.randn(1020, 64)).split(1000)
-    quantised = kind(linear, seen)
-    assert 0 < ((alone := quantised(x.clone())) - linear(x)).norm() < 0.03 * linear(x).norm()
-    crowd = quantised(torch.cat([x, 1000 * x[:1].abs(), torch.zeros(1, 64)]))
-    assert torch.equal(crowd[:20], alone)
-    assert crowd.isfinite().all()
+    weight, (seen, x) = torch.randn(32, 64).numpy(), np.split(F.gelu(torch.randn(1020, 64)).numpy(), [1000])
+    layer, exact = quantised(kind, weight, seen), x @ weight.T
+    assert 0 < np.linalg.norm(layer(x) - exact) < 0.03 * np.linalg.norm(exact)
+    crowd = layer(np.vstack([x, 1000 * abs(x[:1]), 0 * x[:1]]))
+    assert np.array_equal(crowd[:20], layer(x))
+    assert np.isfinite(crowd).all()
 
 
-@torch.no_grad()
 def test_an_input_beyond_the_calibration_is_clipped_and_does_not_wrap_round():
-    torch.manual_seed(0)
-    linear = torch.nn.Linear(1, 1)
-    linear.weight.fill_(1)
-    rising = ChannelScaled(linear, torch.randn(100, 1))(torch.linspace(-50, 50, 200)[:, None])[:, 0]
-    assert (rising.diff() >= 0).all()
+    sample = np.random.default_rng(0).standard_normal((100, 1), np.float32)
+    rising = quantised(channel_scaled, np.ones((1, 1), np.float32), sample)(np.linspace(-50, 50, 200)[:, None])[:, 0]
+    assert (np.diff(rising) >= 0).all()
     assert rising[-1] > rising[0]
 
 

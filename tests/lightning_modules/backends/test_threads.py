@@ -56,7 +56,7 @@ def test_a_cold_pair_encoder_loads_once_and_fills_its_cache_from_threads(encoder
     results = at_once(lambda number: shared(pairs[3 * number :]))
     assert len(models_loaded) == 1
     for number, result in enumerate(results):
-        torch.testing.assert_close(result, shared.encoder(pairs[3 * number :]))
+        torch.testing.assert_close(result.arrays(), shared.encoder(pairs[3 * number :]))
 
 
 def test_phrases_are_embedded_from_threads_while_their_cache_overflows(grounder, models_loaded, monkeypatch):

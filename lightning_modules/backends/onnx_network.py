@@ -1,0 +1,74 @@
+"""A network on ONNX Runtime, and its folder. It needs neither torch nor transformers."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from tokenizers import Encoding, Tokenizer
+
+from datamodules.io.errors import InputError, first_line
+from datamodules.io.files import existing, read_json
+from lightning_modules.backends.network import Facts, Inputs, Network, Outputs, Texts
+
+GRAPH, WEIGHTS, TOKENIZER, FACTS = "model.onnx", "model.weights", "tokenizer.json", "network.json"
+LAYER, LOGITS, OVERFLOW = "layer_", "logits", "overflow"  # the graph's outputs
+MOST_THREADS = 16  # by default; each holds a batch's states
+
+
+class OnnxNetwork(Network):
+    """Each thread runs whole batches. That keeps cores busier than sharing out each small product does."""
+
+    tokens_per_batch = 256  # its states stay in a core's own cache
+
+    def __init__(self, graph: bytes | Path, tokenizer: Tokenizer, facts: Facts, threads: int | None = None) -> None:
+        self.tokenizer, self.facts, self.threads = tokenizer, facts, threads or default_threads()
+        self.session = _session(graph)
+        self.input_names = [given.name for given in self.session.get_inputs()]
+        self.layer_names = [output.name for output in self.session.get_outputs() if LAYER in output.name]
+        if facts.precision == "int8" and self._overflows():
+            self.session = _session(graph, wide_sums=True)
+
+    def _overflows(self) -> bool:
+        """Weights that were rounded on a CPU with VNNI are too large for the quick kernels of one without."""
+        (error,) = self.session.run([OVERFLOW], dict.fromkeys(self.input_names, np.zeros((1, 1), np.int64)))
+        return bool(error.any())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        graph, tokenizer, facts = existing(folder / GRAPH), existing(folder / TOKENIZER), read_json(folder / FACTS)
+        try:
+            return cls(graph, Tokenizer.from_file(str(tokenizer)), Facts(**facts))
+        except ModuleNotFoundError:
+            raise
+        except Exception as error:  # neither library's errors have a narrower base
+            raise InputError(f"{folder} is damaged: {first_line(error)[:200]}\nCopy or export it again.") from None
+
+    def tokenize(self, texts: Texts) -> list[Encoding]:
+        return self.tokenizer.encode_batch(list(texts))
+
+    def run(self, inputs: Inputs, layers: Sequence[int]) -> Outputs:
+        wanted = [self.layer_names[layer] for layer in layers] + ([LOGITS] if self.facts.head else [])
+        found = self.session.run(wanted, {name: inputs[name] for name in self.input_names})
+        return Outputs(found[: len(layers)], *found[len(layers) :])
+
+
+def default_threads() -> int:
+    """OMP_NUM_THREADS, as for torch and NumPy, or else the cores that this process may use."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(int(asked), 1) if asked.isdecimal() else min(cores, MOST_THREADS)
+
+
+def _session(graph: bytes | Path, wide_sums: bool = False) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its makers, from the moment it is imported
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would keep a plan for each shape of batch
+    options.log_severity_level = 4  # its errors are raised as well
+    options.add_session_config_entry("session.x64quantprecision", str(int(wide_sums)))
+    slower = ["SkipLayerNormFusion"]  # on a CPU, four times as slow as its two parts
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower)

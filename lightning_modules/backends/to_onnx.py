@@ -1,0 +1,90 @@
+"""From a pretrained transformer to ONNX: in int8 by our own graph, or in float32 by tracing its family's code."""
+
+import shutil
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import onnx
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from datamodules.io.errors import InputError, first_line
+from datamodules.io.files import write_json, write_text
+from lightning_modules.backends import packed
+from lightning_modules.backends.graph import OPSET
+from lightning_modules.backends.int8_graph import int8_graph
+from lightning_modules.backends.network import Facts
+from lightning_modules.backends.onnx_network import FACTS, GRAPH, LAYER, LOGITS, TOKENIZER, WEIGHTS, OnnxNetwork
+from lightning_modules.backends.transformer import TRIAL_ANSWERS, TRIAL_QUESTIONS, Transformer
+
+
+class Converted(NamedTuple):
+    graph: onnx.ModelProto
+    tokenizer: Tokenizer
+    facts: Facts
+
+    def network(self) -> OnnxNetwork:
+        return OnnxNetwork(self.graph.SerializeToString(), self.tokenizer, self.facts, torch.get_num_threads())
+
+    def save(self, folder: Path) -> None:
+        """The weights have a file of their own, which can pass 2 GB, and is read only where it is needed."""
+        write_json(folder / FACTS, asdict(self.facts))
+        write_text(folder / TOKENIZER, self.tokenizer.to_str())
+        onnx.save_model(self.graph, folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
+        shutil.copymode(folder / GRAPH, folder / WEIGHTS)  # onnx lets only its owner read it
+
+
+def check_int8(name: str, config: Mapping[str, Any]) -> None:
+    if not packed.can_pack(config) or config.get("hidden_act") != "gelu":
+        raise InputError(f"The precision int8 needs a BERT-like encoder, and {name} is not one.")
+
+
+def convert(transformer: Transformer, max_length: int, precision: str, calibrate: Callable[[], object]) -> Converted:
+    """`transformer` is on the CPU. Under int8, `calibrate` runs it on the texts that set the scales."""
+    facts = transformer.facts(max_length, precision)
+    if precision == "int8":
+        check_int8(transformer.name, transformer.model.config.to_dict())
+    try:
+        graph = int8_graph(transformer, calibrate) if precision == "int8" else _traced(transformer)
+        tokenizer = Tokenizer.from_str(transformer.tokenizer.backend_tokenizer.to_str())
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # transformers has hundreds of families, and each fails in a way of its own
+        raise InputError(f"{transformer.name} cannot be written as ONNX: {first_line(error)[:200]}") from error
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(facts.max_length, direction=transformer.tokenizer.truncation_side)
+    return Converted(graph, tokenizer, facts)
+
+
+class _EveryLayer(nn.Module):
+    def __init__(self, transformer: Transformer) -> None:
+        super().__init__()
+        self.model, self.input_names = transformer.model, transformer.input_names
+        self.has_head = transformer.is_reranker
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        batch = dict(zip(self.input_names, inputs, strict=True))
+        output = self.model(**batch, output_hidden_states=True, return_dict=True)
+        return (*output.hidden_states, *([output.logits] if self.has_head else []))
+
+
+@torch.no_grad()
+def _traced(transformer: Transformer) -> onnx.ModelProto:
+    """By torch's tracer, which takes a second where torch.export takes a minute. Check what it makes."""
+    module, names = _EveryLayer(transformer).eval(), transformer.input_names
+    length = min(transformer.max_length, 64)
+    batch = transformer.collate(transformer.tokenize(TRIAL_QUESTIONS, TRIAL_ANSWERS, length), [1, 1])
+    example = tuple(batch[name] for name in names)
+    outputs = [f"{LAYER}{number}" for number in range(len(module(*example)))]
+    if module.has_head:
+        outputs[-1] = LOGITS
+    with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        path, axes = Path(scratch, GRAPH), {name: {0: "texts", 1: "tokens"} for name in names}
+        options: dict[str, Any] = {"input_names": names, "output_names": outputs, "dynamic_axes": axes}
+        torch.onnx.export(module, example, str(path), dynamo=False, opset_version=OPSET, **options)
+        return onnx.load(path)
