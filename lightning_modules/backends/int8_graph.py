@@ -29,6 +29,8 @@ def int8_graph(transformer: Transformer, calibrate: Callable[[], object]) -> onn
     outputs = {f"{LAYER}{number}": x for number, x in enumerate(states)} | {OVERFLOW: overflow(op)}
     if transformer.is_reranker:
         outputs[LOGITS] = _classifier(op, states[-1], transformer.model)
+    if transformer.is_reader:
+        outputs[LOGITS] = _dense(op, states[-1], transformer.model.qa_outputs)
     return op.model(inputs, outputs)
 
 

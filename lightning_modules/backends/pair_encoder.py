@@ -12,11 +12,10 @@ from typing_extensions import TypedDict
 
 from datamodules.io.errors import InputError
 from datamodules.qa.pairs import Pair
-from datamodules.qa.tidy import tidy_question, tidy_text
 from lightning_modules.backends import precision, pretrained
-from lightning_modules.backends.network import CHARACTERS_PER_TOKEN
 from lightning_modules.backends.packed import can_pack, fuse_projections
 from lightning_modules.backends.pair_arrays import PairArrays
+from lightning_modules.backends.pair_features import OUTSIDE, texts_of, were_cut
 from lightning_modules.backends.transformer import Transformer, pad
 
 TOKENS_PER_BATCH = {"cpu": 2_000, "other": 32_000}
@@ -204,16 +203,9 @@ class PairEncoder(nn.Module):
 
     def forward(self, pairs: Sequence[Pair]) -> Encoded:
         """Encode in batches of like length, which wastes no work on padding, and answer in the pairs' own order."""
-        limit = self.max_length * CHARACTERS_PER_TOKEN
-        questions = [pair.question[:limit] for pair in pairs]
-        answers = [pair.answer[:limit] for pair in pairs]
-        if self.settings.get("tidy"):
-            questions, answers = list(map(tidy_question, questions)), list(map(tidy_text, answers))
+        questions, answers = texts_of(pairs, self.settings, self.max_length)
         tokens = self.transformer.tokenize(questions, answers, self.max_length)
-        cut = [
-            bool(encoding.overflowing) or max(len(pair.question), len(pair.answer)) > limit
-            for pair, encoding in zip(pairs, tokens.encodings, strict=True)
-        ]
+        cut = were_cut(pairs, tokens.encodings, self.max_length)
         lengths = [len(ids) for ids in tokens["input_ids"]]
         order = sorted(range(len(pairs)), key=lengths.__getitem__)
         batches = [self._encode_batch(tokens, rows) for rows in self._batches(order, lengths)]
@@ -258,14 +250,14 @@ class PairEncoder(nn.Module):
         return torch.cat(parts, dim=1), logit
 
     def _sides(self, sequence_ids: list[list[int | None]]) -> Tensor:
-        """0 for a question's token, 1 for an answer's, and -1 for a special one or padding."""
-        return pad([[-1 if side is None else side for side in row] for row in sequence_ids], -1).to(self.device)
+        """0 for a question's token, 1 for an answer's, -1 for a special one, and -2 for padding."""
+        return pad([[-1 if side is None else side for side in row] for row in sequence_ids], -2).to(self.device)
 
     def _span(self, last: Tensor, sides: Tensor) -> tuple[Tensor, Tensor]:
         """The expected states of the span's two ends, and the log-odds of a span against the class token's "none"."""
         with torch.autocast(self.device.type, enabled=False):
             logits = self.model.qa_outputs(last.float()).mT  # (batch, 2, tokens)
-            inside = logits.masked_fill(sides[:, None] != 1, OUTSIDE)
+            inside = logits.masked_fill(sides[:, None] != 1, OUTSIDE).masked_fill(sides[:, None] == -2, -torch.inf)
             ends = inside.softmax(dim=2) @ last.float()  # (batch, 2, hidden)
         return ends.flatten(1), (inside.logsumexp(dim=2) - logits[..., self.transformer.class_token]).mean(dim=1)
 

@@ -65,12 +65,14 @@ class _EveryLayer(nn.Module):
     def __init__(self, transformer: Transformer) -> None:
         super().__init__()
         self.model, self.input_names = transformer.model, transformer.input_names
-        self.has_head = transformer.is_reranker
+        self.is_reranker, self.is_reader = transformer.is_reranker, transformer.is_reader
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         batch = dict(zip(self.input_names, inputs, strict=True))
         output = self.model(**batch, output_hidden_states=True, return_dict=True)
-        return (*output.hidden_states, *([output.logits] if self.has_head else []))
+        if self.is_reader:
+            return (*output.hidden_states, torch.stack([output.start_logits, output.end_logits], dim=2))
+        return (*output.hidden_states, output.logits) if self.is_reranker else output.hidden_states
 
 
 @torch.no_grad()
@@ -81,7 +83,7 @@ def _traced(transformer: Transformer) -> onnx.ModelProto:
     batch = transformer.collate(transformer.tokenize(TRIAL_QUESTIONS, TRIAL_ANSWERS, length), [1, 1])
     example = tuple(batch[name] for name in names)
     outputs = [f"{LAYER}{number}" for number in range(len(module(*example)))]
-    if module.has_head:
+    if module.is_reranker or module.is_reader:
         outputs[-1] = LOGITS
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         path, axes = Path(scratch, GRAPH), {name: {0: "texts", 1: "tokens"} for name in names}

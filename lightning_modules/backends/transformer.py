@@ -79,7 +79,7 @@ class Transformer:
             self.depth,
             min(max_length, self.max_length),
             self.class_token,
-            "reranker" if self.is_reranker else None,
+            "reader" if self.is_reader else "reranker" if self.is_reranker else None,
             self.tokenizer.unk_token_id,
             self.tokenizer.vocab_size,
         )

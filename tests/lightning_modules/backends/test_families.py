@@ -4,6 +4,7 @@ import random
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -44,10 +45,10 @@ FAMILIES = {
 }
 
 
-def save(encoder, family, shape, kind=transformers.AutoModelForSequenceClassification):
+def save(encoder, family, shape, kind=transformers.AutoModelForSequenceClassification, labels=1):
     """With weights that are large enough for every layer to matter, and the stand-in's tokenizer."""
     folder = shutil.copytree(encoder, Path(family).resolve())
-    config = transformers.AutoConfig.for_model(family, **shape, vocab_size=40, initializer_range=0.3, num_labels=1)
+    config = transformers.AutoConfig.for_model(family, **shape, vocab_size=40, initializer_range=0.3, num_labels=labels)
     torch.manual_seed(0)
     model = kind.from_config(config).eval()
     model.save_pretrained(folder)
@@ -150,6 +151,23 @@ def test_every_family_exports_with_its_own_features(encoder, family):
     exported = PairFeatures(OnnxNetwork.load(Path("onnx")), settings(folder))
     exact = PairEncoder.frozen(settings(folder), CPU)
     torch.testing.assert_close(exported(PAIRS), exact.arrays(PAIRS), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("family", "precision"), [("roberta", "int8"), ("bert", "float32"), ("xlnet", "float32")])
+def test_a_reader_exports_with_its_spans_and_its_tidying(encoder, monkeypatch, family, precision):
+    if precision == "int8" and not torch.cpu.get_capabilities().get("avx2"):
+        pytest.skip("needs an x86 CPU")
+    monkeypatch.setattr("lightning_modules.backends.int8.calibration_pairs", lambda: PAIRS)
+    folder, _ = save(encoder, family, FAMILIES[family], transformers.AutoModelForQuestionAnswering, labels=2)
+    own, pairs = (
+        settings(folder) | {"spans": True, "tidy": True},
+        [*PAIRS, Pair(0, "owl", "-LRB- red"), Pair(0, "owl", "")],
+    )
+    write_pair_encoder(own | {"precision": precision}, {}, Path("onnx"))
+    found, exact = PairFeatures(OnnxNetwork.load(Path("onnx")), own)(pairs), PairEncoder.frozen(own, CPU).arrays(pairs)
+    assert (exact.features.shape[1], exact.logit.all()) == (6 * 16, True)
+    for ours, theirs in zip(found[:2], exact[:2], strict=True):
+        assert np.linalg.norm(ours - theirs) < (0.1 if precision == "int8" else 1e-4) * np.linalg.norm(theirs)
 
 
 @pytest.mark.parametrize(
