@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from datamodules.faq.entries import USUAL_NAMES
 from datamodules.io.class_folders import PHOTO_SUFFIXES
-from datamodules.io.defaults import defaults
 from datamodules.io.errors import InputError
 from datamodules.io.files import existing
 from datamodules.io.labelled_photos import LabelledPhoto, read_labelled_photos
@@ -15,6 +14,7 @@ from datamodules.io.photo_table import read_photo_table
 from datamodules.io.photos import photo_key
 from datamodules.io.tables.read import plain_name
 from fieldmark.api.records import Duplicate, OtherPhoto, PhotoSuspect
+from fieldmark.config.compose import compose
 
 if TYPE_CHECKING:
     from lightning_modules.vision.audit import PhotoAudit
@@ -51,7 +51,7 @@ def audit_photos(
     from lightning_modules.backends.pretrained import pick_device
     from lightning_modules.vision import audit
 
-    vision = defaults("explain/_base", "model.vision")
+    vision = compose("explain/custom", complete=False)["model"]["vision"]
     encoder = PhotoEncoder(backbone or vision["backbone"], None, precision or vision["precision"], pick_device(device))
     pooled, miniatures, errors = encoder.cached([each.photo for each in photos])
     readable = [each for each in photos if each.photo not in errors]
@@ -73,10 +73,11 @@ def _records(photos: Sequence[LabelledPhoto], found: "PhotoAudit") -> list[Photo
         record["neighbours"] = [_other(photos[other]) for other in found.neighbours[place, :NEIGHBOURS]]
     for group in found.copies:
         is_conflict = len({photos[place].label for place in group}) > 1
+        kept = min(group, key=lambda place: (found.suspicion[place], -photos[place].photo.stat().st_size))
         for place in group:
             others = [other for other in group[: MAX_DUPLICATES + 1] if other != place][:MAX_DUPLICATES]
             records[place]["duplicates"] = [_duplicate(photos[other], photos[place]) for other in others]
-            records[place]["duplicate_of"] = None if place == group[0] else records[group[0]]["image"]
+            records[place]["duplicate_of"] = None if place == kept else records[kept]["image"]
             records[place]["conflict"] = is_conflict
     return records
 

@@ -29,7 +29,7 @@ def most_suspect(records: Sequence[PhotoSuspect], top: int | None) -> list[Photo
 
 
 def duplicate_groups(records: Sequence[PhotoSuspect]) -> list[list[PhotoSuspect]]:
-    """Those in several classes come first, and then those in several splits. A group starts with its original."""
+    """Those in several classes come first, and then those in several splits. A group starts with the one to keep."""
     groups: dict[str, list[PhotoSuspect]] = {}
     for record in sorted(records, key=lambda record: (record["duplicate_of"] is not None, record["image"])):
         if record["duplicates"]:

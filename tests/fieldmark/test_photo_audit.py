@@ -51,6 +51,7 @@ def test_copies_are_found_and_do_not_vouch_for_each_other(cli, backbone, folder)
     assert [each["duplicate_of"] for each in strays].count(None) == 1
     small, original = records["blue/small.jpg"], records["green/1.png"]
     assert small["duplicates"] == [{"image": original["image"], "class": "green", "split": None, "exact": False}]
+    assert (small["duplicate_of"], original["duplicate_of"]) == (original["image"], None)
     assert small["conflict"] and small["suspicion"] > 0.9 > 0.1 > original["suspicion"]
     printed = cli("audit", folder, "--encoder", backbone).out
     assert printed.index("2 copies of one photo, in different classes") < printed.index("7 identical files:")
