@@ -16,6 +16,7 @@ class Thing(NamedTuple):
     indefinite: str  # `tennis rackets`, `a dog`, `snow`
     plural: bool
     span: Span
+    owner: "Thing | None" = None  # what has it: the `bird` of "a bird with a red crown"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from datamodules.claims import tree
 from datamodules.claims.claim import MANY, Claim, Sentence, Span, Thing
 from datamodules.claims.tree import Token, children, is_noun, is_verb, is_visible, meant, with_conjuncts
 from datamodules.claims.words import WORDS, among, colour_of, gerund, number_of
-from datamodules.text.english import UNCHANGING, indefinite
+from datamodules.text.english import UNCHANGING, indefinite, is_plural
 
 PERSONS = {"he": "man", "she": "woman", "someone": "person", "somebody": "person", "nobody": "person"}
 LOOSE_ENDS = re.compile(r"^(\W|and\b|but\b|that\b|to \w+)+|(\W|\b(and|or|but|with|while|as|is|are))+$")
@@ -49,9 +49,7 @@ class Reading:
             yield from self._placed(thing, noun, [])
             return
         there = Claim("object", thing.name, self._span(self._name(noun)), thing)
-        attributes = list(
-            self._attributes(thing, children(noun, "amod", "nmod", "compound", "nsubj"), self._name(noun))
-        )
+        attributes = list(self._attributes(thing, tree.modifiers(noun), self._name(noun)))
         if tree.is_denied(noun):
             yield self._absence(noun, there, [claim for claim in attributes if claim.thing])
         elif not self._only_supposed(noun):
@@ -80,15 +78,17 @@ class Reading:
         return Claim("negation", f"no {described}", self._span(marked), there.thing, denies=tuple(denied))
 
     def _attributes(self, thing: Thing, modifiers: list[Token], name: Sequence[Token] = ()) -> Iterator[Claim]:
-        for word in with_conjuncts([word for word in modifiers if word not in name]):
+        for word in [*modifiers, *(colour for each in modifiers for colour in tree.further_colours(each))]:
             if word in name or word in self.guessed or among(word, "several", "single") or not word.is_alpha:
                 continue
-            if word.dep_ == "conj" and (is_verb(word) or children(word, "det")):
+            if word.dep_ == "conj" and (
+                is_verb(word) or children(word, "det") or (name and is_visible(word) and word.n_lefts)
+            ):
                 continue
             if among(word, "shades") and word.i + 1 < len(word.doc) and colour_of(word.nbor().lower_):
                 continue
             inner = [left for left in word.lefts if left.dep_ in ("advmod", "npadvmod", "amod", "compound", "nummod")]
-            words = [*inner[:1], word]
+            words = [*[left for left in inner if not tree.is_own_adjective(left)][:1], word]
             said = self._text(words).lower()
             seen = None if among(word, "opinions") else thing
             yield Claim("attribute", f"{said} {thing.name}", self._span(words), seen, said)
@@ -132,7 +132,8 @@ class Reading:
 
     def _affirmed(self, verb: Token, thing: Thing) -> Iterator[Claim]:
         """What the verb says of its subject, if it is not negated."""
-        yield from self._attributes(thing, children(verb, "acomp"))
+        colours = [word for word in children(verb, "attr", "conj") if tree.is_colour(word) and verb.lemma_ == "be"]
+        yield from self._attributes(thing, with_conjuncts(children(verb, "acomp") + colours))
         if among(verb, "presenting"):
             yield from self._placed(thing, verb, [])
             return
@@ -153,20 +154,23 @@ class Reading:
             if other := self._object(noun):
                 yield self._relation(thing, f"{doing} {other[0]}", marked, other[1])
                 if place == 0:
-                    yield from self._placed(thing, verb, [doing, other[0]])
+                    yield from self._placed(thing, verb, [] if doing == "with" else [doing, other[0]])
             elif not tree.is_denied(noun):
                 yield Claim("relation", f"{thing.name} {doing} {noun.lower_}", self._span(marked))
 
     def _placed(self, thing: Thing, head: Token, doing: Sequence[str], verb: Sequence[Token] = ()) -> Iterator[Claim]:
         """A relation for each preposition that hangs on `head`. The `verb` is marked with one that follows it."""
         direct = with_conjuncts(children(head, "prep", "agent", "prt"))
-        paths = [[word] for word in direct if word.lower_ not in ("of", "without", "as")]
+        paths = [tree.preposition(word) for word in direct if word.lower_ not in ("of", "without", "as")]
         leads = children(head, "advmod", "acomp", "amod") + direct  # "next to", "out of"
         paths += [[lead, word] for lead in leads if lead.i > head.i for word in children(lead, "prep")]
         for path in paths:
             for noun in with_conjuncts(children(path[-1], "pobj")):
-                if not {*path, noun} & self.guessed and (other := self._object(noun)):
-                    where = " ".join(word.lower_ for word in path)
+                if noun in tree.further_colours(path[0]) or {*path, noun} & self.guessed:
+                    continue
+                if other := self._object(noun):
+                    is_had = path[-1].lower_ == "with" and (path[0].dep_ == "acomp" or tree.is_colour(path[0]))
+                    where = "with" if is_had else " ".join(word.lower_ for word in path)  # not "small with a beak"
                     marked = [*verb, *path] if verb and verb[-1].i + 1 == path[0].i else path
                     yield self._relation(thing, " ".join([*doing, where, other[0]]), marked, other[1])
 
@@ -185,7 +189,7 @@ class Reading:
             return None
         owner = [word.lower_ for word in meant(noun).lefts if word.tag_ == "PRP$" or word.lower_ == "the"]
         named = f"{owner[0]} {thing.name}" if owner else thing.indefinite
-        if among(noun, "places"):
+        if among(noun, "places") and meant(noun) != noun:
             named = " ".join([*(word.lower_ for word in children(noun, "det")), noun.lower_, "of", named])
         return named, [thing]
 
@@ -201,9 +205,12 @@ class Reading:
             return None
         words = self._name(noun)
         name, plural = self._text(words).lower(), words[-1].tag_ in ("NNS", "NNPS")
+        plural |= is_plural(name) and not children(noun, "det") and words[-1].pos_ == "NOUN"  # it tags "zoos" as one
         plural |= any((number_of(word.lower_) or 0) > 1 for word in noun.lefts) and noun.lower_ in UNCHANGING
         is_mass = not children(noun, "det", "poss", "nummod") and noun.dep_ in ("pobj", "dobj")
-        return Thing(name, name if plural or is_mass else indefinite(name), plural, self._span(self._phrase(noun)))
+        owner = self._thing(holder) if (holder := tree.owner_of(noun)) is not None else None
+        phrase = name if plural or is_mass else indefinite(name)
+        return Thing(name, phrase, plural, self._span(self._phrase(noun)), owner)
 
     def _name(self, noun: Token) -> list[Token]:
         """The noun, with the nouns that are joined to it: `tennis racket`."""
@@ -255,7 +262,7 @@ class Reading:
             elif (is_noun(word) or word.lower_ in tree.NOBODY) and tree.is_denied(word):
                 dropped.update((word.head if word.dep_ in ("pobj", *tree.SUBJECTS) else word).subtree)
                 dropped.update([word.head] if word.dep_ == "dobj" else [])
-            elif word.dep_ in ("pobj", "dobj") and is_noun(word) and not any(map(is_visible, word.subtree)):
+            elif word.dep_ in ("pobj", "dobj") and is_noun(word) and not any(map(tree.is_concrete, word.subtree)):
                 is_aside = word.dep_ == "pobj" or word.head.dep_ in ("advcl", "conj")
                 if is_aside and not among(word, "places") and not tree.is_name(word):
                     dropped.update(word.head.subtree if word.dep_ == "dobj" else [word.head, *word.subtree])
@@ -278,7 +285,9 @@ def _joins(word: Token, noun: Token) -> bool:
         return word.is_alpha
     if f"{word.lower_} {noun.lemma_.lower()}" in WORDS["compounds"]:
         return word.i + 1 == noun.i
-    is_modifier = word.dep_ in ("compound", "nmod", "amod") and noun.is_ancestor(word) and not colour_of(word.lower_)
+    if colour_of(word.lower_) or is_noun(word):
+        return False
+    is_modifier = word.dep_ in ("compound", "nmod", "amod") and noun.is_ancestor(word)
     return is_modifier and (word.dep_ == "compound" or word.pos_ in ("NOUN", "PROPN"))
 
 

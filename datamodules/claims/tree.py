@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from datamodules.claims.words import among, colour_of, is_abstract
+from datamodules.claims.words import WORDS, among, colour_of, is_abstract
 
 Token = Any  # spaCy's
 
@@ -21,25 +21,57 @@ def with_conjuncts(words: list[Token]) -> list[Token]:
 
 def is_noun(word: Token) -> bool:
     """Whether it heads a noun phrase. The tagger often takes the last word of one for an adjective or a verb."""
+    if _ends_listed_phrase(word):
+        return True
     if word.dep_ in ("compound", "amod", "nmod", "npadvmod") and word.head.i > word.i:
         return False
     if _is_colour_as_subject(word) or any(map(_is_colour_as_subject, word.lefts)):
         return word.dep_ != "nsubj"
+    if is_colour(word):
+        return False
     after_article = any(child.lower_ in ("a", "an", "the") for child in children(word, "det"))
-    mistagged = after_article and word.pos_ in ("ADJ", "VERB") and not among(word, "opinions")
+    mistagged = (after_article and word.pos_ in ("ADJ", "VERB") and not among(word, "opinions")) or _is_second_noun(
+        word
+    )
     return any(letter.isalpha() for letter in word.text) and (word.pos_ in ("NOUN", "PROPN") or mistagged)
 
 
+def _ends_listed_phrase(word: Token) -> bool:
+    """In "a white breast, grey back and red eyes", the parser may have the breast and the back describe the eyes."""
+    if not 0 < word.i < len(word.doc) - 1 or colour_of(word.lower_) or not colour_of(word.nbor(-1).lower_):
+        return False
+    is_last = word.nbor().lower_ in (",", "and") or colour_of(word.nbor().lower_) is not None
+    return is_last and (word.pos_ == "NOUN" or word.lower_ in WORDS["places"])
+
+
+def is_colour(word: Token) -> bool:
+    """Whatever the tagger says of the `grey` in "black and grey". But an orange is a thing, and so is cream."""
+    if not among(word, "coloured_things") or word.pos_ not in ("NOUN", "PROPN"):
+        return colour_of(word.lower_) is not None
+    beside = [*word.conjuncts, *([word.head.head] if word.head.lower_ == "with" else [])]
+    return not children(word, "det") and any(colour_of(other.lower_) for other in beside)
+
+
+def further_colours(word: Token) -> list[Token]:
+    """The `white` of "grey with white"."""
+    added = [each for link in children(word, "prep") if link.lower_ == "with" for each in children(link, "pobj")]
+    return [each for each in with_conjuncts(added) if is_colour(word) and is_colour(each)]
+
+
 def _is_colour_as_subject(word: Token) -> bool:
-    """The parser reads "a red rose" as a red that rose. An orange is a thing."""
-    is_colour = word.lower_ != "orange" and colour_of(word.lower_) is not None
-    return is_colour and word.dep_ == "nsubj" and word.head.i == word.i + 1 and word.head.pos_ == "VERB"
+    """The parser reads "a red rose" as a red that rose."""
+    return is_colour(word) and word.dep_ == "nsubj" and word.head.i == word.i + 1 and word.head.pos_ == "VERB"
+
+
+def _is_second_noun(word: Token) -> bool:
+    """The parser reads "using a knife and fork" as using and forking."""
+    is_bare = word.tag_ == "VB" and word.dep_ == "conj" and word.head.tag_ in ("VBG", "VBZ") and word.i > 1
+    return is_bare and word.nbor(-2).pos_ == "NOUN" and not children(word, "dobj", "aux", *SUBJECTS)
 
 
 def is_verb(word: Token) -> bool:
-    return (
-        word.pos_ in ("VERB", "AUX") and word.dep_ not in ("aux", "auxpass", "amod", "compound") and not is_noun(word)
-    )
+    is_tagged = word.pos_ in ("VERB", "AUX") and word.dep_ not in ("aux", "auxpass", "amod", "compound")
+    return is_tagged and not is_noun(word) and not is_colour(word)
 
 
 def is_name(noun: Token) -> bool:
@@ -56,7 +88,33 @@ def is_picture(noun: Token) -> bool:
 
 def is_visible(noun: Token) -> bool:
     is_unseen = noun.dep_ == "pobj" and noun.head.lower_ in ("for", "like", "during")  # "waiting for a bus"
-    return is_noun(noun) and not (is_unseen or is_abstract(noun) or is_picture(noun) or is_name(noun))
+    return is_concrete(noun) and not is_unseen
+
+
+def is_concrete(noun: Token) -> bool:
+    is_idea = is_abstract(noun) and not is_part(noun)
+    return is_noun(noun) and not (is_idea or is_picture(noun) or is_name(noun))
+
+
+def is_part(noun: Token) -> bool:
+    """A word of place names a thing when it has a colour: "a yellow centre", "a black back"."""
+    return among(noun, "places") and any(map(is_colour, modifiers(noun)))
+
+
+def modifiers(noun: Token) -> list[Token]:
+    """The words that describe it, but none from before another thing in the same list."""
+    found = with_conjuncts(children(noun, "amod", "nmod", "compound", "nsubj"))
+    if _ends_listed_phrase(noun) and noun.nbor(-1) not in found:
+        found.append(noun.nbor(-1))
+    found += [inner for word in found for inner in word.lefts if is_own_adjective(inner)]
+    start = max((word.i for word in noun.doc[noun.left_edge.i : noun.i] if _ends_listed_phrase(word)), default=-1)
+    return [word for word in found if word.i > start]
+
+
+def is_own_adjective(word: Token) -> bool:
+    """A "short orange beak" is short and orange, but a "pale orange" one is not pale."""
+    is_hyphenated = word.i + 1 < len(word.doc) and word.nbor().text == "-"
+    return word.tag_ == "JJ" and is_colour(word.head) and not (among(word, "shades") or is_hyphenated)
 
 
 def is_misread_verb(noun: Token) -> bool:
@@ -65,6 +123,11 @@ def is_misread_verb(noun: Token) -> bool:
         return False
     is_one = any(word.lower_ in ("a", "an") for word in children(noun, "det"))
     return (is_one and noun.tag_ == "NNS") or (noun.lower_.endswith("ing") and not among(noun, "ing_nouns"))
+
+
+def preposition(word: Token) -> list[Token]:
+    """Its words. The parser may hang the `next` of "next to" anywhere."""
+    return [word.nbor(-1), word] if word.i and (word.nbor(-1).lower_, word.lower_) == ("next", "to") else [word]
 
 
 def after_of(word: Token) -> Token | None:
@@ -111,6 +174,9 @@ def subject_of(verb: Token) -> Token | None:
         return own[0]
     if verb.head == verb:
         return next(iter(children(verb, "attr")), None) if children(verb, "expl") else None
+    if verb.dep_ == "conj" and verb.head.dep_ == "relcl" and (verb.tag_, verb.head.tag_) == ("VBZ", "VBP"):
+        main = next(filter(is_verb, verb.head.ancestors), None)  # "it has wings that are black and has a bill"
+        return subject_of(verb.head if main is None else main)
     if is_verb(verb.head):
         subject = subject_of(verb.head)
         shown = children(verb.head, "dobj")
@@ -118,6 +184,24 @@ def subject_of(verb: Token) -> Token | None:
     if verb.head.pos_ in ("ADP", "ADJ", "SCONJ") and not is_noun(verb.head):
         return subject_of(verb.head)
     return _doer(verb.head) if verb.tag_ == "VBG" else verb.head
+
+
+def owner_of(noun: Token) -> Token | None:
+    """The `bird` of "the bird has a beak" and of "a bird with a head with a crown", for any of its parts."""
+    first = noun
+    while first.dep_ in ("conj", "appos", "nmod", "compound", "amod"):
+        first = first.head
+    if first.dep_ == "pobj" and first.head.lower_ == "with":
+        holder = first.head.head
+        if holder.dep_ == "acomp" or is_colour(holder) or holder.lemma_ in ("be", "have"):
+            holder = subject_of(holder)
+    elif first.dep_ == "dobj" and first.head.lemma_ == "have":
+        holder = subject_of(first.head)
+    else:
+        return None
+    if holder is None or holder.i >= noun.i or not is_noun(holder):
+        return None
+    return owner_of(holder) or holder
 
 
 def _doer(noun: Token) -> Token:

@@ -9,6 +9,7 @@ import yaml
 _LISTS = yaml.safe_load(Path(__file__).with_name("words.yaml").read_text("utf-8"))
 
 COLOURS: dict[str, list[str]] = _LISTS.pop("colours")
+NEAR_COLOURS: list[list[str]] = _LISTS.pop("near_colours")
 NUMBERS: list[str] = _LISTS.pop("numbers")
 WORDS = {name: frozenset(words) for name, words in _LISTS.items()}
 

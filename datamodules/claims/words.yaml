@@ -31,6 +31,8 @@ ing_nouns: [
 
 several: [several, many, multiple, numerous, few, some, various]
 single: [single, lone, solitary, sole]
+# Colours that are also things.
+coloured_things: [orange, cream, ginger, violet]
 shades: [dark, light, bright, pale, deep]
 numbers: [
   zero, one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, thirteen, fourteen, fifteen, sixteen,
@@ -92,3 +94,8 @@ colours:
   blue: [navy, teal, turquoise]
   purple: [violet]
   pink: []
+# Pairs of colours that two people may give to the same thing.
+near_colours: [
+  [black, gray], [gray, white], [gray, brown], [brown, orange], [orange, yellow], [orange, red], [red, pink],
+  [pink, purple], [purple, blue],
+]

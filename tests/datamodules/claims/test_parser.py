@@ -44,6 +44,13 @@ def test_each_kind_with_the_words_to_mark():
         ("A cat is in front of a mirror.", "relation", ["cat in front of a mirror"]),
         ("A dog is on a sofa. It is sleeping.", "relation", ["dog on a sofa", "dog sleeping"]),
         ("A man holds a cup in one hand.", "count", []),
+        ("this flower has red petals and a yellow centre", "attribute", ["red petals", "yellow centre"]),
+        ("this bird is grey with white and has a beak.", "attribute", ["grey bird", "white bird"]),
+        ("this bird is grey with white and has a beak.", "object", ["bird", "beak"]),
+        ("A girl peels an orange.", "object", ["girl", "orange"]),
+        ("it is a bird with a green breast and red eyerings", "attribute", ["green breast", "red eyerings"]),
+        ("this bird has wings that are black and has a bill", "relation", ["bird with wings", "bird with a bill"]),
+        ("A lady using a knife and fork to share a pizza.", "object", ["lady", "knife", "fork", "pizza"]),
     ],
 )
 def test_claims(caption, kind, texts):
@@ -81,6 +88,15 @@ def test_what_is_denied_is_not_affirmed(caption, denied, affirmed):
     (negation,) = claims(caption, "negation")
     assert [claim.text for claim in negation.denies] == denied
     assert [claim.text for claim in claims(caption) if claim != negation] == affirmed
+
+
+def test_a_part_knows_its_owner():
+    things = [claim.thing for claim in claims("A bird with a white belly sits on a branch.", "object")]
+    assert {thing.name: thing.owner and thing.owner.name for thing in things} == {
+        "bird": None,
+        "belly": "bird",
+        "branch": None,
+    }
 
 
 def test_what_cannot_be_seen_is_listed_and_not_judged():
