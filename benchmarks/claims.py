@@ -1,9 +1,10 @@
 """The claim checker: pairs by kind, FOIL-mini, models' descriptions, and photos that are not COCO's.
 
-python -m benchmarks.claims [pairs foil generated birds] [--photos N]
+python -m benchmarks.claims [pairs foil generated birds flowers] [--photos N]
 """
 
 import argparse
+import csv
 import os
 import random
 import re
@@ -15,8 +16,9 @@ import torch
 import yaml
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.tables import measured, print_table
+from benchmarks.tables import RUNS, measured, print_table
 from datamodules.captions.foil import read_foil
+from datamodules.claims.pairs import ClaimPair, PairedPhoto, read_pairs
 from datamodules.claims.words import colour_of
 from datamodules.explain.cub import Cub
 from datamodules.io.photo_table import read_photo_table
@@ -38,13 +40,14 @@ METHODS = {
     "Blind": "blind/",
 }
 PLAIN_COLOURS = ("black", "white", "brown", "red", "yellow", "green", "blue")
-BIRDS = 100
+FITTED_BIRDS, TESTED_BIRDS = 50, 60  # photos
+FLIPS = 3  # captions of each
 
 
 def pairs(checker: ClaimChecker, photos: int | None) -> None:
     """Fits the weights again. Copy the run's claims/export/model.json to lightning_modules/claims to build them in."""
     sample = [f"data.max_photos={photos}"] if photos else []
-    (group,) = measured("claims/fit", *sample, seeds=[0], name=str(photos or ""))
+    (group,) = measured("claims/fit", f"data.train={training_table()}", *sample, seeds=[0], name=str(photos or ""))
     metrics = group.runs[0].metrics
     kinds = [name.removeprefix("test/pairwise") for name in sorted(metrics) if name.startswith("test/pairwise")]
     for figure in ("pairwise", "accuracy"):
@@ -57,6 +60,16 @@ def pairs(checker: ClaimChecker, photos: int | None) -> None:
     suffixes = {threshold: "" if threshold == 0.5 else f"/below_{threshold}" for threshold in THRESHOLDS}
     rows = ([str(at), *(f"{metrics[f'test/{name}{suffix}']:.3f}" for name in names)] for at, suffix in suffixes.items())
     print_table(f"Calibration error {metrics['test/calibration_error']:.3f}", ["Threshold", *names], rows)
+
+
+def training_table() -> Path:
+    """The dev pairs, which seldom describe a thing part by part, and some of CUB's training captions, which do."""
+    items = read_pairs(DATA / "claims/pairs_dev.csv") + bird_pairs(training=True, photos=FITTED_BIRDS)
+    RUNS.mkdir(parents=True, exist_ok=True)
+    with (path := RUNS / "claims-train.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = ([item.photo.absolute(), *pair] for item in items for pair in item.pairs)
+        csv.writer(file).writerows([["image", *ClaimPair._fields], *rows])
+    return path
 
 
 def foil(checker: ClaimChecker, photos: int | None, split: str = "test") -> None:
@@ -104,21 +117,41 @@ def generated(checker: ClaimChecker, photos: int | None, split: str = "test") ->
 
 
 def birds(checker: ClaimChecker, photos: int | None) -> None:
-    """A person's caption of a CUB photo, against the same with a colour that none of its ten captions names."""
-    rng, scores = random.Random(0), []
-    for example in sampled(Cub(DATA / "cub50").examples(training=False), photos or BIRDS):
-        named = set(map(colour_of, re.findall(r"\w+", " ".join(example.captions).lower())))
-        unnamed = [colour for colour in PLAIN_COLOURS if colour not in named]
-        places = [word for text in example.captions for word in re.finditer(r"\w+", text) if word[0] in PLAIN_COLOURS]
+    """A person's caption of a CUB test photo, against the same with a colour that none of its ten captions names."""
+    print_flips("CUB's captions", checker, bird_pairs(training=False, photos=photos or TESTED_BIRDS))
+
+
+def flowers(checker: ClaimChecker, photos: int | None) -> None:
+    """No flower, and no caption of one, took part in the fit."""
+    parts, rng = yaml.safe_load(Path(__file__).with_name("flower_parts.yaml").read_text()), random.Random(0)
+    items = [flipped(DATA / "flowers20/test" / name, [f"this flower has {text}"], rng) for name, text in parts.items()]
+    print_flips("Flowers, part by part (model-labelled),", checker, items[:photos])
+
+
+def bird_pairs(training: bool, photos: int) -> list[PairedPhoto]:
+    examples, rng = Cub(DATA / "cub50").examples(training=training), random.Random(0)
+    return [flipped(example.photo, example.captions, rng) for example in shuffled(examples)[:photos]]
+
+
+def flipped(photo: Path, captions: Sequence[str], rng: random.Random) -> PairedPhoto:
+    """A few of its captions, each beside the same with one colour changed to one that no caption names."""
+    named = set(map(colour_of, re.findall(r"\w+", " ".join(captions).lower())))
+    unnamed, made = [colour for colour in PLAIN_COLOURS if colour not in named], []
+    for text in rng.sample(list(captions), min(FLIPS, len(captions))):
+        places = [word for word in re.finditer(r"\w+", text) if word[0] in PLAIN_COLOURS]
         if unnamed and places:
             word = rng.choice(places)
-            flipped = word.string[: word.start()] + rng.choice(unnamed) + word.string[word.end() :]
-            judged = checker.judge(look(checker, example.photo), [word.string, flipped])
-            scores += [1.0 if score is None else score for score in map(caption_score, judged)]
+            made.append(ClaimPair("colour", text, text[: word.start()] + rng.choice(unnamed) + text[word.end() :]))
+    return PairedPhoto(photo, tuple(made))
+
+
+def print_flips(title: str, checker: ClaimChecker, items: Sequence[PairedPhoto]) -> None:
+    scores = []
+    for item in sampled([item for item in items if item.pairs], None):
+        judged = checker.judge(look(checker, item.photo), [text for pair in item.pairs for text in pair[1:]])
+        scores += [1.0 if score is None else score for score in map(caption_score, judged)]
     wins = fmean(true > false for true, false in zip(scores[::2], scores[1::2], strict=True))
-    print_verdicts(
-        f"CUB's captions against a flipped colour: pairwise {wins:.3f}", [True, False] * (len(scores) // 2), scores
-    )
+    print_verdicts(f"{title} against a flipped colour: pairwise {wins:.3f}", [True, False] * (len(scores) // 2), scores)
 
 
 def print_verdicts(title: str, labels: Sequence[bool], scores: Sequence[float]) -> None:
@@ -137,11 +170,15 @@ def look(checker: ClaimChecker, photo: Path) -> Views:
 
 def sampled(items, count):
     """A smaller sample is the start of a larger one."""
-    chosen = random.Random(0).sample(items, len(items))[:count]
+    chosen = shuffled(items)[:count]
     return progress("checking", len(chosen), "photo", iterable=chosen)
 
 
-PARTS = {part.__name__: part for part in (pairs, foil, generated, birds)}
+def shuffled(items):
+    return random.Random(0).sample(items, len(items))
+
+
+PARTS = {part.__name__: part for part in (pairs, foil, generated, birds, flowers)}
 
 
 def main(parts: Sequence[str] = (), photos: int | None = None) -> None:

@@ -1,11 +1,12 @@
 """What the verifiers are asked about each kind of claim. Each answer, as log-odds, is one feature of the claim."""
 
+from collections.abc import Set
 from typing import Literal, NamedTuple
 
 from torch import Tensor
 
 from datamodules.claims.claim import Claim, Sentence, Thing
-from datamodules.claims.words import COLOURS, colour_of
+from datamodules.claims.words import COLOURS, NEAR_COLOURS, colour_of
 from datamodules.text.english import indefinite, plural, singular
 from lightning_modules.backends.verifier import COUNTS, Question
 
@@ -53,7 +54,10 @@ def inquiry(claim: Claim, sentence: Sentence) -> Inquiry:
     assert claim.thing
     thing, said = claim.thing, claim.predicate
     if claim.kind == "object":
-        return Inquiry("object", {"there": [is_there(claim)], "detected": [_detected(thing.name)]})
+        probes = {"there": [is_there(claim)], "detected": [_detected(thing.name)]}
+        if thing.owner:  # no photo of a bird shows a crown, though the bird has one
+            return Inquiry("part", probes | {"had": [_has(thing.owner, thing.indefinite)]})
+        return Inquiry("object", probes)
     if claim.kind == "negation":
         things = [_detected(denied.text) for denied in claim.denies if denied.kind == "object"]
         return Inquiry("negation", {"there": list(map(is_there, claim.denies)), "detected": things})
@@ -62,14 +66,19 @@ def inquiry(claim: Claim, sentence: Sentence) -> Inquiry:
         counted = Probe(how_many(thing), agreeing, neutral=("0",))  # whether there is any is the object's claim
         probes = {"counted": [counted], "detected": [counted._replace(role="grounder")]}
         return Inquiry("several" if len(agreeing) > 3 else "count", probes)
+    if claim.kind == "relation" and said.startswith("with ") and claim.others:
+        return Inquiry("having", {"had": [_has(thing, said.removeprefix("with "))]})
     described = Probe(Question(f"{_be(thing)} the {thing.name} {said}?"))
     if claim.kind == "relation":
         return Inquiry("relation", {"described": [described]})
     if colour := _colour(claim):
-        others = {_colour(other) for other in sentence.judged if other.thing == thing}  # "a green and yellow train"
-        agreeing = tuple(word for word in COLOUR_WORDS if colour_of(word) == colour)
-        neutral = tuple(word for word in COLOUR_WORDS if colour_of(word) in others - {colour})
-        return Inquiry("colour", {"described": [described], "named": [Probe(what_colour(thing), agreeing, neutral)]})
+        others = {_colour(other) for other in sentence.judged if other.thing == thing} - {None, colour}
+        if not (thing.owner or others):
+            return Inquiry("colour", {"described": [described], "named": [_named(thing, {colour})]})
+        # Asked for a part's colour or one of several, a verifier often names a near one, or the dominant one.
+        near = {each for pair in NEAR_COLOURS if colour in pair for each in pair}
+        present = Probe(Question(f"is there any {colour} on the {thing.name}?"))
+        return Inquiry("marking", {"named": [_named(thing, {colour, *near}, others)], "present": [present]})
     return Inquiry("attribute", {"there": [is_there(claim)]})
 
 
@@ -90,6 +99,17 @@ def how_many(thing: Thing) -> Question:
 
 def what_colour(thing: Thing) -> Question:
     return Question(f"what color {_be(thing)} the {thing.name}?", COLOUR_WORDS)
+
+
+def _named(thing: Thing, colours: Set[str], allowed: Set[str | None] = frozenset()) -> Probe:
+    """That the verifier calls it one of `colours`. It may as well call it one of the `allowed`, unless all are."""
+    agreeing = tuple(word for word in COLOUR_WORDS if colour_of(word) in colours)
+    neutral = tuple(word for word in COLOUR_WORDS if colour_of(word) in allowed and word not in agreeing)
+    return Probe(what_colour(thing), agreeing, neutral if len(agreeing + neutral) < len(COLOUR_WORDS) else ())
+
+
+def _has(owner: Thing, what: str) -> Probe:
+    return Probe(Question(f"{'do' if owner.plural else 'does'} the {owner.name} have {what}?"))
 
 
 def _detected(name: str) -> Probe:

@@ -3,6 +3,10 @@
 A sentence is true if all that it claims is. So each claim has a logistic model over its answers, with the weights of
 its group, and a sentence's probability is the product of its claims'. The question about the whole sentence counts as
 one more claim. Only whole captions are labelled, and the weights maximise the likelihood of those labels.
+
+A false sentence seldom has more than one wrong detail, so the more details it gives, the less likely each is to be the
+wrong one. The claims that describe a thing therefore have the logarithm of that number as a feature, or small doubts
+would add up to fail any true description that goes part by part.
 """
 
 import math
@@ -14,7 +18,10 @@ from torch.nn import functional
 from datamodules.claims.claim import Sentence
 from lightning_modules.claims.questions import Probe, inquiries
 
-Features = dict[str, float]  # of one claim, as `group/probe`; `group/bias` is 1
+DETAILS = ("part", "colour", "marking")  # the groups of claims that count as details
+EASED = (*DETAILS, "attribute", "having", "sentence")  # a missing horse is no less wrong among many details
+
+Features = dict[str, float]  # of one claim, as `group/probe`. Those named `bias` need no answer
 Weights = Mapping[str, float]
 Answer = Callable[[Iterable[Probe]], Mapping[Probe, float]]
 
@@ -34,7 +41,11 @@ def measure(sentences: Sequence[Sentence], answer: Answer, wanted: Callable[[str
         least = {f"{group}/{name}": min(odds[probe] for probe in some) for name, some in probes.items()}
         return least | {f"{group}/bias": 1.0}
 
-    return [[features(*each) for each in sentence] for sentence in asked]
+    measured = []
+    for sentence in asked:
+        details = {"details/bias": math.log(max(sum(group in DETAILS for group, _ in sentence), 1))}
+        measured.append([features(group, probes) | (details if group in EASED else {}) for group, probes in sentence])
+    return measured
 
 
 def log_probability(features: Features, weights: Weights) -> float | None:

@@ -66,6 +66,42 @@ def test_length_hides_nothing():
     assert check(true)["score"] == pytest.approx(check("A dog sits on a bench.")["score"])
 
 
+BIRD = "This bird has a black crown, a white belly, grey wings and a short orange beak."
+
+
+class Unsure(Scripted):
+    """It sees a bird, and leans neither way on anything else, but for the `absent` words."""
+
+    def choose(self, questions):
+        sure = [
+            question.text == "is there a bird?" or any(map(question.text.count, self.absent)) for question in questions
+        ]
+        return [row * is_sure for row, is_sure in zip(super().choose(questions), sure, strict=True)]
+
+
+def test_small_doubts_about_many_details_do_not_add_up():
+    assert check(BIRD, Unsure())["ok"]
+
+
+def test_many_details_hide_no_wrong_one():
+    record = check(BIRD, absent=["any white"], chosen={"what color is the belly?": "red"})
+    assert (record["ok"], record["wrong_word"]) == (False, "white")
+    assert check(f"{BIRD[:-1]}, and sits on a horse.", absent=["horse"])["wrong_word"] == "horse"
+
+
+@pytest.mark.parametrize(("named", "ok"), [("orange", True), ("yellow", True), ("blue", False)])
+def test_a_part_may_be_called_by_a_near_colour(named, ok):
+    record = check(
+        "A bird with an orange beak.", absent=["any orange"] * (not ok), chosen={"what color is the beak?": named}
+    )
+    assert record["ok"] == ok
+
+
+def test_a_thing_of_every_colour_is_still_scored():
+    colours = "black, white, gray, brown, red, orange, yellow, green, blue, purple and pink"
+    assert 0 <= check(f"The kite is {colours}.")["score"] <= 1
+
+
 @pytest.mark.parametrize("caption", ["", " ...", "The atmosphere is calm."])
 def test_nothing_to_see_asks_nothing(caption):
     record = check(caption, verifier := Scripted())
