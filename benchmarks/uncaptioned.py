@@ -34,7 +34,9 @@ def petal_colours(run: RunFolder) -> None:
     varied = [each for each in records if len(main_colours[each[0]["true_class"]]) > 1]
 
     def share(some, method: str, right) -> str:
-        said = [([text.split()[:-1] for text in record["methods"][method] if "petal" in text], own) for record, own in some]
+        said = [
+            ([text.split()[:-1] for text in record["methods"][method] if "petal" in text], own) for record, own in some
+        ]
         return f"{fmean(bool(phrases) and right(set(phrases[0]) - {'and'}, own) for phrases, own in said):.2f}"
 
     rows = (
@@ -56,7 +58,9 @@ def passed_by_check(run: RunFolder) -> None:
     records = random.Random(0).sample(predictions(run), CHECKED)
     rows = []
     for name, photos in (("Its own photo", records), ("Control: another photo", records[1:] + records[:1])):
-        verdicts = [fieldmark.check(photo["image"], own["sentence"])["ok"] for photo, own in zip(photos, records, strict=True)]
+        verdicts = [
+            fieldmark.check(photo["image"], own["sentence"])["ok"] for photo, own in zip(photos, records, strict=True)
+        ]
         rows.append([name, f"{fmean(ok is not False for ok in verdicts):.2f}"])
     print_table(f"`check` on {CHECKED} of `explain`'s sentences", ["", "Passed"], rows)
 

@@ -57,7 +57,7 @@ model:
     temperature: 0.8
     fluency: auto         # T in eq. 2; auto chooses it on dev
     telling: auto         # class specificity: the weight of pointing to the class, against being surely true;
-                          # auto matches the baseline on dev
+                          # auto takes the least that is ahead of the baseline on dev
     min_colours: 2        # a sentence should give this many parts a colour
     keep_repeats: false   # true leaves a sentence that repeats itself to the fluency threshold, as the paper does
     more_phrases: 8       # of the other class's photo, beyond its explanation's, that a counterfactual may deny
@@ -68,7 +68,7 @@ model:
     verifier: auto        # checks each phrase against the photo: that of `check`, another by name, or null for none
     classifier: null      # a Hugging Face image classifier to explain, in place of the run's own
     effects: true         # how far the class's log-odds fall when a phrase's box is hidden
-    importance: 0.15      # how much a sentence gains by naming parts with large effects
+    importance: 0.3       # how much a sentence gains by naming a part with a large effect
     deletion_photos: 200  # the test photos, at most, that get the deletion test
     deny: unlikely        # a counterfactual's phrase: one that looks false here; or critic: the lowest critic score
     more_photos: 8        # of the other class, beyond its nearest, whose phrases a counterfactual may deny

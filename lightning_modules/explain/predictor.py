@@ -1,6 +1,5 @@
 """Explaining photos. An exported model needs no checkpoint, cache or training file."""
 
-import math
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -19,6 +18,7 @@ from lightning_modules.explain.decision import Probabilities
 from lightning_modules.explain.export import read_export
 from lightning_modules.explain.extensions.denial import nothing_to_deny, phrase_to_deny
 from lightning_modules.explain.extensions.doubts import find_doubts, presence
+from lightning_modules.explain.extensions.effects import importances
 from lightning_modules.explain.extensions.rewriting import offered_phrases, reworded
 from lightning_modules.explain.features import photo_features
 from lightning_modules.explain.observation import Observation
@@ -143,18 +143,16 @@ class ExplanationPredictor:
         return ImageClassifier(*pretrained.pin(name), self.encoder.device)
 
     def _importance(self, seen: Observation, analysis: PhotoAnalysis) -> dict[str, float]:
-        """What naming each likely part adds to a sentence's score. A large box must do more to earn it."""
+        """What naming each likely part adds to a sentence's score."""
         if not (seen.effects and self.settings.importance):
             return {}
         offered = offered_phrases(self.selector.probabilities(analysis), self.selector.form)
         phrases = tuple(phrase for phrase in offered if phrase.part != self.lexicon.subject)
         boxes = list(map(tuple, self.analyser.boxes(seen.scene, phrases)))
         weighed = list(dict.fromkeys(boxes))[:WEIGHED_BOXES]
-        sides = [math.sqrt((x1 - x0) * (y1 - y0)) + 1e-3 for x0, y0, x1, y1 in weighed]
-        effects = seen.effects.of_each(weighed)
-        merits = {box: max(effect, 0) / side for box, effect, side in zip(weighed, effects, sides, strict=True)}
-        scale = self.settings.importance / max([1e-6, *merits.values()])
-        return {phrase.part: scale * merits.get(box, 0) for phrase, box in zip(phrases, boxes, strict=True)}
+        gains = dict(zip(weighed, importances(seen.effects.of_each(weighed)), strict=True))
+        weight = self.settings.importance
+        return {phrase.part: weight * gains.get(box, 0) for phrase, box in zip(phrases, boxes, strict=True)}
 
     def _grounded(
         self, seen: Observation, analysis: PhotoAnalysis, phrases: Phrases, size: Size

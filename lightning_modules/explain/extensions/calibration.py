@@ -20,6 +20,7 @@ SPECIFICITIES = (0.0, 0.02, 0.04, 0.06, 0.08, 0.11, 0.15, 0.2, 0.3, 0.5)
 DENIAL_THRESHOLDS = (0.3, 0.2, 0.15, 0.1, 0.07, 0.05)
 CS_TOLERANCE = 0.005  # a stricter fluency threshold is preferred, unless it costs more CS than this
 LEAD_OVER_BASELINE = 0.01  # in identifying the class, since dev is small
+LEAD_WHEN_REWRITING = 0.05  # rewriting makes a sentence specific at less cost
 DENIAL_PRECISION = 0.93
 
 DevPhotos = Sequence[tuple[PhotoAnalysis, Judge]]
@@ -42,18 +43,20 @@ def choose_fluency(selector: Selector, method: SelectionMethod, dev: DevPhotos) 
 def choose_specificity(
     selector: Selector, method: SelectionMethod, dev: DevPhotos, reward_model: SentenceClassifier
 ) -> float:
-    """The least weight at which sentences give their class away as often as the most fluent ones do."""
+    """The least weight at which sentences give their class away more often than the most fluent ones do."""
 
     def identified(trial: Selector, chosen_by: SelectionMethod) -> float:
         guesses = reward_model.classify([trial.choose(chosen_by, photo).text for photo, _ in dev])
         return mean(guess == photo.decision.label for guess, (photo, _) in zip(guesses, dev, strict=True))
 
-    target = min(1, identified(selector, "fluent") + LEAD_OVER_BASELINE)
+    target = min(1, identified(selector, "fluent") + (LEAD_WHEN_REWRITING if selector.rewrites else LEAD_OVER_BASELINE))
     weighted: SelectionMethod = "claims" if method == "claims" else "mended"
+    reached = {}
     for weight in SPECIFICITIES:
-        if identified(replace(selector, specificity=weight), weighted) >= target:
+        reached[weight] = identified(replace(selector, specificity=weight), weighted)
+        if reached[weight] >= target:
             return weight
-    return SPECIFICITIES[-1]
+    return max(reached, key=reached.__getitem__) if selector.rewrites else SPECIFICITIES[-1]
 
 
 def choose_fusion(dev: DevPhotos, claims: Sequence[AttributeClaim]) -> Fusion:

@@ -74,7 +74,7 @@ class ClaimProbabilities:
 class ClaimScorer(NamedTuple):
     """Scores a sentence for one photo and class: log P(every claim holds) + specificity * log P(class | claims).
 
-    To that it adds the mean `importance` of the parts that it names.
+    To that it adds the `importance` of the most important part that it names.
     """
 
     probabilities: ClaimProbabilities
@@ -89,5 +89,5 @@ class ClaimScorer(NamedTuple):
         by_class = self.log_likelihoods[:, [numbers[claim] for claim in claims if claim in numbers]].sum(axis=1)
         log_p_class = by_class[self.label] - np.logaddexp.reduce(by_class)
         log_p_claims = np.log(self.probabilities.of_all(claims) + 1e-30)
-        importance = sum(self.importance.get(phrase.part, 0) for phrase in phrases) / max(len(phrases), 1)
+        importance = max((self.importance.get(phrase.part, 0) for phrase in phrases), default=0)
         return float(log_p_claims + self.specificity * log_p_class + importance)

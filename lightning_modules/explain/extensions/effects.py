@@ -13,6 +13,7 @@ Box = Sequence[float]  # in fractions of the photo
 Cover = Callable[[Image.Image], Image.Image]  # what takes the place of a hidden part of a photo
 
 GREY = (124, 116, 104)  # ImageNet's mean colour
+LEAST_EFFECT = 0.05  # in log-odds; it keeps every share above 0 and below 1
 
 
 def flat_grey(part: Image.Image) -> Image.Image:
@@ -26,6 +27,15 @@ def hide(image: Image.Image, boxes: Sequence[Box], cover: Cover) -> Image.Image:
         area = int(x0), int(y0), max(math.ceil(x1), int(x0) + 1), max(math.ceil(y1), int(y0) + 1)
         hidden.paste(cover(image.crop(area)), area)
     return hidden
+
+
+def importances(effects: Sequence[float]) -> list[float]:
+    """For each box, minus the log of the share of all their effects that the others have.
+
+    It is small where several parts matter alike, and large for a part on which the decision hangs.
+    """
+    falls = [max(effect, 0) + LEAST_EFFECT for effect in effects]
+    return [-math.log(1 - fall / (sum(falls) + LEAST_EFFECT)) for fall in falls]
 
 
 class Effects:
