@@ -74,8 +74,3 @@ class Scripted:
     def locate(self, things):
         self.located += things
         return [list(self.BOX) for _ in things]
-
-    def embed(self, things):
-        import torch
-
-        return torch.ones(len(things), 1)

@@ -1,6 +1,7 @@
 """What should stand in a doubted claim's place. The verifier proposes it in its own words, then verifies it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from datamodules.claims.claim import Claim, Sentence, Thing
@@ -17,7 +18,8 @@ from lightning_modules.claims.verifiers import Views
 ANSWERS = 8  # taken from each open question
 TRIED = 2  # of the best candidates, each in the whole sentence
 VERIFIED = 0.6  # the least score of a corrected sentence, whatever the threshold
-THERE, ALIKE, NAMED = 0.5, 20.0, 4.0  # a candidate's merit, beside its log-probability as an answer
+UNLIKELY = -8.0  # the log-probability of an answer that was not among them
+NAMED = 8.0  # what a candidate loses, in the same units, if the sentence names it already
 
 
 class Corrector:
@@ -55,24 +57,20 @@ class Corrector:
         return question.answers[int(self.views.verifier.choose([question])[0].argmax())]
 
     def _things(self, sentence: Sentence, wrong: Thing) -> list[str]:
-        """A good one is the answer to "what?", is there, is like the wrong thing, and is not in the sentence yet."""
-        answers: dict[str, float] = {}
+        """A good one answers each "what?", is there, and is not in the sentence yet."""
+        support: dict[str, float] = defaultdict(float)
         for question in open_questions(sentence, wrong):
-            for answer, chance in self.views.verifier.answer(question, ANSWERS).items():
-                if re.fullmatch(r"[a-z]{2,}( [a-z]{2,})?", answer):
-                    answers[singular(answer)] = max(chance, answers.get(singular(answer), chance))
-        answers.pop(singular(wrong.name), None)
-        if not (names := _nouns(list(answers), self.tagger)):
-            return []
-        probes = [Probe(Question(f"is there {indefinite(name)}?")) for name in names]
-        there = self.views.log_odds(probes)
-        vectors = self.views.verifiers.grounder.embed([singular(wrong.name), *names])
-        alike = (vectors[1:] @ vectors[0]).tolist()
+            answers = self.views.verifier.answer(question, ANSWERS)
+            for name, chance in {
+                singular(text): answers[text] for text in sorted(answers, key=answers.__getitem__)
+            }.items():
+                if re.fullmatch(r"(?!no )[a-z]{2,}( [a-z]{2,})?", name) and name != singular(wrong.name):
+                    support[name] += max(chance - UNLIKELY, 0)
+        names = _nouns(list(support), self.tagger)
+        probes = {name: Probe(Question(f"is there {indefinite(name)}?")) for name in names}
+        there = self.views.log_odds(probes.values())
         named = {singular(claim.text).rpartition(" ")[2] for claim in sentence.judged if claim.kind == "object"}
-        merits = {
-            name: answers[name] + THERE * there[probe] + ALIKE * likeness - NAMED * (name in named)
-            for name, probe, likeness in zip(names, probes, alike, strict=True)
-        }
+        merits = {name: support[name] + there[probes[name]] - NAMED * (name in named) for name in names}
         return sorted(merits, key=lambda name: -merits[name])
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datamodules.claims.claim import Claim, Sentence
 from lightning_modules.claims.scorer import Answer, Features, Weights, log_probability, measure
 
-EXPLAINS = 0.25  # a thing with this share of the doubt about a claim on it is the cause of that doubt
+EXPLAINS = 0.05  # a thing with this share of the doubt about a claim on it is the cause of that doubt
 
 
 @dataclass(frozen=True)

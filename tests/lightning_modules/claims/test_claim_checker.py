@@ -113,6 +113,7 @@ def test_nothing_to_see_asks_nothing(caption):
     ("caption", "script", "correction"),
     [
         ("A dog sleeps.", {"absent": ["dog"], "named": ["yes", "elephants"]}, "An elephant sleeps."),
+        ("A dog sleeps.", {"absent": ["a dog"], "named": ["no dog", "no cat", "goat"]}, "A goat sleeps."),
         ("A dog sleeps.", {"absent": ["dog", "elephant"], "named": ["elephant"]}, None),  # it does not verify
         ("A dog sleeps.", {"absent": ["dog"], "named": ["snow", "brown", "2"]}, None),  # it is not English
         ("A dog sleeps. A cat is under a bed.", {"absent": ["dog", "under"], "named": ["goat"]}, None),  # half of it
@@ -140,8 +141,9 @@ def test_real_classes(tmp_path, grounder):
 
 
 def test_the_detector_alone_judges_only_things_and_their_number(grounder):
-    (record,) = ClaimChecker.pretrained(CPU, str(grounder)).check(PHOTO, ["Two red dogs sit on a bench."])
-    assert {claim["kind"] for claim in record["claims"] if claim["score"] is not None} == {"object", "count"}
+    (record,) = ClaimChecker.pretrained(CPU, str(grounder)).check(PHOTO, ["Two red dogs with a ball sit on a bench."])
+    judged = [claim["text"] for claim in record["claims"] if claim["score"] is not None]
+    assert judged == ["two dogs", "dogs", "ball", "bench"]
 
 
 def test_the_lexicon_is_refused():
