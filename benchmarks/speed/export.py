@@ -18,7 +18,7 @@ from datamodules.faq.entries import read_entries
 from datamodules.qa.pairs import Pair
 from fieldmark.run_folder import RunFolder
 
-HEATS = 5
+HEATS, STARTS = 7, 3
 SMALL = 10  # rows of the file that start-up is timed on
 ALONE = 48  # rows that are also scored one at a time
 FIELDMARK = sys.executable, "-m", "fieldmark"
@@ -44,7 +44,7 @@ def finish(line: Sequence[object], given: str = "", environment: dict[str, str] 
     return int(done.stdout.splitlines()[-1]) * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def start_up(run: RunFolder, export: Path, faq_export: Path, pairs: list[Pair], heats: int = HEATS) -> None:
+def start_up(run: RunFolder, export: Path, faq_export: Path, pairs: list[Pair]) -> None:
     file, few = table_of(pairs[:SMALL], "small"), json.dumps([[pair.question, pair.answer] for pair in pairs[:SMALL]])
     lines = {
         "`rank`, exported": ([*FIELDMARK, "rank", export, file, "--json"], "", None),
@@ -54,7 +54,7 @@ def start_up(run: RunFolder, export: Path, faq_export: Path, pairs: list[Pair], 
     for setting in ("defaults", "onnx-int8"):
         line, environment = peer_command(run, setting)
         lines[PEERS[setting]] = line, few, environment
-    laps = race({name: partial(finish, *line) for name, line in lines.items()}, range(heats))
+    laps = race({name: partial(finish, *line) for name, line in lines.items()}, range(STARTS))
     ours = laps["`rank`, exported"]
     rows = (
         [name, summary(own.seconds), own.over(ours, ".1f"), f"{max(own.results):.0f}"] for name, own in laps.items()
@@ -83,11 +83,14 @@ def agreement(run: RunFolder, export: Path, faq: RunFolder, faq_export: Path, pa
     print(f"\nThe largest change of a score when {ALONE} rows are ranked one at a time: {gap:.0e}")
 
 
-def main() -> None:
-    run, faq = (measured(experiment)[0].runs[0] for experiment in ("qa/wikiqa", "qa/banking77"))
-    export, faq_export, pairs = exported(run, "wikiqa"), exported(faq, "banking77"), split_of(run, "test")
-    model = fieldmark.load(export)._ranker()
+def compare(run: RunFolder, export: Path, faq: RunFolder, faq_export: Path) -> None:
+    model, pairs = fieldmark.load(export)._ranker(), split_of(run, "test")
     ours = {"`rank`, exported": lambda heat: [record["score"] for record in model.rank(list(heat), 3)]}
     throughput(run, pairs, ours, ["onnx-int8"], HEATS)
     start_up(run, export, faq_export, pairs)
     agreement(run, export, faq, faq_export, pairs)
+
+
+def main() -> None:
+    run, faq = (measured(experiment)[0].runs[0] for experiment in ("qa/wikiqa", "qa/banking77"))
+    compare(run, exported(run, "wikiqa"), faq, exported(faq, "banking77"))
