@@ -1,5 +1,6 @@
 """Tensors in files that hold no code."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -31,3 +32,10 @@ def as_arrays(tensors: Mapping[str, Tensor]) -> Arrays:
 
 def as_tensors(arrays: Arrays) -> dict[str, Tensor]:
     return {name: from_numpy(array) for name, array in arrays.items()}
+
+
+def weights_digest(weights: Mapping[str, Tensor]) -> str:
+    summed = hashlib.sha256()
+    for name in sorted(weights):
+        summed.update(weights[name].numpy().tobytes())
+    return summed.hexdigest()[:32]

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor
 
 from lightning_modules.backends import int8, precision
+from lightning_modules.backends.graph_cache import cached_network
 from lightning_modules.backends.pair_arrays import EncodePairs
 from lightning_modules.backends.pair_encoder import EncoderSettings, PairEncoder, number_format
 from lightning_modules.backends.pair_features import PairFeatures
 from lightning_modules.backends.to_onnx import Converted, convert
+from lightning_modules.tensors import weights_digest
 
 
 def frozen_encoder(
@@ -18,7 +20,8 @@ def frozen_encoder(
     """int8 runs on ONNX Runtime, as the very graph that an export holds. `tuned` has fine-tuned weights."""
     if number_format(settings, device) != "int8":
         return PairEncoder.frozen(settings, device, tuned).arrays
-    network = converted(in_float32(settings, tuned), "int8").network()
+    key = "pairs", settings, weights_digest(tuned or {})
+    network = cached_network(key, lambda: converted(in_float32(settings, tuned), "int8"))
     precision.announce(settings["name"], device, "int8")
     return PairFeatures(network, settings)
 

@@ -36,10 +36,10 @@ class OnnxNetwork(Network):
         return bool(error.any())
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, threads: int | None = None) -> Self:
         graph, tokenizer, facts = existing(folder / GRAPH), existing(folder / TOKENIZER), read_json(folder / FACTS)
         try:
-            return cls(graph, Tokenizer.from_file(str(tokenizer)), Facts(**facts))
+            return cls(graph, Tokenizer.from_file(str(tokenizer)), Facts(**facts), threads)
         except ModuleNotFoundError:
             raise
         except Exception as error:  # neither library's errors have a narrower base

@@ -1,6 +1,5 @@
 """Frozen encoders behind the feature store. With a warm cache, their weights are never loaded."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -20,6 +19,7 @@ from lightning_modules.backends.pair_encoder import (
 )
 from lightning_modules.backends.precision import int8_max_level
 from lightning_modules.backends.pretrained import loaded_once
+from lightning_modules.tensors import weights_digest
 
 OPTIONS = ("spans", "tidy")  # while they are off, the caches from before them still serve
 SHARD = 256  # pairs; the most work that a crash can lose
@@ -45,7 +45,7 @@ class FrozenEncoder:
         # The revision stands for the model, so a renamed folder keeps its cache.
         key = {name: value for name, value in settings.items() if name != "name"}
         key = {name: value for name, value in key.items() if value or name not in OPTIONS}
-        key |= {"tuned": _digest(tuned)} if tuned else {}
+        key |= {"tuned": weights_digest(tuned)} if tuned else {}
         self.store = FeatureStore({"kind": "qa"} | key | {"precision": self._arithmetic()})
 
     def _arithmetic(self) -> str:
@@ -89,10 +89,3 @@ class FrozenEncoder:
                 bar.update(len(shard))
         keys = [pair.key for pair in pairs]
         return Encoded(*(torch.from_numpy(self.store.read(keys, name)) for name in Encoded._fields))
-
-
-def _digest(weights: Mapping[str, Tensor]) -> str:
-    summed = hashlib.sha256()
-    for name in sorted(weights):
-        summed.update(weights[name].numpy().tobytes())
-    return summed.hexdigest()[:32]

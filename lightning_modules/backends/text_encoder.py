@@ -16,6 +16,7 @@ from datamodules.io.progress import progress
 from datamodules.io.store import FeatureStore
 from lightning_modules.backends import int8, packed, precision, pretrained
 from lightning_modules.backends.embedded import Embedded
+from lightning_modules.backends.graph_cache import cached_network
 from lightning_modules.backends.network import Network
 from lightning_modules.backends.text_features import POOLINGS, TextFeatures
 from lightning_modules.backends.to_onnx import Converted, check_int8, convert
@@ -116,7 +117,7 @@ class TextEncoder:
         """int8 runs on ONNX Runtime, as the very graph that an export holds."""
         network: Network
         if self.number_format == "int8":
-            network = self.converted(self.in_float32(), "int8").network()
+            network = cached_network(("texts", self.settings), lambda: self.converted(self.in_float32(), "int8"))
         else:
             network = TorchNetwork(self._transformer(), self.settings["max_length"], self.number_format)
             network.prepare(self.device)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from datamodules.io.errors import InputError
 from datamodules.qa.pairs import Pair
 from fieldmark.config.compose import compose
+from lightning_modules.backends import pretrained
 from lightning_modules.backends.frozen import frozen_encoder
 from lightning_modules.backends.pair_arrays import PairArrays
 from lightning_modules.backends.pair_cache import FrozenEncoder, cached_features
@@ -97,6 +98,25 @@ def test_int8_is_near_float32_and_the_same_in_any_batch(encoder, tmp_path, monke
     for ours, theirs in zip(together[:2], exact[:2], strict=True):  # the features, and the logit
         assert 0 < np.linalg.norm(ours - theirs) < 0.2 * np.linalg.norm(theirs - theirs.mean(axis=0))
     torch.testing.assert_close(PairArrays.cat([fast([pair]) for pair in pairs[:40]]), together, atol=1e-5, rtol=0)
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs an x86 CPU")
+def test_an_int8_graph_is_kept_and_made_again_when_damaged_or_tuned(encoder, tmp_path, monkeypatch):
+    loads, load = [], pretrained._load_model
+    monkeypatch.setattr(pretrained, "_load_model", lambda *given, **named: loads.append(1) or load(*given, **named))
+    monkeypatch.setenv("FIELDMARK_CACHE", "cache")
+
+    def logits(tuned=None):
+        return frozen_encoder(settings(encoder, precision="int8"), CPU, tuned)(PAIRS).logit
+
+    cold = logits().tolist()
+    assert (logits().tolist(), len(loads)) == (cold, 1)
+    (weights,) = tmp_path.glob("cache/graphs/*/model.weights")
+    weights.write_bytes(bytes(weights.stat().st_size))
+    assert (logits().tolist(), logits().tolist(), len(loads)) == (cold, cold, 2)
+    assert logits({"model.classifier.bias": torch.ones(1)}) - 1 == pytest.approx(cold, abs=1e-5)
+    monkeypatch.setenv("FIELDMARK_CACHE", str(weights))  # where nothing can be written
+    assert logits().tolist() == cold
 
 
 @pytest.mark.parametrize("precision", ["auto", "bfloat16"])
