@@ -1,75 +1,95 @@
 """Explanations with no captions in training: flowers from class folders, and CUB judged by people's captions."""
 
-import json
+import copy
 import random
 from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
+import torch
 import yaml
 
-import fieldmark
 from benchmarks.tables import measured, metric, print_table
+from datamodules.explain.chunker import Phrases
+from datamodules.io.class_folders import read_class_folders
 from datamodules.io.download import data_root
+from datamodules.io.photos import read_photo
+from datamodules.io.progress import progress
 from fieldmark.report.models.explain import COLUMNS, METHOD_NAMES
-from fieldmark.run_folder import RunFolder
+from lightning_modules.backends.scene import Scene
+from lightning_modules.claims.judgement import caption_score
+from lightning_modules.claims.verifiers import Views
+from lightning_modules.explain.features import photo_features
+from lightning_modules.explain.paper.wording import because
+from lightning_modules.explain.predictor import ExplanationPredictor
 
 METHODS = ("fluent", "prior_mended", "quick", "mended")
 FIGURES = ("class_accuracy", "linear/class_accuracy", "deletion/named", "deletion/elsewhere", "deletion/unnamed")
 SPECIES, TEST_PHOTOS = 20, 200
-CHECKED = 40  # sentences that are put to `check`
 
 
-def predictions(run: RunFolder) -> list[dict]:
-    return [json.loads(line) for line in (run.main / "predictions.jsonl").read_text().splitlines()]
-
-
-def petal_colours(run: RunFolder) -> None:
-    """A sentence is right if it gives the petals a colour, and only colours that they have."""
-    labels = yaml.safe_load(Path(__file__).with_name("petal_colours.yaml").read_text())
-    records = [(record, labels[stem]) for record in predictions(run) if (stem := Path(record["image"]).stem) in labels]
-    main_colours = defaultdict(set)
-    for record, colours in records:
-        main_colours[record["true_class"]].add(colours[0])
-    varied = [each for each in records if len(main_colours[each[0]["true_class"]]) > 1]
-
-    def share(some, method: str, right) -> str:
-        said = [
-            ([text.split()[:-1] for text in record["methods"][method] if "petal" in text], own) for record, own in some
-        ]
-        return f"{fmean(bool(phrases) and right(set(phrases[0]) - {'and'}, own) for phrases, own in said):.2f}"
-
+def class_accuracy(model: ExplanationPredictor, photos: list[tuple[Path, str]]) -> None:
+    networks, backbone = model.analyser.networks, model.encoder.backbone
+    encoded = (backbone([read_photo(photo).image])[0][0] for photo, _ in photos)
+    features = torch.stack([photo_features(Scene(None, each)) for each in encoded])
+    decided = {"The vote": networks.vote.decide(features)[0], "Linear head": networks.classifier(features).argmax(1)}
+    shuffled = random.Random(0).sample(networks.vote.labels.tolist(), len(networks.vote.labels))
+    control = copy.deepcopy(networks.vote)
+    del control._vote
+    control.labels.copy_(torch.tensor(shuffled))
+    decided["Control: labels shuffled"] = control.decide(features)[0]
     rows = (
-        [
-            METHOD_NAMES[method],
-            share(records, method, lambda words, own: True),
-            share(records, method, lambda words, own: words <= set(own)),
-            share(varied, method, lambda words, own: words <= set(own)),
-            share(records, method, lambda words, own: words == {own[0]}),
-        ]
-        for method in METHODS
+        [name, f"{fmean(model.classes[guess] == label for guess, (_, label) in zip(own, photos, strict=True)):.3f}"]
+        for name, own in decided.items()
     )
-    columns = ["", "Gives a colour", "Right", f"… in classes of several colours ({len(varied)})", "The main colour"]
-    print_table(f"The petals of {len(records)} test photos (model-labelled)", columns, rows)
+    print_table(f"{len(photos)} test photos of flowers20", ["", "Class accuracy"], rows)
 
 
-def passed_by_check(run: RunFolder) -> None:
-    """The whole sentence, class name and all. The control gives each sentence to the next photo."""
-    records = random.Random(0).sample(predictions(run), CHECKED)
-    rows = []
-    for name, photos in (("Its own photo", records), ("Control: another photo", records[1:] + records[:1])):
-        verdicts = [
-            fieldmark.check(photo["image"], own["sentence"])["ok"] for photo, own in zip(photos, records, strict=True)
-        ]
-        rows.append([name, f"{fmean(ok is not False for ok in verdicts):.2f}"])
-    print_table(f"`check` on {CHECKED} of `explain`'s sentences", ["", "Passed"], rows)
+def petal_colours(model: ExplanationPredictor, photos: list[tuple[Path, str]]) -> None:
+    """Also whether `check` passes each method's whole sentence, with its class's name."""
+    labels = yaml.safe_load(Path(__file__).with_name("petal_colours.yaml").read_text())
+    labelled = [(photo, label, labels[photo.stem]) for photo, label in photos if photo.stem in labels]
+    main_colours = defaultdict(set)
+    for _, label, colours in labelled:
+        main_colours[label].add(colours[0])
+
+    checker, hits = model.analyser.checker, {method: defaultdict(list) for method in METHODS}
+    for photo, label, colours in progress("explaining", len(labelled), "photo", iterable=labelled):
+        image = read_photo(photo).image
+        views = Views(checker.verifiers, image.copy)
+        seen = model.analyser.observe(model.encoder.encode([image])[0], image.copy, answer=views.log_odds)
+        analysis = model.analyse(seen)
+        for method, own in hits.items():
+            chosen = model.choose(seen, analysis) if method == "mended" else model.selector.choose(method, analysis)
+            said = colours_of_petals(chosen.phrases)
+            own["Gives a colour"].append(bool(said))
+            own["… and it is right"].append(bool(said) and said <= set(colours))
+            if len(main_colours[label]) > 1:
+                own["… in classes of several colours"].append(bool(said) and said <= set(colours))
+            own["… and it is the main one"].append(said == {colours[0]})
+            (judged,) = checker.judge(views, [because(seen.decision.name, chosen.text, doubtful=False)])
+            own["`check` passes it"].append((caption_score(judged) or 1) >= 0.5)
+    counts = {name: len(values) for name, values in hits["mended"].items()}
+    rows = ([METHOD_NAMES[method], *(f"{fmean(own[name]):.2f}" for name in counts)] for method, own in hits.items())
+    print_table("The petals (model-labelled)", ["", *(f"{name} ({count})" for name, count in counts.items())], rows)
+
+
+def colours_of_petals(phrases: Phrases) -> set[str]:
+    return {attribute for phrase in phrases if phrase.part == "petal" for attribute in phrase.attributes}
+
+
+@torch.no_grad()
+def flowers_on_test(export: Path) -> None:
+    model = ExplanationPredictor.load(export, torch.device("cpu"))
+    photos = read_class_folders(data_root() / "flowers20/test")
+    petal_colours(model, photos)
+    class_accuracy(model, photos)
 
 
 def main() -> None:
-    folders = data_root() / "flowers20"
+    folders = data_root() / "flowers20/train"
     (flowers,) = measured("explain/custom", f"data.train={folders}", "data.subject=flower", seeds=[0], name="flowers")
-    petal_colours(flowers.runs[0])
-    passed_by_check(flowers.runs[0])
+    flowers_on_test(flowers.runs[0].main / "export")
 
     (birds,) = measured("cub/no_captions", f"data.species={SPECIES}", f"data.test_photos={TEST_PHOTOS}", seeds=[0])
     rows = ([METHOD_NAMES[method], *(metric(birds, f"test/{method}/{key}") for key in COLUMNS)] for method in METHODS)

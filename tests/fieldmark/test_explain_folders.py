@@ -18,6 +18,7 @@ from datamodules.explain.weak_data import weaknesses
 from datamodules.io.photos import read_photo
 from fieldmark.check_device.tiny_models import save_verifier
 from fieldmark.cli.main import main
+from lightning_modules.explain.extensions.describing import telling_parts
 from lightning_modules.explain.predictor import ExplanationPredictor
 from tests.standins import draw_flowers
 
@@ -254,3 +255,9 @@ def test_misleading_data_is_warned_of():
     assert list(weaknesses(varied, varied * 5)) == []
     assert "hardly vary" in next(weaknesses(same, varied * 5))
     assert "only 6 photos" in next(weaknesses(varied, varied))
+
+
+def test_a_part_whose_colour_never_varies_is_left_out_while_two_remain():
+    varied, same = np.eye(3)[np.arange(30) % 3], np.eye(3)[[0] * 29 + [1]]
+    assert telling_parts(["petals", "stem", "centre"], np.stack([varied, same, varied], axis=1)) == ["petals", "centre"]
+    assert telling_parts(["petals", "stem"], np.stack([varied, same], axis=1)) == ["petals", "stem"]

@@ -10,9 +10,8 @@ from datamodules.text.english import is_plural
 from lightning_modules.backends.scene import Scene
 from lightning_modules.explain.paper.grounding import Locator
 
-INSTANCE_TIES = 0.7  # in logits: how much fainter than the best another petal or wing may be
+INSTANCE_TIES = 1.0  # in logits: how much fainter than the best another petal or wing may be
 LARGEST_PART = 0.5  # as a share of the subject's box
-OFF_SUBJECT = 1.0  # in logits; a stem or a tail may still win there
 
 
 def phrase_boxes(
@@ -28,7 +27,7 @@ def phrase_boxes(
     logits = scene.regions.match(locator.encoder.embed(locator.targets(phrases)))  # (phrases, regions)
     boxes = scene.regions.boxes + logits.new_tensor([-margin, -margin, margin, margin])
     if nested:
-        logits = _on_the_subject(locator, scene, phrases, logits)
+        logits = _without_whole_subject(locator, scene, phrases, logits)
     top, best = logits.max(dim=1, keepdim=True)
     touching = ((boxes[:, :2] <= boxes[best, 2:]) & (boxes[:, 2:] >= boxes[best, :2])).all(dim=2)
     tied = touching & (logits >= top - ties)
@@ -40,18 +39,12 @@ def phrase_boxes(
     return torch.cat([top_left, bottom_right], dim=1).clamp(0, 1).tolist()
 
 
-def _on_the_subject(locator: Locator, scene: Scene, phrases: Sequence[Phrase], logits: Tensor) -> Tensor:
-    """Asked for a part that it hardly knows, a detector boxes the subject, or else something beside it.
-
-    So one part gets only smaller regions, and those off the subject are held back.
-    """
+def _without_whole_subject(locator: Locator, scene: Scene, phrases: Sequence[Phrase], logits: Tensor) -> Tensor:
+    """Asked for a part that it hardly knows, a detector boxes the subject. So one part gets only smaller regions."""
     subject, boxes = locator.lexicon.subject, scene.regions.boxes
     whole = scene.regions.match(locator.encoder.embed([subject])).argmax()
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(dim=1)
     too_large = areas > LARGEST_PART * areas[whole]
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    is_off = ((centres < boxes[whole, :2]) | (centres > boxes[whole, 2:])).any(dim=1)
-    logits = logits - OFF_SUBJECT * is_off
     targets = zip(phrases, locator.targets(phrases), strict=True)
     is_one_part = [target != subject and not is_plural(phrase.text) for phrase, target in targets]
     ruled_out = torch.tensor(is_one_part, device=logits.device)[:, None] & too_large

@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from datamodules.explain.chunker import Phrase
 from datamodules.text.english import is_plural, singular
 from datamodules.text.lexicon import Lexicon
@@ -17,6 +19,7 @@ ANSWERS = 6  # taken from each open question
 MAX_PARTS = 8
 MIN_SHARE = 0.03  # of all answers' probability, for a part to be proposed
 NOT_PARTS = frozenset({"middle", "inside", "outside", "left", "right", "front", "all", "none", "everything"})
+MAX_SAMENESS = 0.85  # the share of photos in which a proposed part may have one and the same colour
 PHRASES_PER_CAPTION = 3
 
 
@@ -41,6 +44,18 @@ def propose_parts(views: Iterable[View], lexicon: Lexicon, tagger: Tagger) -> li
     shares = {nouns[0]: sum(answers[noun] for noun in nouns) for nouns in wordings.values()}
     common = [noun for noun, share in shares.items() if share >= MIN_SHARE * sum(shares.values())]
     return sorted(common, key=lambda noun: -shares[noun])[:MAX_PARTS]
+
+
+def telling_parts(parts: Sequence[str], colours: np.ndarray) -> list[str]:
+    """Those whose colour varies between photos, and at least two. `colours` is (photos, parts, colours).
+
+    A stem that is always green tells no classes apart, and the verifier says so even where none can be seen.
+    """
+    sameness = {
+        part: np.bincount(own).max() / len(own) for part, own in zip(parts, colours.argmax(axis=2).T, strict=True)
+    }
+    limit = max(MAX_SAMENESS, sorted(sameness.values())[1])
+    return [part for part in parts if sameness[part] <= limit]
 
 
 def write_captions(colours: Mapping[str, Sequence[float]], lexicon: Lexicon, sure: float) -> list[str]:

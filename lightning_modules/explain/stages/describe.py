@@ -22,7 +22,12 @@ from lightning_modules.backends import pretrained
 from lightning_modules.backends.backbone import crop_to
 from lightning_modules.backends.scene_encoder import VisionSettings
 from lightning_modules.backends.verifier import Verifier, View, load_verifier
-from lightning_modules.explain.extensions.describing import colour_question, propose_parts, write_captions
+from lightning_modules.explain.extensions.describing import (
+    colour_question,
+    propose_parts,
+    telling_parts,
+    write_captions,
+)
 from lightning_modules.explain.stages.base import DEFAULTS, MODEL_CAPTIONS, ExplainStage
 from lightning_modules.vision.stage import in_float32
 
@@ -75,23 +80,29 @@ class Describe(ExplainStage):
         return FeatureStore({"kind": "colours"} | crop | model)
 
     def on_predict_start(self) -> None:
-        self._written: dict[str, tuple[str, list[str]]] = {}
+        self._seen: dict[str, tuple[str, np.ndarray]] = {}  # each photo's key and `_colours`
         examples = [example for split in SPLITS for example in getattr(self.data, split)]
         if count := sum(not example.captions for example in examples):
             self.parts = list(self.data.parts) or self._propose_parts()
             if self.trainer.is_global_zero:
-                log.info(f"{count:,} of {len(examples):,} photos have no caption. Describing: {', '.join(self.parts)}.")
+                log.info(
+                    f"{count:,} of {len(examples):,} photos have no caption. Asking about: {', '.join(self.parts)}."
+                )
 
     @in_float32
     def predict_step(self, batch: PhotoBatch[Example, None]) -> None:
         for example in batch.items:
             if not example.captions:
                 key = photo_key(example.photo)
-                colours = dict(zip(self.parts, self._colours(example.photo).tolist(), strict=True))
-                self._written[key] = key, write_captions(colours, self.data.lexicon, self.sure)
+                self._seen[key] = key, self._colours(example.photo)
 
     def on_predict_end(self) -> None:
-        self.captions = dict(self.gathered(self._written))
+        seen, asked = dict(self.gathered(self._seen)), self.parts
+        if len(seen) >= PROPOSING_PHOTOS and not self.data.parts:
+            self.parts = telling_parts(asked, np.stack(list(seen.values())))
+        for key, colours in seen.items():
+            by_part = {part: colours[asked.index(part)].tolist() for part in self.parts}
+            self.captions[key] = write_captions(by_part, self.data.lexicon, self.sure)
         self.summary = {"model_labelled_photos": len(self.captions)}
 
     def write_results(self, folder: Path) -> None:
