@@ -44,10 +44,11 @@ def describe_group(group: Sequence[PhotoSuspect]) -> str:
 
 
 def summarise(records: Sequence[PhotoSuspect]) -> str:
+    """Not by the sum of the suspicions, which leaves out a habit of confusing two classes."""
     judged = [record for record in records if not record["error"]]
-    expected = sum(record["suspicion"] for record in judged)
+    doubted = sum(record["suggested_class"] != record["class"] for record in judged)
     copies = sum(record["duplicate_of"] is not None for record in judged)
-    return f"About {expected:,.0f} of {len(judged):,} photos look misfiled. Copies of another photo: {copies:,}."
+    return f"Photos: {len(judged):,}. More like another class: {doubted:,}. Copies of another photo: {copies:,}."
 
 
 def write_review(path: Path, title: str, records: Sequence[PhotoSuspect], top: int | None) -> None:

@@ -34,7 +34,7 @@ def test_a_misfiled_photo_comes_first_and_a_second_audit_loads_no_model(cli, bac
 
     monkeypatch.delattr(Backbone, "__init__")
     assert fieldmark.audit(folder, encoder=backbone) == records
-    assert "About 1 of 24 photos look misfiled" in cli("audit", folder, "--encoder", backbone).out
+    assert "Photos: 24. More like another class: 1." in cli("audit", folder, "--encoder", backbone).out
 
 
 def test_copies_are_found_and_do_not_vouch_for_each_other(cli, backbone, folder):

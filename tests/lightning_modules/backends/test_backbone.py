@@ -90,3 +90,11 @@ def test_a_model_that_gives_no_grid_of_features_is_refused(encoder, tmp_path):
         Backbone(str(encoder), "", torch.float32)
     with pytest.raises(InputError, match="shuffles its patches"):
         Backbone(save(tmp_path, "ViTMAEModel"), "", torch.float32)
+
+
+@pytest.mark.slow
+def test_a_run_trains_and_explains_on_a_cnn(cli, tiny_birds, birds, tmp_path):
+    name = save(tmp_path / "resnet", "ResNetForImageClassification")
+    cli("run", *tiny_birds, f"vision.backbone={name}", "trainer.max_epochs=2", "--out", "run")
+    (record,) = cli("explain", "run", next(birds.rglob("*.png")), "--json").records
+    assert record["evidence"] and all(phrase["effect"] is not None for phrase in record["phrases"])
