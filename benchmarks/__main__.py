@@ -14,6 +14,7 @@ ACCURACY = (
     "audit",
     "photo_audit",
     "explaining",
+    "equation_2",
     "uncaptioned",
     "captions",
     "claims",

@@ -1,4 +1,4 @@
-"""The audit of class folders on flowers20: misfiled photos beside cleanlab on the same features, and duplicates."""
+"""The audit of photos on flowers20 and cub50: misfiled ones beside cleanlab on the same features, and duplicates."""
 
 import io
 from collections.abc import Sequence
@@ -8,33 +8,60 @@ import numpy as np
 import torch
 from PIL import Image
 from sklearn.metrics import average_precision_score
+from sklearn.preprocessing import normalize
 
 from benchmarks.audit import cleanlab_suspicion
 from benchmarks.tables import SEEDS, print_table, spread
+from datamodules.explain.datamodule import CubDataModule
 from datamodules.io.class_folders import photos_in
 from datamodules.io.defaults import defaults
 from datamodules.io.download import data_root
 from datamodules.io.labelled_photos import read_labelled_photos
 from datamodules.io.photos import read_photo
+from fieldmark.config.compose import compose
 from lightning_modules.backends.photo_vectors import PhotoEncoder, PhotoVectors, miniature
+from lightning_modules.backends.scene_cache import CachedEncoder
+from lightning_modules.backends.scene_encoder import pinned
 from lightning_modules.vision.audit import audit_photos, photo_vectors
 from lightning_modules.vision.duplicates import find_copies
 
+MOVED = 0.1
 PEER_C = (0.1, 10.0, 1000.0)  # cleanlab is credited with whichever of these classifiers does best on each draw
-CASES = (("test", 0.1), ("train", 0.1), ("", 0.1), ("test", 0.3))  # a folder within flowers20, and the share moved
 COPIES = {"saved again": (1, 75), "half the size": (0.5, 85), "a quarter, low quality": (0.25, 40)}  # scale, quality
 
 
-def misfile(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """So many photos move, each to any other class."""
+def misfile(labels: np.ndarray, share: float, seed: int, nearest: dict[str, str] | None = None) -> np.ndarray:
+    """So many photos move, each to any other class or to the `nearest` one."""
     rng, moved = np.random.default_rng(seed), labels.copy()
     for place in rng.choice(len(labels), round(share * len(labels)), replace=False):
-        moved[place] = rng.choice(sorted(set(labels) - {labels[place]}))
+        moved[place] = nearest[labels[place]] if nearest else rng.choice(sorted(set(labels) - {labels[place]}))
     return moved
 
 
-def precisions(vectors: PhotoVectors, labels: np.ndarray, share: float, seed: int) -> list[float]:
-    given = misfile(labels, share, seed)
+def nearest_classes(vectors: PhotoVectors, labels: np.ndarray) -> dict[str, str]:
+    """For each class, the one whose mean is most like its own: where a person would misfile its photos."""
+    names, features = np.unique(labels), photo_vectors(vectors.pooled)
+    means = normalize(np.stack([features[labels == name].mean(axis=0) for name in names]))
+    return dict(zip(names, names[(means @ means.T - 2 * np.eye(len(names))).argmax(axis=1)], strict=True))
+
+
+def birds() -> tuple[PhotoVectors, np.ndarray]:
+    """CUB's test photos, from the features that cub/explain has cached. They are the same."""
+    config = compose("cub/explain")
+    examples = CubDataModule(config["data"]["root"]).test
+    encoder = CachedEncoder(pinned(config["model"]["vision"]), torch.device("cpu"))
+    pooled = np.stack([encoder.scene(each.photo).backbone.pooled.numpy() for each in examples])
+    miniatures = np.stack([miniature(read_photo(each.photo).image) for each in examples])
+    return PhotoVectors(pooled, miniatures, {}), np.array([each.label for each in examples])
+
+
+def flowers() -> tuple[PhotoVectors, np.ndarray]:
+    photos = read_labelled_photos(data_root() / "flowers20/test")
+    encoder = PhotoEncoder(defaults("explain/_base", "model.vision")["backbone"], None, "auto", torch.device("cpu"))
+    return encoder.cached([each.photo for each in photos]), np.array([each.label for each in photos])
+
+
+def precisions(vectors: PhotoVectors, labels: np.ndarray, given: np.ndarray, seed: int) -> list[float]:
     wrong, numbers = given != labels, np.unique(given, return_inverse=True)[1]
     found = audit_photos(vectors.pooled, vectors.miniatures, list(given))
     peers = (cleanlab_suspicion(photo_vectors(vectors.pooled), numbers, c, seed) for c in PEER_C)
@@ -66,17 +93,18 @@ def copies_found(photos: Sequence[Path]) -> list[str]:
     return [f"{len(photos):,}", str(len(find_copies(kinds[:, 0]))), *(f"{share:.3f}" for share in shares)]
 
 
-def main() -> None:
-    root = data_root() / "flowers20"
-    encoder = PhotoEncoder(defaults("explain/_base", "model.vision")["backbone"], None, "auto", torch.device("cpu"))
+def misfiled() -> None:
     rows = []
-    for folder, share in CASES:
-        photos = read_labelled_photos(root / folder)
-        vectors, labels = encoder.cached([each.photo for each in photos]), np.array([each.label for each in photos])
-        draws = [precisions(vectors, labels, share, seed) for seed in SEEDS]
-        rows.append([f"{folder or 'both'} ({len(photos)}), {share:.0%}", *map(spread, zip(*draws, strict=True))])
-    columns = ["Folder (photos), moved", "`audit`", "cleanlab", "Chance", "Right suggestion", "Count over moved"]
+    for name, read in {"flowers20": flowers, "cub50": birds}.items():
+        vectors, labels = read()
+        for where, nearest in {"any class": None, "the most similar": nearest_classes(vectors, labels)}.items():
+            draws = [precisions(vectors, labels, misfile(labels, MOVED, seed, nearest), seed) for seed in SEEDS]
+            rows.append([f"{name} ({len(labels):,}), to {where}", *map(spread, zip(*draws, strict=True))])
+    columns = [f"Test photos, {MOVED:.0%} moved", "`audit`", "cleanlab", "Chance", "Right", "Count over moved"]
     print_table("Average precision at finding misfiled photos", columns, rows)
 
+
+def main() -> None:
+    misfiled()
     rows = [[name, *copies_found(photos_in(data_root() / name))] for name in ("flowers20", "cub50")]
     print_table("Duplicates", ["", "Photos", "Groups as published", *COPIES], rows)
