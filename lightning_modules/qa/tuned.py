@@ -33,7 +33,8 @@ def load_tuned(stages: Sequence[str], inputs: Mapping[str, Path], encoder: Encod
             raise InputError(f"start_from: '{stage}' fine-tuned {theirs['name']}, which is no encoder of this stage.")
         saved = read_tensors(folder / "weights.safetensors")
         weights = {name.removeprefix("encoder."): saved[name] for name in saved if name.startswith("encoder.model.")}
-        by_member.setdefault(revisions.index(theirs["revision"]), []).append(weights)
+        if weights:
+            by_member.setdefault(revisions.index(theirs["revision"]), []).append(weights)
     return {
         tuned_prefix(member) + name: weight
         for member, versions in by_member.items()

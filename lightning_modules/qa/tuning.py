@@ -33,7 +33,7 @@ class TuneEncoder(StageModule):
 
     Args:
         encoder: The later stage's settings. Training multiplies in bfloat16 where that is the device's fast path.
-        member: Which is fine-tuned: 0 is the encoder itself, and 1 its first partner.
+        member: Which is fine-tuned: 0 is the encoder itself, and 1 its first partner. With no such partner, nothing is.
         train_layers: How many of its last layers are.
         lr: The encoder's learning rate.
         listwise: The weight of a softmax loss over each question's candidates, beside each pair's own loss.
@@ -58,14 +58,10 @@ class TuneEncoder(StageModule):
         super().__init__()
         encoder = ENCODER | encoder
         self.save_hyperparameters(logger=False)
-        if member >= len(members(encoder)):
-            raise InputError(
-                f"A stage fine-tunes partner {member}, which encoder.partner does not name. Drop that stage."
-            )
+        self.is_idle = member >= len(members(encoder))
+        own = members(encoder)[0 if self.is_idle else member]
         self.reads = (*listed(start_from), *listed(teacher))
-        self.encoder_settings = pinned(
-            members(encoder)[member] | {"train_layers": train_layers, "layers": 1, "means": False}
-        )
+        self.encoder_settings = pinned(own | {"train_layers": train_layers, "layers": 1, "means": False})
         self.encoder = PairEncoder(self.encoder_settings).train(dropout)
         self.bias = nn.Parameter(torch.zeros(()))
         has_score = self.encoder.transformer.is_reranker or self.encoder.transformer.is_reader
@@ -87,6 +83,8 @@ class TuneEncoder(StageModule):
             self.encoder.load_state_dict(inherited, strict=False)
             self.changed |= inherited.keys()
             self.has_inherited = True
+        if self.is_idle:
+            self.trainer.limit_train_batches, self.changed = 0, set()
         keep_freed_memory()
         device = self.trainer.strategy.root_device
         if self.trainer.precision == "32-true" and resolve(self.encoder_settings["precision"], device) == "bfloat16":

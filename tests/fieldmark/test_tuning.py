@@ -7,11 +7,16 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
+from lightning import Trainer
 from safetensors.torch import load_file
 
+from datamodules.io.errors import InputError
+from datamodules.qa.datamodule import QADataModule
 from datamodules.qa.pairs import read_pairs
 from fieldmark.cli.main import main
 from lightning_modules.qa.extensions.distilling import distillation_loss
+from lightning_modules.qa.tuned import load_tuned
+from lightning_modules.qa.tuning import TuneEncoder
 from tests.standins import qa_rows, save_encoder, write_csv
 
 WEIGHT = "model.bert.encoder.layer.1.output.dense.weight"
@@ -75,11 +80,6 @@ def test_a_saved_config_still_hands_overrides_to_the_student(cli, distilled):
 
 
 def test_the_teacher_outweighs_wrong_labels(distilled, encoder, table):
-    from lightning import Trainer
-
-    from datamodules.qa.datamodule import QADataModule
-    from lightning_modules.qa.tuning import TuneEncoder
-
     turned = write_csv(Path("turned.csv"), [(p.question, p.answer, 1 - p.label) for p in read_pairs(table)])
     data = QADataModule(turned, write_csv(Path("dev.csv"), qa_rows(20, seed=1)), batch_size=4)
 
@@ -114,11 +114,13 @@ def test_stages_of_one_plain_encoder_are_averaged(cli, tiny, encoder):
     assert json.loads(Path("run/first/done.json").read_text())["dev/map"] > 0.7
 
 
-def test_weights_of_another_model_and_a_missing_partner_are_refused(cli, recipe, distilled):
-    from datamodules.io.errors import InputError
-    from lightning_modules.qa.tuned import load_tuned
-
+def test_weights_of_another_model_are_refused(distilled):
     student = json.loads((distilled / "student/export/model.json").read_text())["encoder"]
     with pytest.raises(InputError, match="no encoder of this stage"):
         load_tuned([str(distilled / "tune_reader")], {}, student)
-    assert "encoder.partner" in cli("run", "qa/wikiqa_best", *recipe, "encoder.partner=null", fails=True).err
+
+
+def test_without_a_partner_its_stage_trains_nothing(cli, recipe, distilled):
+    cli("run", "qa/wikiqa_best", *recipe, "encoder.partner=null", "--out", "run")
+    assert not weights("run", "tune_reader")
+    assert torch.equal(*(weights(run, "qa")[f"encoder.{WEIGHT}"] for run in ("run", distilled)))
