@@ -1,37 +1,38 @@
-"""The most accurate QA recipes, the ablations that explain them, and the memory under fine-tuning."""
+"""The most accurate QA recipes, their distilled models, and the ablations that explain them. One seed of each."""
+
+import numpy as np
 
 from benchmarks.tables import difference, measured, metric, print_table
-from fieldmark.compare import Group
+from fieldmark.compare import RESAMPLES, Group
 from fieldmark.config.compose import compose
-from lightning_modules.backends.precision import resolve
-from lightning_modules.backends.pretrained import pick_device
 
-COLUMNS = ["", "Dev MAP", "MAP", "MRR", "MAP less the first row's"]
+COLUMNS = ["", "Dev MAP", "MAP", "MRR", "The encoders' own MAP", "Labels shuffled", "MAP less the first row's"]
+
+
+def with_interval(group: Group) -> str:
+    """Test MAP and its 95% interval, by a bootstrap over the questions."""
+    values = np.array(group.per_example()["values"])
+    means = np.random.default_rng(0).choice(values, (RESAMPLES, len(values))).mean(axis=1)
+    return "{:.3f} [{:.3f}, {:.3f}]".format(values.mean(), *np.percentile(means, [2.5, 97.5]))
 
 
 def row(name: str, group: Group, first: Group) -> list[str]:
-    scores = (metric(group, key) for key in ("dev/map", "test/map", "test/mrr"))
-    return [name, *scores, "" if group is first else difference(group, first)]
+    others = (metric(group, f"test/{key}") for key in ("mrr", "tuned_score/map", "shuffled_labels/map"))
+    change = "" if group is first else difference(group, first)
+    return [name, metric(group, "dev/map"), with_interval(group), *others, change]
 
 
 def main() -> None:
-    for experiment in ("qa/wikiqa_best", "qa/trecqa_best"):
-        partner = compose(experiment)["model"]["encoder"]["partner"]
-        ablations = {
-            "Without memory": ["cells=0"],
-            "MiniLM alone": ["encoder.partner=null"],
-            "ELECTRA alone": ["encoder.partner=null", f"encoder.name={partner}"],
+    for experiment in ("qa/wikiqa", "qa/trecqa"):
+        recipe = f"{experiment}_best"
+        (best,) = measured(recipe, seeds=[0])
+        taken = {stage: f"stages.{stage}.from={best.runs[0].path}" for stage in compose(recipe)["stages"]}
+        variants = {
+            "… without the reader": measured(recipe, "encoder.partner=null", taken["tune"], seeds=[0], name="alone"),
+            f"`{experiment}_distilled`": measured(f"{experiment}_distilled", *taken.values(), seeds=[0]),
         }
-        (best,) = measured(experiment, "head=paper", name="paper")
-        rows = [row("The recipe", best, best)]
-        rows += [
-            row(name, *measured(experiment, "head=paper", *changes, name=name), best)
-            for name, changes in ablations.items()
-        ]
-        rows.append(["Both, zero-shot", "", *(metric(best, f"test/zero_shot/{key}") for key in ("map", "mrr")), ""])
+        rows = [row(f"`{recipe}`", best, best), *(row(name, group, best) for name, (group,) in variants.items())]
         print_table(experiment, COLUMNS, rows)
-    mixed = ["trainer.precision=bf16-mixed"] * (resolve("auto", pick_device()) == "bfloat16")
-    without, memory = measured("qa/wikiqa_tuned", "head=paper", "cells=0,16", *mixed, name="paper")
-    (vote,) = measured("qa/wikiqa_tuned", *mixed, seeds=[0], name="mixed" if mixed else "")
-    groups = {"`head=paper`, `cells=0`": without, "`head=paper`, K = 16": memory, "The vote, seed 0": vote}
-    print_table("qa/wikiqa_tuned", COLUMNS, [row(name, group, without) for name, group in groups.items()])
+    for head in ("paper", "vote"):
+        (group,) = measured("qa/wikiqa_tuned", f"head={head}", "trainer.precision=bf16-mixed", seeds=[0], name=head)
+        print(f"\nqa/wikiqa_tuned, head={head}: dev MAP {metric(group, 'dev/map')}, test MAP {with_interval(group)}.")

@@ -2,13 +2,14 @@
 
 from itertools import product
 
-from benchmarks.tables import measured, metric, print_table
+from benchmarks.tables import SEEDS, measured, metric, print_table
 from fieldmark.report.models.tracing import COLUMNS, NAMES
 
 
 def main() -> None:
-    for experiment, head in product(("qa/tracing", "qa/tracing_trecqa"), ("vote", "paper")):
-        (group,) = measured(experiment, f"head={head}", name=head)
+    frozen = product(("qa/tracing", "qa/tracing_trecqa"), ("vote", "paper"), [SEEDS])
+    for experiment, head, seeds in (*frozen, ("qa/tracing_tuned", "paper", [0])):
+        (group,) = measured(experiment, f"head={head}", seeds=seeds, name=head)
         rows = [
             [name, *(metric(group, f"tracing/test/{method}/{key}", 2 if "top" in key else 1) for key in COLUMNS)]
             for method, name in NAMES.items()

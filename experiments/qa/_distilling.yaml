@@ -8,7 +8,7 @@ stages:
     module: qa.tuning
     datamodule: qa.pairs
     actions: [fit]
-    data: {batch_size: "${tuning.data.batch_size}"}
+    data: ${tuning.data}
     trainer: ${tuning.trainer}
     model:
       encoder: ${model.encoder}

@@ -7,6 +7,11 @@ model:
     partner: deepset/tinyroberta-squad2
     spans: true
     tidy: true
-  components: 128
+  # Fine-tuned encoders already order the rows well, so the vote follows their coordinate more closely.
+  power: 2.0
+  separation: 0.7
   listwise: 1.0
   l2: 3000.0
+
+trainer:
+  max_epochs: 4
