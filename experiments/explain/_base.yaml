@@ -13,7 +13,7 @@ model:
   vision:
     grounder: google/owlvit-base-patch32  # an OWL-ViT by its Hugging Face name, or a folder
     grounder_revision: null
-    backbone: facebook/dinov2-small       # a DINOv2
+    backbone: facebook/dinov2-small       # or any usual vision model
     backbone_revision: null
     focus: 0.25           # the share of a photo, round its subject, that the grounder looks at; 1 is all
     precision: auto       # of both, whatever trainer.precision is: the device's fast path; float32 turns it off

@@ -25,7 +25,7 @@ class VisionSettings(TypedDict):
     Attributes:
         grounder: An OWL-ViT, by its Hugging Face name or as a folder.
         grounder_revision: A commit, tag or branch.
-        backbone: A DINOv2, likewise. Checking captions needs none.
+        backbone: A vision model, likewise. Checking captions needs none.
         backbone_revision: A commit, tag or branch.
         focus: The share of a photo, round its subject, in which the grounder proposes regions.
         precision: The number format of both, whatever the Trainer's is.
