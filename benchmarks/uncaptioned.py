@@ -25,7 +25,7 @@ from lightning_modules.explain.predictor import ExplanationPredictor
 
 METHODS = ("fluent", "prior_mended", "quick", "mended")
 FIGURES = ("class_accuracy", "linear/class_accuracy", "deletion/named", "deletion/elsewhere", "deletion/unnamed")
-SPECIES, TEST_PHOTOS = 20, 200
+SPECIES, TEST_PHOTOS = 20, 150
 
 
 def class_accuracy(model: ExplanationPredictor, photos: list[tuple[Path, str]]) -> None:

@@ -25,6 +25,11 @@ class Example:
         return self.label, self.captions
 
 
+def is_model_labelled(examples: Sequence[Example]) -> bool:
+    """Whether a model wrote the captions of most of them."""
+    return 2 * sum(example.model_labelled for example in examples) > len(examples)
+
+
 def chunk_captions(examples: Sequence[Example], chunker: Chunker) -> list[list[Phrases]]:
     """For each example, the phrases of each caption. They are chunked in one call, which the tagger is faster at."""
     chunked = iter(chunker([caption for example in examples for caption in example.captions]))

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch.nn.functional import normalize
 
-from datamodules.explain.examples import Example
+from datamodules.explain.examples import Example, is_model_labelled
 from lightning_modules.backends.scene import Scene
 from lightning_modules.explain.analysis import PhotoAnalyser, PhotoAnalysis
 from lightning_modules.explain.evaluation.judge import judges_for
@@ -44,7 +44,9 @@ def assemble(
     if fluency == "auto":
         fluency = calibration.choose_fluency(selector, settings.method, judged)
     selector.fluency = fluency
-    if specificity == "auto":
+    if specificity == "auto" and is_model_labelled(dev.examples):
+        specificity = 0.0  # such captions cannot show what a further phrase costs in truth
+    elif specificity == "auto":
         specificity = calibration.choose_specificity(selector, settings.method, judged, networks.reward_model)
     selector.specificity = specificity
 

@@ -35,7 +35,7 @@ class Selector:
     def from_settings(
         cls, prior: ClassPrior, settings: ExplanationSettings, fluency: float, specificity: float, fusion: Fusion
     ) -> Self:
-        form = SentenceFilter(settings.lexicon, settings.min_colours, settings.keep_repeats)
+        form = SentenceFilter(settings.lexicon, settings.min_colours, settings.keep_repeats, settings.needs_subject)
         return cls(prior, form, fluency, specificity, fusion, settings.rewrite)
 
     def choose(self, method: SelectionMethod, photo: PhotoAnalysis) -> Candidate:

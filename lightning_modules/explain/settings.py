@@ -47,6 +47,7 @@ class ExplanationSettings(BaseModel):
     deny: Denial = "unlikely"
     more_photos: int = 0
     nested: bool = False
+    needs_subject: bool = False  # where a model described it, that is by far its most reliable answer
 
     @property
     def scores_sentences(self) -> bool:

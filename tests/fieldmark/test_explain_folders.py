@@ -257,7 +257,16 @@ def test_misleading_data_is_warned_of():
     assert "only 6 photos" in next(weaknesses(varied, varied))
 
 
-def test_a_part_whose_colour_never_varies_is_left_out_while_two_remain():
-    varied, same = np.eye(3)[np.arange(30) % 3], np.eye(3)[[0] * 29 + [1]]
-    assert telling_parts(["petals", "stem", "centre"], np.stack([varied, same, varied], axis=1)) == ["petals", "centre"]
-    assert telling_parts(["petals", "stem"], np.stack([varied, same], axis=1)) == ["petals", "stem"]
+def test_parts_that_never_vary_are_left_out_and_so_is_a_subject_that_one_repeats():
+    def kept(**colours):
+        return telling_parts(list(colours), np.eye(3)[np.array(list(colours.values())).T])
+
+    varied, other, same = np.arange(30) % 3, np.arange(30) // 10, [0] * 29 + [1]
+    assert kept(flower=varied, petals=varied, stem=same, centre=other) == ["petals", "centre"]
+    assert kept(bird=varied, head=other, eye=same) == ["bird", "head", "eye"]  # two parts always remain
+
+
+def test_a_subject_that_was_described_is_in_every_sentence(cli, small, flowers):
+    cli("run", *small, f"data.train={flowers}", "data.parts=[flower,petals,centre]", "--out", "run")
+    records = cli("explain", "run", flowers / "Iris", "--quick", "--json").records
+    assert all(any(phrase["text"].endswith(" flower") for phrase in record["phrases"]) for record in records)

@@ -16,10 +16,10 @@ from lightning_modules.explain.extensions.mending import compose
 
 COLOURS_ASKED = 2  # of each photo's subject, to learn which parts have them
 ANSWERS = 6  # taken from each open question
-MAX_PARTS = 8
+MAX_PARTS = 6
 MIN_SHARE = 0.03  # of all answers' probability, for a part to be proposed
 NOT_PARTS = frozenset({"middle", "inside", "outside", "left", "right", "front", "all", "none", "everything"})
-MAX_SAMENESS = 0.85  # the share of photos in which a proposed part may have one and the same colour
+MAX_SAMENESS = 0.9  # the share of photos in which a proposed part may have one colour, or that of the subject
 PHRASES_PER_CAPTION = 3
 
 
@@ -47,19 +47,25 @@ def propose_parts(views: Iterable[View], lexicon: Lexicon, tagger: Tagger) -> li
 
 
 def telling_parts(parts: Sequence[str], colours: np.ndarray) -> list[str]:
-    """Those whose colour varies between photos, and at least two. `colours` is (photos, parts, colours).
+    """Those worth naming. `parts` begins with the subject itself, and `colours` is (photos, parts, colours).
 
-    A stem that is always green tells no classes apart, and the verifier says so even where none can be seen.
+    A stem that is always green tells no classes apart, and the verifier says so even where none can be seen. So only
+    parts whose colour varies are kept, but at least two. The subject is left out if a part repeats it, as petals do.
     """
-    sameness = {
-        part: np.bincount(own).max() / len(own) for part, own in zip(parts, colours.argmax(axis=2).T, strict=True)
-    }
+    whole, *others = colours.argmax(axis=2).T
+    answers = dict(zip(parts[1:], others, strict=True))
+    sameness = {part: np.bincount(own).max() / len(own) for part, own in answers.items()}
     limit = max(MAX_SAMENESS, sorted(sameness.values())[1])
-    return [part for part in parts if sameness[part] <= limit]
+    kept = [part for part in answers if sameness[part] <= limit]
+    is_repeated = any((answers[part] == whole).mean() > MAX_SAMENESS for part in kept)
+    return kept if is_repeated else [parts[0], *kept]
 
 
 def write_captions(colours: Mapping[str, Sequence[float]], lexicon: Lexicon, sure: float) -> list[str]:
-    """From each part's probabilities of `COLOUR_WORDS`. The two surest are named, and any other that is `sure`."""
+    """From each part's probabilities of `COLOUR_WORDS`.
+
+    The subject comes first, if it is among them. The first two are named, and any other that is `sure`.
+    """
     found = []
     for part, probabilities in colours.items():
         by_name: dict[str, float] = Counter()  # type: ignore[assignment]
@@ -67,7 +73,7 @@ def write_captions(colours: Mapping[str, Sequence[float]], lexicon: Lexicon, sur
             by_name[lexicon.attribute_names.get(word, word)] += probability
         colour = max(by_name, key=by_name.__getitem__)
         found.append((by_name[colour], Phrase(f"{colour} {part}", part, (colour,))))
-    ranked = sorted(found, key=lambda each: -each[0])
+    ranked = sorted(found, key=lambda each: (each[1].part != lexicon.subject, -each[0]))
     phrases = [phrase for place, (probability, phrase) in enumerate(ranked) if place < 2 or probability >= sure]
     count = math.ceil(len(phrases) / PHRASES_PER_CAPTION)
     return [compose(tuple(phrases[start::count]), lexicon.subject) for start in range(count)]

@@ -15,6 +15,7 @@ class SentenceFilter:
     lexicon: Lexicon
     min_colours: int
     keep_repeats: bool
+    needs_subject: bool = False  # whether a rewritten sentence gives the colour of the subject as a whole
 
     def __call__(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """Those that say enough and nothing twice; or else the nearest to that."""
@@ -26,6 +27,10 @@ class SentenceFilter:
         """How many parts are given a colour, up to `min_colours`. `black and white wings` is one."""
         parts = {claim.part for phrase in phrases for claim in phrase.claims if claim.is_colour(self.lexicon)}
         return min(len(parts), self.min_colours)
+
+    def lacks_subject(self, phrases: Phrases) -> bool:
+        whole = tuple(phrase for phrase in phrases if phrase.part == self.lexicon.subject)
+        return self.needs_subject and not self.coloured_parts(whole)
 
     def has_repeats(self, phrases: Phrases) -> bool:
         claims = [claim for phrase in phrases for claim in phrase.claims]

@@ -15,8 +15,8 @@ MAX_PHRASES = 4
 def rewrite(candidate: Candidate, score: ClaimScorer, form: SentenceFilter) -> Candidate:
     """Make the best single edit, for as long as one raises the sentence's score."""
 
-    def quality(phrases: Phrases) -> tuple[int, float]:
-        return form.coloured_parts(phrases), score(phrases)
+    def quality(phrases: Phrases) -> tuple[int, bool, float]:
+        return form.coloured_parts(phrases), not form.lacks_subject(phrases), score(phrases)
 
     offered = offered_phrases(score.probabilities, form)
     phrases = tuple(phrase for phrase in candidate.phrases if score.probabilities.of_all(phrase.claims) > 0)

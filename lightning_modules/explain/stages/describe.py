@@ -98,8 +98,9 @@ class Describe(ExplainStage):
 
     def on_predict_end(self) -> None:
         seen, asked = dict(self.gathered(self._seen)), self.parts
-        if len(seen) >= PROPOSING_PHOTOS and not self.data.parts:
-            self.parts = telling_parts(asked, np.stack(list(seen.values())))
+        if seen and not self.data.parts:
+            is_enough = len(seen) >= PROPOSING_PHOTOS
+            self.parts = telling_parts(asked, np.stack(list(seen.values()))) if is_enough else asked[1:]
         for key, colours in seen.items():
             by_part = {part: colours[asked.index(part)].tolist() for part in self.parts}
             self.captions[key] = write_captions(by_part, self.data.lexicon, self.sure)
@@ -130,7 +131,7 @@ class Describe(ExplainStage):
                 f"{self.verifier_name} could name fewer than two parts of a {self.data.subject}.\n"
                 "Name some yourself, as in data.parts=[petals,centre,leaves]."
             )
-        return parts
+        return [self.data.lexicon.subject, *parts]
 
     def _colours(self, photo: Path) -> np.ndarray:
         """(parts, colours): the probability of each."""

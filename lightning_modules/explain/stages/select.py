@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from datamodules.explain.examples import Example
+from datamodules.explain.examples import Example, is_model_labelled
 from datamodules.io.errors import InputError
 from datamodules.io.files import read_json, write_json
 from datamodules.io.photos import photo_key, read_photo
@@ -125,6 +125,7 @@ class Select(ExplainStage, RestorableStage):
             "seed": self.data.seed,
             "lexicon": self.data.lexicon,
             "tagger": self.data.tagger,
+            "needs_subject": self.data.lexicon.subject in self.data.parts and is_model_labelled(self.data.train),
             "verifier": self._pinned_verifier(),
             "classifier": pretrained.pin(name) if (name := self.hparams["classifier"]) else None,
         }
