@@ -36,10 +36,6 @@ def split_of(run: RunFolder, name: str) -> list[Pair]:
     return keep_questions(read_pairs(run.config["data"][name]), run.config["data"]["keep"])
 
 
-def half_of(pairs: list[Pair]) -> list[Pair]:
-    return [pair for pair, number in zip(pairs, question_numbers(pairs), strict=True) if number % 2]
-
-
 def map_of(scores: ArrayLike, pairs: Sequence[Pair]) -> float:
     return mean_over_questions(average_precision, scores, [pair.label for pair in pairs], question_numbers(pairs))
 
@@ -101,4 +97,4 @@ def throughput(
 def main() -> None:
     run = measured("qa/wikiqa")[0].runs[0]
     contenders = {"`rank`": ours(run, "auto"), "`rank --precision float32`": ours(run, "float32")}
-    throughput(run, half_of(split_of(run, "test")), contenders, list(PEERS))
+    throughput(run, split_of(run, "test"), contenders, list(PEERS))
