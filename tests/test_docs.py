@@ -1,5 +1,6 @@
 """The docs' commands and code, run as a reader would, with tiny models in place of the real ones."""
 
+import csv
 import re
 import shlex
 import shutil
@@ -45,6 +46,7 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
         text = path.read_text().replace("cross-encoder/ms-marco-MiniLM-L6-v2", str(encoder))
         text = text.replace("sentence-transformers/all-MiniLM-L6-v2", str(encoder))
         text = text.replace("Salesforce/blip-vqa-base", str(blip))
+        text = text.replace("verifier: auto", f"verifier: {blip}")
         text = text.replace("google/owlvit-base-patch32", tiny["vision.grounder"])
         path.write_text(text.replace("facebook/dinov2-small", tiny["vision.backbone"]))
     monkeypatch.setattr(compose, "EXPERIMENTS", Path("experiments").resolve())
@@ -54,9 +56,10 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
     shutil.copy(ROOT / "datamodules/qa/sample.csv", "mine.csv")
     write_csv(Path("more.csv"), qa_rows(2))
     shutil.copy(ROOT / "datamodules/faq/sample.csv", "faq.csv")
-    for name in ("flowers.csv", "captions.csv"):
-        shutil.copy(draw_flowers(Path("flowers"), each=4), name)
-    shutil.copytree("flowers", ".", dirs_exist_ok=True)
+    shutil.copy(draw_flowers(Path("."), each=4), "captions.csv")
+    for photo, name, caption in list(csv.reader(Path("captions.csv").read_text().splitlines()))[1:]:
+        Path("flowers", name).mkdir(parents=True, exist_ok=True)
+        Path(shutil.copy(photo, Path("flowers", name))).with_suffix(".txt").write_text(caption)
     shutil.copy("Poppy 0.png", "photo.jpg")
 
     demo = re.findall(r"/fieldmark (.*)", (ROOT / "Makefile").read_text().replace("\\\n", "").split("\nrun:")[0])
