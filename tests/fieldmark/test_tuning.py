@@ -49,6 +49,10 @@ def assert_ranks_as_it_was_tested(cli, run, stage):
     ranked = cli("rank", run, test, "--json", "--evidence", "64").records
     assert [record["score"] for record in ranked] == pytest.approx(tested, abs=1e-3)
     assert sum(row["weight"] * row["label"] for row in ranked[0]["evidence"]) == pytest.approx(ranked[0]["score"])
+    encoder = json.loads(Path(run, stage, "export/model.json").read_text())["encoder"]["name"]
+    cli("export", run, "--out", f"{stage}-export", "--encoder", encoder)
+    exported = cli("rank", f"{stage}-export", test, "--json").records
+    assert [record["score"] for record in exported] == pytest.approx(tested, abs=1e-3)
 
 
 def test_the_vote_carries_each_members_own_weights(cli, recipe, distilled, metrics, monkeypatch):
