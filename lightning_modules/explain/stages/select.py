@@ -53,7 +53,7 @@ class Select(ExplainStage, RestorableStage):
         ties: A box takes in the regions beside it that score within this of it, in logits.
         margin: Added round each box, as a fraction of the photo.
         telling: Class specificity: the weight of log P(class | claims) beside log P(the claims hold) in a sentence's
-            score. "auto" takes the least at which dev sentences identify their class as often as the baseline's.
+            score. "auto" takes the least at which dev sentences identify their class more often than the baseline's.
         keep_repeats: Leave a sentence that repeats itself to the fluency threshold, as the paper does.
         rewrite: Let mending also trade a likely phrase for one that says more.
         verifier: Checks each phrase of a mended sentence against the photo, as `check` does. "auto" is that command's
@@ -103,6 +103,8 @@ class Select(ExplainStage, RestorableStage):
         super().__init__(vision)
         self.save_hyperparameters(logger=False)
         self.fluency, self.specificity = fluency, telling
+        if verifier and verifier != "auto":
+            pretrained.pin(verifier)  # a wrong name is refused before anything is trained
         if classifier:
             check_image_classifier(classifier)
         self.results: list[PhotoResult] = []
