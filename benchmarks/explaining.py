@@ -11,19 +11,24 @@ from lightning_modules.backends.pretrained import pick_device
 from lightning_modules.explain.evaluation.keypoints import KEYPOINT_PARTS
 from lightning_modules.explain.predictor import ExplanationPredictor
 
-OTHERS = ("class_accuracy", "counterfactual/absent", "counterfactual/absent_by_chance", "counterfactual/offered")
+OTHERS = ("class_accuracy", "linear/class_accuracy", "photos/mended", "photos/doubtful")
+OTHERS += ("counterfactual/absent", "counterfactual/absent_by_chance", "counterfactual/offered")
+DELETION = ("named", "elsewhere", "unnamed", "named_area", "unnamed_area", "photos")
 NOT_BIRDS = 40  # photos of FOIL-mini
+VERIFIED = 200  # test photos
 
 
 def main() -> None:
-    (default,) = measured("cub/explain")
-    rows = (
-        [name, *(metric(default, f"test/{method}/{key}", 0 if key == "different_sentences" else 3) for key in COLUMNS)]
-        for method, name in METHOD_NAMES.items()
-    )
-    print_table("Choosing a sentence", ["", *COLUMNS.values()], rows)
-    names = (*OTHERS, "photos/mended", "photos/doubtful")
-    print_table("The default", names, [[metric(default, f"test/{name}") for name in names]])
+    (default,) = measured("cub/explain", "select.verifier=null", "select.effects=false", seeds=[0], name="quick")
+    (verified,) = measured("cub/explain", f"data.test_photos={VERIFIED}", seeds=[0], name="verified")
+    for title, group in (("All test photos, with no verifier", default), (f"{VERIFIED} test photos", verified)):
+        rows = (
+            [name, *(metric(group, f"test/{method}/{key}", 0 if "different" in key else 3) for key in COLUMNS)]
+            for method, name in METHOD_NAMES.items()
+        )
+        print_table(title, ["", *COLUMNS.values()], rows)
+        print_table("Its own method", OTHERS, [[metric(group, f"test/{name}") for name in OTHERS]])
+    print_table("The deletion test", DELETION, [[metric(verified, f"test/deletion/{name}") for name in DELETION]])
 
     def boxes(stem: str) -> str:
         if not all(f"{stem}_boxes" in run.metrics for run in default.runs):

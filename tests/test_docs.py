@@ -56,7 +56,7 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
     shutil.copy(ROOT / "datamodules/qa/sample.csv", "mine.csv")
     write_csv(Path("more.csv"), qa_rows(2))
     shutil.copy(ROOT / "datamodules/faq/sample.csv", "faq.csv")
-    shutil.copy(draw_flowers(Path("."), each=4), "captions.csv")
+    shutil.copy(draw_flowers(Path(), each=4), "captions.csv")
     for photo, name, caption in list(csv.reader(Path("captions.csv").read_text().splitlines()))[1:]:
         Path("flowers", name).mkdir(parents=True, exist_ok=True)
         Path(shutil.copy(photo, Path("flowers", name))).with_suffix(".txt").write_text(caption)

@@ -7,6 +7,7 @@ from statistics import mean
 
 import torch
 
+from benchmarks.explaining import VERIFIED
 from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import Laps, race, summary
 from benchmarks.tables import measured, print_table
@@ -23,7 +24,7 @@ CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are
 
 
 def main() -> None:
-    run = measured("cub/explain", seeds=[0])[0].runs[0]
+    run = measured("cub/explain", f"data.test_photos={VERIFIED}", seeds=[0], name="verified")[0].runs[0]
     model = ExplanationPredictor.load(run.main / "export", torch.device("cpu"), "auto")
     data = CubDataModule(**plan(run.config)[-1].data)
     warm_up, *examples = random.Random(0).sample(data.test, PHOTOS + 1)
