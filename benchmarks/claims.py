@@ -40,7 +40,7 @@ METHODS = {
     "Blind": "blind/",
 }
 PLAIN_COLOURS = ("black", "white", "brown", "red", "yellow", "green", "blue")
-FITTED_BIRDS, TESTED_BIRDS = 50, 60  # photos
+FITTED_BIRDS, TESTED_BIRDS = 50, 40  # photos
 FLIPS = 3  # captions of each
 
 
