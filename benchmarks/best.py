@@ -17,7 +17,8 @@ def with_interval(group: Group) -> str:
 
 
 def row(name: str, group: Group, first: Group) -> list[str]:
-    others = (metric(group, f"test/{key}") for key in ("mrr", "tuned_score/map", "shuffled_labels/map"))
+    own = metric(group, "test/tuned_score/map") or metric(group, "test/zero_shot/map")
+    others = metric(group, "test/mrr"), own, metric(group, "test/shuffled_labels/map")
     change = "" if group is first else difference(group, first)
     return [name, metric(group, "dev/map"), with_interval(group), *others, change]
 
@@ -27,8 +28,9 @@ def main() -> None:
         recipe = f"{experiment}_best"
         (best,) = measured(recipe, seeds=[0])
         taken = {stage: f"stages.{stage}.from={best.runs[0].path}" for stage in compose(recipe)["stages"]}
+        tuned = [taken["tune"]] if "tune" in taken else []
         variants = {
-            "… without the reader": measured(recipe, "encoder.partner=null", taken["tune"], seeds=[0], name="alone"),
+            "… without the reader": measured(recipe, "encoder.partner=null", *tuned, seeds=[0], name="alone"),
             f"`{experiment}_distilled`": measured(f"{experiment}_distilled", *taken.values(), seeds=[0]),
         }
         rows = [row(f"`{recipe}`", best, best), *(row(name, group, best) for name, (group,) in variants.items())]

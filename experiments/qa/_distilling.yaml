@@ -8,12 +8,12 @@ stages:
     module: qa.tuning
     datamodule: qa.pairs
     actions: [fit]
-    data: ${tuning.data}
-    trainer: ${tuning.trainer}
+    data: {batch_size: 4}
+    trainer: {max_epochs: 1, limit_val_batches: 0}
     model:
       encoder: ${model.encoder}
-      train_layers: ${tuning.train_layers}
-      start_from: tune
+      train_layers: 6
+      start_from: null
       teacher: qa
       distillation: 1.0
       lr: 5.0e-5

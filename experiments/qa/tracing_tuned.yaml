@@ -1,9 +1,10 @@
 # make run EXP=qa/tracing_tuned DATA=path/to/data
 base: qa/tracing
-description: qa/tracing as the paper had it, with its head, and the encoder fine-tuned on the flipped labels.
+description: qa/tracing with the paper's head, and an encoder that is fine-tuned on the flipped labels.
 
 data:
-  max_candidates: 6
+  test: ${data.dev}  # only dev errors are traced, so the test set is not encoded
+  max_candidates: 4
   batch_size: 4
 
 model:
@@ -19,8 +20,10 @@ model:
 
 stages:
   qa:
+    actions: [fit, test, predict]
     monitor: null  # the last epoch is traced, which has learnt the most flips
 
 trainer:
-  max_epochs: 2
+  max_epochs: 1
+  limit_val_batches: 0
   gradient_clip_val: 1.0
