@@ -1,16 +1,20 @@
-"""The most accurate QA recipes, their distilled models, and the ablations that explain them. One seed of each."""
+"""The most accurate QA recipes, their distilled models, and the ablations that explain them."""
 
 import numpy as np
 
 from benchmarks.tables import difference, measured, metric, print_table
 from fieldmark.compare import RESAMPLES, Group
 from fieldmark.config.compose import compose
+from lightning_modules.backends.precision import resolve
+from lightning_modules.backends.pretrained import pick_device
 
 COLUMNS = ["", "Dev MAP", "MAP", "MRR", "The encoders' own MAP", "Labels shuffled", "MAP less the first row's"]
 
 
 def with_interval(group: Group) -> str:
-    """Test MAP and its 95% interval, by a bootstrap over the questions."""
+    """Test MAP and its 95% interval, by a bootstrap over the questions; of several seeds, their spread."""
+    if len(group.runs) > 1:
+        return metric(group, "test/map")
     values = np.array(group.per_example()["values"])
     means = np.random.default_rng(0).choice(values, (RESAMPLES, len(values))).mean(axis=1)
     return "{:.3f} [{:.3f}, {:.3f}]".format(values.mean(), *np.percentile(means, [2.5, 97.5]))
@@ -35,6 +39,8 @@ def main() -> None:
         }
         rows = [row(f"`{recipe}`", best, best), *(row(name, group, best) for name, (group,) in variants.items())]
         print_table(experiment, COLUMNS, rows)
-    for head in ("paper", "vote"):
-        (group,) = measured("qa/wikiqa_tuned", f"head={head}", "trainer.precision=bf16-mixed", seeds=[0], name=head)
-        print(f"\nqa/wikiqa_tuned, head={head}: dev MAP {metric(group, 'dev/map')}, test MAP {with_interval(group)}.")
+    mixed = ["trainer.precision=bf16-mixed"] * (resolve("auto", pick_device()) == "bfloat16")
+    without, memory = measured("qa/wikiqa_tuned", "head=paper", "cells=0,16", *mixed, name="paper")
+    (vote,) = measured("qa/wikiqa_tuned", *mixed, seeds=[0], name="mixed" if mixed else "")
+    groups = {"`head=paper`, `cells=0`": without, "`head=paper`, K = 16": memory, "The vote, seed 0": vote}
+    print_table("qa/wikiqa_tuned", COLUMNS, [row(name, group, without) for name, group in groups.items()])

@@ -8,7 +8,7 @@ import time
 
 from benchmarks.tables import RUNS, print_table
 
-EXPERIMENTS = ("qa/wikiqa", "qa/trecqa", "qa/wikiqa_best", "qa/trecqa_best", "cub/explain", "foil/critic")
+EXPERIMENTS = ("qa/wikiqa", "qa/trecqa", "cub/explain", "foil/critic")
 
 
 def timed(name: str, cache: str, *arguments: str) -> list[str]:
