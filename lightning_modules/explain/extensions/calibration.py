@@ -21,7 +21,7 @@ DENIAL_THRESHOLDS = (0.3, 0.2, 0.15, 0.1, 0.07, 0.05)
 CS_TOLERANCE = 0.005  # a stricter fluency threshold is preferred, unless it costs more CS than this
 LEAD_OVER_BASELINE = 0.01  # in identifying the class, since dev is small
 LEAD_WHEN_REWRITING = 0.05  # rewriting makes a sentence specific at less cost
-DENIAL_PRECISION = 0.93
+DENIAL_PRECISION = 0.95  # on dev, where the threshold is chosen; new photos give a little less
 
 DevPhotos = Sequence[tuple[PhotoAnalysis, Judge]]
 
