@@ -24,19 +24,23 @@ def leaky():
     return {name: write_csv(Path(f"{name}.csv"), own, ("image", "class", "caption")) for name, own in tables.items()}
 
 
+def overlaps(caplog):
+    return [message for message in caplog.messages if "also in train" in message]
+
+
 @pytest.mark.parametrize("stages", [["fit", "test"], ["test"]])
 def test_photos_that_are_also_in_train_are_counted_once(leaky, stages, caplog):
     data = ExplainDataModule(**leaky, subject="flower", tagger="lexicon")
     for stage in stages:
         data.setup(stage)
-    assert caplog.messages == ["2 of 4 test photos are also in train, so the test scores are too high."]
+    assert overlaps(caplog) == ["2 of 4 test photos are also in train, so the test scores are too high."]
 
 
 def test_dev_photos_are_counted_too_and_clean_splits_get_no_warning(leaky, caplog):
     ExplainDataModule(leaky["train"], "flower", test=leaky["dev"], tagger="lexicon").provenance()
-    assert not caplog.messages
+    assert not overlaps(caplog)
     ExplainDataModule(leaky["train"], "flower", dev=leaky["test"], test=leaky["dev"], tagger="lexicon").provenance()
-    assert caplog.messages == ["2 of 4 dev photos are also in train, so the dev scores are too high."]
+    assert overlaps(caplog) == ["2 of 4 dev photos are also in train, so the dev scores are too high."]
 
 
 def test_a_run_is_tested_without_its_training_files(leaky):

@@ -62,7 +62,7 @@ def test_a_table_is_cut_by_class_and_by_content():
             "line 3: this photo is a 'Poppy'",
         ),
         ([["Iris 99.png", "Iris", "blue petals"]], "line 2: .*does not exist"),
-        ([["Iris 0.png", "Iris", ""]], "line 2: the caption is empty"),
+        ([["Iris 0.png", "", "blue petals"]], "line 2: the class is empty"),
         ([[f"Iris {n}.png", "Iris", "blue petals"] for n in range(5)], "one class"),
         ([[f"{name} {n}.png", name, "so nice"] for name in ("Iris", "Aster") for n in range(5)], "no phrases"),
         ([[f"{name} 0.png", name, "blue petals"] for name in ("Iris", "Aster")], "too few photos"),
