@@ -102,6 +102,12 @@ def test_photo_runs_of_format_1_open(cli, monkeypatch, run, stage):
             assert record[key] == pytest.approx(saved[key], abs=1e-3)
 
 
+def test_an_unfinished_run_resumes_by_its_own_config(cli, copy):
+    """As it must where its built-in experiment has become another recipe."""
+    cli("run", "qa-unfinished/config.yaml", "--out", "qa-unfinished", "--resume")
+    assert "test/map" in read_json("qa-unfinished/metrics.json")
+
+
 @pytest.mark.parametrize("run", UNFINISHED)
 def test_an_unfinished_run_resumes_by_its_first_command(cli, copy, monkeypatch, run):
     """No stage, epoch or photo is computed twice, and the last epoch comes out as in the release's unbroken run."""
