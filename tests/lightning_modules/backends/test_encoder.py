@@ -45,7 +45,8 @@ def test_what_is_fine_tuned(encoder, layers, parts):
     assert {part for part in ("embed", "layer.0", "layer.1") if any(part in name for name in names)} == parts
 
 
-def test_the_cache_follows_content_revision_and_settings(encoder, tmp_path):
+def test_the_cache_follows_content_revision_and_settings(encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("FIELDMARK_CACHE", str(tmp_path / "cache"))  # other tests encode these pairs too
     cold = FrozenEncoder(*members(settings(encoder)), CPU)(PAIRS)
     copy = shutil.copytree(encoder, tmp_path / "renamed")
     warm = FrozenEncoder(*members(settings(copy)), CPU)
