@@ -16,10 +16,12 @@ from lightning_modules.backends.scene_encoder import SceneEncoder
 from lightning_modules.explain.analysis import PhotoAnalyser, PhotoAnalysis
 from lightning_modules.explain.decision import Probabilities
 from lightning_modules.explain.export import read_export
+from lightning_modules.explain.extensions.claims import ClaimProbabilities
 from lightning_modules.explain.extensions.denial import nothing_to_deny, phrase_to_deny
 from lightning_modules.explain.extensions.doubts import find_doubts, presence
 from lightning_modules.explain.extensions.effects import importances
-from lightning_modules.explain.extensions.rewriting import offered_phrases, reworded
+from lightning_modules.explain.extensions.mending import reworded
+from lightning_modules.explain.extensions.rewriting import offered_phrases
 from lightning_modules.explain.features import photo_features
 from lightning_modules.explain.observation import Observation
 from lightning_modules.explain.paper import wording
@@ -109,6 +111,8 @@ class ExplanationPredictor:
         self, seen: Observation, analysis: PhotoAnalysis, chosen: Candidate, size: Size, other: int | None = None
     ) -> Explanation:
         decision, doubts = seen.decision, self._doubts(seen)
+        probabilities = self.selector.probabilities(analysis)
+        other = decision.runner_up if other is None else other
         (scored,) = self.analyser.score(seen.scene, [chosen])
         return {
             "image": None,
@@ -119,12 +123,10 @@ class ExplanationPredictor:
             "sentence": wording.because(decision.name, chosen.text, bool(doubts)),
             "mended": chosen not in analysis.candidates,
             "critic_score": scored.critic if chosen.phrases else None,
-            "phrases": self._grounded(seen, analysis, chosen.phrases, size),
+            "phrases": self._grounded(seen, probabilities, chosen.phrases, size),
             "evidence": [self._voter(number, weight) for number, weight in decision.voters],
             "evidence_decides": decision.by_vote,
-            "counterfactual": self._counterfactual(
-                seen, analysis, size, decision.runner_up if other is None else other
-            ),
+            "counterfactual": self._counterfactual(seen, probabilities, size, other),
         }
 
     def find_class(self, name: str) -> int:
@@ -155,9 +157,9 @@ class ExplanationPredictor:
         return {phrase.part: weight * gains.get(box, 0) for phrase, box in zip(phrases, boxes, strict=True)}
 
     def _grounded(
-        self, seen: Observation, analysis: PhotoAnalysis, phrases: Phrases, size: Size
+        self, seen: Observation, probabilities: ClaimProbabilities, phrases: Phrases, size: Size
     ) -> list[ExplainedPhrase]:
-        probabilities, boxes = self.selector.probabilities(analysis), self.analyser.boxes(seen.scene, phrases)
+        boxes = self.analyser.boxes(seen.scene, phrases)
         effects = seen.effects.of_each(boxes) if seen.effects else [None] * len(boxes)
         return [
             ExplainedPhrase(
@@ -182,14 +184,16 @@ class ExplanationPredictor:
         doubts = find_doubts(subject, subject_logit, similarity, decision.probability, self.thresholds)
         return doubts if decision.name in self.classes else [*doubts, "no training photo is of that class"]
 
-    def _counterfactual(self, seen: Observation, analysis: PhotoAnalysis, size: Size, other: int) -> Counterfactual:
+    def _counterfactual(
+        self, seen: Observation, probabilities: ClaimProbabilities, size: Size, other: int
+    ) -> Counterfactual:
         name = self.classes[other]
         numbers = self.index.by_similarity(photo_features(seen.scene), other)[: self.settings.more_photos + 1]
         number, phrase = numbers[0], None
         if name == seen.decision.name:
             sentence = f"{name} is the predicted class, so there is nothing to deny."
         else:
-            denials = ((each, self._denied(seen, analysis, self.index.photos[each].phrases)) for each in numbers)
+            denials = ((each, self._denied(seen, probabilities, self.index.photos[each].phrases)) for each in numbers)
             number, phrase = next((denial for denial in denials if denial[1]), (number, None))
             sentence = nothing_to_deny(name, self.index.photos[number].phrases)
         record: Counterfactual = {
@@ -206,10 +210,9 @@ class ExplanationPredictor:
             record["sentence"], record["conditional"] = wording.why_not(name, phrase, self.lexicon.subject)
         return record
 
-    def _denied(self, seen: Observation, analysis: PhotoAnalysis, phrases: Phrases) -> Phrase | None:
+    def _denied(self, seen: Observation, probabilities: ClaimProbabilities, phrases: Phrases) -> Phrase | None:
         """Which of another photo's phrases this one lacks, if any."""
         if self.settings.deny == "critic":
             return least_relevant(self.analyser.networks.critic, self.analyser.locator, seen.scene, phrases)
-        probabilities = self.selector.probabilities(analysis)
         phrase = phrase_to_deny(phrases, probabilities, self.lexicon, self.thresholds.deny_below)
         return None if phrase and seen.verifier and seen.verifier.sees(phrase) else phrase

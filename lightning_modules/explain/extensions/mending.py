@@ -27,9 +27,13 @@ def mend(candidate: Candidate, score: ClaimScorer, form: SentenceFilter) -> Cand
         if best == phrases:
             break
         phrases = best
+    return reworded(candidate, phrases, form.lexicon.subject)
+
+
+def reworded(candidate: Candidate, phrases: Phrases, subject: str) -> Candidate:
     if phrases == candidate.phrases:
         return candidate
-    return candidate._replace(text=compose(phrases, form.lexicon.subject), phrases=phrases)
+    return candidate._replace(text=compose(phrases, subject) if phrases else "", phrases=phrases)
 
 
 def compose(phrases: Phrases, subject: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datamodules.explain.chunker import Phrase, Phrases
 from lightning_modules.explain.extensions.claims import ClaimProbabilities, ClaimScorer
 from lightning_modules.explain.extensions.filters import SentenceFilter
-from lightning_modules.explain.extensions.mending import compose
+from lightning_modules.explain.extensions.mending import reworded
 from lightning_modules.explain.paper.candidates import Candidate
 
 COLOURS, OTHERS = 12, 6  # the likeliest claims of each kind, from which new phrases come
@@ -23,12 +23,6 @@ def rewrite(candidate: Candidate, score: ClaimScorer, form: SentenceFilter) -> C
     while (best := max([phrases, *_edits(phrases, offered, form)], key=quality)) != phrases:
         phrases = best
     return reworded(candidate, phrases, form.lexicon.subject)
-
-
-def reworded(candidate: Candidate, phrases: Phrases, subject: str) -> Candidate:
-    if phrases == candidate.phrases:
-        return candidate
-    return candidate._replace(text=compose(phrases, subject) if phrases else "", phrases=phrases)
 
 
 def offered_phrases(probabilities: ClaimProbabilities, form: SentenceFilter) -> list[Phrase]:
