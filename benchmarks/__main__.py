@@ -3,7 +3,7 @@ import importlib
 import logging
 
 from benchmarks.tables import machine
-from datamodules.io.errors import InputError
+from fieldmark.io.errors import InputError
 
 SPEED = ("rank", "export", "vote", "memory", "audit", "trace", "ask", "explain", "check", "claims")
 ACCURACY = (

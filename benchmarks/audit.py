@@ -12,13 +12,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 from benchmarks.tables import SEEDS, print_table, spread
-from datamodules.qa.pairs import Pair, read_pairs
-from datamodules.qa.splits import flip_labels, keep_questions
-from fieldmark.config.compose import compose
-from lightning_modules.backends.pair_cache import cached_features
-from lightning_modules.backends.pair_encoder import Encoded, pinned
-from lightning_modules.qa.extensions.audit import project
-from lightning_modules.qa.extensions.suspicion import suspicions
+from fieldmark.encoders.frozen_pairs import cached_features
+from fieldmark.encoders.pair_encoder import Encoded, pin_pair_encoder
+from fieldmark.qa.audit import project, suspicions
+from fieldmark.qa.pairs import Pair, read_pairs
+from fieldmark.qa.splits import flip_labels, keep_questions
+from fieldmark.runs.config.compose import compose
 
 PEER_C = (0.001, 0.01, 1.0)  # cleanlab is credited with whichever of these classifiers does best on each draw
 
@@ -63,7 +62,7 @@ def precisions(clean: list[Pair], noisy: list[Pair], x: torch.Tensor, logit: tor
 def training_split(experiment: str) -> tuple[list[Pair], Encoded]:
     config = compose(experiment)
     pairs = keep_questions(read_pairs(config["data"]["train"]), config["data"]["keep"])
-    return pairs, cached_features(pinned(config["model"]["encoder"]), pairs, torch.device("cpu"))
+    return pairs, cached_features(pin_pair_encoder(config["model"]["encoder"]), pairs, torch.device("cpu"))
 
 
 def main() -> None:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from benchmarks.tables import difference, measured, metric, print_table
-from fieldmark.compare import RESAMPLES, Group
-from fieldmark.config.compose import compose
-from lightning_modules.backends.precision import resolve
-from lightning_modules.backends.pretrained import pick_device
+from fieldmark.encoders.precision import resolve
+from fieldmark.encoders.pretrained import pick_device
+from fieldmark.runs.compare import RESAMPLES, Group
+from fieldmark.runs.config.compose import compose
 
 COLUMNS = ["", "Dev MAP", "MAP", "MRR", "The encoders' own MAP", "Labels shuffled", "MAP less the first row's"]
 

@@ -1,7 +1,7 @@
 """The FOIL tasks on FOIL-mini, with held-out swap words, and SugarCrepe."""
 
 from benchmarks.tables import measured, metric, print_table
-from fieldmark.report.models.captions import COLUMNS, NAMES
+from fieldmark.captions.foil.report import COLUMNS, NAMES
 
 BEYOND = (
     *(f"sugarcrepe/{part}" for part in ("replace_obj", "replace_att", "swap_att")),

@@ -17,19 +17,18 @@ import yaml
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.tables import RUNS, measured, print_table
-from datamodules.captions.foil import read_foil
-from datamodules.claims.pairs import ClaimPair, PairedPhoto, read_pairs
-from datamodules.claims.words import colour_of
-from datamodules.explain.cub import Cub
-from datamodules.io.photo_table import read_photo_table
-from datamodules.io.photos import read_photo
-from datamodules.io.progress import progress
-from datamodules.text.english import singular
-from lightning_modules.claims.checker import ClaimChecker
-from lightning_modules.claims.corrections import Corrector
-from lightning_modules.claims.evaluation import THRESHOLDS
-from lightning_modules.claims.judgement import caption_score
-from lightning_modules.claims.verifiers import Views
+from fieldmark.captions.claims.checker import ClaimChecker
+from fieldmark.captions.claims.corrections import Corrector
+from fieldmark.captions.claims.pairs import THRESHOLDS, ClaimPair, PairedPhoto, read_pairs
+from fieldmark.captions.claims.scorer import caption_score
+from fieldmark.captions.claims.verifiers import Views
+from fieldmark.captions.foil.pairs import read_foil
+from fieldmark.explain.cub import Cub
+from fieldmark.io.labelled_photos import read_photo_table
+from fieldmark.io.photos import read_photo
+from fieldmark.io.progress import progress
+from fieldmark.text.claims.words import colour_of
+from fieldmark.text.english import singular
 
 DATA = Path(os.environ.get("FIELDMARK_DATA") or "data")
 METHODS = {

@@ -11,23 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from fieldmark.datamodules.explain import CubDataModule
 
 from benchmarks.tables import measured, print_table
-from datamodules.explain.datamodule import CubDataModule
-from datamodules.explain.examples import Example
-from datamodules.io.files import seed_from
-from fieldmark.config.compose import compose
-from lightning_modules.backends.scene_cache import CachedEncoder
-from lightning_modules.backends.scene_encoder import pinned
-from lightning_modules.explain.evaluation.judge import Judge, is_right, judges_for
-from lightning_modules.explain.extensions.classifier import PhotoClassifier
-from lightning_modules.explain.extensions.filters import SentenceFilter
-from lightning_modules.explain.features import photo_features
-from lightning_modules.explain.paper.candidates import Candidate, CandidateSampler, score_candidates
-from lightning_modules.explain.paper.equations import fluent_enough
-from lightning_modules.explain.paper.generator import SentenceGenerator
-from lightning_modules.explain.paper.grounding import Locate, Locator
-from lightning_modules.vision.critic import CriticNetwork
+from fieldmark.encoders.vision.scene_encoder import CachedEncoder, pin_vision
+from fieldmark.explain.examples import Example
+from fieldmark.explain.judge import Judge, is_right, judges_for
+from fieldmark.explain.mending import SentenceFilter
+from fieldmark.explain.paper_critic import Candidate, CandidateSampler, Locate, Locator, fluent_enough, score_candidates
+from fieldmark.explain.paper_explainer import SentenceGenerator
+from fieldmark.io.files import seed_from
+from fieldmark.photos.classifiers import PhotoClassifier, photo_features
+from fieldmark.photos.critic import CriticNetwork
+from fieldmark.runs.config.compose import compose
 
 CPU = torch.device("cpu")
 CANDIDATES = 100
@@ -89,7 +85,7 @@ class Study:
     def __init__(self, run: Path) -> None:
         config = compose("cub/explain")
         self.data = CubDataModule(config["data"]["root"])
-        self.encoder = CachedEncoder(pinned(config["model"]["vision"]), CPU)
+        self.encoder = CachedEncoder(pin_vision(config["model"]["vision"]), CPU)
         self.classifier = PhotoClassifier.load(run / "classifier/export/classifier", CPU)
         self.generator = SentenceGenerator.load(run / "explainer/export/explainer", CPU)
 

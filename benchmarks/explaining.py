@@ -3,13 +3,13 @@
 import torch
 
 from benchmarks.tables import measured, metric, print_table
-from datamodules.io.download import data_root
-from datamodules.io.photos import read_photo
-from fieldmark.config.compose import compose
-from fieldmark.report.models.explain import COLUMNS, METHOD_NAMES
-from lightning_modules.backends.pretrained import pick_device
-from lightning_modules.explain.evaluation.keypoints import KEYPOINT_PARTS
-from lightning_modules.explain.predictor import ExplanationPredictor
+from fieldmark.encoders.pretrained import pick_device
+from fieldmark.explain.judge import KEYPOINT_PARTS
+from fieldmark.explain.predictor import ExplanationPredictor
+from fieldmark.explain.report import COLUMNS, METHOD_NAMES
+from fieldmark.io.download import data_root
+from fieldmark.io.photos import read_photo
+from fieldmark.runs.config.compose import compose
 
 OTHERS = ("class_accuracy", "linear/class_accuracy", "photos/mended", "photos/doubtful")
 OTHERS += ("counterfactual/absent", "counterfactual/absent_by_chance", "counterfactual/offered")

@@ -10,13 +10,13 @@ import numpy as np
 import fieldmark
 from benchmarks.faq_data import STACKFAQ, few_shot, intents, stackfaq, written
 from benchmarks.tables import RUNS, SEEDS, print_table, spread
-from datamodules.faq.entries import read_entries
-from fieldmark.config.compose import compose
-from fieldmark.run_folder import RunFolder
-from fieldmark.training.runner import run
-from lightning_modules.backends.text_encoder import default_text_encoder
-from lightning_modules.evidence.neighbours import unit
-from lightning_modules.faq.evaluation import auroc, labels_of
+from fieldmark.encoders.text_encoder import default_text_encoder
+from fieldmark.evidence.neighbours import unit
+from fieldmark.faq.entries import read_entries
+from fieldmark.faq.evaluation import auroc, labels_of
+from fieldmark.runs.config.compose import compose
+from fieldmark.runs.folder import RunFolder
+from fieldmark.runs.runner import run
 
 LOGISTIC_C = 30  # the inverse penalty of the logistic regression
 NINE_THRESHOLDS = np.arange(1, 10) / 10

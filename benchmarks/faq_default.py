@@ -2,17 +2,16 @@
 
 import random
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.faq_data import intents, stackfaq
 from benchmarks.tables import print_table
-from datamodules.faq import entries
-from datamodules.faq.entries import Entry, read_entries
-from lightning_modules.faq import calibration
-from lightning_modules.faq.evaluation import auroc, labels_of
-from lightning_modules.faq.untrained import untrained_predictor
+from fieldmark.faq import calibration
+from fieldmark.faq.entries import Entry, read_entries
+from fieldmark.faq.evaluation import auroc, labels_of
+from fieldmark.faq.untrained import untrained_predictor
+from fieldmark.io.defaults import PACKAGE
 
 SIZES = (4, 8, 16, 32, 64, 128)  # the most answers in each FAQ that is drawn; at least a quarter is always left out
 # Share against distance. It is within 0.002 of the best AUROC on each FAQ; a fit across them would confuse a short
@@ -50,11 +49,11 @@ def joined(parts) -> calibration.HeldOutSignals:
 
 
 def main() -> None:
-    from lightning_modules.backends.text_encoder import default_text_encoder
+    from fieldmark.encoders.text_encoder import default_text_encoder
 
     encoder, rng = default_text_encoder(), random.Random(0)
     files = {name: intents(name, "train") for name in ("banking77", "sofmattress", "curekart")}
-    files["the sample"] = Path(entries.__file__).with_name("sample.csv")
+    files["the sample"] = PACKAGE / "samples/faq.csv"
     faq, queries = stackfaq()
     odd = {entry.label for entry in faq[::2]}  # the other rows' queries take part in no choice
     queries = [query for query in queries if query.label in odd]

@@ -4,23 +4,23 @@ import random
 from statistics import mean
 
 import torch
+from fieldmark.datamodules.explain import CubDataModule
+from fieldmark.datamodules.foil import FoilDataModule
 from torch import nn
 
 from benchmarks.speed.rank import map_of, split_of
 from benchmarks.tables import measured, print_table, spread
-from datamodules.captions.datamodule import FoilDataModule
-from datamodules.explain.datamodule import CubDataModule
-from datamodules.io.photos import read_photo
-from fieldmark.config.plan import plan
-from fieldmark.run_folder import RunFolder
-from lightning_modules.backends.frozen import frozen_encoder
-from lightning_modules.backends.pair_arrays import EncodePairs, PairArrays
-from lightning_modules.backends.pair_encoder import PairEncoder
-from lightning_modules.captions.checker import Checker
-from lightning_modules.explain.evaluation.judge import is_right, judges_for
-from lightning_modules.explain.predictor import ExplanationPredictor
-from lightning_modules.qa.predictor import QAPredictor
-from lightning_modules.qa.scorer import Decisions
+from fieldmark.captions.foil.checker import Checker
+from fieldmark.encoders.frozen_pairs import frozen_encoder
+from fieldmark.encoders.pair_encoder import PairEncoder
+from fieldmark.encoders.pair_features import EncodePairs, PairArrays
+from fieldmark.explain.judge import is_right, judges_for
+from fieldmark.explain.predictor import ExplanationPredictor
+from fieldmark.io.photos import read_photo
+from fieldmark.qa.predictor import QAPredictor
+from fieldmark.qa.scorers import Decisions
+from fieldmark.runs.config.plan import plan
+from fieldmark.runs.folder import RunFolder
 
 CPU = torch.device("cpu")
 ALONE = 48  # rows that are also scored one at a time

@@ -6,24 +6,22 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from fieldmark.datamodules.explain import CubDataModule
 from PIL import Image
 from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import normalize
 
 from benchmarks.audit import cleanlab_suspicion
 from benchmarks.tables import SEEDS, print_table, spread
-from datamodules.explain.datamodule import CubDataModule
-from datamodules.io.class_folders import photos_in
-from datamodules.io.defaults import defaults
-from datamodules.io.download import data_root
-from datamodules.io.labelled_photos import read_labelled_photos
-from datamodules.io.photos import read_photo
-from fieldmark.config.compose import compose
-from lightning_modules.backends.photo_vectors import PhotoEncoder, PhotoVectors, miniature
-from lightning_modules.backends.scene_cache import CachedEncoder
-from lightning_modules.backends.scene_encoder import pinned
-from lightning_modules.vision.audit import audit_photos, photo_vectors
-from lightning_modules.vision.duplicates import find_copies
+from fieldmark.encoders.vision.photo_vectors import PhotoEncoder, PhotoVectors, miniature
+from fieldmark.encoders.vision.scene_encoder import CachedEncoder, pin_vision
+from fieldmark.io.defaults import defaults
+from fieldmark.io.download import data_root
+from fieldmark.io.labelled_photos import photos_in, read_labelled_photos
+from fieldmark.io.photos import read_photo
+from fieldmark.photos.audit import judge_photos, photo_vectors
+from fieldmark.photos.duplicates import find_copies
+from fieldmark.runs.config.compose import compose
 
 MOVED = 0.1
 PEER_C = (0.1, 10.0, 1000.0)  # cleanlab is credited with whichever of these classifiers does best on each draw
@@ -49,7 +47,7 @@ def birds() -> tuple[PhotoVectors, np.ndarray]:
     """CUB's test photos, from the features that cub/explain has cached. They are the same."""
     config = compose("cub/explain")
     examples = CubDataModule(config["data"]["root"]).test
-    encoder = CachedEncoder(pinned(config["model"]["vision"]), torch.device("cpu"))
+    encoder = CachedEncoder(pin_vision(config["model"]["vision"]), torch.device("cpu"))
     pooled = np.stack([encoder.scene(each.photo).backbone.pooled.numpy() for each in examples])
     miniatures = np.stack([miniature(read_photo(each.photo).image) for each in examples])
     return PhotoVectors(pooled, miniatures, {}), np.array([each.label for each in examples])
@@ -63,7 +61,7 @@ def flowers() -> tuple[PhotoVectors, np.ndarray]:
 
 def precisions(vectors: PhotoVectors, labels: np.ndarray, given: np.ndarray, seed: int) -> list[float]:
     wrong, numbers = given != labels, np.unique(given, return_inverse=True)[1]
-    found = audit_photos(vectors.pooled, vectors.miniatures, list(given))
+    found = judge_photos(vectors.pooled, vectors.miniatures, list(given))
     peers = (cleanlab_suspicion(photo_vectors(vectors.pooled), numbers, c, seed) for c in PEER_C)
     return [
         average_precision_score(wrong, found.suspicion),

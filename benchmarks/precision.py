@@ -3,7 +3,7 @@
 import json
 
 from benchmarks.tables import SEEDS, difference, measured, metric, print_table
-from fieldmark.compare import Group
+from fieldmark.runs.compare import Group
 
 
 def ties(group: Group) -> str:

@@ -1,7 +1,7 @@
 """Test MAP and MRR of both heads beside their baselines, and what the cells cost and buy."""
 
 from benchmarks.tables import difference, measured, metric, print_table
-from fieldmark.compare import Group
+from fieldmark.runs.compare import Group
 
 COLUMNS = ["", "Dev MAP", "MAP", "MRR", "P@1", "Rows read"]
 CONTROLS = {

@@ -4,20 +4,19 @@ import random
 import re
 
 import torch
+from fieldmark.datamodules.foil import FoilDataModule
 from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.tables import print_table
-from datamodules.captions.chunker import Caption, CaptionChunker
-from datamodules.captions.datamodule import FoilDataModule
-from datamodules.captions.negatives import with_wrong_colour, with_wrong_object
-from datamodules.captions.objects import ObjectLexicon, built_in_objects
-from fieldmark.api.photos import pretrained_encoder
-from fieldmark.config.compose import compose
-from fieldmark.config.plan import plan
-from lightning_modules.captions.checker import Checker
-from lightning_modules.captions.extensions.measures import MEASURES, GroundedPhoto, ObjectEmbeddings, claim_queries
-from lightning_modules.captions.extensions.word_scorer import distinct_claims, length_allowance
-from lightning_modules.captions.paper.critic import binary_loss
+from fieldmark.captions.foil.checker import Checker
+from fieldmark.captions.foil.measures import MEASURES, GroundedPhoto, ObjectEmbeddings, claim_queries
+from fieldmark.captions.foil.paper_critic import binary_loss
+from fieldmark.captions.foil.scorers import distinct_claims, length_allowance
+from fieldmark.photos.grounding import pretrained_encoder
+from fieldmark.runs.config.compose import compose
+from fieldmark.runs.config.plan import plan
+from fieldmark.text.noun_phrases import Caption, CaptionChunker, with_wrong_colour, with_wrong_object
+from fieldmark.text.objects import ObjectLexicon, built_in_objects
 
 # Nothing in FOIL or made by rule tells a true `large` from a false one, so such words only break ties.
 FIXED = {"modifier": 4.0, "modifier_gain": 1.0}

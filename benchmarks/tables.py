@@ -7,9 +7,9 @@ from pathlib import Path
 
 import torch
 
-from datamodules.io.errors import InputError
-from fieldmark.compare import Group, group_seeds, paired_difference
-from fieldmark.sweep import sweep
+from fieldmark.io.errors import InputError
+from fieldmark.runs.compare import Group, group_seeds, paired_difference
+from fieldmark.runs.sweep import sweep
 
 SEEDS = (0, 1, 2)
 RUNS = Path("runs/bench")

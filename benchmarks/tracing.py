@@ -3,7 +3,7 @@
 from itertools import product
 
 from benchmarks.tables import SEEDS, measured, metric, print_table
-from fieldmark.report.models.tracing import COLUMNS, NAMES
+from fieldmark.qa.tracing_study import COLUMNS, NAMES
 
 
 def main() -> None:

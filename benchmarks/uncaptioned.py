@@ -10,18 +10,18 @@ import torch
 import yaml
 
 from benchmarks.tables import measured, metric, print_table
-from datamodules.explain.chunker import Phrases
-from datamodules.io.class_folders import read_class_folders
-from datamodules.io.download import data_root
-from datamodules.io.photos import read_photo
-from datamodules.io.progress import progress
-from fieldmark.report.models.explain import COLUMNS, METHOD_NAMES
-from lightning_modules.backends.scene import Scene
-from lightning_modules.claims.judgement import caption_score
-from lightning_modules.claims.verifiers import Views
-from lightning_modules.explain.features import photo_features
-from lightning_modules.explain.paper.wording import because
-from lightning_modules.explain.predictor import ExplanationPredictor
+from fieldmark.captions.claims.scorer import caption_score
+from fieldmark.captions.claims.verifiers import Views
+from fieldmark.encoders.vision.scene import Scene
+from fieldmark.explain.paper_critic import because
+from fieldmark.explain.predictor import ExplanationPredictor
+from fieldmark.explain.report import COLUMNS, METHOD_NAMES
+from fieldmark.io.download import data_root
+from fieldmark.io.labelled_photos import read_class_folders
+from fieldmark.io.photos import read_photo
+from fieldmark.io.progress import progress
+from fieldmark.photos.classifiers import photo_features
+from fieldmark.text.attribute_phrases import Phrases
 
 METHODS = ("fluent", "prior_mended", "quick", "mended")
 FIGURES = ("class_accuracy", "linear/class_accuracy", "deletion/named", "deletion/elsewhere", "deletion/unnamed")

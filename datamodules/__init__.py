@@ -1,27 +1,24 @@
-"""Files to batches of tensors."""
+"""The DataModules. This folder is installed as `fieldmark.datamodules`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+if __name__ != "fieldmark.datamodules":  # or each class would exist twice, under two names
+    raise ImportError("Fieldmark's DataModules are in `fieldmark.datamodules`. Import them from there.")
 
-if TYPE_CHECKING:
-    from datamodules.captions.datamodule import FoilDataModule
-    from datamodules.explain.datamodule import CubDataModule, ExplainDataModule
-    from datamodules.faq.datamodule import FAQDataModule
-    from datamodules.qa.datamodule import QADataModule
+from .claims import ClaimPairsDataModule
+from .explain import BaseExplainDataModule, CubDataModule, DrawnBirdsDataModule, ExplainDataModule
+from .faq import FAQDataModule
+from .foil import FoilDataModule
+from .photos import PhotoDataModule
+from .qa import QADataModule, StreamedQADataModule
 
-__all__ = ["CubDataModule", "ExplainDataModule", "FAQDataModule", "FoilDataModule", "QADataModule"]
-
-_HOMES = {
-    "QADataModule": "datamodules.qa.datamodule",
-    "FAQDataModule": "datamodules.faq.datamodule",
-    "ExplainDataModule": "datamodules.explain.datamodule",
-    "CubDataModule": "datamodules.explain.datamodule",
-    "FoilDataModule": "datamodules.captions.datamodule",
-}
-
-
-def __getattr__(name: str) -> Any:
-    """Import a public class on first use, so that inference never pays for Lightning."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__all__ = [
+    "BaseExplainDataModule",
+    "ClaimPairsDataModule",
+    "CubDataModule",
+    "DrawnBirdsDataModule",
+    "ExplainDataModule",
+    "FAQDataModule",
+    "FoilDataModule",
+    "PhotoDataModule",
+    "QADataModule",
+    "StreamedQADataModule",
+]

@@ -3,7 +3,7 @@ base: qa/_base
 description: Evidence-memory QA on a small built-in sample, with one wrong label planted.
 
 data:
-  train: ${packaged:datamodules/qa/sample.csv}
+  train: ${packaged:samples/qa.csv}
   flip: 0.006  # one row
   batch_size: 4
 

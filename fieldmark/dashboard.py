@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-from datamodules.io.errors import first_line
+from fieldmark.io.errors import first_line
 
 CURVES = ("qa/dev/map", "qa/train/loss", "qa/memory/cells_used", "qa/memory/largest_share")
 SCORES = ("test/map", "test/mrr", "test/zero_shot/map")

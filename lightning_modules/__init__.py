@@ -1,26 +1,35 @@
-"""Batches to decisions: models, their metrics and their LightningModules."""
+"""The LightningModules. This folder is installed as `fieldmark.lightning_modules`."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+if __name__ != "fieldmark.lightning_modules":  # or each class would exist twice, under two names
+    raise ImportError("Fieldmark's LightningModules are in `fieldmark.lightning_modules`. Import them from there.")
 
-if TYPE_CHECKING:
-    from lightning_modules.captions.module import PhraseCritic
-    from lightning_modules.explain.module import Explainer
-    from lightning_modules.faq.module import MemoryFAQ
-    from lightning_modules.qa.module import MemoryQA
+from .caption_critic import PhraseCritic
+from .claim_weights import FitClaimWeights
+from .explain_critic import TrainCritic
+from .explain_describe import Describe
+from .explain_select import Select
+from .explain_stage import FitClassifier, TrainReward
+from .explainer import Explainer
+from .faq import MemoryFAQ
+from .photo_stage import FillScenes
+from .qa import MemoryQA
+from .qa_stages import FillCache, TracingStudy, TuneEncoder
+from .stage import StageModule
 
-__all__ = ["Explainer", "MemoryFAQ", "MemoryQA", "PhraseCritic"]
-
-_HOMES = {
-    "MemoryQA": "lightning_modules.qa.module",
-    "MemoryFAQ": "lightning_modules.faq.module",
-    "Explainer": "lightning_modules.explain.module",
-    "PhraseCritic": "lightning_modules.captions.module",
-}
-
-
-def __getattr__(name: str) -> Any:
-    """Import a public class on first use, so that inference never pays for Lightning."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+__all__ = [
+    "Describe",
+    "Explainer",
+    "FillCache",
+    "FillScenes",
+    "FitClaimWeights",
+    "FitClassifier",
+    "MemoryFAQ",
+    "MemoryQA",
+    "PhraseCritic",
+    "Select",
+    "StageModule",
+    "TracingStudy",
+    "TrainCritic",
+    "TrainReward",
+    "TuneEncoder",
+]

@@ -1,9 +1,14 @@
-"""What a LightningModule can offer the runner, as named methods."""
+"""What a LightningModule can offer the runner, and the one learning-rate schedule."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lightning import LightningModule
+import torch
+from lightning import LightningModule, Trainer
+
+from fieldmark.report.sections import Section
 
 
 class StageModule(LightningModule):
@@ -35,3 +40,18 @@ class StageModule(LightningModule):
 
     def write_results(self, folder: Path) -> None:
         """Save the test predictions and each example's score. Called on the first rank, after `export`."""
+
+    def sections(self) -> Sequence[Section]:
+        """Its part of the run's report. Called on the first rank, after `write_results`."""
+        return []
+
+
+def warm_up_then_fall(optimizer: torch.optim.Optimizer, trainer: Trainer) -> Any:
+    """What `configure_optimizers` returns: up over the first 5% of the steps, then straight down to 0."""
+    steps = trainer.estimated_stepping_batches  # -1 or infinite where training has no set end
+
+    def factor(step: int) -> float:
+        return min((step + 1) / max(0.05 * steps, 1), 1 - step / steps) if 0 < steps < math.inf else 1
+
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

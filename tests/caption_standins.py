@@ -4,8 +4,8 @@ import zlib
 
 import torch
 
-from lightning_modules.backends.grounder import OwlViT
-from lightning_modules.backends.scene import Regions
+from fieldmark.encoders.vision.grounder import OwlViT
+from fieldmark.encoders.vision.scene import Regions
 
 WIDTH = 2048
 COLOUR_WEIGHT = 0.6

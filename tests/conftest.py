@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from datamodules.explain.drawn import draw_birds
 from fieldmark.cli.main import main
+from fieldmark.explain.drawn import draw_birds
 from tests.standins import qa_rows, save_backbone, save_encoder, save_grounder, write_csv, write_foil
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -37,6 +37,7 @@ def _sandbox(tmp_path_factory):
         patch.delenv("FIELDMARK_ENCODING", raising=False)
         for name in ("FIELDMARK_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "NETRC"):
             patch.setenv(name, str(home / name.lower()))
+        patch.setenv("PYTHONPATH", str(ROOT))  # for the processes that import a test's own classes
         patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
         yield
 
@@ -154,8 +155,7 @@ def spacy_model():
 @pytest.fixture
 def logged(caplog, monkeypatch):
     """`caplog`, even after a command in this process has sent our loggers to stderr."""
-    for package in ("fieldmark", "lightning_modules", "datamodules"):
-        monkeypatch.setattr(logging.getLogger(package), "propagate", True)
+    monkeypatch.setattr(logging.getLogger("fieldmark"), "propagate", True)
     return caplog
 
 

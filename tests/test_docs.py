@@ -10,7 +10,7 @@ import pytest
 
 from fieldmark.check_device.tiny_models import save_verifier
 from fieldmark.cli.main import build_parser
-from fieldmark.config import compose
+from fieldmark.runs.config import compose
 from tests.standins import draw_flowers, qa_rows, write_csv
 
 ROOT = Path(__file__).parents[1]
@@ -52,10 +52,10 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
     monkeypatch.setattr(compose, "EXPERIMENTS", Path("experiments").resolve())
     monkeypatch.setenv("WANDB_MODE", "disabled")
     monkeypatch.setenv("FIELDMARK_CACHE", "cache")
-    shutil.copytree(ROOT / "datamodules", "datamodules", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
-    shutil.copy(ROOT / "datamodules/qa/sample.csv", "mine.csv")
+    shutil.copytree(ROOT / "fieldmark/samples", "fieldmark/samples")
+    shutil.copy(ROOT / "fieldmark/samples/qa.csv", "mine.csv")
     write_csv(Path("more.csv"), qa_rows(2))
-    shutil.copy(ROOT / "datamodules/faq/sample.csv", "faq.csv")
+    shutil.copy(ROOT / "fieldmark/samples/faq.csv", "faq.csv")
     shutil.copy(draw_flowers(Path(), each=4), "captions.csv")
     for photo, name, caption in list(csv.reader(Path("captions.csv").read_text().splitlines()))[1:]:
         Path("flowers", name).mkdir(parents=True, exist_ok=True)

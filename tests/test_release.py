@@ -69,7 +69,7 @@ def test_the_wheel_carries_its_experiments_and_data():
     shown = subprocess.run(
         [sys.executable, "-m", "fieldmark", "show", "demo"], cwd="site", capture_output=True, text=True
     )
-    sample = Path("site/datamodules/qa/sample.csv").resolve()
+    sample = Path("site/fieldmark/samples/qa.csv").resolve()
     assert sample.exists()
     assert str(sample) in shown.stdout
 

@@ -13,7 +13,7 @@ from lightning import LightningDataModule, LightningModule
 
 import fieldmark
 from fieldmark.cli.main import build_parser
-from fieldmark.config.components import find_class
+from fieldmark.runs.config.classes import find_class
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests/fixtures/format-1"

@@ -12,8 +12,8 @@ import fieldmark
 from benchmarks.faq_data import intents
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import print_table
-from datamodules.faq.entries import read_entries
-from datamodules.io.defaults import defaults
+from fieldmark.faq.entries import read_entries
+from fieldmark.io.defaults import defaults
 
 HEATS, QUESTIONS = 5, 100
 

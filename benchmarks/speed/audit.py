@@ -13,10 +13,9 @@ from sklearn.metrics import average_precision_score
 from benchmarks.audit import training_split
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import SEEDS, print_table
-from datamodules.qa.pairs import Pair
-from datamodules.qa.splits import flip_labels
-from lightning_modules.qa.extensions.audit import project
-from lightning_modules.qa.extensions.suspicion import suspicions
+from fieldmark.qa.audit import project, suspicions
+from fieldmark.qa.pairs import Pair
+from fieldmark.qa.splits import flip_labels
 
 
 def labels_of(pairs: list[Pair]) -> np.ndarray:

@@ -7,19 +7,19 @@ from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
+from fieldmark.datamodules.foil import FoilDataModule
 from sklearn.metrics import roc_auc_score
 
 import fieldmark
 from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import print_table
-from datamodules.captions.chunker import CaptionChunker, judged
-from datamodules.captions.datamodule import FoilDataModule
-from datamodules.captions.objects import built_in_objects
-from datamodules.io.photos import read_photo
-from fieldmark.config.compose import compose
-from fieldmark.config.plan import plan
-from lightning_modules.captions.extensions.measures import prompt
+from fieldmark.captions.foil.measures import prompt
+from fieldmark.io.photos import read_photo
+from fieldmark.runs.config.compose import compose
+from fieldmark.runs.config.plan import plan
+from fieldmark.text.noun_phrases import CaptionChunker, judged
+from fieldmark.text.objects import built_in_objects
 
 PHOTOS, CAPTIONS = 16, 5
 PIPED = 4  # photos that the pipeline gets, since it looks at each a dozen times

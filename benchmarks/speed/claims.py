@@ -10,11 +10,11 @@ from benchmarks.claims import DATA
 from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import print_table
-from datamodules.claims.pairs import read_pairs
-from datamodules.claims.parser import parse
-from datamodules.io.photos import read_photo
-from lightning_modules.claims.checker import ClaimChecker
-from lightning_modules.claims.questions import inquiries
+from fieldmark.captions.claims.checker import ClaimChecker
+from fieldmark.captions.claims.pairs import read_pairs
+from fieldmark.captions.claims.questions import inquiries
+from fieldmark.io.photos import read_photo
+from fieldmark.text.claims.parser import parse
 
 PHOTOS, CAPTIONS = 3, 5
 

@@ -6,18 +6,18 @@ from pathlib import Path
 from statistics import mean
 
 import torch
+from fieldmark.datamodules.explain import CubDataModule
 
 from benchmarks.explaining import VERIFIED
 from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import Laps, race, summary
 from benchmarks.tables import measured, print_table
-from datamodules.explain.chunker import Phrases
-from datamodules.explain.datamodule import CubDataModule
-from datamodules.io.photos import read_photo
-from fieldmark.config.plan import plan
-from lightning_modules.explain.evaluation.judge import judges_for
-from lightning_modules.explain.paper.candidates import Candidate
-from lightning_modules.explain.predictor import ExplanationPredictor
+from fieldmark.explain.judge import judges_for
+from fieldmark.explain.paper_critic import Candidate
+from fieldmark.explain.predictor import ExplanationPredictor
+from fieldmark.io.photos import read_photo
+from fieldmark.runs.config.plan import plan
+from fieldmark.text.attribute_phrases import Phrases
 
 PHOTOS = 48
 CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are timed and the rest are counted

@@ -14,9 +14,9 @@ from benchmarks.faq_data import intents
 from benchmarks.speed.race import race, summary
 from benchmarks.speed.rank import PEERS, map_of, peer_command, split_of, throughput
 from benchmarks.tables import RUNS, measured, print_table
-from datamodules.faq.entries import read_entries
-from datamodules.qa.pairs import Pair
-from fieldmark.run_folder import RunFolder
+from fieldmark.faq.entries import read_entries
+from fieldmark.qa.pairs import Pair
+from fieldmark.runs.folder import RunFolder
 
 HEATS, STARTS = 7, 3
 SMALL = 10  # rows of the file that start-up is timed on

@@ -4,9 +4,9 @@ import torch
 
 from benchmarks.speed.race import race
 from benchmarks.tables import measured, print_table
-from datamodules.qa.pairs import by_question
-from lightning_modules.evidence.memory import EvidenceMemory
-from lightning_modules.qa.predictor import QAPredictor
+from fieldmark.evidence.memory import EvidenceMemory
+from fieldmark.qa.pairs import by_question
+from fieldmark.qa.predictor import QAPredictor
 
 CELLS, HEATS = 64, 5
 LISTS = 32  # in a batch, as in qa/_base.yaml

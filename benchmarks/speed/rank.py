@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import RUNS, measured, print_table
-from datamodules.qa.pairs import Pair, question_numbers, read_pairs
-from datamodules.qa.splits import keep_questions
-from fieldmark.run_folder import RunFolder
-from lightning_modules.qa.evaluation.ranking import average_precision, mean_over_questions
-from lightning_modules.qa.predictor import QAPredictor
+from fieldmark.qa.measures import average_precision, mean_over_questions
+from fieldmark.qa.pairs import Pair, question_numbers, read_pairs
+from fieldmark.qa.predictor import QAPredictor
+from fieldmark.qa.splits import keep_questions
+from fieldmark.runs.folder import RunFolder
 
 HEATS = 3  # each has a third of the questions
 BACKENDS = Path(sys.prefix, "backends")  # see backends.txt

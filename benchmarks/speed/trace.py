@@ -14,9 +14,9 @@ from torch.utils.data import TensorDataset
 from benchmarks.speed.race import race, summary
 from benchmarks.speed.rank import split_of
 from benchmarks.tables import measured, print_table
-from lightning_modules.qa.extensions.influence import Influence
-from lightning_modules.qa.extensions.tracing import Tracer
-from lightning_modules.qa.predictor import QAPredictor
+from fieldmark.qa.influence import Influence
+from fieldmark.qa.predictor import QAPredictor
+from fieldmark.qa.tracing import Tracer
 
 TOP = 3
 

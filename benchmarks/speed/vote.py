@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from lightning_modules.evidence.vote import Rule, Vote
+from fieldmark.evidence.vote import Rule, Vote
 
 HEATS = 5
 ROWS, WIDTH, CELLS, QUERIES = 1_000_000, 257, 1024, 200

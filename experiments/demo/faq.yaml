@@ -3,5 +3,5 @@ base: qa/faq
 description: The FAQ of a made-up nature reserve, asked in other words and about other things.
 
 data:
-  train: ${packaged:datamodules/faq/sample.csv}
-  test: ${packaged:datamodules/faq/sample_test.csv}
+  train: ${packaged:samples/faq.csv}
+  test: ${packaged:samples/faq_test.csv}

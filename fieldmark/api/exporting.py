@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from datamodules.io.errors import InputError
-from datamodules.io.files import write_json
 from fieldmark.api.model import KINDS, kind_of
-from fieldmark.api.new_folder import new_folder
-from fieldmark.export_folder import (
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import new_folder, write_json
+from fieldmark.runs.export_folder import (
     FORMAT,
     MANIFEST,
     MODEL,
@@ -17,7 +16,7 @@ from fieldmark.export_folder import (
     open_folder,
     pair_encoder_folder,
 )
-from fieldmark.run_folder import RunFolder
+from fieldmark.runs.folder import RunFolder
 
 PRECISIONS = ("auto", "float32", "int8")
 
@@ -55,10 +54,10 @@ def export(run: str | Path, out: str | Path, *, precision: str | None = None, en
 
 
 def _write_qa(run: RunFolder, folder: Path, precision: str | None, encoder: str | None) -> dict[str, object]:
-    from lightning_modules.backends.exporting import write_pair_encoder, write_text_encoder
-    from lightning_modules.backends.text_encoder import bank_encoder
-    from lightning_modules.qa.encoders import PretrainedEncoders
-    from lightning_modules.qa.predictor import QAPredictor
+    from fieldmark.encoders.exporting import write_pair_encoder, write_text_encoder
+    from fieldmark.encoders.text_encoder import bank_encoder
+    from fieldmark.qa.encoders import PretrainedEncoders
+    from fieldmark.qa.predictor import QAPredictor
 
     model = QAPredictor.load(run.main, "cpu", precision)
     assert isinstance(model.encoders, PretrainedEncoders)
@@ -72,9 +71,9 @@ def _write_qa(run: RunFolder, folder: Path, precision: str | None, encoder: str 
 
 
 def _write_faq(run: RunFolder, folder: Path, precision: str | None) -> dict[str, object]:
-    from lightning_modules.backends.exporting import write_text_encoder
-    from lightning_modules.backends.text_encoder import text_encoder
-    from lightning_modules.faq.predictor import FAQPredictor, exported_encoder
+    from fieldmark.encoders.exporting import write_text_encoder
+    from fieldmark.encoders.text_encoder import text_encoder
+    from fieldmark.faq.predictor import FAQPredictor, exported_encoder
 
     encoder = text_encoder(exported_encoder(run.model), "cpu", precision)
     FAQPredictor.load(run.model, encoder).save(folder / MODEL)

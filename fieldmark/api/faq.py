@@ -7,30 +7,21 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, cast
 
-from datamodules.faq.entries import (
-    Entry,
-    EntryColumns,
-    asked,
-    read_asked,
-    read_entries,
-    split_by_scope,
-    with_answers,
-)
-from datamodules.faq.review import is_review, read_reviewed
-from datamodules.io.defaults import defaults
-from datamodules.io.errors import InputError
-from datamodules.io.files import existing
-from datamodules.io.tables.read import as_text
-from fieldmark.api.inputs import Labelled, check_count, listed
-from fieldmark.api.new_folder import new_folder
 from fieldmark.api.records import Asked, ChangedVote, FAQSuspect, FAQTraced, Taught
 from fieldmark.api.taught_run import write_taught_run
-from fieldmark.export_folder import ExportFolder, Folder
-from fieldmark.report.models.faq import taught_sections
-from lightning_modules.backends.embedded import EncodesTexts, warn_about
-from lightning_modules.faq import audit, evaluation, teaching
-from lightning_modules.faq.predictor import FAQPredictor, exported_encoder
-from lightning_modules.sections import write_sections
+from fieldmark.encoders.text_features import EncodesTexts, warn_about
+from fieldmark.faq import audit, evaluation, teaching
+from fieldmark.faq.entries import Entry, EntryColumns, asked, read_asked, read_entries, split_by_scope, with_answers
+from fieldmark.faq.predictor import FAQPredictor, exported_encoder
+from fieldmark.faq.report import taught_sections
+from fieldmark.faq.review import is_review, read_reviewed
+from fieldmark.io.arguments import Labelled, check_count, listed
+from fieldmark.io.defaults import defaults
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import existing, new_folder
+from fieldmark.io.tables.read import as_text
+from fieldmark.report.sections import write_sections
+from fieldmark.runs.export_folder import ExportFolder, Folder
 
 
 class FAQAnswerer:
@@ -112,7 +103,7 @@ def _encoder_of(run: Folder, device: str | None, precision: str | None) -> Encod
     if isinstance(run, ExportFolder):
         return run.text_encoder(device, precision)
 
-    from lightning_modules.backends.text_encoder import text_encoder
+    from fieldmark.encoders.text_encoder import text_encoder
 
     return text_encoder(exported_encoder(run.model), device, precision)
 
@@ -125,7 +116,7 @@ def audit_entries(
     if len({entry.label for entry in entries}) < 2:
         raise InputError(f"{file} has fewer than two different answers, so there is nothing to audit.")
 
-    from lightning_modules.backends.text_encoder import default_text_encoder
+    from fieldmark.encoders.text_encoder import default_text_encoder
 
     questions = [entry.question for entry in entries]
     embedded = default_text_encoder(encoder, device, precision).cached(questions)

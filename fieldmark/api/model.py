@@ -1,28 +1,26 @@
 """A finished run or an export, as the Python API gives it. Only a run imports torch, on first use."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
-from datamodules.captions.files.read import read_captions
-from datamodules.faq.entries import EntryColumns, asked
-from datamodules.io.errors import InputError
-from datamodules.io.files import read_json
-from datamodules.qa.pairs import Columns, Format
-from fieldmark.api.explaining import EVIDENCE, PhotoExplainer, UnreadPhoto, plan
-from fieldmark.api.inputs import Labelled, candidate_pairs, check_count, checked_text, listed
 from fieldmark.api.records import Asked, ChangedDecision, ChangedVote, FAQTraced, Found, Ranked, Taught, Traced
-from fieldmark.export_folder import ExportFolder, Folder, open_folder
-from lightning_modules.captions.verdicts import Checked, CheckedRow
-from lightning_modules.explain.records import Explanation
+from fieldmark.captions.checking import CaptionModel
+from fieldmark.explain.model import ExplanationModel
+from fieldmark.faq.entries import EntryColumns, asked
+from fieldmark.io.arguments import Labelled, check_count, checked_text, listed
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import read_json
+from fieldmark.io.saved import Model
+from fieldmark.qa.pairs import Columns, Format, candidate_pairs
+from fieldmark.runs.export_folder import ExportFolder, Folder, open_folder
+from fieldmark.runs.model_folder import read_model
 
 if TYPE_CHECKING:
-    from datamodules.io.photos import Source
-    from fieldmark.api.checkers import CaptionChecker
     from fieldmark.api.faq import FAQAnswerer
     from fieldmark.api.ranking import AnswerRanker
-    from lightning_modules.explain.decision import Probabilities
-    from lightning_modules.explain.predictor import ExplanationPredictor
+    from fieldmark.captions.checkers import CaptionChecker
+    from fieldmark.explain.predictor import ExplanationPredictor
 
     Loaded = AnswerRanker | FAQAnswerer | ExplanationPredictor | CaptionChecker
 
@@ -35,7 +33,7 @@ KINDS: dict[Kind, str] = {
 }
 
 
-class Model:
+class TextModel(Model):
     """Ready to be asked many times, from any thread. Get one from `load`; it answers what its run was trained for."""
 
     def __init__(self, predictor: "Loaded", run: Folder, kind: Kind = "qa") -> None:
@@ -141,69 +139,6 @@ class Model:
         """Write the taught model as a new run, or export. Returns the dev decisions that teaching has changed."""
         return self._teachable().save(Path(folder).expanduser())
 
-    @property
-    def classes(self) -> list[str]:
-        """Those of an explanation run, in the order in which a `classifier` gives their probabilities."""
-        return list(self._explainer().classes)
-
-    def explain(
-        self,
-        image: "Source",
-        *,
-        why_not: str | None = None,
-        out: str | Path | None = None,
-        evidence: int = EVIDENCE,
-        quick: bool = False,
-        classifier: "str | Path | Probabilities | None" = None,
-    ) -> Explanation:
-        """The photo's class, why, and why not another: `why_not`, or else the runner-up.
-
-        `out` gets a picture or a page, and `evidence` is how many voters are listed. With `quick`, no phrase is
-        verified or gets an effect. `classifier` is explained in place of the run's own: a Hugging Face name or folder,
-        or a function from a list of Pillow images to their probabilities.
-        """
-        return PhotoExplainer(self._explainer(), why_not, evidence, quick, classifier).one(image, out)
-
-    def explain_photos(
-        self,
-        images: Sequence["Source"] | str | Path,
-        *,
-        why_not: str | None = None,
-        out: str | Path | None = None,
-        evidence: int = EVIDENCE,
-        quick: bool = False,
-        classifier: "str | Path | Probabilities | None" = None,
-    ) -> Iterator[Explanation | UnreadPhoto]:
-        """As `explain`, for photos and folders of them. One that cannot be read gets only `image` and `error`.
-
-        `out` is a .html page, which is written when the iterator ends, or a folder. That gets index.html if `images`
-        has a folder, and otherwise a picture for each photo.
-        """
-        return PhotoExplainer(self._explainer(), why_not, evidence, quick, classifier).many(plan(images, out))
-
-    def check(
-        self, image: "Source", caption: str | Path, *, threshold: float = 0.5, out: str | Path | None = None
-    ) -> Checked:
-        """As `fieldmark.check`, with this run's model."""
-        from fieldmark.api.captions import check_with
-
-        return check_with(self._checker(), image, caption, threshold, out)
-
-    def check_file(
-        self,
-        file: str | Path,
-        *,
-        columns: Mapping[str, str] | None = None,
-        images: str | Path | None = None,
-        threshold: float = 0.5,
-        out: str | Path | None = None,
-        kept: str | Path | None = None,
-    ) -> Iterator[CheckedRow]:
-        """As `fieldmark.check_file`, with this run's model."""
-        from fieldmark.api.captions import check_rows
-
-        return check_rows(self._checker(), read_captions(file, columns, images), threshold, out, kept)
-
     def _answerer(self) -> "FAQAnswerer":
         check_kind(self._run, self._kind, "faq")
         return cast("FAQAnswerer", self._loaded)
@@ -215,16 +150,8 @@ class Model:
         check_kind(self._run, self._kind, "qa")
         return cast("AnswerRanker", self._loaded)
 
-    def _explainer(self) -> "ExplanationPredictor":
-        check_kind(self._run, self._kind, "explain")
-        return cast("ExplanationPredictor", self._loaded)
 
-    def _checker(self) -> "CaptionChecker":
-        check_kind(self._run, self._kind, "captions")
-        return cast("CaptionChecker", self._loaded)
-
-
-QAModel = Model
+QAModel = TextModel
 
 
 def kind_of(run: Folder) -> Kind:
@@ -242,26 +169,20 @@ def check_kind(run: Folder, kind: Kind, wanted: Kind) -> None:
         raise InputError(f"{run.path} {KINDS[kind]}. This needs a run that {KINDS[wanted]}.")
 
 
-def load(run: str | Path, *, device: str | None = None, precision: str | None = None) -> Model:
+def load(run: str | Path, *, device: str | None = None, precision: str | None = None) -> Any:
     """Open a run folder or an export. Nothing that it names is imported or called. `precision` overrides a run's."""
     folder = open_folder(run)
     kind = kind_of(folder)
     if kind == "qa":
         from fieldmark.api.ranking import AnswerRanker
 
-        return Model(AnswerRanker(folder, device, precision), folder, kind)
+        return TextModel(AnswerRanker(folder, device, precision), folder, kind)
     if kind == "faq":
         from fieldmark.api.faq import FAQAnswerer
 
-        return Model(FAQAnswerer(folder, device, precision), folder, kind)
+        return TextModel(FAQAnswerer(folder, device, precision), folder, kind)
     if isinstance(folder, ExportFolder):
         raise InputError(f"{folder.path} is damaged: no export {KINDS[kind]}.")
     if kind == "captions":
-        from fieldmark.api.checkers import load_trained
-
-        return Model(load_trained(folder, device, precision), folder, kind)
-
-    from lightning_modules.backends.pretrained import pick_device
-    from lightning_modules.explain.predictor import ExplanationPredictor
-
-    return Model(ExplanationPredictor.load(folder.model, pick_device(device), precision), folder, kind)
+        return CaptionModel(read_model(folder.model), device, precision)
+    return ExplanationModel(read_model(folder.model), device, precision)

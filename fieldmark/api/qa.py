@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from datamodules.faq import review as faq_review
-from datamodules.faq.entries import holds_entries
-from datamodules.qa import review as pair_review
-from datamodules.qa.pairs import Columns, Format, read_pairs
-from fieldmark.api.records import FAQSuspect, PhotoSuspect, Suspect
-from fieldmark.config.compose import compose
+from fieldmark.api.records import FAQSuspect, Suspect
+from fieldmark.faq import review as faq_review
+from fieldmark.faq.entries import holds_entries
+from fieldmark.photos.audit import PhotoSuspect
+from fieldmark.qa import review as pair_review
+from fieldmark.qa.pairs import Columns, Format, read_pairs
+from fieldmark.runs.config.compose import compose
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from lightning_modules.evidence.audit import VectorAudit
+    from fieldmark.evidence.audit import VectorAudit
 
 
 def audit(
@@ -27,7 +28,7 @@ def audit(
     precision: str | None = None,
 ) -> list[Suspect] | list[FAQSuspect] | list[PhotoSuspect]:
     """Every row of a labelled table or photo of class folders, the likeliest wrong label first. Features are cached."""
-    from fieldmark.api.photo_audit import audit_photos, holds_photos
+    from fieldmark.photos.audit import audit_photos, holds_photos
 
     if format == "auto" and holds_photos(file, columns):
         return audit_photos(file, cast(Mapping[str, str] | None, columns), encoder, device, precision)
@@ -37,22 +38,22 @@ def audit(
         return audit_entries(file, columns, encoder, device, precision)
     pairs = read_pairs(file, columns, format)
 
-    from lightning_modules.backends.pair_arrays import report_cut
-    from lightning_modules.backends.pair_cache import cached_features
-    from lightning_modules.backends.pair_encoder import pinned
-    from lightning_modules.backends.pretrained import pick_device
-    from lightning_modules.qa.extensions import audit as auditing
+    from fieldmark.encoders.frozen_pairs import cached_features
+    from fieldmark.encoders.pair_encoder import pin_pair_encoder
+    from fieldmark.encoders.pair_features import report_cut
+    from fieldmark.encoders.pretrained import pick_device
+    from fieldmark.qa import audit as auditing
 
     settings = compose("qa/custom", complete=False)["model"]["encoder"]
     settings |= {"name": encoder or settings["name"], "precision": precision or settings["precision"]}
-    encoded = cached_features(pinned(settings), pairs, pick_device(device))
+    encoded = cached_features(pin_pair_encoder(settings), pairs, pick_device(device))
     report_cut(encoded.cut.numpy())
     return cast(list[Suspect], auditing.audit(pairs, encoded))
 
 
 def audit_vectors(vectors: "ArrayLike", labels: "ArrayLike") -> "VectorAudit":
     """Judge `labels` by any model's `vectors`: a (rows, dim) array in which like rows have a high cosine."""
-    from lightning_modules.evidence import audit as auditing
+    from fieldmark.evidence import audit as auditing
 
     return auditing.audit_vectors(vectors, labels)
 

@@ -8,22 +8,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from datamodules.io.errors import InputError
-from datamodules.io.files import existing
-from datamodules.qa.faq import read_questions
-from datamodules.qa.labels import likely_label
-from datamodules.qa.pairs import Columns, Format, Pair, read_pairs
-from datamodules.qa.review import is_review, read_reviewed
-from fieldmark.api.inputs import Labelled, labelled_pairs, question_pairs
-from fieldmark.api.new_folder import new_folder
 from fieldmark.api.records import ChangedDecision, Found, Ranked, Taught, Traced
 from fieldmark.api.taught_run import write_taught_run
-from fieldmark.export_folder import ExportFolder, Folder
-from lightning_modules.backends.embedded import EncodesTexts
-from lightning_modules.qa.extensions import teaching
-from lightning_modules.qa.extensions.search import BankIndex, search
-from lightning_modules.qa.predictor import QAPredictor
-from lightning_modules.sections import write_sections
+from fieldmark.encoders.text_features import EncodesTexts
+from fieldmark.io.arguments import Labelled
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import existing, new_folder
+from fieldmark.io.tables.labels import likely_label
+from fieldmark.qa import teaching
+from fieldmark.qa.mining import read_questions
+from fieldmark.qa.pairs import Columns, Format, Pair, labelled_pairs, question_pairs, read_pairs
+from fieldmark.qa.predictor import QAPredictor
+from fieldmark.qa.review import is_review, read_reviewed
+from fieldmark.qa.search import BankIndex, search
+from fieldmark.report.sections import write_sections
+from fieldmark.runs.export_folder import ExportFolder, Folder
 
 log = logging.getLogger(__name__)
 
@@ -82,13 +81,13 @@ class AnswerRanker:
         if isinstance(self.run, ExportFolder) and name in (None, self.run.manifest["text_encoder"]["name"]):
             return self.text_encoders.setdefault(name, self.run.text_encoder(None, None))
 
-        from lightning_modules.backends.text_encoder import bank_encoder
+        from fieldmark.encoders.text_encoder import bank_encoder
 
         ranker = self.predictor.settings["encoder"]["name"]
         return self.text_encoders.setdefault(name, bank_encoder(name, ranker, *self.hardware))
 
     def trace(self, method: str, top: int) -> list[Traced]:
-        from lightning_modules.qa.extensions.tracing import Tracer
+        from fieldmark.qa.tracing import Tracer
 
         return cast(list[Traced], Tracer(self.predictor, self.run.config["seed"]).trace(method, top))
 
@@ -140,14 +139,14 @@ def _predictor_of(run: Folder, device: str | None, precision: str | None) -> QAP
     if isinstance(run, ExportFolder):
         return QAPredictor.read(run.model, run.pair_encoders(device, precision))
 
-    from lightning_modules.backends.pretrained import pick_device
+    from fieldmark.encoders.pretrained import pick_device
 
     return QAPredictor.load(run.main, pick_device(device), precision)
 
 
 def _write_stage(predictor: QAPredictor, folder: Path) -> dict[str, float]:
-    from fieldmark.report.models.qa import result_sections
-    from lightning_modules.qa.evaluation.results import QAResults
+    from fieldmark.qa.report import result_sections
+    from fieldmark.qa.results import QAResults
 
     results = QAResults.measure(predictor)
     predictor.save(folder / "export")

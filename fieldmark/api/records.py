@@ -136,21 +136,3 @@ class FAQSuspect(FAQRow):
 class ChangedVote(FAQRow):
     voted_before: str
     voted: str
-
-
-OtherPhoto = TypedDict("OtherPhoto", {"image": str, "class": str, "split": str | None})
-
-
-class Duplicate(OtherPhoto):
-    exact: bool
-
-
-class PhotoSuspect(OtherPhoto):
-    row: int | None
-    suspicion: float
-    suggested_class: str
-    neighbours: list[OtherPhoto]
-    duplicates: list[Duplicate]
-    duplicate_of: str | None
-    conflict: bool
-    error: str | None

@@ -7,11 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from datamodules.io.files import write_json, write_text
-from fieldmark.api.new_folder import new_folder
-from fieldmark.config.keys import to_yaml
-from fieldmark.report.run import write_run_report
-from fieldmark.run_folder import FORMAT, Manifest, RunFolder
+from fieldmark.io.files import new_folder, write_json, write_text
+from fieldmark.io.saved import FORMAT
+from fieldmark.runs.config.keys import to_yaml
+from fieldmark.runs.folder import Manifest, RunFolder
+from fieldmark.runs.report import write_run_report
 
 
 def write_taught_run(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from datamodules.explain.drawn import draw_birds
 from fieldmark.check_device import tiny_data, tiny_models
+from fieldmark.explain.drawn import draw_birds
 
 RUN = "{run}"  # in a command, stands for the run's folder
 PARSER = "en_core_web_sm"

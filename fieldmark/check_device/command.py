@@ -9,11 +9,11 @@ from pathlib import Path
 
 import torch
 
-from datamodules.io.errors import InputError
 from fieldmark.check_device.cases import CASES, Unavailable
 from fieldmark.check_device.trial import PRECISIONS, REFERENCE, Setup, TrialResult, Trials
 from fieldmark.cli.options import count
-from lightning_modules.backends.pretrained import pick_device
+from fieldmark.encoders.pretrained import pick_device
+from fieldmark.io.errors import InputError
 
 CPU_PROCESSES = 2  # stand for "all devices" on a CPU
 ROW = "{:<15}{:<13}{:<11}{:<8}{:<12}{:<11}{}"

@@ -13,9 +13,9 @@ from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
-from datamodules.io.errors import first_line
 from fieldmark.check_device.cases import RUN, Case
 from fieldmark.cli.main import main as fieldmark
+from fieldmark.io.errors import first_line
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,13 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, get_args
 
-from datamodules.io.errors import InputError
-from datamodules.text.tagger import Tagger
 from fieldmark.api import captions as api
-from fieldmark.api.checkers import DEFAULT_TAGGER, CheckerChoice
+from fieldmark.captions.checkers import DEFAULT_TAGGER, CheckerChoice
+from fieldmark.captions.verdicts import Checked, CheckedClaim, CheckedPhrase, CheckedRow, verdict_line
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
-from fieldmark.report.verdicts import verdict_line
-from fieldmark.terminal import print_json, say
-from lightning_modules.captions.verdicts import Checked, CheckedClaim, CheckedPhrase, CheckedRow
+from fieldmark.io.errors import InputError
+from fieldmark.report.terminal import print_json, say
+from fieldmark.text.tagger import Tagger
 
 FILE_OPTIONS = ("images", "kept", "decisions", "devices")
 LONGEST_NAME = 300  # characters that are printed; an image cell may hold a whole data URL
@@ -73,7 +72,7 @@ def check(arguments: Namespace) -> None:
     if arguments.json:
         return print_json([record])
     _print_verdict(record)
-    choice = CheckerChoice(arguments.run, arguments.verifier, arguments.grounder, arguments.tagger)
+    choice = CheckerChoice(api.trained_checker(arguments.run), arguments.verifier, arguments.grounder, arguments.tagger)
     _print_parts(record["phrases"] if choice.is_quick else record["claims"])
     if arguments.out:
         say(f"Picture: {arguments.out}")

@@ -4,14 +4,14 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from datamodules.io.errors import InputError
-from datamodules.io.sources import SOURCES
 from fieldmark.cli.options import add_command
-from fieldmark.config.compose import compose, description, experiments
-from fieldmark.config.keys import to_yaml
-from fieldmark.report.run import headlines, metrics_table
-from fieldmark.run_folder import RunFolder
-from fieldmark.terminal import print_json, print_section, say
+from fieldmark.io.download import SOURCES
+from fieldmark.io.errors import InputError
+from fieldmark.report.terminal import print_json, print_section, say
+from fieldmark.runs.config.compose import compose, description, experiments
+from fieldmark.runs.config.keys import to_yaml
+from fieldmark.runs.folder import RunFolder
+from fieldmark.runs.report import headlines, metrics_table
 
 
 def add_commands(commands: Any) -> None:
@@ -58,7 +58,7 @@ def list_experiments(arguments: Namespace) -> None:
 
 def data(arguments: Namespace) -> None:
     """download, verify and unpack a public data set into FIELDMARK_DATA"""
-    from datamodules.io.download import get
+    from fieldmark.io.download import get
 
     say(f"{arguments.name} is ready in {get(arguments.name, arguments.mirror)}")
 
@@ -72,7 +72,7 @@ def run(arguments: Namespace) -> None:
     """train and test an experiment"""
     config = compose(arguments.experiment, arguments.overrides)
 
-    from fieldmark.training import runner
+    from fieldmark.runs import runner
 
     if folder := runner.run(config, arguments.out, resume=arguments.resume, overwrite=arguments.overwrite):
         say(f"Report: {folder.path / 'report.html'}")
@@ -85,7 +85,7 @@ def test(arguments: Namespace) -> None:
     """score a finished run on other data, leaving it unchanged"""
     folder = RunFolder.open(arguments.run)
 
-    from fieldmark.training import runner
+    from fieldmark.runs import runner
 
     metrics = runner.test(folder, arguments.overrides, trusted=arguments.trust)
     if metrics and arguments.json:
@@ -96,7 +96,7 @@ def test(arguments: Namespace) -> None:
 
 def sweep(arguments: Namespace) -> None:
     """run a grid of settings, and compare the runs"""
-    from fieldmark import sweep as sweeping
+    from fieldmark.runs import sweep as sweeping
 
     outcome = sweeping.sweep(arguments.experiment, arguments.overrides, arguments.out)
     if outcome.finished:
@@ -107,7 +107,7 @@ def sweep(arguments: Namespace) -> None:
 
 def compare(arguments: Namespace) -> None:
     """compare runs: what differs, the spread over seeds, and paired intervals"""
-    from fieldmark.compare import find_runs, group_seeds, summarise
+    from fieldmark.runs.compare import find_runs, group_seeds, summarise
 
     runs = find_runs(arguments.runs)
     if arguments.json:
@@ -117,7 +117,7 @@ def compare(arguments: Namespace) -> None:
 
 
 def _report(runs: list[RunFolder], out: Path | None) -> None:
-    from fieldmark.report.comparison import write_comparison
+    from fieldmark.runs.comparison import write_comparison
 
     comparison = write_comparison(runs, out)
     print_section(comparison.table)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import fieldmark
-from datamodules.io.errors import InputError
 from fieldmark.api import ratings
-from fieldmark.api.explaining import EVIDENCE, plan
 from fieldmark.cli.options import add_command, add_inference_options, count, hardware
-from fieldmark.terminal import print_json, print_section, say
-from lightning_modules.explain.records import Explanation
-from lightning_modules.sections import Cell, Table
+from fieldmark.explain.model import EVIDENCE, plan
+from fieldmark.explain.records import Explanation
+from fieldmark.io.errors import InputError
+from fieldmark.report.sections import Cell, Table
+from fieldmark.report.terminal import print_json, print_section, say
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def explain(arguments: Namespace) -> None:
     ratings.open_explanation_run(arguments.run)
     job = plan(arguments.images, arguments.out)
     if arguments.classifier:
-        from lightning_modules.backends.image_classifier import check_image_classifier
+        from fieldmark.encoders.vision.image_classifier import check_image_classifier
 
         check_image_classifier(arguments.classifier)
     model = fieldmark.load(arguments.run, **hardware(arguments))
@@ -100,7 +100,7 @@ def rate(arguments: Namespace) -> None:
     if arguments.out:
         return _write_ratings(arguments)
 
-    from fieldmark.review.box_ratings import is_box_sheet
+    from fieldmark.explain.box_ratings import is_box_sheet
 
     ratings.open_explanation_run(arguments.run)
     of_boxes = [sheet for sheet in arguments.votes if is_box_sheet(sheet)]
@@ -149,7 +149,7 @@ def print_phrases(phrases: Sequence[Mapping[str, Any]]) -> None:
 
 
 def _print_explanation(record: Explanation, out: Path | None) -> None:
-    from fieldmark.report.explanation_panels import evidence_heading
+    from fieldmark.explain.pages import evidence_heading
 
     say(f"{record['image']}: {record['class']} ({record['probability']:.2f})")
     if record["doubtful"]:

@@ -7,7 +7,7 @@ from typing import Any
 import fieldmark
 from fieldmark.api.exporting import PRECISIONS
 from fieldmark.cli.options import add_command
-from fieldmark.terminal import say
+from fieldmark.report.terminal import say
 
 
 def add_commands(commands: Any) -> None:

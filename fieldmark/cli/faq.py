@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import fieldmark
-from datamodules.io.tables.compressed import content_suffix
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
-from fieldmark.report.models import faq_cards
-from fieldmark.terminal import print_json, print_section
+from fieldmark.faq.cards import asked
+from fieldmark.io.tables.text import content_suffix
+from fieldmark.report.terminal import print_json, print_section
 
 FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 
@@ -38,7 +38,7 @@ def ask(arguments: Namespace) -> None:
     if arguments.json:
         return print_json(records)
     for record in records:
-        print_section(faq_cards.asked(record["question"], [record]))
+        print_section(asked(record["question"], [record]))
 
 
 def _names_a_file(text: str) -> bool:

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
-from datamodules.io.errors import InputError
-from datamodules.io.tables.text import ENCODING_VARIABLE, known_encoding
 from fieldmark.cli import check, experiments, explain, export, faq, qa
-from fieldmark.terminal import plain
+from fieldmark.io.errors import InputError
+from fieldmark.io.tables.text import ENCODING_VARIABLE, known_encoding
+from fieldmark.report.terminal import plain
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -83,8 +83,6 @@ class _ToStderr(logging.Handler):
 def _set_up_output() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    for package in ("fieldmark", "lightning_modules", "datamodules"):
-        logger = logging.getLogger(package)
-        logger.handlers = [_ToStderr()]
-        logger.propagate = False
-        logger.setLevel(logging.INFO)
+    logger = logging.getLogger("fieldmark")
+    logger.handlers, logger.propagate = [_ToStderr()], False
+    logger.setLevel(logging.INFO)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import Any
 
-from datamodules.io.tables.text import ENCODING_VARIABLE
+from fieldmark.io.tables.text import ENCODING_VARIABLE
 
 
 def add_command(commands: Any, name: str, function: Callable[[Namespace], None]) -> ArgumentParser:

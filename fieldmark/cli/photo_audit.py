@@ -3,12 +3,19 @@
 from argparse import Namespace
 from pathlib import Path
 
-from datamodules.io.errors import InputError
-from fieldmark.api.photo_audit import audit_photos
-from fieldmark.review import photo_audit as review
-from fieldmark.review.pages.render import check_review_name
-from fieldmark.terminal import print_json, print_section, say
-from lightning_modules.sections import Cell, Table
+from fieldmark.io.errors import InputError
+from fieldmark.photos.audit import audit_photos
+from fieldmark.photos.audit_review import (
+    LISTED,
+    describe_group,
+    duplicate_groups,
+    most_suspect,
+    summarise,
+    write_review,
+)
+from fieldmark.report.render import check_review_name
+from fieldmark.report.sections import Cell, Table
+from fieldmark.report.terminal import print_json, print_section, say
 
 
 def audit(arguments: Namespace) -> None:
@@ -18,20 +25,20 @@ def audit(arguments: Namespace) -> None:
         check_review_name(arguments.out)
     records = audit_photos(arguments.file, arguments.columns, arguments.encoder, arguments.device, arguments.precision)
     if arguments.out:
-        review.write_review(arguments.out, Path(arguments.file).resolve().name, records, arguments.top)
+        write_review(arguments.out, Path(arguments.file).resolve().name, records, arguments.top)
     if arguments.json:
         return print_json(records)
 
-    top = arguments.top or review.LISTED
+    top = arguments.top or LISTED
     rows: list[list[Cell]] = [
         [each["suspicion"], each["class"], each["suggested_class"], each["image"]]
-        for each in review.most_suspect(records, top)
+        for each in most_suspect(records, top)
     ]
-    title = f"{review.summarise(records)} The most suspect:"
+    title = f"{summarise(records)} The most suspect:"
     print_section(Table(title=title, columns=["suspicion", "class", "looks like", "image"], rows=rows))
-    groups = review.duplicate_groups(records)
+    groups = duplicate_groups(records)
     for group in groups[:top]:
-        say(f"{len(group)} {review.describe_group(group)}:")
+        say(f"{len(group)} {describe_group(group)}:")
         for record in group[:top]:
             say(record["image"], lead="  ")
     if groups[top:]:

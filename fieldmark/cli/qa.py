@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import fieldmark
-from datamodules.faq import review as faq_review
-from datamodules.io.errors import InputError
-from datamodules.io.tables.sheet import check_new_sheet
-from datamodules.qa import review as pair_review
 from fieldmark.api.model import kind_of
-from fieldmark.api.new_folder import check_new_folder
 from fieldmark.api.records import Ranked
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
-from fieldmark.export_folder import ExportFolder, open_folder
-from fieldmark.report.models import faq_cards
-from fieldmark.report.models import qa_cards as cards
-from fieldmark.terminal import print_json, print_section, say
+from fieldmark.faq import cards as faq_cards
+from fieldmark.faq import review as faq_review
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import check_new_folder
+from fieldmark.io.tables.sheet import check_new_sheet
+from fieldmark.qa import cards
+from fieldmark.qa import review as pair_review
+from fieldmark.report.terminal import print_json, print_section, say
+from fieldmark.runs.export_folder import ExportFolder, open_folder
 
 TRACERS = "influence (default), cell (the paper's), neighbours, random, random_positive, same_suspects, dealt_suspects"
 LISTED = 20
@@ -82,7 +82,7 @@ def rank(arguments: Namespace) -> None:
         print_section(cards.ranked(question, best))
 
 
-def _search(model: fieldmark.Model, arguments: Namespace) -> None:
+def _search(model: Any, arguments: Namespace) -> None:
     names = "columns", "top", "shortlist", "threshold", "evidence", "encoder"
     options = {name: getattr(arguments, name) for name in names}
     found = model.search(arguments.file, arguments.answers, **options)
@@ -137,8 +137,8 @@ def _is_faq(run: str) -> bool:
 
 def audit(arguments: Namespace) -> None:
     """list the likely wrong labels in a file or in class folders of photos, or write a copy with the reviewed ones"""
-    from fieldmark.api.photo_audit import holds_photos
     from fieldmark.cli import photo_audit
+    from fieldmark.photos.audit import holds_photos
 
     if arguments.format == "auto" and holds_photos(arguments.file, arguments.columns):
         return photo_audit.audit(arguments)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from datamodules.io.files import write_text
+from fieldmark.io.files import write_text
 from fieldmark.report.pictures import colour
 from fieldmark.report.plots import Plot, draw
-from fieldmark.terminal import format_cell
-from lightning_modules.sections import Section, Series
+from fieldmark.report.sections import Section, Series
+from fieldmark.report.terminal import format_cell
 
 
 def write_page(

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from datamodules.io.errors import InputError
-from datamodules.io.files import atomic
-from lightning_modules.sections import Panel
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import atomic
+from fieldmark.report.sections import Panel
 
 COLOURS = ("#0072b2", "#d55e00", "#008a63", "#b8458f", "#8a6d00", "#5b4bc4", "#c1272d", "#3d6b7a")
 SUFFIXES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lightning_modules.sections import Bars, Section, Series
+from fieldmark.report.sections import Bars, Section, Series
 
 COLOURS = ("#1f6f6b", "#c9732b", "#5b6ea8", "#8a8f98", "#a23b5c", "#6d8f2f")
 UNNAMED = "#3b434b"  # for lines that the legend does not list

@@ -8,7 +8,7 @@ import torch
 
 from fieldmark.check_device.cases import CASES
 from fieldmark.check_device.trial import Setup, Trials
-from lightning_modules.backends.pair_encoder import PairEncoder
+from fieldmark.encoders.pair_encoder import PairEncoder
 from tests.pretend import accelerator, device
 
 # Each changes the features, and does no harm on a CPU.

@@ -1,1 +1,0 @@
-"""Captions of anything: their noun phrases, and FOIL pairs of a true and a false one."""

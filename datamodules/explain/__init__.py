@@ -1,1 +1,0 @@
-"""Photos of classes with captions, and the phrases in those captions."""

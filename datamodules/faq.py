@@ -1,0 +1,149 @@
+"""The DataModule of an FAQ or a list of intents."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import torch
+from lightning import LightningDataModule
+from pydantic import Field
+from torch.utils.data import DataLoader
+
+from fieldmark.faq.entries import Entry, EntryColumns, passages, read_entries, split_by_scope
+from fieldmark.faq.review import corrected
+from fieldmark.faq.trials import PassageBatch, entries_digest, plan_trials, warn_of_overlap
+from fieldmark.io.defaults import defaults
+from fieldmark.io.download import how_to_get
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import digest
+from fieldmark.io.sampling import epoch_sampler
+
+log = logging.getLogger(__name__)
+
+DEFAULTS = defaults("qa/faq", "data")
+MIN_BATCHES = 3  # in an epoch; a smaller file is gone through several times
+PUBLISHED = {  # `fingerprint`s of whole files. Only rows from these go to W&B unasked.
+    "1ef91538c8d2d1d910e0b76a4e38d5dc",  # banking77_train.csv
+    "21c80bfc1a431e7c5c7aa5fb0d654022",  # banking77_test.csv
+    "1b3a0ca1865b4079a9fb4bffcc6db0f8",  # sample.csv
+    "73590efa92177a322a7bf719a75bcafe",  # sample_test.csv
+}
+
+
+class FAQDataModule(LightningDataModule):
+    """An FAQ or a list of intents. All of it becomes evidence, so it is evaluated by cross-validation.
+
+    Args:
+        train: A table with a question column, and an answer, a label or both.
+        test: A table laid out alike. A row whose label is not in `train` should get no answer.
+        columns: The columns' names, where they are not usual ones.
+        no_answer_labels: Training rows with one of these labels are out of scope. They help to set the threshold, and
+            lower the score of questions like them. Case and punctuation make no difference.
+        corrections: A reviewed sheet from `fieldmark audit --out`.
+        folds: The k of k-fold cross-validation.
+        batch_size: Rows in a batch, on each device. In training they vote on each other.
+        seed: For the folds and the batches.
+    """
+
+    def __init__(
+        self,
+        train: Path,
+        test: Path | None = None,
+        columns: EntryColumns | None = None,
+        no_answer_labels: list[str] = DEFAULTS["no_answer_labels"],
+        corrections: Path | None = None,
+        folds: Annotated[int, Field(ge=2, le=20)] = DEFAULTS["folds"],
+        batch_size: Annotated[int, Field(ge=8)] = DEFAULTS["batch_size"],
+        seed: int = DEFAULTS["seed"],
+    ) -> None:
+        super().__init__()
+        self.train_file, self.test_file = train, test
+        self.columns, self.no_answer_labels, self.corrections = columns, no_answer_labels, corrections
+        self.fold_count, self.batch_size, self.seed = folds, batch_size, seed
+        self.entries: list[Entry] = []
+        self.test: list[Entry] = []
+        self.is_public = True
+
+    def provenance(self) -> dict[str, Any]:
+        self.setup("fit")
+        files = {"train": self.entries + self.out_of_scope, "test": self.test}
+        return {
+            "data": {name: {"rows": len(rows), "hash": entries_digest(rows)} for name, rows in files.items() if rows}
+        }
+
+    def setup(self, stage: str) -> None:
+        if self.test_file and not self.test:
+            self.test = self._read(self.test_file)
+        # Testing needs no training file, so a run can be tested after it has been moved.
+        if stage != "test" and not self.entries:
+            self._set_up_training(self._read(self.train_file))
+
+    def _read(self, name: Path) -> list[Entry]:
+        if not Path(name).exists() and (advice := how_to_get(Path(name))):
+            raise InputError(advice)
+        entries = read_entries(name, self.columns)
+        self.is_public &= entries_digest(entries) in PUBLISHED
+        return entries
+
+    def _set_up_training(self, rows: list[Entry]) -> None:
+        if self.corrections:
+            rows = corrected(rows, self.corrections, self.no_answer_labels)
+        entries, self.out_of_scope = split_by_scope(rows, self.no_answer_labels)
+        labels = {label: number for number, label in enumerate(sorted({entry.label for entry in entries}))}
+        if len(labels) < 2:
+            raise InputError(f"{self.train_file} has fewer than two different answers, so there is nothing to choose.")
+        self.entries = entries
+        self.trials = plan_trials(entries, self.fold_count, self.seed)
+        self.passages = passages(entries)
+        owners = torch.tensor([passage.owner for passage in self.passages])
+        self._labels = torch.tensor([labels[entry.label] for entry in entries])[owners]
+        self._present = torch.ones(1 + len(self.trials), len(owners), dtype=torch.bool)
+        self._trains = torch.zeros(len(labels), dtype=torch.bool)
+        for present, trial in zip(self._present[1:], self.trials, strict=True):
+            held_out = torch.tensor(list(trial.held_out))
+            if trial.answerable:
+                present[held_out] = False
+                self._trains[self._labels[held_out]] = True
+            else:
+                present &= ~torch.isin(self._labels, self._labels[held_out])
+        self._describe(len(labels))
+
+    def _describe(self, labels: int) -> None:
+        outside = f", and {len(self.out_of_scope):,} that should get none" if self.out_of_scope else ""
+        log.info(f"{Path(self.train_file).name}: {len(self.entries):,} questions with {labels:,} answers{outside}.")
+        warn_of_overlap(self.entries, self.test)
+
+    def _pairs(self) -> list[list[int]]:
+        """Passages of one label, two by two, so that each has a partner in its batch however many labels there are."""
+        by_label = defaultdict(list)
+        order = sorted(range(len(self.passages)), key=lambda i: digest(self.seed, self.passages[i].text))
+        for i in order:  # the file's order has no say in training
+            by_label[int(self._labels[i])].append(i)
+        return [ids[start : start + 2] for ids in by_label.values() for start in range(0, len(ids), 2)]
+
+    def _collate(self, pairs: Sequence[list[int]]) -> PassageBatch:
+        ids = torch.tensor(list(dict.fromkeys(i for pair in pairs for i in pair)))
+        labels = self._labels[ids]
+        return PassageBatch(ids, labels, self._present[:, ids], self._trains[labels])
+
+    def train_dataloader(self) -> DataLoader[Any]:
+        pairs, size = self._pairs(), self.batch_size // 2
+        ranks = self.trainer.world_size if self.trainer else 1
+        repeated: Any = pairs * math.ceil(MIN_BATCHES * size * ranks / len(pairs))
+        sampler = epoch_sampler(repeated, self.trainer, self.seed)
+        return DataLoader(repeated, batch_size=size, sampler=sampler, collate_fn=self._collate, drop_last=True)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return _one_step()
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        return _one_step()
+
+
+def _one_step() -> DataLoader[Any]:
+    """A whole split is voted on in about a second, so every rank does all of it, in one step."""
+    steps: Any = [0]
+    return DataLoader(steps)

@@ -1,1 +1,0 @@
-"""Tables in and out, whatever their task."""

@@ -1,1 +1,0 @@
-"""Answer selection data: question and candidate pairs."""

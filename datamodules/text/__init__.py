@@ -1,1 +1,0 @@
-"""English: the tagger, inflection and the lexicons."""

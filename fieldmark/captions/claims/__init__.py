@@ -1,0 +1,1 @@
+"""The default checker, which puts each claim to a vision-language model."""

@@ -1,0 +1,136 @@
+"""The checker's two pretrained models, and their answers behind the feature store."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Literal, cast
+
+import numpy as np
+import torch
+from PIL import Image
+from typing_extensions import TypedDict
+
+from fieldmark.captions.claims.pairs import PairedPhoto
+from fieldmark.captions.claims.questions import Probe
+from fieldmark.captions.claims.scorer import Answer, Features, measure
+from fieldmark.encoders import precision, pretrained
+from fieldmark.encoders.verifiers.detector import Detector, DetectorView
+from fieldmark.encoders.verifiers.loading import load_verifier
+from fieldmark.encoders.verifiers.protocol import Verifier, View
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import digest
+from fieldmark.io.photos import photo_key, read_photo
+from fieldmark.io.store import FeatureStore
+from fieldmark.text.claims.parser import parse
+
+Measured = dict[str, list[list[Features]]]  # for each caption of a photo, each sentence's claims
+
+
+class VerifierSettings(TypedDict):
+    """Described in experiments/claims/fit.yaml."""
+
+    verifier: str
+    verifier_revision: str | None
+    grounder: str
+    grounder_revision: str | None
+    precision: Literal["auto", "float32", "bfloat16", "float16"]
+
+
+def pin_verifiers(settings: VerifierSettings) -> VerifierSettings:
+    """With lasting names and revisions. A detector that is named as the verifier is the grounder too."""
+    result = settings.copy()
+    result["verifier"], result["verifier_revision"] = pretrained.pin(result["verifier"], result["verifier_revision"])
+    if _is_detector(result["verifier"], result["verifier_revision"]):
+        result["grounder"], result["grounder_revision"] = result["verifier"], result["verifier_revision"]
+    result["grounder"], result["grounder_revision"] = pretrained.pin(result["grounder"], result["grounder_revision"])
+    if not _is_detector(result["grounder"], result["grounder_revision"]):
+        raise InputError(f"The grounder must be an OWL-ViT model, and {result['grounder']} is none.")
+    return result
+
+
+def _is_detector(name: str, revision: str | None) -> bool:
+    return pretrained.read_config(name, revision).get("model_type") == "owlvit"
+
+
+class Verifiers:
+    """Each is loaded on first need. `settings` are `pinned`."""
+
+    def __init__(self, settings: VerifierSettings, device: torch.device) -> None:
+        self.settings, self.device = settings, device
+        self.number_format = precision.resolve(settings["precision"], device)
+        self.grounder_alone = settings["verifier"] == settings["grounder"]
+
+    @pretrained.loaded_once
+    def verifier(self) -> Verifier:
+        name, revision = self.settings["verifier"], str(self.settings["verifier_revision"])
+        return self.grounder if self.grounder_alone else load_verifier(name, revision, self.device, self.number_format)
+
+    @pretrained.loaded_once
+    def grounder(self) -> Detector:
+        name, revision = self.settings["grounder"], str(self.settings["grounder_revision"])
+        return cast(Detector, load_verifier(name, revision, self.device, self.number_format))
+
+
+class Views:
+    """One photo. Each model looks at it when it is first asked, and `image` is called then."""
+
+    def __init__(self, verifiers: Verifiers, image: Callable[[], Image.Image]) -> None:
+        self.verifiers, self.image = verifiers, image
+        self.answered: dict[Probe, float] = {}
+
+    @cached_property
+    def verifier(self) -> View:
+        return self.grounder if self.verifiers.grounder_alone else self.verifiers.verifier.look(self.image())
+
+    @cached_property
+    def grounder(self) -> DetectorView:
+        return self.verifiers.grounder.look(self.image())
+
+    def log_odds(self, probes: Iterable[Probe]) -> dict[Probe, float]:
+        """Of the answers that agree with each probe's claim."""
+        probes = list(dict.fromkeys(probes))
+        for role in ("verifier", "grounder"):
+            if new := [probe for probe in probes if probe.role == role and probe not in self.answered]:
+                chosen = getattr(self, role).choose([probe.question for probe in new])
+                self.answered.update((probe, probe.log_odds(row)) for probe, row in zip(new, chosen, strict=True))
+        return {probe: self.answered[probe] for probe in probes}
+
+
+class CachedAnswers:
+    """The `InputLoader` that measures the `wanted` features of each photo's captions."""
+
+    def __init__(self, verifiers: Verifiers, tagger: str, wanted: Callable[[str], bool]) -> None:
+        self.verifiers, self.tagger, self.wanted = verifiers, tagger, wanted
+        revisions = {
+            "verifier": verifiers.settings["verifier_revision"],
+            "grounder": verifiers.settings["grounder_revision"],
+        }
+        self.stores = {
+            role: FeatureStore({"kind": "answers", "revision": revision, "precision": verifiers.number_format})
+            for role, revision in revisions.items()
+        }
+
+    def __call__(self, items: Sequence[PairedPhoto], *, training: bool = False) -> list[Measured]:
+        return [self._measured(item) for item in items]
+
+    def _measured(self, item: PairedPhoto) -> Measured:
+        parsed = parse(item.captions, self.tagger)
+        sentences = [sentence for caption in parsed for sentence in caption]
+        features = iter(measure(sentences, self.about(item.photo), self.wanted))
+        return {text: [next(features) for _ in caption] for text, caption in zip(item.captions, parsed, strict=True)}
+
+    def about(self, photo: Path) -> Answer:
+        """However often it is asked, each model looks at the photo once at most."""
+        return partial(self._log_odds, photo, Views(self.verifiers, cache(lambda: read_photo(photo).image)))
+
+    def _log_odds(self, photo: Path, views: Views, probes: Iterable[Probe]) -> dict[Probe, float]:
+        odds: dict[Probe, float] = {}
+        keys = {probe: digest(photo_key(photo), probe) for probe in probes}
+        for role, store in self.stores.items():
+            own = {key: probe for probe, key in keys.items() if probe.role == role}
+            if missing := sorted(store.missing(list(own))):
+                with torch.autocast(self.verifiers.device.type, enabled=False):
+                    answers = views.log_odds(own[key] for key in missing)
+                store.write(missing, {"log_odds": np.array(list(answers.values()))})
+            odds |= dict(zip(own.values(), store.read(list(own), "log_odds").tolist(), strict=True))
+        return odds

@@ -1,0 +1,156 @@
+"""Checking all the captions of a file: each photo once, with progress, and going on after a break."""
+
+import json
+import logging
+import shutil
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, cast
+
+from fieldmark.captions.checkers import CaptionChecker, CheckerChoice
+from fieldmark.captions.foil.checker import Checker
+from fieldmark.captions.verdicts import CheckedCaption, CheckedRow, unjudged
+from fieldmark.io.caption_files.rows import CaptionFile, CaptionRow
+from fieldmark.io.errors import InputError, PhotoError
+from fieldmark.io.files import digest, writing
+from fieldmark.io.photos import photo_key, read_photo
+from fieldmark.io.progress import progress
+from fieldmark.io.store import cache_root
+
+log = logging.getLogger(__name__)
+
+VerdictOrError = CheckedCaption | str
+
+
+class Journal:
+    """A folder of JSON Lines files. Each process appends to a file of its own, so none needs a lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._own = folder / f"{uuid.uuid4().hex}.jsonl"
+
+    def read(self) -> dict[str, Any]:
+        found = {}
+        for path in self.folder.glob("*.jsonl"):
+            for line in path.read_bytes().splitlines():
+                with suppress(ValueError, TypeError):  # a line that a crash cut short
+                    key, value = json.loads(line)
+                    found[key] = value
+        return found
+
+    def add(self, entries: dict[str, Any]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with writing(self._own), self._own.open("a", encoding="ascii") as file:
+            file.writelines(f"{json.dumps(entry)}\n" for entry in entries.items())
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class PhotoWorker:
+    """Checks the captions of one photo after another, except those that the journal has."""
+
+    def __init__(self, checker: CaptionChecker, threshold: float, journal: Journal) -> None:
+        self.checker, self.threshold, self.journal = checker, threshold, journal
+        self.finished = journal.read()
+
+    def __call__(self, photo: Path, captions: Sequence[str]) -> dict[str, VerdictOrError]:
+        """A photo that cannot be read is not put in the journal, so it is tried again."""
+        try:
+            keys = {caption: digest(photo_key(photo), caption) for caption in captions}
+            new = [caption for caption, key in keys.items() if key not in self.finished]
+            verdicts = dict(zip(new, self._check(photo, new), strict=True)) if new else {}
+        except PhotoError as error:
+            return dict.fromkeys(captions, str(error))
+        if verdicts:
+            self.journal.add({keys[caption]: verdict for caption, verdict in verdicts.items()})
+        return {caption: verdicts.get(caption) or self.finished[key] for caption, key in keys.items()}
+
+    def _check(self, photo: Path, captions: Sequence[str]) -> Sequence[VerdictOrError]:
+        try:
+            if isinstance(self.checker, Checker):  # by its path, a photo goes through the feature cache
+                return self.checker.check(photo, captions, self.threshold)
+            return self.checker.check(read_photo(photo), captions, self.threshold)
+        except PhotoError:
+            raise
+        except InputError as error:  # one caption was refused, and the others can still be checked
+            if len(captions) == 1:
+                return [str(error)]
+            return [verdict for caption in captions for verdict in self._check(photo, [caption])]
+
+
+class CheckJob:
+    def __init__(self, checker: CaptionChecker, captions: CaptionFile, threshold: float) -> None:
+        self.checker, self.captions, self.threshold = checker, captions, threshold
+        self.photos: dict[Path, list[str]] = defaultdict(list)
+        for row in captions.rows:
+            if row.photo and not row.error:
+                self.photos[row.photo].append(row.caption)
+        name = digest(version("fieldmark"), str(captions.path.resolve()), dict(checker.settings), float(threshold))
+        self.journal = Journal(cache_root() / "checks" / name)
+        if self.journal.folder.exists():
+            log.info(f"Going on where the last check of {captions.path} stopped.")
+
+    def prepare(self) -> None:
+        """Load the models now, so that one that cannot be loaded is not taken for one row's error."""
+        if not self.photos:
+            return
+        self.checker.prepare()
+        if isinstance(self.checker, Checker):
+            self.checker.encoder.check_space(_readable(self.photos))
+
+    def spread(self, choice: CheckerChoice, accelerator: str, devices: int) -> None:
+        """Fill the journal from several devices. `records` then finds its work done."""
+        from fieldmark.captions.sharded import run_sharded
+
+        if self.photos:
+            start = partial(_start_worker, choice, self.threshold, self.journal.folder)
+            run_sharded(start, list(self.photos.items()), accelerator, devices)
+
+    def records(self) -> Iterator[CheckedRow]:
+        """In the file's order, though a photo's captions are all checked when its first one is reached."""
+        worker = PhotoWorker(self.checker, self.threshold, self.journal)
+        waiting = {photo: len(captions) for photo, captions in self.photos.items()}
+        verdicts: dict[Path, dict[str, VerdictOrError]] = {}
+        with progress("checking", len(self.photos), "photo") as bar:
+            for row in self.captions.rows:
+                if row.error or not row.photo:
+                    yield _record(row, str(row.error))
+                    continue
+                if row.photo not in verdicts:
+                    verdicts[row.photo] = worker(row.photo, self.photos[row.photo])
+                    bar.update()
+                yield _record(row, verdicts[row.photo][row.caption])
+                waiting[row.photo] -= 1
+                if not waiting[row.photo]:
+                    del verdicts[row.photo]
+
+
+def _start_worker(choice: CheckerChoice, threshold: float, journal: Path, device: str) -> PhotoWorker:
+    checker = choice.load(device)
+    checker.prepare()
+    return PhotoWorker(checker, threshold, Journal(journal))
+
+
+def _readable(photos: Iterable[Path]) -> Iterator[Path]:
+    for photo in photos:
+        with suppress(PhotoError):
+            photo_key(photo)
+            yield photo
+
+
+def _record(row: CaptionRow, verdict: VerdictOrError) -> CheckedRow:
+    record: dict[str, Any] = {"row": row.number, "image": row.image}
+    if isinstance(verdict, str):
+        if row.photo and row.photo.is_relative_to(cache_root()):  # an embedded photo, whose path tells the user nothing
+            verdict = verdict.replace(str(row.photo), row.image)
+        record |= {**unjudged(row.caption), "error": verdict}
+    else:
+        record |= {**verdict, "error": None}
+    extra = {f"input_{name}" if name in record else name: cell for name, cell in row.extra.items()}
+    return cast(CheckedRow, record | extra)

@@ -1,0 +1,204 @@
+"""A frozen sentence encoder on any device, behind the feature store."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from tokenizers import Encoding
+from torch import Tensor, nn
+
+from fieldmark.encoders import int8, packed, precision, pretrained
+from fieldmark.encoders.network import Inputs, Network, Outputs, Texts
+from fieldmark.encoders.pair_encoder import TOKENS_PER_BATCH
+from fieldmark.encoders.settings import TextEncoderSettings
+from fieldmark.encoders.text_features import POOLINGS, Embedded, TextFeatures
+from fieldmark.encoders.to_onnx import Converted, cached_network, check_int8, convert
+from fieldmark.encoders.transformer import Transformer
+from fieldmark.io.defaults import defaults
+from fieldmark.io.errors import InputError, first_line
+from fieldmark.io.files import digest, read_json
+from fieldmark.io.progress import progress
+from fieldmark.io.store import FeatureStore
+
+log = logging.getLogger(__name__)
+
+SHARD = 2048  # texts; the most work that a crash can lose
+MEASURED_IN_INT8 = {"sentence-transformers/all-MiniLM-L6-v2"}  # large activations can spoil other models
+
+
+def pin_text_encoder(settings: TextEncoderSettings) -> TextEncoderSettings:
+    """The settings with the model's lasting name and revision, and with its pooling spelt out."""
+    name, revision = pretrained.pin(settings["name"], settings["revision"])
+    pooling = settings["pooling"]
+    return settings | {
+        "name": name,
+        "revision": revision,
+        "pooling": _own_pooling(name, revision) if pooling == "auto" else pooling,
+    }
+
+
+def _own_pooling(name: str, revision: str) -> Any:
+    """What a sentence-transformers model was trained with. Any other model gets the mean."""
+    modules = _json_file(name, revision, "modules.json") or []
+    folders = {module["type"].rpartition(".")[2]: module["path"] for module in modules}
+    if "Dense" in folders:
+        log.warning(f"{name} ends in a dense layer, which is left out: the metric is learnt on its pooled states.")
+    config = "Pooling" in folders and _json_file(name, revision, f"{folders['Pooling']}/config.json")
+    if not config:
+        return "mean"
+    flags = [key.removeprefix("pooling_mode_") for key, value in config.items() if value is True]
+    modes = [str(config.get("pooling_mode")), *(flag.split("_")[0] for flag in flags)]
+    if pooling := next((mode for mode in modes if mode in POOLINGS), None):
+        return pooling
+    raise InputError(f"{name} pools its tokens in a way that is not known. Set encoder.pooling: {', '.join(POOLINGS)}.")
+
+
+def _json_file(name: str, revision: str, file: str) -> Any:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        path = Path(name, file) if Path(name).is_dir() else Path(hf_hub_download(name, file, revision=revision))
+    except EntryNotFoundError:
+        return None
+    return read_json(path) if path.exists() else None
+
+
+class TorchNetwork(Network):
+    def __init__(self, transformer: Transformer, max_length: int, number_format: str) -> None:
+        self.transformer, self.facts = transformer, transformer.facts(max_length, number_format)
+        self.dtype = precision.DTYPES[number_format]
+        self.tokens_per_batch, self.is_packed = TOKENS_PER_BATCH["cpu"], transformer.can_pack
+
+    def prepare(self, device: torch.device) -> None:
+        """Move it to `device`, and make it quick there."""
+        pretrained.place(nn.ModuleList([self.transformer.model]), device)
+        if device.type != "cpu":
+            self.tokens_per_batch, self.is_packed = TOKENS_PER_BATCH["other"], False
+        if self.is_packed:
+            precision.keep_freed_memory()
+            layers = self.transformer.model.base_model.encoder.layer
+            packed.fuse_projections(layers)
+            for part in layers.modules():
+                if isinstance(part, nn.Linear):
+                    part.to(self.dtype)  # what the products are added to stays in float32
+
+    def tokenize(self, texts: Texts) -> list[Encoding]:
+        options = {"truncation": True, "max_length": self.facts.max_length}
+        return pretrained.tokenize(self.transformer.tokenizer, list(texts), **options).encodings
+
+    @torch.no_grad()
+    def run(self, inputs: Inputs, layers: Sequence[int]) -> Outputs:
+        model, half = self.transformer.model, None if self.dtype == torch.float32 else self.dtype
+        batch = {name: torch.from_numpy(inputs[name]).to(model.device) for name in self.transformer.input_names}
+        with torch.autocast(model.device.type, half, enabled=bool(half)):  # and never a Trainer's own
+            if self.is_packed:
+                states = _run_layers(model.base_model, batch)
+            else:
+                states = model(**batch, output_hidden_states=True, return_dict=True).hidden_states
+        return Outputs([states[layer].float().cpu().numpy() for layer in layers])
+
+
+def _run_layers(body: Any, batch: dict[str, Tensor]) -> list[Tensor]:
+    """The embeddings and each layer's states, for texts of one length, without transformers' masks and wrappers."""
+    texts, length = batch["input_ids"].shape
+    x = body.embeddings(input_ids=batch["input_ids"], token_type_ids=batch.get("token_type_ids")).flatten(0, 1)
+    if hasattr(body, "embeddings_project"):
+        x = body.embeddings_project(x).to(x.dtype)
+    states = [x]
+    for layer in body.encoder.layer:
+        x = layer.attention.output(packed.attend(layer.attention.self, x, [(texts, length)]), x)
+        x = layer.output(layer.intermediate(x), x)
+        states.append(x)
+    return [x.view(texts, length, -1) for x in states]
+
+
+class TextEncoder:
+    """`settings` are `pinned`. The model is loaded on first need, so with a warm cache never."""
+
+    def __init__(self, settings: TextEncoderSettings, device: torch.device) -> None:
+        self.settings = settings
+        self.device = device
+        is_measured = settings["name"] in MEASURED_IN_INT8
+        self.number_format = precision.resolve(settings["precision"], device, int8=is_measured)
+        config = pretrained.read_config(settings["name"], settings["revision"])
+        self.is_packed = device.type == "cpu" and packed.can_pack(config)
+        if self.number_format == "int8":
+            check_int8(settings["name"], config)
+
+    def __call__(self, texts: Sequence[str]) -> Embedded:
+        return TextFeatures(self.network, self.settings)(texts)
+
+    def cached(self, texts: Sequence[str]) -> Embedded:
+        """The same through the feature store."""
+        rounding = f"int8 to {precision.int8_max_level()}" if self.number_format == "int8" else self.number_format
+        # The revision stands for the model, so a renamed folder keeps its cache.
+        settings = {name: value for name, value in self.settings.items() if name != "name"}
+        store = FeatureStore({"kind": "text"} | settings | {"precision": rounding, "packed": self.is_packed})
+        keys = [digest(text) for text in texts]
+        absent = store.missing(keys)
+        missing = sorted({text for text, key in zip(texts, keys, strict=True) if key in absent}, key=_by_length)
+        if missing:
+            store.check_space(len(missing), self(missing[:1]).features.nbytes)
+        with progress("encoding", len(missing), "text") as bar:
+            for start in range(0, len(missing), SHARD):
+                shard = missing[start : start + SHARD]
+                store.write([digest(text) for text in shard], self(shard)._asdict())
+                bar.update(len(shard))
+        return Embedded(*(store.read(keys, name) for name in Embedded._fields))
+
+    @pretrained.loaded_once
+    def network(self) -> Network:
+        """int8 runs on ONNX Runtime, as the very graph that an export holds."""
+        network: Network
+        if self.number_format == "int8":
+            network = cached_network(("texts", self.settings), lambda: self.converted(self.in_float32(), "int8"))
+        else:
+            network = TorchNetwork(self._transformer(), self.settings["max_length"], self.number_format)
+            network.prepare(self.device)
+        precision.announce(self.settings["name"], self.device, self.number_format)
+        return network
+
+    def in_float32(self) -> TorchNetwork:
+        """On the CPU, with its layers as transformers built them."""
+        return TorchNetwork(self._transformer(), self.settings["max_length"], "float32")
+
+    def converted(self, exact: TorchNetwork, number_format: str) -> Converted:
+        encode = TextFeatures(exact, self.settings)
+        return convert(exact.transformer, exact.facts.max_length, number_format, lambda: encode(calibration_texts()))
+
+    def _transformer(self) -> Transformer:
+        return Transformer(self.settings["name"], self.settings["revision"] or "main")
+
+
+def calibration_texts() -> list[str]:
+    return [text for pair in int8.calibration_pairs() for text in (pair.question, pair.answer)]
+
+
+def text_encoder(settings: TextEncoderSettings, device: str | None = None, precision: Any = None) -> TextEncoder:
+    """For inference, on the best device present unless one is named. `precision` overrides the settings'."""
+    settings = pin_text_encoder(settings | {"precision": precision or settings["precision"]})
+    return TextEncoder(settings, pretrained.pick_device(device))
+
+
+def default_text_encoder(name: str | None = None, device: str | None = None, precision: Any = None) -> TextEncoder:
+    """As qa/faq has it, so that they share a cache."""
+    settings = defaults("qa/faq", "model.encoder")
+    return text_encoder(settings | {"name": name or settings["name"]}, device, precision)
+
+
+def bank_encoder(name: str | None, ranker: str, device: str | None, precision: Any) -> TextEncoder:
+    """What matches questions with a bank's rows. A run must stay usable where only its own `ranker` is at hand."""
+    try:
+        return default_text_encoder(name, device, precision)
+    except InputError as error:
+        if name:
+            raise
+        log.warning(f"{first_line(error)} Matching questions with {ranker}, which is worse at it; see --encoder.")
+        return default_text_encoder(ranker, device, precision)
+
+
+def _by_length(text: str) -> tuple[int, str]:
+    return len(text), text

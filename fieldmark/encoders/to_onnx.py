@@ -1,0 +1,123 @@
+"""From a pretrained transformer to ONNX, and the cache of int8 graphs that spares a run importing transformers."""
+
+import shutil
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import onnx
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from fieldmark.encoders import int8, packed
+from fieldmark.encoders.int8 import OPSET, int8_graph
+from fieldmark.encoders.network import FACTS, GRAPH, LAYER, LOGITS, TOKENIZER, WEIGHTS, Facts, OnnxNetwork
+from fieldmark.encoders.precision import int8_max_level
+from fieldmark.encoders.transformer import TRIAL_ANSWERS, TRIAL_QUESTIONS, Transformer
+from fieldmark.io.errors import InputError, first_line
+from fieldmark.io.files import digest, file_digest, read_json, write_json, write_text
+from fieldmark.io.store import cache_root
+
+VERSION = 1  # raise it when int8_graph.py writes another graph
+DIGESTS = "files.json"
+
+
+class Converted(NamedTuple):
+    graph: onnx.ModelProto
+    tokenizer: Tokenizer
+    facts: Facts
+
+    def network(self) -> OnnxNetwork:
+        return OnnxNetwork(self.graph.SerializeToString(), self.tokenizer, self.facts, torch.get_num_threads())
+
+    def save(self, folder: Path) -> None:
+        """The weights have a file of their own, which can pass 2 GB, and is read only where it is needed."""
+        write_json(folder / FACTS, asdict(self.facts))
+        write_text(folder / TOKENIZER, self.tokenizer.to_str())
+        onnx.save_model(self.graph, folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
+        shutil.copymode(folder / GRAPH, folder / WEIGHTS)  # onnx lets only its owner read it
+
+
+def check_int8(name: str, config: Mapping[str, Any]) -> None:
+    if not packed.can_pack(config) or config.get("hidden_act") != "gelu":
+        raise InputError(f"The precision int8 needs a BERT-like encoder, and {name} is not one.")
+
+
+def convert(transformer: Transformer, max_length: int, precision: str, calibrate: Callable[[], object]) -> Converted:
+    """`transformer` is on the CPU. Under int8, `calibrate` runs it on the texts that set the scales."""
+    facts = transformer.facts(max_length, precision)
+    if precision == "int8":
+        check_int8(transformer.name, transformer.model.config.to_dict())
+    try:
+        graph = int8_graph(transformer, calibrate) if precision == "int8" else _traced(transformer)
+        tokenizer = Tokenizer.from_str(transformer.tokenizer.backend_tokenizer.to_str())
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # transformers has hundreds of families, and each fails in a way of its own
+        raise InputError(f"{transformer.name} cannot be written as ONNX: {first_line(error)[:200]}") from error
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(facts.max_length, direction=transformer.tokenizer.truncation_side)
+    return Converted(graph, tokenizer, facts)
+
+
+class _EveryLayer(nn.Module):
+    def __init__(self, transformer: Transformer) -> None:
+        super().__init__()
+        self.model, self.input_names = transformer.model, transformer.input_names
+        self.is_reranker, self.is_reader = transformer.is_reranker, transformer.is_reader
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        batch = dict(zip(self.input_names, inputs, strict=True))
+        output = self.model(**batch, output_hidden_states=True, return_dict=True)
+        if self.is_reader:
+            return (*output.hidden_states, torch.stack([output.start_logits, output.end_logits], dim=2))
+        return (*output.hidden_states, output.logits) if self.is_reranker else output.hidden_states
+
+
+@torch.no_grad()
+def _traced(transformer: Transformer) -> onnx.ModelProto:
+    """By torch's tracer, which takes a second where torch.export takes a minute. Check what it makes."""
+    module, names = _EveryLayer(transformer).eval(), transformer.input_names
+    length = min(transformer.max_length, 64)
+    batch = transformer.collate(transformer.tokenize(TRIAL_QUESTIONS, TRIAL_ANSWERS, length), [1, 1])
+    example = tuple(batch[name] for name in names)
+    outputs = [f"{LAYER}{number}" for number in range(len(module(*example)))]
+    if module.is_reranker or module.is_reader:
+        outputs[-1] = LOGITS
+    with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        path, axes = Path(scratch, GRAPH), {name: {0: "texts", 1: "tokens"} for name in names}
+        options: dict[str, Any] = {"input_names": names, "output_names": outputs, "dynamic_axes": axes}
+        torch.onnx.export(module, example, str(path), dynamo=False, opset_version=OPSET, **options)
+        return onnx.load(path)
+
+
+def cached_network(key: object, convert: Callable[[], Converted]) -> OnnxNetwork:
+    """`key` is JSON that stands for what `convert` converts. A damaged graph is made again."""
+    calibration = [pair.key for pair in int8.calibration_pairs()]
+    folder = cache_root() / "graphs" / digest(VERSION, key, int8_max_level(), calibration)
+    with suppress(InputError, OSError):
+        if read_json(folder / DIGESTS) == _digests(folder):
+            return OnnxNetwork.load(folder, torch.get_num_threads())
+    converted = convert()
+    network = converted.network()  # first, since saving takes the weights out of the graph
+    with suppress(OSError):  # the cache is read-only or full, or another process was first
+        _keep(converted, folder)
+    return network
+
+
+def _keep(converted: Converted, folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".writing-") as scratch:
+        converted.save(new := Path(scratch, folder.name))
+        write_json(new / DIGESTS, _digests(new))
+        shutil.rmtree(folder, ignore_errors=True)
+        new.rename(folder)
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    return {name: file_digest(folder / name) for name in (FACTS, GRAPH, TOKENIZER, WEIGHTS)}

@@ -1,0 +1,1 @@
+"""Frozen models that answer questions about a photo."""

@@ -1,0 +1,1 @@
+"""Frozen models that encode photos."""

@@ -1,0 +1,160 @@
+"""The paper's first study with people, CNP and CS by two votes of three, and what both studies share."""
+
+import logging
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypedDict, TypeVar
+
+from fieldmark.io.errors import InputError, PhotoError
+from fieldmark.io.files import digest, existing
+from fieldmark.io.photos import Photo, read_photo
+from fieldmark.io.progress import progress
+from fieldmark.io.results import read_predictions
+from fieldmark.io.tables.labels import parse_label
+from fieldmark.io.tables.read import FileTable, read_table
+from fieldmark.io.tables.roles import Roles, plain_name
+from fieldmark.io.tables.sheet import Cell, holds_pictures, sheet_picture, write_sheet
+from fieldmark.report.render import embed, is_page, write_page
+
+log = logging.getLogger(__name__)
+
+Prediction = dict[str, Any]  # a line of predictions.jsonl
+Vote = TypeVar("Vote")
+
+VOTES = ("vote_1", "vote_2", "vote_3")
+PAGE_SIDE = 640  # pixels
+MOVED = "If the photos have moved, name their folder with --images."
+
+SHEET_SIDE = 400  # pixels
+MAJORITY = 2
+
+
+def sample(records: Sequence[Prediction], count: int) -> list[Prediction]:
+    """The same photos for every run on these data, in an order that is as good as shuffled."""
+    return sorted(records, key=lambda record: digest(Path(record["image"]).name))[:count]
+
+
+def with_photos(
+    records: Sequence[Prediction], images: Path | None, *, needed: bool
+) -> Iterator[tuple[Prediction, Photo | None]]:
+    """Each record with its photo, or None if that cannot be read. If they are `needed`, one at least must be."""
+    errors = []
+    for record in progress("adding pictures", len(records), "photo", iterable=records):
+        try:
+            photo = read_photo(_find(Path(record["image"]), images))
+        except PhotoError as error:
+            errors.append(error)
+            photo = None
+        yield record, photo
+    if errors:
+        problem = f"{len(errors):,} of {len(records):,} photos cannot be shown. The first: {errors[0]}\n{MOVED}"
+        if needed and len(errors) == len(records):
+            raise InputError(problem)
+        log.warning(problem)
+
+
+def read_sheet(path: Path) -> FileTable:
+    table = read_table(path, Roles({"item": ["item"]}, key="item"))
+    if not table.has_header:
+        raise InputError(f"{path} has no item column. Use the sheet that `fieldmark rate --out` wrote.")
+    return table
+
+
+def read_votes(
+    sheets: Sequence[Path], known: Container[str], parse: Callable[[str], Vote | None], choices: str
+) -> dict[str, list[Vote]]:
+    """The votes on each item that has any. A sheet that is named twice counts once."""
+    votes: dict[str, list[Vote]] = {}
+    for path in dict.fromkeys(existing(sheet).resolve() for sheet in sheets):
+        table = read_sheet(path)
+        for row in table.rows:
+            cells = {plain_name(column): cell for column, cell in row.cells.items()}
+            if (item := cells.get("item", "")) not in known:
+                raise table.error(row, f"the item '{item}' is not one of this run's, in this study.")
+            for text in (cell for column, cell in cells.items() if column.startswith("vote") and cell):
+                if (vote := parse(text)) is None:
+                    raise table.error(row, f"the vote '{text[:40]}' is not {choices}.")
+                votes.setdefault(item, []).append(vote)
+            if len(votes.get(item, [])) > len(VOTES):
+                raise table.error(row, "this item has more than three votes.")
+    return votes
+
+
+def _find(photo: Path, images: Path | None) -> Path:
+    """Under `images`, by the longest end of its old path that is there."""
+    if images is None:
+        return photo
+    ends = (images.joinpath(*photo.parts[start:]) for start in range(bool(photo.anchor), len(photo.parts)))
+    return next((path for path in ends if path.is_file()), images / photo.name)
+
+
+class MethodRating(TypedDict):
+    method: str
+    cnp: float
+    cs: float
+    photos: int
+
+
+class RatingResults(NamedTuple):
+    methods: list[MethodRating]
+    partly_rated: int  # photos that are left out until each of their phrases has a majority
+
+
+def write_rating_sheet(stage: Path, path: Path, photos: int, images: Path | None) -> int:
+    """One row for each phrase that any method used. Nothing in a row, or in their order, tells which."""
+    chosen = [record for record in sample(read_predictions(stage), photos) if _phrases(record)]
+    if is_page(path):
+        return _write_page(path, with_photos(chosen, images, needed=True))
+    rows: list[list[Cell]] = []
+    pictures = {}
+    shown = with_photos(chosen, images, needed=False) if holds_pictures(path) else ((each, None) for each in chosen)
+    for record, photo in shown:
+        start = len(rows)
+        rows += [[item, record["image"], phrase, *[None] * len(VOTES)] for item, phrase in _items(record)]
+        if photo:
+            pictures[range(start, len(rows))] = sheet_picture(photo.image, SHEET_SIDE)
+    write_sheet(path, ["item", "image", "phrase", *VOTES], rows, pictures)
+    return len(rows)
+
+
+def _write_page(path: Path, shown: Iterable[tuple[Prediction, Photo | None]]) -> int:
+    pictured = [(embed(photo.image, PAGE_SIDE), _items(record)) for record, photo in shown if photo]
+    cards = [{"picture": picture, "phrases": items} for picture, items in pictured]
+    write_page(path, "ratings.html.j2", "ratings.js", title="Does the photo show it?", study="phrases", cards=cards)
+    return sum(len(items) for _, items in pictured)
+
+
+def count_votes(stage: Path, sheets: Sequence[Path]) -> RatingResults:
+    """Photos count once two people agree on each of their phrases, so all methods are judged on the same ones."""
+    records = read_predictions(stage)
+    items = [{_item(record, phrase) for phrase in _phrases(record)} for record in records]
+    votes = read_votes(sheets, set().union(*items), parse_label, "yes or no")
+    verdicts = {
+        item: cast.count(1) >= MAJORITY for item, cast in votes.items() if max(cast.count(0), cast.count(1)) >= MAJORITY
+    }
+    rated = [record for record, own in zip(records, items, strict=True) if own and own <= verdicts.keys()]
+    if not rated:
+        raise InputError("No photo has two agreeing votes on each of its phrases yet. Fill in yes or no.")
+    methods = [_rate_method(method, rated, verdicts) for method in rated[0]["methods"]]
+    with_votes = sum(not own.isdisjoint(votes) for own in items)
+    return RatingResults(methods, partly_rated=with_votes - len(rated))
+
+
+def _rate_method(method: str, records: Sequence[Prediction], verdicts: dict[str, bool]) -> MethodRating:
+    sentences = [[verdicts[_item(record, phrase)] for phrase in record["methods"][method]] for record in records]
+    phrases = [verdict for sentence in sentences for verdict in sentence]
+    cnp = sum(phrases) / max(1, len(phrases))
+    cs = sum(bool(sentence) and all(sentence) for sentence in sentences) / len(sentences)
+    return MethodRating(method=method, cnp=cnp, cs=cs, photos=len(records))
+
+
+def _items(record: Prediction) -> list[tuple[str, str]]:
+    return [(_item(record, phrase), phrase) for phrase in sorted(_phrases(record))]
+
+
+def _phrases(record: Prediction) -> set[str]:
+    return {phrase for phrases in record["methods"].values() for phrase in phrases}
+
+
+def _item(record: Prediction, phrase: str) -> str:
+    return f"p{digest(record['image'], phrase)[:12]}"  # the letter keeps a spreadsheet from reading it as a number

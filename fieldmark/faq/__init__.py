@@ -1,0 +1,1 @@
+"""Answering from an FAQ or a list of intents."""

@@ -1,0 +1,189 @@
+"""Measuring an FAQ model: cross-validation on its own rows, a test file, and the baselines beside both."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from fieldmark.evidence.neighbours import unit
+from fieldmark.evidence.vote import Rule
+from fieldmark.faq.calibration import Calibration, signals
+from fieldmark.faq.entries import Entry
+from fieldmark.faq.predictor import FAQPredictor, HeldOut, Record
+from fieldmark.faq.voters import KeysOf, Tallies, Voters
+
+if TYPE_CHECKING:
+    from fieldmark.faq.trials import Trial
+
+
+CALIBRATION_BINS = 15
+BLOCK = 512  # queries compared with every row at once
+
+
+class Outcomes(NamedTuple):
+    """What became of questions that the model had not seen."""
+
+    asked: list[Entry]
+    label: np.ndarray  # (asked,): the one that won
+    signals: np.ndarray  # (asked, 3)
+    voters: np.ndarray  # (asked, voters): row numbers
+    weights: np.ndarray  # (asked, voters)
+    rows_read: np.ndarray  # (asked,)
+
+    @classmethod
+    def of(cls, asked: list[Entry], voters: Voters, decisions: Tallies) -> "Outcomes":
+        """Where fewer rows voted than may, the lightest is repeated with no weight."""
+        padding = (0, 0), (0, voters.rule.voters - decisions.rows.shape[1])
+        numbers = np.pad(np.array([entry.row for entry in voters.entries])[decisions.rows], padding, "edge")
+        weights = np.pad(decisions.weights, padding)
+        return cls(asked, decisions.label, signals(decisions), numbers, weights, decisions.rows_read)
+
+    @classmethod
+    def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        if not parts:
+            nobody = np.zeros((0, 1), np.int64)
+            return cls([], np.zeros(0, object), np.zeros((0, 3)), nobody, np.zeros((0, 1)), np.zeros(0))
+        asked, *arrays = zip(*parts, strict=True)
+        return cls([entry for part in asked for entry in part], *map(np.concatenate, arrays))
+
+    @property
+    def right(self) -> np.ndarray:
+        return self.label == labels_of(self.asked)
+
+    def held_out(self, entries: Sequence[Entry]) -> HeldOut:
+        position = np.zeros(entries[-1].row + 1, np.int32)
+        position[[entry.row for entry in entries]] = np.arange(len(entries))
+        asked = position[np.array([entry.row for entry in self.asked], int)]
+        return HeldOut(asked, position[self.voters], self.weights.astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Tested:
+    """A test file's outcomes. A question whose label the model lacks should get no answer."""
+
+    outcomes: Outcomes
+    answerable: np.ndarray  # (asked,)
+    scores: np.ndarray  # (asked,)
+    records: list[Record]
+    metrics: dict[str, float]
+
+
+def labels_of(entries: Sequence[Entry]) -> np.ndarray:
+    return np.array([entry.label for entry in entries], object)
+
+
+def split(entries: Sequence[Entry], trial: "Trial") -> tuple[list[Entry], list[Entry]]:
+    """The rows that vote in a trial, and those that are asked."""
+    kept = [entry for position, entry in enumerate(entries) if position not in trial.held_out]
+    return kept, [entries[position] for position in sorted(trial.held_out)]
+
+
+def run_trial(
+    entries: Sequence[Entry], trial: "Trial", keys_of: KeysOf, addresses: np.ndarray | None, rule: Rule
+) -> Outcomes:
+    """`keys_of` is the metric that was trained without the trial's rows."""
+    kept, asked = split(entries, trial)
+    voters = Voters(kept, keys_of, addresses, rule)
+    return Outcomes.of(asked, voters, voters.decide(keys_of([entry.question for entry in asked])))
+
+
+def summary(model: FAQPredictor) -> dict[str, float]:
+    """The metrics that need no question to be asked."""
+    metrics = {"threshold": model.calibration.threshold}
+    if model.voters.addresses is not None:
+        sizes = [len(cell.rows) for cell in model.voters.vote.cells]
+        metrics |= {
+            "memory/cells_used": float(np.count_nonzero(sizes)),
+            "memory/largest_share": max(sizes) / sum(sizes),
+        }
+    return metrics
+
+
+def dev_metrics(answerable: Outcomes, left_out: Outcomes, calibration: Calibration) -> dict[str, float]:
+    low, high = wilson_interval(answerable.right)
+    known, unknown = (calibration.scores(outcomes.signals) for outcomes in (answerable, left_out))
+    metrics = {"accuracy": answerable.right.mean(), "interval/low": low, "interval/high": high}
+    metrics |= _no_answer_metrics(known, answerable.right, unknown, calibration.threshold)
+    return {f"dev/{name}": float(value) for name, value in metrics.items()}
+
+
+def test(model: FAQPredictor, asked: list[Entry], features_of: KeysOf) -> Tested:
+    """`features_of` gives the encoder's features of the test questions and of the model's own."""
+    queries = model.metric.keys(features_of([entry.question for entry in asked]))
+    decisions = model.voters.decide(queries)
+    outcomes = Outcomes.of(asked, model.voters, decisions)
+    answerable = np.array([entry.label in model.voters.answers for entry in asked])
+    records = model.answer(asked, queries, evidence=3)
+    scores = np.array([record["score"] for record in records])
+    right, threshold = outcomes.right, model.calibration.threshold
+    metrics = {"no_answer/accuracy": np.where(scores < threshold, ~answerable, right).mean()}
+    metrics |= _no_answer_metrics(scores[answerable], right[answerable], scores[~answerable], threshold)
+    if answerable.any():
+        in_scope = [entry for entry, has_answer in zip(asked, answerable, strict=True) if has_answer]
+        low, high = wilson_interval(right[answerable])
+        metrics |= {"accuracy": right[answerable].mean(), "interval/low": low, "interval/high": high}
+        metrics["calibration/error"] = calibration_error(scores[answerable], right[answerable])
+        for name, labels in baselines(model.entries, in_scope, features_of).items():
+            metrics[f"{name}/accuracy"] = (labels == labels_of(in_scope)).mean()
+        for name, voters in _controls(model.voters).items():
+            metrics[f"{name}/accuracy"] = (voters.decide(queries[answerable]).label == labels_of(in_scope)).mean()
+    records = [record | {"true_label": entry.label} for record, entry in zip(records, asked, strict=True)]
+    return Tested(outcomes, answerable, scores, records, {f"test/{name}": float(x) for name, x in metrics.items()})
+
+
+def baselines(rows: Sequence[Entry], asked: Sequence[Entry], features_of: KeysOf) -> dict[str, np.ndarray]:
+    """The label of the best stored question: by the encoder's own cosine, and by BM25."""
+    import bm25s
+
+    stored, questions = ([entry.question for entry in entries] for entries in (rows, asked))
+    keys, queries = (unit(features_of(texts)[:, 0]) for texts in (stored, questions))
+    nearest = [(queries[start : start + BLOCK] @ keys.T).argmax(axis=1) for start in range(0, len(queries), BLOCK)]
+    # Every text gets the empty word, so that none is without words.
+    documents, searches = (
+        [[*words, ""] for words in bm25s.tokenize(texts, stopwords=None, return_ids=False, show_progress=False)]
+        for texts in (stored, questions)
+    )
+    index = bm25s.BM25()
+    index.index(documents, show_progress=False)
+    best = [index.get_scores(words).argmax() for words in searches]
+    return {"nearest_row": labels_of(rows)[np.concatenate(nearest)], "bm25": labels_of(rows)[best]}
+
+
+def _controls(voters: Voters) -> dict[str, Voters]:
+    shuffled = voters.relabelled(np.random.default_rng(0).permutation(voters.vote.labels))
+    every_row = Voters(voters.entries, lambda _: voters.keys, None, voters.rule)
+    return {"shuffled_labels": shuffled} | ({} if voters.addresses is None else {"memory_off": every_row})
+
+
+def _no_answer_metrics(known: np.ndarray, right: np.ndarray, unknown: np.ndarray, threshold: float) -> dict[str, float]:
+    """From the scores of answerable questions, whether each was right, and the scores of unanswerable ones."""
+    metrics = {}
+    if len(known):
+        metrics["no_answer/in_scope_right"] = (right & (known >= threshold)).mean()
+    if len(unknown):
+        metrics["no_answer/out_of_scope_refused"] = (unknown < threshold).mean()
+    if len(known) and len(unknown):
+        metrics["no_answer/auroc"] = auroc(known, unknown)
+    return metrics
+
+
+def auroc(positives: np.ndarray, negatives: np.ndarray) -> float:
+    negatives = np.sort(negatives)
+    below = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
+    return float(below.mean() / (2 * len(negatives)))
+
+
+def calibration_error(scores: np.ndarray, right: np.ndarray) -> float:
+    """The expected calibration error, over bins of equal width."""
+    bins = (scores * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, scores - right)).sum() / len(scores))
+
+
+def wilson_interval(right: np.ndarray) -> tuple[float, float]:
+    """Around an accuracy, at 95%."""
+    count, accuracy, z = len(right), float(right.mean()), 1.96
+    centre = accuracy + z**2 / (2 * count)
+    reach = z * math.sqrt(accuracy * (1 - accuracy) / count + z**2 / (4 * count**2))
+    return (centre - reach) / (1 + z**2 / count), (centre + reach) / (1 + z**2 / count)

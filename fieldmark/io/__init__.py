@@ -1,0 +1,1 @@
+"""Errors, files, tables, photos, downloads and the feature store."""

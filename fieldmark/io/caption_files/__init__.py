@@ -1,0 +1,1 @@
+"""Captions with their photos, in every layout."""

@@ -1,0 +1,241 @@
+"""Captions in one file: a table, COCO's annotations, or Parquet with the photos inside it."""
+
+import hashlib
+import json
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fieldmark.io.caption_files.rows import CaptionFile, CaptionRow, KeptRows, PhotoFolder, caption_rows
+from fieldmark.io.caption_files.subsets import (
+    PARQUET_BATCH,
+    check_subset_name,
+    copy_parquet,
+    json_bytes,
+    write_bytes,
+    write_subset,
+)
+from fieldmark.io.errors import InputError, first_line
+from fieldmark.io.files import atomic
+from fieldmark.io.labelled_photos import USUAL_NAMES
+from fieldmark.io.progress import progress
+from fieldmark.io.tables.read import PARQUET, TableRow, as_text, read_table
+from fieldmark.io.tables.roles import Roles, plain_name
+from fieldmark.io.tables.text import content_suffix, read_text, unpacked
+
+IMAGE_ID = "imageid"
+COLUMN_NAMES: dict[str, Sequence[str]] = {
+    "image": (*USUAL_NAMES["image"], IMAGE_ID),
+    "caption": (*USUAL_NAMES["caption"], "captions"),
+}
+
+ANNOTATIONS = re.compile(rb'"annotations"\s*:\s*\[')
+
+PHOTO_COLUMN = re.compile("image|img|photo|picture|jpe?g|png|webp|bytes", re.IGNORECASE)
+
+
+class CaptionTable(CaptionFile):
+    def __init__(self, path: Path, columns: Mapping[str, str] | None, photos: PhotoFolder) -> None:
+        self._version = file_version(path)
+        self._table = read_table(path, Roles(COLUMN_NAMES, columns))
+        found = self._table.require("image", "caption")
+        self._image, self._caption = found["image"], found["caption"]
+        self.photos = photos
+        self.has_ids = plain_name(self._image) == IMAGE_ID
+        super().__init__(path, [caption for row in self._table.rows for caption in self._captions_of(row)])
+
+    def check_output(self, out: Path) -> None:
+        check_subset_name(self.path, out)
+
+    def write_rows(self, out: Path, kept: KeptRows) -> None:
+        check_unchanged(self.path, self._version)
+        write_subset(self._table, self._caption, kept, out)
+
+    def _captions_of(self, row: TableRow) -> list[CaptionRow]:
+        extra = {name: cell for name, cell in row.cells.items() if name != self._caption}
+        if self.has_ids:
+            photo = self.photos.with_id(extra[self._image])
+            image = self.photos.name_of(photo) if isinstance(photo, Path) else extra[self._image]
+        else:
+            image = extra.pop(self._image)
+            photo = self.photos.named(image)
+        return caption_rows(row.number, image, photo, _typed(row.cells[self._caption]), extra)
+
+
+def file_version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def check_unchanged(path: Path, version: tuple[int, int]) -> None:
+    """Rows are copied out by their number, which holds only for the file that was read."""
+    if file_version(path) != version:
+        raise InputError(f"{path} has changed since it was read. Repeat the command; finished rows are not redone.")
+
+
+def _typed(cell: str) -> object:
+    """A table gives a list or an object as JSON. A list of captions is several, and an object is none."""
+    if cell.startswith(('["', "[{", '{"', "[[", "[]")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell
+
+
+def coco_document(path: Path) -> dict[str, Any] | None:
+    """The file's content, if it is laid out as COCO's. Any other file is left to the table reader, unparsed."""
+    if content_suffix(path) != ".json" or not ANNOTATIONS.search(unpacked(path).replace(b"\0", b"")):
+        return None
+    try:
+        document = json.loads(read_text(path))
+    except ValueError:
+        return None
+    annotations = document.get("annotations") if isinstance(document, dict) else None
+    has_ids = isinstance(annotations, list) and any(isinstance(row, dict) and "image_id" in row for row in annotations)
+    return document if has_ids else None
+
+
+class CocoCaptions(CaptionFile):
+    def __init__(self, path: Path, document: dict[str, Any], photos: PhotoFolder, column: str | None = None) -> None:
+        self._document, self._photos, self._caption = document, photos, column or "caption"
+        annotations = document["annotations"]
+        try:
+            if not any(self._caption in annotation for annotation in annotations):
+                raise InputError(f"The annotations in {path} have no {self._caption}. Use COCO's captions_*.json.")
+            self._names = {as_text(image["id"]): image.get("file_name") for image in document.get("images", [])}
+            rows = [row for number, one in enumerate(annotations, 1) for row in self._captions_of(number, one)]
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is not a COCO caption file: an entry is missing or odd ({error}).") from None
+        super().__init__(path, rows)
+
+    def check_output(self, out: Path) -> None:
+        check_subset_name(self.path, out)
+
+    def write_rows(self, out: Path, kept: KeptRows) -> None:
+        """A photo that is left with no caption goes too, since loaders expect each to have one."""
+        annotations = []
+        for number, caption in kept.items():
+            annotation = self._document["annotations"][number - 1]
+            annotations.append(annotation if caption is None else annotation | {self._caption: caption})
+        document = self._document | {"annotations": annotations}
+        if "images" in document:
+            used = {as_text(annotation.get("image_id")) for annotation in annotations}
+            document["images"] = [image for image in document["images"] if as_text(image["id"]) in used]
+        write_bytes(out, json_bytes(document))
+
+    def _captions_of(self, number: int, annotation: dict[str, Any]) -> list[CaptionRow]:
+        extra = {key: as_text(value) for key, value in annotation.items() if key != self._caption}
+        image_id = extra.get("image_id", "")
+        name = as_text(self._names.get(image_id))
+        if name:
+            photo = self._photos.named(name)
+            if not isinstance(photo, Path):  # COCO's photos have two styles of name, and a folder for each split
+                elsewhere = self._photos.with_id(Path(name).stem)
+                photo = elsewhere if isinstance(elsewhere, Path) else photo
+        else:
+            photo = self._photos.with_id(image_id)
+            name = self._photos.name_of(photo) if isinstance(photo, Path) else image_id
+        return caption_rows(number, name, photo, annotation.get(self._caption), extra)
+
+
+def embedded_columns(path: Path) -> list[str]:
+    """The columns that hold bytes other than text. A damaged file has none, and the table reader reports it."""
+    with path.open("rb") as file:
+        if file.read(4) != PARQUET:
+            return []
+
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        batch = next(pyarrow.parquet.ParquetFile(path).iter_batches(32), None)
+    except (pyarrow.ArrowException, OSError):
+        return []
+    if batch is None:
+        return []
+    found = []
+    for field, column in zip(batch.schema, batch.columns, strict=True):
+        is_image_feature = pyarrow.types.is_struct(field.type) and field.type.get_field_index("bytes") >= 0
+        if is_image_feature or any(map(_holds_binary, column.to_pylist())):
+            found.append(field.name)
+    return found
+
+
+class EmbeddedPhotos(CaptionFile):
+    """The photos are unpacked into the cache's folder, and removed with this object."""
+
+    def __init__(self, path: Path, columns: Mapping[str, str] | None, photos: PhotoFolder, embedded: list[str]) -> None:
+        import pyarrow
+        import pyarrow.parquet
+
+        from fieldmark.io.store import cache_root
+
+        file = pyarrow.parquet.ParquetFile(path)
+        names = file.schema_arrow.names
+        usual = COLUMN_NAMES | {"image": [plain_name(_photo_column(names, embedded))]}
+        found = Roles(usual, columns).require(path, names, ("image", "caption"))
+        self._image, self._caption = found["image"], found["caption"]
+        self._file_name = Roles(COLUMN_NAMES).match([name for name in names if name not in embedded]).get("image", "")
+        self._photos, self._version = photos, file_version(path)
+        cache_root().mkdir(parents=True, exist_ok=True)
+        self._scratch = Path(tempfile.mkdtemp(prefix="unpacked-", dir=cache_root()))
+        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+
+        read = [name for name in names if name == self._image or name not in embedded]
+        records = (record for batch in file.iter_batches(PARQUET_BATCH, columns=read) for record in batch.to_pylist())
+        rows = []
+        try:
+            for number, record in enumerate(progress("unpacking", file.metadata.num_rows, "row", iterable=records), 1):
+                rows += self._captions_of(number, record)
+        except (pyarrow.ArrowException, UnicodeDecodeError) as error:
+            raise InputError(f"{path} is not a readable Parquet file: {first_line(error)}") from None
+        super().__init__(path, rows)
+
+    def check_output(self, out: Path) -> None:
+        check_subset_name(self.path, out)
+        if out.suffix.lower() != self.path.suffix.lower():
+            raise InputError(f"{out}: photos gain nothing from compression. End the name in {self.path.suffix}.")
+
+    def write_rows(self, out: Path, kept: KeptRows) -> None:
+        check_unchanged(self.path, self._version)
+        with atomic(out) as scratch:
+            copy_parquet(self.path, self._caption.strip(), kept, scratch)
+
+    def _captions_of(self, number: int, record: dict[str, Any]) -> list[CaptionRow]:
+        cell, caption = record.pop(self._image), record.pop(self._caption, None)
+        if isinstance(cell, dict):
+            data, name = cell.get("bytes"), cell.get("path") or ""
+        else:
+            data, name = (cell, "") if isinstance(cell, bytes) else (None, as_text(cell))
+        photo: Path | InputError
+        if data:
+            name = name or as_text(record.get(self._file_name)) or f"photo {number}"
+            photo = self._scratch / hashlib.sha256(data).hexdigest()  # so that the rows of one photo share it
+            if not photo.exists():
+                photo.write_bytes(data)
+        else:
+            photo = self._photos.named(name)
+        if caption is None or isinstance(caption, bytes):
+            caption = as_text(caption)
+        return caption_rows(number, name, photo, caption, {key: as_text(value) for key, value in record.items()})
+
+
+def _photo_column(names: list[str], embedded: list[str]) -> str:
+    """Bytes may also be a mask or an embedding, beside a column that names the photo's file."""
+    if usual := Roles(COLUMN_NAMES).match(embedded).get("image"):
+        return usual
+    likely = [name for name in embedded if PHOTO_COLUMN.search(name)]
+    return likely[0] if likely else Roles(COLUMN_NAMES).match(names).get("image", embedded[0])
+
+
+def _holds_binary(value: object) -> bool:
+    """Some databases export text as bytes. Every image format has a zero byte near its start, and text has none."""
+    if isinstance(value, dict):
+        return any(map(_holds_binary, value.values()))
+    if isinstance(value, list):
+        return any(map(_holds_binary, value))
+    return isinstance(value, bytes) and b"\0" in value[:1024]

@@ -1,0 +1,97 @@
+"""Finding, fingerprinting and safely writing files."""
+
+import hashlib
+import json
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fieldmark.io.errors import InputError, first_line, suggest
+
+
+def existing(name: str | Path) -> Path:
+    """The path, if something is there."""
+    path = Path(name).expanduser()
+    if path.exists():
+        return path
+    siblings = [sibling.name for sibling in path.parent.iterdir()] if path.parent.is_dir() else []
+    hint = suggest(path.name, siblings)
+    raise InputError(f"{path} does not exist.{' ' + hint if hint.startswith('Did') else ''}")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` once written, so that a crash never leaves half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with writing(path):
+            yield scratch
+            scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Make an OSError name `path`. A full disk names no file, and a scratch file's name tells the user nothing."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename and not str(error.filename).endswith(".part"):
+            raise
+        raise OSError(error.errno, error.strerror or first_line(error), str(path)) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(existing(path).read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}.") from None
+
+
+def digest(*values: Any) -> str:
+    """32 hex digits that stand for any JSON values, the same on every machine."""
+    return hashlib.blake2b(json.dumps(values, sort_keys=True).encode(), digest_size=16).hexdigest()
+
+
+def seed_from(*values: Any) -> int:
+    """A 32-bit seed. Unlike `seed + epoch`, different values never share a random stream."""
+    return int(digest(*values)[:8], 16)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def check_new_folder(out: Path, source: Path) -> None:
+    if out.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{out} is in {source}, which is never changed. Choose another folder.")
+    if out.is_file() or (out.is_dir() and any(out.iterdir())):
+        raise InputError(f"{out} exists and is left as it is. Choose a new or empty folder.")
+
+
+@contextmanager
+def new_folder(out: Path, source: Path) -> Iterator[Path]:
+    """Yield a scratch path, which becomes `out` once it is written."""
+    check_new_folder(out, source)
+    out = out.resolve()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".writing-") as scratch:
+        yield (folder := Path(scratch, out.name))
+        if out.exists():
+            out.rmdir()
+        folder.rename(out)

@@ -1,0 +1,32 @@
+"""The order of training batches."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from lightning import Trainer
+from torch.utils.data import DistributedSampler
+
+from fieldmark.io.files import seed_from
+
+
+class ResumableSampler(DistributedSampler[int]):
+    """The runner saves inside the epochs of a DataLoader that has one, and on resuming tells it what to `skip`.
+
+    The module's checkpoints must then hold whatever it sets up at an epoch's start.
+    """
+
+    skip = 0  # this rank's items, in the next epoch alone
+
+    def __iter__(self) -> Iterator[int]:
+        skipped, self.skip = self.skip, 0
+        yield from islice(super().__iter__(), skipped, None)
+
+
+def epoch_sampler(
+    items: Any, trainer: Trainer | None, seed: int, *, resumable: bool = False
+) -> DistributedSampler[int]:
+    """On one device too: it shuffles by (seed, epoch), so a resumed run sees the same batches."""
+    size, rank = (trainer.world_size, trainer.global_rank) if trainer else (1, 0)
+    kind = ResumableSampler if resumable else DistributedSampler
+    return kind(items, size, rank, seed=seed_from(seed, "batches"))

@@ -1,0 +1,109 @@
+"""Writing a table for a spreadsheet, so that text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import atomic
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+
+Cell = str | int | float | None
+
+SUFFIXES = (".csv", ".xlsx")
+POINTS, CHARACTERS = 0.75, 1 / 7  # to a pixel: the units of a row's height and of a column's width
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+XML_CANNOT_HOLD = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)")
+
+
+def check_new_sheet(path: Path) -> None:
+    """Refuse a path that is no sheet's, or that may hold somebody's review."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{path}: a sheet's name ends in .csv or .xlsx.")
+    if path.exists():
+        raise InputError(f"{path} exists and is left as it is. Choose another name.")
+
+
+def write_sheet(
+    path: Path, columns: Sequence[str], rows: Sequence[Sequence[Cell]], pictures: Mapping[range, bytes] | None = None
+) -> None:
+    """A workbook shows each of `pictures` after the last column, beside the rows at those places."""
+    check_new_sheet(path)
+    with atomic(path) as scratch:
+        if holds_pictures(path):
+            _write_xlsx(scratch, [columns, *rows], pictures or {})
+        else:
+            _write_csv(scratch, [columns, *rows])
+
+
+def holds_pictures(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def sheet_picture(image: "Image.Image", side: int) -> bytes:
+    small, buffer = image.copy(), io.BytesIO()
+    small.thumbnail((side, side))
+    small.save(buffer, "JPEG", quality=82)
+    return buffer.getvalue()
+
+
+def unguard(text: str) -> str:
+    """Take off the apostrophe that kept a CSV cell from being run as a formula."""
+    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
+
+
+def _write_csv(path: Path, rows: Sequence[Sequence[Cell]]) -> None:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:  # without the BOM, Excel assumes a legacy encoding
+        csv.writer(file).writerows(
+            [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row] for row in rows
+        )
+
+
+def _write_xlsx(path: Path, rows: Sequence[Sequence[Cell]], pictures: Mapping[range, bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment, Font
+
+    book = Workbook()
+    sheet = book.active
+    sheet.freeze_panes = "A2"
+    bold, wrapped = Font(bold=True), Alignment(wrap_text=True, vertical="top")
+    for y, row in enumerate(rows, 1):
+        for x, value in enumerate(row, 1):
+            cell = sheet.cell(y, x)
+            cell.alignment = wrapped
+            if isinstance(value, str):
+                cell.value = XML_CANNOT_HOLD.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
+                cell.data_type, cell.quotePrefix = "s", True
+            else:
+                cell.value = value
+    for cell in sheet[1]:
+        cell.font = bold
+        longest = max(len(str(row[cell.column - 1] or "")) for row in rows)
+        sheet.column_dimensions[cell.column_letter].width = min(longest + 2, 60)
+    _add_pictures(sheet, pictures)
+    book.save(path)
+
+
+def _add_pictures(sheet: Any, pictures: Mapping[range, bytes]) -> None:
+    from openpyxl.drawing.image import Image as Drawing
+    from openpyxl.styles import Border, Side
+    from openpyxl.utils import get_column_letter
+
+    columns, width = sheet.max_column, 0
+    letter, rule = get_column_letter(columns + 1), Border(top=Side(style="thin"))
+    for places, picture in pictures.items():
+        rows = [place + 2 for place in places]  # they count from 1, and the first is the header
+        drawing = Drawing(io.BytesIO(picture))
+        sheet.add_image(drawing, f"{letter}{rows[0]}")
+        width = max(width, drawing.width)
+        sheet.column_dimensions[letter].width = width * CHARACTERS + 1
+        for row in rows:
+            sheet.row_dimensions[row].height = max((drawing.height + 12) * POINTS / len(rows), 30)
+        for column in range(1, columns + 1):
+            sheet.cell(rows[0], column).border = rule

@@ -1,0 +1,127 @@
+"""A file's text, however it was compressed or encoded."""
+
+import bz2
+import gzip
+import io
+import logging
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from fieldmark.io.errors import InputError, first_line
+
+MAX_UNPACKED_BYTES = 2 * 10**9
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+ZIP = b"PK\x03\x04"
+
+log = logging.getLogger(__name__)
+
+ENCODING_VARIABLE = "FIELDMARK_ENCODING"
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# What Excel and Notepad save. Left to choose among all that it knows, chardet takes short files for DOS or EBCDIC.
+CODE_PAGES = (
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "mac-roman"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+)
+
+
+def unpacked(path: Path) -> bytes:
+    """Compression is known by the first bytes, not by the name. A workbook is a zip too, and is left whole."""
+    data = path.read_bytes()
+    opener = next((opener for magic, opener in OPENERS.items() if data.startswith(magic)), None)
+    if opener is None:
+        return data
+    content = io.BytesIO()
+    try:
+        with opener(io.BytesIO(data)) as stream:
+            while chunk := stream.read(1 << 24):
+                content.write(chunk)
+                if content.tell() > MAX_UNPACKED_BYTES:
+                    raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB. Split it.")
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be unpacked: {first_line(error).rstrip('.')}.") from None
+    return content.getvalue()
+
+
+def content_suffix(path: Path) -> str:
+    """`.csv` for both `a.csv` and `a.CSV.gz`."""
+    suffix = path.suffix.lower()
+    return Path(path.stem).suffix.lower() if suffix in COMPRESSED_SUFFIXES else suffix
+
+
+def _open_zip(file: io.BytesIO) -> Any:
+    archive = zipfile.ZipFile(file)
+    if "[Content_Types].xml" in archive.namelist():
+        file.seek(0)
+        return file
+    names = [name for name in archive.namelist() if not name.endswith("/")]
+    names = [name for name in names if not PurePosixPath(name).name.startswith(".")]  # macOS adds hidden files
+    if len(names) != 1:
+        raise ValueError(f"it holds {len(names)} files, and is neither one table nor an .xlsx workbook")
+    return archive.open(names[0])
+
+
+def _open_zstandard(file: io.BytesIO) -> Any:
+    import pyarrow
+
+    return pyarrow.input_stream(file, compression="zstd")
+
+
+OPENERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    b"\x28\xb5\x2f\xfd": _open_zstandard,
+    ZIP: _open_zip,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with `\\n` line ends."""
+    return decode(unpacked(path), str(path))
+
+
+def decode(data: bytes, source: str) -> str:
+    """The text in `data`, with `\\n` line ends. `source` names it in messages."""
+    encoding = find_encoding(data, source)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{source}, line {line}: this is not {encoding} text. Save it as UTF-8, or name its --encoding."
+        ) from None
+    if "\0" in text:
+        raise InputError(f"{source} is not a text file.")
+    return re.sub(r"\r\r\n|\r\n?", "\n", text.lstrip("\ufeff"))
+
+
+def find_encoding(data: bytes, source: str) -> str:
+    """An encoding that the user named replaces a guess only: one command may read UTF-8 files beside theirs."""
+    import chardet
+
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=UNICODE + CODE_PAGES, compat_names=False)
+    encoding = found["encoding"]
+    if encoding in UNICODE:
+        return encoding
+    if named := os.environ.get(ENCODING_VARIABLE):
+        return known_encoding(named)
+    if encoding:
+        log.warning(
+            f"{source} is not Unicode, and is read as {encoding}. "
+            f"If its letters come out wrong, name the right encoding with --encoding or {ENCODING_VARIABLE}."
+        )
+    return encoding or "utf-8"
+
+
+def known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(f"Unknown encoding '{name}'. Give one such as cp1250, mac-roman or shift-jis.") from None
+    return name

@@ -1,0 +1,1 @@
+"""What the tasks on photos share: classes, boxes, the audit, and batches."""

@@ -1,0 +1,1 @@
+"""Ranking a question's candidate answers."""

@@ -1,0 +1,77 @@
+"""Scoring each tracer against the labels that were planted: the paper's Table 2, with controls."""
+
+from collections.abc import Mapping, Sequence
+
+from fieldmark.qa.tracing import Tracer
+from fieldmark.report.sections import Cell, Section, Table
+
+FIGURES = ("top1", "top3", "flipped_named", "errors_gone", "errors_gone_matched", "errors_new_matched")
+DEPTH = 1000  # how far down each error's list to look for as many flipped rows as the default tracer names
+
+NAMES = {
+    "influence": "Effect × suspicion (default)",
+    "cell": "The error's cell, then cosine (paper)",
+    "neighbours": "Nearest neighbours, no memory",
+    "random": "Random rows",
+    "random_positive": "Control: random rows labelled 1",
+    "same_suspects": "Control: the same three suspects",
+    "dealt_suspects": "Control: suspects dealt out in turn",
+}
+COLUMNS = {
+    "top1": "top-1",
+    "top3": "top-3",
+    "flipped_named": "flips named",
+    "errors_gone": "gone",
+    "errors_gone_matched": "gone, matched",
+    "errors_new_matched": "new, matched",
+}
+
+
+class Study:
+    """The only place where the tracers' answers meet the truth."""
+
+    def __init__(self, tracer: Tracer, flipped: Sequence[int]) -> None:
+        self.tracer, self.flipped = tracer, set(flipped)
+        self.budget = len(self._flips_named(self._lists("influence", 3)))
+
+    def measure(self, method: str) -> dict[str, float]:
+        lists = self._lists(method, DEPTH)
+        named = self._flips_named([rows[:3] for rows in lists])
+        top1, top3 = (sum(not self.flipped.isdisjoint(rows[:k]) for rows in lists) / len(lists) for k in (1, 3))
+        values = top1, top3, len(named), self.mend(named)[0], *self.mend(self._flips_named(lists)[: self.budget])
+        return dict(zip(FIGURES, values, strict=True))
+
+    def linked(self) -> dict[str, float]:
+        """The errors whose link is not weak, and those of them whose first cause was flipped."""
+        flipped = {self.tracer.model.train.pairs[i].row for i in self.flipped}
+        first_causes = [record["causes"][0]["row"] for record in self.tracer.trace() if record["link"] != "weak"]
+        return {"errors_linked": len(first_causes), "linked_to_flips": sum(row in flipped for row in first_causes)}
+
+    def mend(self, rows: Sequence[int]) -> tuple[int, int]:
+        """The dev errors that go, and that come, when these labels are turned back."""
+        model = self.tracer.model
+        was_wrong = (model.dev_decisions.logit > 0) != model.dev.labels
+        is_wrong = (self.tracer.effects.dev_logits(rows) > 0) != model.dev.labels
+        return int((was_wrong & ~is_wrong).sum()), int((is_wrong & ~was_wrong).sum())
+
+    def _lists(self, method: str, k: int) -> list[list[int]]:
+        return [[row for row, _ in hits] for hits in self.tracer.causes(method, k)]
+
+    def _flips_named(self, lists: Sequence[list[int]]) -> list[int]:
+        """The different flipped rows: every error's first, then every error's second, and so on."""
+        by_depth = sorted(((depth, row) for rows in lists for depth, row in enumerate(rows)), key=lambda hit: hit[0])
+        return list(dict.fromkeys(row for _, row in by_depth if row in self.flipped))
+
+
+def study_sections(figures: Mapping[str, float]) -> list[Section]:
+    note = (
+        f"{figures['flipped']:,} training labels were flipped, and {figures['errors']} dev rows are wrong; mending "
+        f"every flip removes {figures['errors_from_noise']} of those. Top-k: the share of errors with a flipped row "
+        "among the first k. Gone: errors that go when the flips in the top 3 are mended. Matched: going down each list "
+        f"until as many flips are mended as by the default. That finds more than a weak link for "
+        f"{figures['errors_linked']} errors, and the first cause of {figures['linked_to_flips']} of them was flipped."
+    )
+    rows: list[list[Cell]] = [
+        [name, *(figures[f"{method}/{key}"] for key in COLUMNS)] for method, name in NAMES.items()
+    ]
+    return [Table(title="Tracing", note=note, columns=["", *COLUMNS.values()], rows=rows, headline=True)]

@@ -1,0 +1,100 @@
+"""The default head: a pair's score is the vote of its nearest correct and its nearest wrong training rows.
+
+A row's key has two parts. One is x at unit length, which says what kind of question and answer it is. The other is a
+single learnt coordinate, along which correct and wrong answers lie apart.
+"""
+
+from typing import NamedTuple, Unpack
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fieldmark.encoders.pair_encoder import Encoded
+from fieldmark.evidence.memory import Write, index_loss
+from fieldmark.evidence.nca import LEFT_OUT, log_weights, squared_distances
+from fieldmark.evidence.vote import Rule
+from fieldmark.qa.head import Head, ranking_loss
+from fieldmark.qa.settings import MemorySettings
+
+START_SPREAD = 1.5  # of x along the direction before training: about that of a calibrated logit
+POINTWISE = 0.25  # the weight of each pair's own loss; more spends the direction on sharper scores, not a better order
+
+
+class References(NamedTuple):
+    """The training rows of one label that vote during training."""
+
+    x: Tensor  # (rows, dim)
+    unit: Tensor  # (rows, dim): x at unit length
+    questions: Tensor  # (rows,)
+
+
+class VoteHead(Head):
+    """Before `loss`, give it training rows with `set_references`."""
+
+    first_direction: Tensor
+    references: list[References]  # the wrong rows, then the correct ones
+
+    def __init__(
+        self, voters: int, probes: int, power: float, separation: float, **settings: Unpack[MemorySettings]
+    ) -> None:
+        super().__init__(**settings)
+        self.rule = Rule(voters, power, probes, balanced=True)
+        self.separation = separation
+        self.register_buffer("first_direction", torch.zeros(self.width))  # `weight` is what training adds to it
+
+    def coordinate(self, x: Tensor) -> Tensor:
+        return self.separation * (x @ (self.first_direction + self.weight))  # (rows,)
+
+    @property
+    def needs_start(self) -> bool:
+        return not self.first_direction.any()
+
+    @torch.no_grad()
+    def start(self, sample: Encoded, labels: Tensor) -> None:
+        """The direction starts as the one in which a reranker's own score grows, or else the labels do."""
+        if self.projection:
+            self.projection.fit(sample.features)
+        x = self.embed(sample).features
+        target = sample.logit if sample.logit.any() else labels
+        self.first_direction.copy_(_direction_of(target.cpu(), x.cpu()))
+        if self.memory:
+            self.memory.cells[: len(x)] = F.normalize(x[: len(self.memory.cells)])
+
+    def set_references(self, x: Tensor, labels: Tensor, questions: Tensor) -> None:
+        by_label = (labels == 0, labels == 1)
+        self.references = [References(x[rows], F.normalize(x[rows]), questions[rows]) for rows in by_label]
+
+    def loss(
+        self, embedded: Encoded, labels: Tensor, questions: Tensor, listwise: float
+    ) -> tuple[Tensor, Write | None]:
+        with self.in_float32():
+            x = embedded.features
+            wrong, correct = (self._log_weight(x, questions, references) for references in self.references)
+            loss = ranking_loss(correct - wrong, labels, questions, listwise, POINTWISE)
+            if not self.memory:
+                return loss, None
+            of_memory, write = index_loss(self.memory, F.normalize(x))
+            return loss + of_memory - of_memory.detach(), write  # its gradient, and not its value, which is no error
+
+    def _log_weight(self, x: Tensor, questions: Tensor, references: References) -> Tensor:
+        """The total weight of each row's nearest references. Those of its own question do not vote."""
+        own, theirs = self.coordinate(x), self.coordinate(references.x)
+        with torch.no_grad():
+            queries, keys = torch.column_stack([F.normalize(x), own]), torch.column_stack([references.unit, theirs])
+            squared = squared_distances(queries, keys)  # (batch, references)
+            squared.masked_fill_(questions[:, None] == references.questions, LEFT_OUT)
+            squared, nearest = squared.topk(min(self.rule.voters // 2, len(theirs)), largest=False, sorted=False)
+        # Only the coordinate is learnt, so only its term needs a gradient.
+        # Not theirs[nearest], whose gradient several threads would sum in no fixed order.
+        gaps = (own[:, None] - F.embedding(nearest, theirs[:, None])[..., 0]).square()
+        return log_weights(squared + (gaps - gaps.detach()), self.rule.power).logsumexp(dim=1)
+
+
+def _direction_of(target: Tensor, x: Tensor) -> Tensor:
+    """By ridge regression, scaled to `START_SPREAD`."""
+    x, target = x - x.mean(dim=0), target - target.mean()
+    gram = x.T @ x
+    ridge = 0.1 * gram.diagonal().mean().clamp(min=1e-6) * torch.eye(len(gram))
+    direction = torch.linalg.solve(gram + ridge, x.T @ target)
+    return direction * START_SPREAD / (x @ direction).std().clamp(min=1e-6)

@@ -1,1 +1,0 @@
-"""Sheets that go out to people, and what they send back."""

@@ -1,1 +1,0 @@
-"""Offline pages of photos: their templates, and what renders them."""

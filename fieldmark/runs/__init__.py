@@ -1,0 +1,1 @@
+"""Experiments: configs, the runner, run folders, migration, sweeps and W&B."""

@@ -1,0 +1,1 @@
+"""From YAML to stages that are ready to build."""

@@ -1,0 +1,206 @@
+"""Finding an experiment's YAML, merging it over its bases, and applying overrides. Imports nothing heavy."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from fieldmark.io.defaults import EXPERIMENTS, PACKAGE
+from fieldmark.io.errors import InputError, first_line, suggest
+from fieldmark.io.files import existing
+from fieldmark.io.tables.text import read_text
+from fieldmark.runs.config.keys import (
+    Config,
+    apply_implications,
+    flatten,
+    merge,
+    override,
+    resolve,
+    settings,
+    stage_data,
+    to_yaml,
+)
+from fieldmark.runs.config.saved import is_resolved, keep_absolute_paths, references, saved_references, with_references
+from fieldmark.runs.folder import RunFolder
+
+__all__ = [
+    "Config",
+    "compose",
+    "description",
+    "experiments",
+    "flatten",
+    "override",
+    "settings",
+    "stage_data",
+    "to_yaml",
+]
+
+OmegaConf.register_resolver("packaged", lambda name: str(PACKAGE / name), replace=True)
+OmegaConf.register_resolver("merged", lambda *sections: reduce(merge, map(_resolved, sections)), replace=True)
+
+STAGE: Config = {
+    "module": "???",
+    "datamodule": "???",
+    "actions": ["fit", "test"],
+    "model": {},
+    "data": {},
+    "own_data": None,
+    "trainer": {},
+    "monitor": None,
+    "mode": "max",
+    "patience": None,
+    "from": None,
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One YAML file in a chain of bases."""
+
+    values: Config
+    is_built_in: bool
+    resolved: Config | None = None  # the file as it stands, if `run` or `show` wrote it
+
+
+def experiments() -> dict[str, Path]:
+    paths = sorted(path for path in EXPERIMENTS.rglob("*.yaml") if not path.name.startswith("_"))
+    return {path.relative_to(EXPERIMENTS).with_suffix("").as_posix(): path for path in paths}
+
+
+def description(experiment: str) -> str:
+    return str(_merged(_layers(_find(experiment, Path()))).get("description", ""))
+
+
+def compose(experiment: str, overrides: Sequence[str] = (), *, complete: bool = True) -> Config:
+    """The resolved config. Unless `complete`, a required value may stay `???`.
+
+    Its `origin` holds the keys that the user `changed` from the built-in values, and its `references` (see saved.py).
+    """
+    path = _find(experiment, Path())
+    name = experiment if experiment in experiments() else path.stem
+    root = Layer({"name": name} | _load(EXPERIMENTS / "_base.yaml"), is_built_in=True)
+    layers = [root, *_layers(path)]
+    saved = next((layer.resolved for layer in layers if layer.resolved), None)
+    config = _merged(layers)
+    _check_layout(config, layers, path, [*root.values, *(saved or ())])
+    config["stages"] = {name: merge(STAGE, stage) for name, stage in config["stages"].items() if stage is not None}
+
+    # A file that has `implies` lists all the keys, as a built-in base does, and so chooses none of them.
+    own = [layer for layer in layers if not (layer.is_built_in or layer.resolved or "implies" in layer.values)]
+    user_keys = [*flatten(_merged(own)), *override(config, overrides)]
+    has_lost_references = saved is not None and saved_references(saved) is None
+    if saved and has_lost_references:
+        _refuse_copied_keys(user_keys, saved, list(root.values), path)
+    changed = _changed(config, layers, user_keys)
+    apply_implications(config, user_keys)
+
+    missing = [key for key, value in flatten(config).items() if value == "???"]
+    if missing and complete:
+        raise InputError(f"{experiment} needs a value for {missing[0]}. Add {missing[0]}=… to the command.")
+    resolved = resolve(config)
+    if saved:
+        keep_absolute_paths(resolved, saved)
+    origin = {"references": None if has_lost_references else references(config), "changed": changed}
+    return resolved | {"origin": origin}
+
+
+def _changed(config: Config, layers: Sequence[Layer], user_keys: Collection[str]) -> list[str]:
+    """The user's keys whose values are not the built-in ones."""
+    given = flatten(_merged([layer for layer in layers if layer.is_built_in or layer.resolved]))
+    now = flatten(config)
+    earlier = [key for layer in layers for key in (layer.resolved or {}).get("origin", {}).get("changed", [])]
+    return sorted({*earlier, *(key for key in user_keys if now.get(key) != given.get(key))})
+
+
+def _refuse_copied_keys(user_keys: Collection[str], saved: Config, runner_keys: Sequence[str], path: Path) -> None:
+    in_stages = {key for stage in saved["stages"].values() for key in flatten(stage)}
+    for key in user_keys:
+        if key == "seed" or key in in_stages or key.partition(".")[0] not in runner_keys:
+            raise InputError(
+                f"{path} comes from format 1, and its stages hold their own copies of {key}. "
+                f"Start from the experiment ({saved['name']}), or set the key under stages.NAME."
+            )
+
+
+def _find(name: str, beside: Path) -> Path:
+    if name.endswith((".yaml", ".yml")):
+        return existing(beside / Path(name).expanduser()).resolve()
+    if not (path := EXPERIMENTS / f"{name}.yaml").is_file():
+        raise InputError(f"Unknown experiment '{name}'. {suggest(name, experiments())}")
+    return path
+
+
+@cache
+def _parse_yaml(text: str) -> Any:
+    """Cached, since `list` reads each base many times."""
+    is_mapping = isinstance(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), dict)
+    return OmegaConf.to_container(OmegaConf.create(text)) if is_mapping else None
+
+
+def _load(path: Path) -> Config:
+    try:
+        text = path.read_text(encoding="utf-8") if _is_built_in(path) else read_text(path)  # which is slow to start
+        if (config := _parse_yaml(text)) is None:
+            raise InputError(f"{path} should hold a mapping of keys to values.")
+        return merge(config, {})
+    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or first_line(error)
+        raise InputError(f"{path}{f', line {mark.line + 1}' if mark else ''}: not valid YAML ({cause}).") from None
+
+
+def _layers(path: Path, children: tuple[Path, ...] = ()) -> list[Layer]:
+    """The file's bases, and then the file."""
+    if path in children:
+        raise InputError(f"{path} is its own base.")
+    if path.name == "config.yaml" and RunFolder(path.parent).exists:
+        values = RunFolder.open(path.parent, finished=False).config  # which notices if it is cut short
+    else:
+        values = _load(path)
+    if is_resolved(values):
+        return [Layer(with_references(values, path), is_built_in=False, resolved=values)]
+    base = values.pop("base", None) or []
+    names = base if isinstance(base, list) else [base]
+    bases = [layer for name in names for layer in _layers(_find(str(name), path.parent), (*children, path))]
+    return [*bases, Layer(values, _is_built_in(path))]
+
+
+def _is_built_in(path: Path) -> bool:
+    return path.resolve().is_relative_to(EXPERIMENTS.resolve())
+
+
+def _resolved(section: Any) -> Any:
+    return OmegaConf.to_container(section, resolve=True)
+
+
+def _merged(layers: Sequence[Layer]) -> Config:
+    return reduce(merge, (layer.values for layer in layers), {})
+
+
+def _check_layout(config: Config, layers: Sequence[Layer], path: Path, known: Sequence[str]) -> None:
+    """A top-level key is a `known` one, or is read by a `${…}` of any layer. Anything else is a typo."""
+    read = re.findall(r"\$\{(\w+)", str([layer.values for layer in layers]))
+    for key in config:
+        if key not in known and key not in read:
+            valid = ["base", *known, *(name for name in read if name in config)]
+            hint = f"Did you mean 'model.{key}'?" if key in config.get("model", {}) else suggest(str(key), valid)
+            raise InputError(f"{path}: unknown key '{key}'. {hint}")
+    for key in ("trainer", "data", "wandb", "stages", "published", "implies"):
+        if not isinstance(config[key], dict):
+            raise InputError(f"{path}: '{key}' should be a mapping of keys to values.")
+    for key, implied in config["implies"].items():
+        if not isinstance(implied, dict | None):
+            raise InputError(f"{path}: 'implies.{key}' should be a mapping of keys to values.")
+    for name, stage in config["stages"].items():
+        if not re.fullmatch(r"[\w-]+", str(name)) or not isinstance(stage, dict | None):
+            raise InputError(f"{path}: the stage '{name}' needs a plain name, and a mapping under it.")
+        for key in (stage or {}).keys() - STAGE.keys():
+            raise InputError(f"{path}: unknown key 'stages.{name}.{key}'. {suggest(str(key), STAGE)}")
+    if not any(config["stages"].values()):
+        raise InputError(f"{path} has no stages. Start it from an experiment, as in `base: qa/custom`.")

@@ -1,0 +1,9 @@
+"""Upgrading QA and FAQ runs of formats 1 and 2."""
+
+from typing import Any
+
+
+def upgrade_config(config: dict[str, Any]) -> None: ...
+
+
+def upgrade_settings(settings: dict[str, Any], config: dict[str, Any]) -> None: ...

@@ -1,0 +1,81 @@
+"""The processes of a run: started once, and shared by all its stages."""
+
+from collections.abc import Callable
+from subprocess import Popen
+from typing import Self, TypeVar, cast
+
+from lightning import Fabric, Trainer
+from lightning.fabric.plugins.environments.slurm import SLURMEnvironment
+from lightning.fabric.plugins.environments.torchelastic import TorchElasticEnvironment
+
+from fieldmark.io.errors import InputError, first_line
+from fieldmark.runs import slurm
+
+T = TypeVar("T")
+
+
+class Ranks:
+    """Joins the process group that `trainer` would form. Each later Trainer finds it there and starts no other.
+
+    As a context, it stops the processes that it started if this one fails: they would wait for it without end.
+    """
+
+    def __init__(self, trainer: Trainer, accelerator: str) -> None:
+        self.fabric = None
+        if trainer.num_devices * trainer.num_nodes > 1:
+            devices = trainer.device_ids if trainer.strategy.root_device.type == "cuda" else trainer.num_devices
+            self.fabric = Fabric(accelerator=accelerator, devices=devices, num_nodes=trainer.num_nodes, strategy="ddp")
+            try:
+                self.fabric.launch()
+            except ValueError as error:  # the launcher's tasks and nodes are not the Trainer's
+                raise InputError(f"trainer: {first_line(error)}") from None
+        self.is_first = self.fabric is None or self.fabric.is_global_zero
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None or self.fabric is None:
+            return
+        watched: list[Popen[bytes]] = getattr(self.fabric.strategy.launcher, "procs", [])
+        children = list(watched)
+        watched.clear()  # or Lightning would answer their end by killing this process before it has said why
+        for child in children:
+            child.kill()
+            child.wait()
+
+    def once(self, work: Callable[[], T]) -> T:
+        """Do `work` on the first rank when all have arrived, and give all its result."""
+        if self.fabric is None:
+            return work()
+        self.fabric.barrier()
+        outcome: T | InputError | None = None
+        if self.is_first:
+            try:
+                outcome = work()
+            except InputError as error:
+                outcome = error
+        shared = self.fabric.broadcast(outcome)
+        if isinstance(shared, InputError):
+            raise shared if self.is_first else SystemExit(0)  # the first rank reports it, and sets the exit code
+        return cast(T, shared)
+
+
+def check_launcher(trainer: Trainer) -> None:
+    """Refuse if `srun` or `torchrun` started other processes than one for each device."""
+    wanted = trainer.num_devices * trainer.num_nodes
+    if TorchElasticEnvironment.detect():
+        launcher, started = "torchrun", TorchElasticEnvironment().world_size()
+    elif not SLURMEnvironment.detect():
+        return
+    elif not slurm.is_batch_script():
+        launcher, started = "srun", SLURMEnvironment().world_size()
+    elif wanted > 1:
+        raise InputError(f"Under SLURM, each of the {wanted} devices needs a task. Put srun before the command.")
+    else:
+        return
+    if started != wanted:
+        raise InputError(
+            f"{launcher} started {started} of this command, but trainer.devices × trainer.num_nodes is {wanted}. "
+            "Set trainer.devices to the tasks on a node, and trainer.num_nodes to the nodes."
+        )

@@ -1,0 +1,53 @@
+"""A run's report."""
+
+import json
+from collections.abc import Mapping
+
+from fieldmark.io.files import read_json
+from fieldmark.report.sections import Section, Series, Table, read_sections
+from fieldmark.runs.config.keys import to_yaml
+from fieldmark.runs.folder import RunFolder
+
+
+def run_sections(run: RunFolder) -> list[Section]:
+    """What the stages wrote, the headlines first."""
+    sections = [section for stage in run.config["stages"] for section in read_sections(run.path / stage)]
+    return sorted(sections, key=lambda section: not section.headline)
+
+
+def headlines(run: RunFolder) -> list[Section]:
+    """What is printed when a run ends."""
+    return [section for section in run_sections(run) if section.headline] or [metrics_table(run.metrics)]
+
+
+def metrics_table(metrics: Mapping[str, float]) -> Table:
+    return Table(title="Metrics", columns=["metric", "value"], rows=[[name, value] for name, value in metrics.items()])
+
+
+def write_run_report(run: RunFolder, metrics: Mapping[str, float]) -> None:
+    from fieldmark.report.page import write_page
+
+    curves = [curve for stage in run.config["stages"] for curve in _curves(run, stage)]
+    manifest = run.manifest
+    write_page(
+        run.path / "report.html",
+        run.config["name"],
+        f"{run.config['description']} Seed {manifest['seed']}, {manifest['started'][:10]}.",
+        run_sections(run) or [metrics_table(metrics)],
+        curves,
+        {
+            "Config": to_yaml(run.config),
+            "All metrics": json.dumps(metrics, indent=1),
+            "Versions, data hashes and model revisions": json.dumps(manifest, indent=1, ensure_ascii=False),
+        },
+    )
+
+
+def _curves(run: RunFolder, stage: str) -> list[Series]:
+    history = run.path / stage / "history.json"
+    points: dict[str, list[list[float]]] = {}
+    for metrics in read_json(history) if history.exists() else []:
+        epoch = metrics.pop("epoch")
+        for name, value in metrics.items():
+            points.setdefault(name, []).append([epoch, value])
+    return [Series(title=f"{stage}: {name}", x="epoch", y=name, lines={name: line}) for name, line in points.items()]

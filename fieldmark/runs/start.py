@@ -1,0 +1,157 @@
+"""Claiming a run folder: a new one, or an unfinished one that still fits its config and data."""
+
+import inspect
+import os
+import platform
+import shutil
+import sys
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from types import ModuleType
+
+from filelock import FileLock, Timeout
+
+from fieldmark.io.defaults import PACKAGE, TOP
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import digest, file_digest, write_json, write_text
+from fieldmark.io.saved import FORMAT
+from fieldmark.runs import slurm
+from fieldmark.runs.config.keys import Config, to_yaml
+from fieldmark.runs.config.plan import Stage
+from fieldmark.runs.folder import LATEST, Manifest, RunFolder, runs_of
+from fieldmark.runs.prepare import PreparedStage
+from fieldmark.runs.resume import check_inputs
+
+PACKAGES = ("fieldmark", "torch", "lightning", "torchmetrics", "transformers", "numpy")
+LOCK = ".lock"
+
+OWN_FOLDERS = (PACKAGE, TOP / "lightning_modules", TOP / "datamodules")
+SOURCES = (".py", ".yaml", ".tsv")  # with the word lists and calibration texts
+
+
+@contextmanager
+def claim(
+    config: Config, manifest: Manifest, out: Path | None, *, resume: bool, overwrite: bool
+) -> Iterator[RunFolder]:
+    """The run's folder, which no other process can claim meanwhile."""
+    folder = RunFolder(out or _new_folder(runs_of(config["name"])))
+    _check_free(folder, may_exist=resume or overwrite)  # before the lock's file is written there
+    with locked(folder.path):
+        _check_free(folder, may_exist=resume or overwrite)
+        if folder.exists and resume:
+            check_inputs(folder, manifest["inputs"])
+        else:
+            if folder.exists:
+                _empty(folder.path)
+            _begin(folder.path, config, manifest)
+        yield folder
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system frees the lock when its process ends, however that happens."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"{folder} is in use by a run that is still going. Stop it, or choose another --out."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def new_manifest(seed: int, stages: Mapping[str, PreparedStage]) -> Manifest:
+    return {
+        "format": FORMAT,
+        "id": os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12],  # a W&B sweep agent chooses its own
+        "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "seed": seed,
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
+        "code": code_digest([prepared.stage for prepared in stages.values()]),
+        "inputs": {name: prepared.provenance for name, prepared in stages.items()},
+        "reads": {name: prepared.reads for name, prepared in stages.items()},
+        "slurm_job": slurm.job_id(),
+    }
+
+
+def _check_free(folder: RunFolder, *, may_exist: bool) -> None:
+    if folder.exists and not may_exist:
+        raise InputError(f"{folder.path} already holds a run. Choose another --out, or add --resume or --overwrite.")
+    if not folder.exists and (folder.path.is_file() or any(folder.path.glob("[!.]*"))):
+        raise InputError(f"{folder.path} exists and is not a run. Choose a new or empty folder for --out.")
+
+
+def _begin(folder: Path, config: Config, manifest: Manifest) -> None:
+    try:
+        write_text(folder / "config.yaml", to_yaml(config))
+        write_json(folder / "run.json", manifest)
+    except BaseException:  # a folder with only one of the two could neither resume nor begin
+        (folder / "config.yaml").unlink(missing_ok=True)
+        raise
+
+
+def _empty(folder: Path) -> None:
+    """`metrics.json` goes first and `run.json` last, so that an interruption leaves an unfinished run."""
+    (folder / "metrics.json").unlink(missing_ok=True)
+    for path in sorted(folder.iterdir(), key=lambda path: path.name == "run.json"):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        elif path.name != LOCK:
+            path.unlink()
+
+
+def _new_folder(home: Path) -> Path:
+    stem = f"{datetime.now():%Y%m%d-%H%M%S}"
+    for attempt in count(1):
+        path = home / (stem if attempt == 1 else f"{stem}-{attempt}")
+        with suppress(FileExistsError):
+            path.mkdir(parents=True)
+            break
+    with suppress(OSError):  # where links are not allowed, `find_latest` stands in
+        (home / LATEST).unlink(missing_ok=True)
+        (home / LATEST).symlink_to(path.name, target_is_directory=True)
+    return path
+
+
+def code_digest(stages: Sequence[Stage]) -> str:
+    """Of Fieldmark's models and training, and of the user's own classes with what they import from beside them."""
+    files = {path for folder in OWN_FOLDERS for path in folder.rglob("*") if path.suffix in SOURCES}
+    roots: set[Path] = set()
+    for stage in stages:
+        for cls in (stage.module, stage.datamodule):
+            _add_with_imports(sys.modules[cls.__module__], roots)
+    for root in roots:
+        files.update(root.rglob("*.py") if root.is_dir() else [root])
+    return digest(sorted(map(file_digest, files)))
+
+
+def _add_with_imports(module: ModuleType, roots: set[Path]) -> None:
+    root = _root(module)
+    if root is None or root in roots:
+        return
+    roots.add(root)
+    if root.parent.name in ("site-packages", "dist-packages"):  # its neighbours are libraries
+        return
+    for value in list(vars(module).values()):
+        imported = inspect.getmodule(value)
+        if imported and (other := _root(imported)) and other.parent == root.parent:
+            _add_with_imports(imported, roots)
+
+
+def _root(module: ModuleType) -> Path | None:
+    """The folder of the module's top package, or else its own file. None for Fieldmark's."""
+    names = module.__name__.split(".")
+    file = Path(vars(module).get("__file__") or "")
+    if names[0] == "fieldmark" or not file.is_file():
+        return None
+    depth = len(names) - (file.stem != "__init__")
+    return file.parents[depth - 1] if depth else file

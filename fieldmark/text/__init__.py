@@ -1,0 +1,1 @@
+"""English: grammar, word lists, and the three parsers."""

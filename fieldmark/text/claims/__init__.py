@@ -1,0 +1,1 @@
+"""The parser that cuts a caption into claims."""

@@ -1,1 +1,0 @@
-"""Running an experiment: the runner, the one Trainer, and W&B."""

@@ -1,1 +1,0 @@
-"""Pretrained models: loading them, their precision and fast paths, and their caches."""

@@ -1,1 +1,0 @@
-"""Our additions to the paper's method."""

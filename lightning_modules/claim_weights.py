@@ -1,0 +1,160 @@
+"""Fitting the checker's weights, and testing them beside each verifier alone and a blind control."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import torch
+from torch import nn
+
+from fieldmark.captions.claims.checker import ClaimChecker
+from fieldmark.captions.claims.pairs import ClaimPair, PairedPhoto, blind_score, figures, fit_blind, shares
+from fieldmark.captions.claims.scorer import fit_weights, probability
+from fieldmark.captions.claims.verifiers import CachedAnswers, Measured, Verifiers, VerifierSettings, pin_verifiers
+from fieldmark.io.defaults import defaults
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import read_json, write_json
+from fieldmark.photos.batches import PhotoBatch
+
+from .stage import StageModule
+
+DEFAULTS = defaults("claims/fit", "model")
+
+Method = Literal["verifier", "both", "grounder", "one_question"]
+USES: dict[Method, Callable[[str], bool]] = {  # whether a method may use the feature of that name
+    "verifier": lambda name: not name.endswith("/detected"),
+    "both": lambda name: True,
+    "grounder": lambda name: name.endswith(("/detected", "/bias")),
+    "one_question": lambda name: name.startswith("sentence/"),
+}
+
+
+class FitClaimWeights(StageModule):
+    """One epoch collects the verifiers' answers, each rank its share. The weights are solved for at its end.
+
+    Args:
+        verifier: A BLIP-VQA, a chat vision-language model or an OWL-ViT, by its name on the hub or its folder.
+        verifier_revision: Its commit; by default the latest.
+        grounder: The OWL-ViT that finds and counts things.
+        grounder_revision: Its commit.
+        precision: The number format of both.
+        methods: Those to fit and test. The first is exported, and its figures go by their plain names.
+        l2: The weight of the squared weights in the loss, whose other part is a mean log-likelihood.
+    """
+
+    def __init__(
+        self,
+        verifier: str = DEFAULTS["verifier"],
+        verifier_revision: str | None = DEFAULTS["verifier_revision"],
+        grounder: str = DEFAULTS["grounder"],
+        grounder_revision: str | None = DEFAULTS["grounder_revision"],
+        precision: Literal["auto", "float32", "bfloat16", "float16"] = DEFAULTS["precision"],
+        methods: Sequence[Method] = tuple(DEFAULTS["methods"]),
+        l2: float = DEFAULTS["l2"],
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters()
+        self.models = pin_verifiers(
+            VerifierSettings(
+                verifier=verifier,
+                verifier_revision=verifier_revision,
+                grounder=grounder,
+                grounder_revision=grounder_revision,
+                precision=precision,
+            )
+        )
+        if not methods:
+            raise InputError(f"model.methods is empty. Choose from {', '.join(USES)}.")
+        self.methods: Sequence[Method] = ["grounder"] if self.models["verifier"] == self.models["grounder"] else methods
+        self.l2, self.automatic_optimization = l2, False
+        self.unused = nn.Parameter(torch.zeros(()))  # DDP refuses a module that has no parameter
+        self.weights: dict[str, dict[str, float]] = {}  # of each method
+        self.seen: dict[int, tuple[PairedPhoto, Measured]] = {}
+        self.rows: list[dict[str, Any]] = []
+
+    @classmethod
+    def from_export(cls, folder: Path, **arguments: Any) -> Self:
+        """For `fieldmark test`, which then scores the exported method alone."""
+        saved = read_json(folder / "export" / "model.json")
+        module = cls(**arguments | saved["models"])
+        module.methods = module.methods[:1]
+        module.weights = {module.methods[0]: saved["weights"]}
+        return module
+
+    def provenance(self) -> dict[str, Any]:
+        return {"verifiers": dict(self.models)}
+
+    def get_extra_state(self) -> dict[str, dict[str, float]]:
+        return self.weights
+
+    def set_extra_state(self, state: dict[str, dict[str, float]]) -> None:
+        self.weights = state
+
+    def setup(self, stage: str) -> None:
+        data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not hasattr(self, "answers"):
+            verifiers = Verifiers(self.models, self.trainer.strategy.root_device)
+            self.answers = CachedAnswers(verifiers, data.tagger, self._is_used)
+        data.attach(self.answers)
+
+    def configure_optimizers(self) -> list[Any]:
+        return []
+
+    def training_step(self, batch: PhotoBatch[PairedPhoto, list[Measured]]) -> None:
+        self.seen.update(zip(batch.ids, zip(batch.items, batch.inputs, strict=True), strict=True))
+
+    def test_step(self, batch: PhotoBatch[PairedPhoto, list[Measured]]) -> None:
+        self.training_step(batch)
+
+    def on_train_epoch_end(self) -> None:
+        examples = self._examples()
+        pairs = [pair for _, pair, _ in examples]
+        captions = [
+            [claim for sentence in measured[caption] for claim in sentence]
+            for _, pair, measured in examples
+            for caption in (pair.true, pair.false)
+        ]
+        labels, row_shares = [True, False] * len(pairs), [share for share in shares(pairs) for _ in range(2)]
+        names = sorted({name for claims in captions for claim in claims for name in claim})
+        for method in self.methods:
+            self.weights[method] = fit_weights(captions, labels, row_shares, list(filter(USES[method], names)), self.l2)
+        self.weights["blind"] = fit_blind(pairs)
+
+    def on_test_epoch_end(self) -> None:
+        examples = self._examples()
+        pairs = [pair for _, pair, _ in examples]
+        self.rows = [{"image": photo.name, **pair._asdict()} for photo, pair, _ in examples]
+        for method in self.weights:
+            scores = [[self._score(method, text, measured) for text in pair[1:]] for _, pair, measured in examples]
+            prefix = "test/" if method == self.methods[0] else f"test/{method}/"
+            named = {prefix + name: value for name, value in figures(pairs, scores).items()}
+            self.log_dict(named, sync_dist=True)
+            for row, both in zip(self.rows, scores, strict=True):
+                row[method] = both
+
+    def export(self, folder: Path) -> None:
+        checker = ClaimChecker(self.answers.verifiers, self.weights[self.methods[0]], self.answers.tagger)
+        saved = checker.settings | {"models": self.models, "grounder_weights": self.weights.get("grounder")}
+        write_json(folder / "export" / "model.json", saved)
+
+    def write_results(self, folder: Path) -> None:
+        write_json(folder / "test_scores.json", self.rows)
+
+    def _is_used(self, feature: str) -> bool:
+        return any(USES[method](feature) for method in self.methods)
+
+    def _score(self, method: str, caption: str, measured: Measured) -> float:
+        """A caption with nothing to judge passes."""
+        if method == "blind":
+            return blind_score(caption, self.weights[method])
+        scores = (probability(claims, self.weights[method]) for claims in measured[caption])
+        return min((score for score in scores if score is not None), default=0.5)
+
+    def _examples(self) -> list[tuple[Path, ClaimPair, Measured]]:
+        """What all ranks have seen since the last call, each photo once."""
+        shards: list[Any] = [self.seen] * self.trainer.world_size
+        if len(shards) > 1:
+            torch.distributed.all_gather_object(shards, self.seen)
+        merged, self.seen = {place: each for shard in shards for place, each in shard.items()}, {}
+        photos = (merged[place] for place in sorted(merged))
+        return [(item.photo, pair, measured) for item, measured in photos for pair in item.pairs]

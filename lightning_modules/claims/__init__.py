@@ -1,1 +1,0 @@
-"""The default caption checker, our extension: verifiers judge each claim, and a few weights combine them."""

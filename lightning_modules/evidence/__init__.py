@@ -1,1 +1,0 @@
-"""Decisions from training rows. It knows vectors and labels, and no task."""

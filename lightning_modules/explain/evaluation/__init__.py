@@ -1,1 +1,0 @@
-"""Measuring explanations against people's captions, attribute labels and keypoints."""

@@ -1,1 +1,0 @@
-"""The method as the paper gives it. The critic's network, which captions share, is in vision/critic.py."""

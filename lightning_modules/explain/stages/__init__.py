@@ -1,1 +1,0 @@
-"""The LightningModules of the explanation experiments, besides `Explainer`."""

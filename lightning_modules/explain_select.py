@@ -1,0 +1,228 @@
+"""The main stage, which joins the trained networks into one model and tests it."""
+
+import math
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from fieldmark.captions.claims.checker import BUILT_IN
+from fieldmark.captions.claims.verifiers import CachedAnswers
+from fieldmark.encoders import pretrained
+from fieldmark.encoders.vision.image_classifier import check_image_classifier
+from fieldmark.encoders.vision.scene import Scene
+from fieldmark.encoders.vision.scene_encoder import VisionSettings
+from fieldmark.explain.analysis import Observation, PhotoAnalyser, PhotoAnalysis
+from fieldmark.explain.assembly import FLUENCIES, AnalysedSplit, assemble
+from fieldmark.explain.decision import known_class
+from fieldmark.explain.evaluation import (
+    PhotoResult,
+    evaluate_photo,
+    summarise,
+    write_lexicon,
+    write_per_example,
+    write_predictions,
+)
+from fieldmark.explain.examples import Example, is_model_labelled
+from fieldmark.explain.judge import judges_for
+from fieldmark.explain.paper_critic import Locate
+from fieldmark.explain.predictor import ExplanationPredictor
+from fieldmark.explain.report import explanation_sections
+from fieldmark.explain.saved import write_export
+from fieldmark.explain.settings import Denial, ExplanationNetworks, ExplanationSettings, SelectionMethod
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import read_json, write_json
+from fieldmark.io.photos import photo_key, read_photo
+from fieldmark.photos.batches import PhotoBatch
+from fieldmark.report.sections import Section
+
+from .explain_stage import DEFAULTS, MODEL_CAPTIONS, ExplainStage
+from .photo_stage import RestorableStage, in_float32
+
+SELECT = DEFAULTS["select"]
+TRAINING_PHOTO_SAMPLES = 16  # training photos are many, and are explained only to lend their phrases
+
+
+class Select(ExplainStage, RestorableStage):
+    """`predict` analyses the training and dev photos, and calibrates the model on them. `test` measures every method.
+
+    Args:
+        vision: The frozen encoders, as for `Explainer`.
+        method: How the model chooses its sentence. "critic" is eq. 2; docs/explain.md lists the others.
+        locate: As the critic was trained.
+        candidates: Sentences sampled for a photo.
+        temperature: Of that sampling.
+        fluency: T in eq. 2, in nats; "auto" chooses it on dev.
+        min_colours: A sentence should give this many parts a colour.
+        more_phrases: Of the other class's photo, beyond its explanation's, that a counterfactual may deny.
+        ties: A box takes in the regions beside it that score within this of it, in logits.
+        margin: Added round each box, as a fraction of the photo.
+        telling: Class specificity: the weight of log P(class | claims) beside log P(the claims hold) in a sentence's
+            score. "auto" takes the least at which dev sentences identify their class more often than the baseline's.
+        keep_repeats: Leave a sentence that repeats itself to the fluency threshold, as the paper does.
+        rewrite: Let mending also trade a likely phrase for one that says more.
+        verifier: Checks each phrase of a mended sentence against the photo, as `check` does. "auto" is that command's
+            own, or none where the tagger is "lexicon", since checking needs a parser.
+        classifier: A Hugging Face image classifier, by name or folder, to explain in place of the run's own.
+        effects: Give each phrase its effect on the decision.
+        importance: How much it counts in a sentence's score that its parts have large effects.
+        deletion_photos: The test photos, at most, that get the deletion test.
+        deny: A counterfactual denies a phrase that is `unlikely` here, or the one that the `critic` scores lowest.
+        more_photos: Of the other class, beyond its nearest, whose phrases a counterfactual may deny.
+        nested: Keep one part's box smaller than the subject, and let a plural part's take in all its instances.
+
+    From `rewrite` on, the arguments are off unless they are given, so that an older config runs as it did.
+
+    Attributes:
+        model: The whole model, after `predict`.
+        results: Of each test photo, after `test`.
+        scores: The test metrics.
+    """
+
+    reads = ("classifier", "reward", "explainer", "critic")
+
+    def __init__(
+        self,
+        vision: VisionSettings = DEFAULTS["vision"],
+        method: SelectionMethod = SELECT["method"],
+        locate: Locate = SELECT["locate"],
+        candidates: Annotated[PositiveInt, Field(le=10_000)] = SELECT["candidates"],
+        temperature: PositiveFloat = SELECT["temperature"],
+        fluency: Literal["auto"] | float = SELECT["fluency"],
+        min_colours: NonNegativeInt = SELECT["min_colours"],
+        more_phrases: NonNegativeInt = SELECT["more_phrases"],
+        ties: NonNegativeFloat = SELECT["ties"],
+        margin: Annotated[float, Field(ge=0, le=0.1)] = SELECT["margin"],
+        telling: Literal["auto"] | NonNegativeFloat = SELECT["telling"],
+        keep_repeats: bool = SELECT["keep_repeats"],
+        rewrite: bool = False,
+        verifier: str | None = None,
+        classifier: str | None = None,
+        effects: bool = False,
+        importance: NonNegativeFloat = 0.0,
+        deletion_photos: NonNegativeInt = 0,
+        deny: Denial = "unlikely",
+        more_photos: NonNegativeInt = 0,
+        nested: bool = False,
+    ) -> None:
+        super().__init__(vision)
+        self.save_hyperparameters(logger=False)
+        self.fluency, self.specificity = fluency, telling
+        if verifier and verifier != "auto":
+            pretrained.pin(verifier)  # a wrong name is refused before anything is trained
+        if classifier:
+            check_image_classifier(classifier)
+        self.results: list[PhotoResult] = []
+        self.scores: dict[str, float] = {}
+
+    def build(self) -> None:
+        if self.restored:
+            if (saved := self.restored.parent / MODEL_CAPTIONS).exists():
+                self.data.add_captions(read_json(saved), parts=(), splits=["test"])
+            self.model = ExplanationPredictor.load(self.restored, self.encoder.device, encoder=self.encoder)
+            self.analyser = self.model.analyser
+            return
+        if absent := [name for name in self.reads if name not in self.inputs]:
+            raise InputError(f"Selection needs `inputs['{absent[0]}']`: the folder of the stage that trained it.")
+        exports = {name: self.inputs[name] / "export" for name in self.reads}
+        networks = ExplanationNetworks.collect(self.encoder.device, **exports)
+        fixed_by_run = {
+            "vision": self.vision,
+            "floor": FLUENCIES[-1] if self.fluency == "auto" else self.fluency,
+            "seed": self.data.seed,
+            "lexicon": self.data.lexicon,
+            "tagger": self.data.tagger,
+            "needs_subject": self.data.lexicon.subject in self.data.parts and is_model_labelled(self.data.train),
+            "verifier": self._pinned_verifier(),
+            "classifier": pretrained.pin(name) if (name := self.hparams["classifier"]) else None,
+        }
+        settings = ExplanationSettings.model_validate(dict(self.hparams) | fixed_by_run)
+        self.analyser = PhotoAnalyser(networks, settings, self.encoder)
+        self.encoder.cache_phrases(self.analyser.claim_queries())
+
+    def on_predict_start(self) -> None:
+        self._analyses: dict[str, dict[int, PhotoAnalysis]] = {"train": {}, "dev": {}}
+
+    @in_float32
+    def predict_step(self, batch: PhotoBatch[Example, list[Scene]]) -> None:
+        for split, photo, example, scene in zip(batch.splits, batch.ids, batch.items, batch.inputs, strict=True):
+            if split in self._analyses:
+                self._analyses[split][photo] = self._analyse(example, scene, is_known=split == "train")
+
+    def on_predict_end(self) -> None:
+        """Every rank assembles the same model, from all ranks' analyses."""
+        train = AnalysedSplit(self.data.train, self.gathered(self._analyses.pop("train")))
+        dev = AnalysedSplit(self.data.dev, self.gathered(self._analyses.pop("dev")))
+        if any(len(split.analyses) < len(split.examples) for split in (train, dev)):
+            raise InputError(
+                "Selection needs every photo, so this stage takes no fast_dev_run or limit_predict_batches."
+            )
+        self.model = assemble(self.analyser, self.encoder.scene, train, dev, self.fluency, self.specificity)
+
+    def on_test_start(self) -> None:
+        if not hasattr(self, "model"):
+            raise InputError("The selection stage makes its model in `predict`. Put that action before `test`.")
+        self._attribute_labels = self.data.attribute_labels(self.data.test)
+        self._results: dict[int, PhotoResult] = {}
+
+    @in_float32
+    def test_step(self, batch: PhotoBatch[Example, list[Scene]]) -> None:
+        judges = judges_for(batch.items, self.model.analyser.chunker, self._attribute_labels)
+        every = math.ceil(len(self.data.test) / max(self.hparams["deletion_photos"], 1))
+        for photo, example, scene, judge in zip(batch.ids, batch.items, batch.inputs, judges, strict=True):
+            with_deletion = self.hparams["deletion_photos"] > 0 and photo % every == 0
+            seen = self._observe(example, scene)
+            self._results[photo] = evaluate_photo(self.model, example, seen, judge, with_deletion=with_deletion)
+
+    def on_test_epoch_end(self) -> None:
+        self.results = self.gathered(self._results)
+        scores = summarise(self.results, self.model.settings.method)
+        self.scores = {f"test/{name}": value for name, value in scores.items()}
+        self.log_dict(self.scores, sync_dist=True)
+
+    def export(self, folder: Path) -> None:
+        model = self.model
+        model.folder = folder / "export"
+        photos = [example.photo for example in self.data.train]
+        write_export(model.folder, model.analyser, model.index, model.thresholds, photos)
+
+    def write_results(self, folder: Path) -> None:
+        write_lexicon(folder / "lexicon.yaml", self.model.lexicon)
+        if self.results:
+            write_predictions(folder / "predictions.jsonl", self.results)
+            write_per_example(folder / "per_example.json", self.results, self.model.settings.method)
+        if by_model := [example for example in self.data.test if example.model_labelled]:
+            write_json(folder / MODEL_CAPTIONS, {photo_key(example.photo): example.captions for example in by_model})
+
+    def sections(self) -> list[Section]:
+        if not self.results:
+            return []
+        return explanation_sections(self.model, self.results, self.scores, private=not self.data.is_public)
+
+    def _pinned_verifier(self) -> tuple[str, str] | None:
+        name, can_parse = self.hparams["verifier"], self.data.tagger != "lexicon"
+        if not name or self.hparams["method"] != "mended" or (name == "auto" and not can_parse):
+            return None
+        return pretrained.pin(read_json(BUILT_IN)["models"]["verifier"] if name == "auto" else name)
+
+    @cached_property
+    def _answers(self) -> CachedAnswers | None:
+        checker = self.analyser.checker
+        return CachedAnswers(checker.verifiers, checker.tagger, checker.weights.__contains__) if checker else None
+
+    def _observe(self, example: Example, scene: Scene) -> Observation:
+        image = cache(lambda: read_photo(example.photo).image)
+        return self.analyser.observe(scene, image, answer=self._answers.about(example.photo) if self._answers else None)
+
+    def _analyse(self, example: Example, scene: Scene, *, is_known: bool) -> PhotoAnalysis:
+        """A training photo will stand for its class, so it is explained as that, and with no verifier."""
+        analyser, samples, classes = self.analyser, self.analyser.settings.candidates, self.data.classes
+        if is_known:
+            seen = Observation(scene, known_class(classes, classes.index(example.label)))
+            analysis = analyser.analyse(seen, min(samples, TRAINING_PHOTO_SAMPLES))
+        else:
+            analysis = analyser.analyse(self._observe(example, scene), samples)
+        if analyser.settings.scores_sentences:
+            analysis = analysis._replace(candidates=analyser.score(scene, analysis.candidates))
+        return analysis

@@ -1,1 +1,0 @@
-"""Evidence-memory QA ("Explain by Evidence")."""

@@ -1,1 +1,0 @@
-"""Ways to measure a QA model."""

@@ -1,0 +1,62 @@
+import random
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from fieldmark.captions.claims.checker import ClaimChecker
+from fieldmark.captions.claims.pairs import NEGATION, ClaimPair, blind_score, figures, fit_blind
+from fieldmark.captions.claims.scorer import fit_weights, probability
+from fieldmark.check_device.tiny_data import write_caption_pairs
+from fieldmark.check_device.tiny_models import save_verifier
+from fieldmark.cli.main import main
+from fieldmark.io.files import read_json
+from fieldmark.io.photos import read_photo
+from fieldmark.runs import runner
+from fieldmark.runs.folder import RunFolder
+
+
+def test_claims_weights_are_recovered_from_captions_labels():
+    rng, truth = random.Random(0), {"a/x": 1.5, "a/bias": 2.0, "b/x": 0.0, "b/bias": 1.0}
+    captions = [[{f"{g}/x": rng.gauss(0, 2), f"{g}/bias": 1.0} for g in rng.choices("ab", k=2)] for _ in range(4000)]
+    labels = [rng.random() < probability(claims, truth) for claims in captions]
+    assert fit_weights(captions, labels, [1.0] * len(labels), list(truth), l2=0) == pytest.approx(truth, abs=0.2)
+
+
+def test_figures():
+    pairs = [ClaimPair(kind, "", "") for kind in ("a", "a", "b", NEGATION)]
+    result = figures(pairs, [(0.9, 0.2), (0.4, 0.4), (0.8, 0.6), (0.0, 1.0)])
+    assert (result["pairwise/a"], result["pairwise"], result[f"pairwise/{NEGATION}"]) == (0.5, 0.75, 0)
+    assert (result["accuracy"], result["recall"], result["false_alarms"]) == (0.625, 0.5, 0.25)
+    assert result["precision"] == pytest.approx(2 / 3)
+    assert result["precision_at_5_percent"] == pytest.approx(0.025 / (0.025 + 0.2375))
+    assert figures(pairs[:1], [(0.5, 0.5)])["calibration_error"] == 0
+    assert figures(pairs[:1], [(0.95, 0.95)])["calibration_error"] == pytest.approx(0.45)
+
+
+def test_the_blind_control_finds_what_the_text_gives_away():
+    weights = fit_blind([ClaimPair("a", f"A {thing}.", f"A glittery {thing}.") for thing in ("dog", "cat", "cow")])
+    assert blind_score("A glittery hen.", weights) < 0.5 < blind_score("A hen.", weights)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("devices", [1, 2])
+def test_a_run_exports_the_checker_that_it_tested(tmp_path, grounder, devices):
+    pytest.importorskip("en_core_web_sm")
+    table, blip = write_caption_pairs(tmp_path, photos=5), save_verifier(tmp_path / "blip")
+    settings = [f"data.train={table}", f"data.test={table}", f"model.verifier={blip}", f"model.grounder={grounder}"]
+    hardware = ["trainer.accelerator=cpu", f"trainer.devices={devices}", "wandb.mode=disabled"]
+    command = ["run", "claims/fit", *settings, *hardware, "--out", str(tmp_path / "run")]
+    if devices == 1:
+        main(command)
+    else:
+        subprocess.run([sys.executable, "-m", "fieldmark", *command], check=True, timeout=300)
+    rows, metrics = read_json(tmp_path / "run/claims/test_scores.json"), read_json(tmp_path / "run/metrics.json")
+    assert len(rows) == 15
+    tested = runner.test(RunFolder.open(tmp_path / "run"), ["trainer.accelerator=cpu"])
+    assert tested["test/accuracy"] == pytest.approx(metrics["test/accuracy"])
+    assert metrics["test/pairwise/add"] == metrics["test/blind/pairwise"] == 1
+    checker = ClaimChecker.load(tmp_path / "run/claims/export", torch.device("cpu"))
+    records = checker.check(read_photo(tmp_path / rows[0]["image"]), [rows[0]["true"], rows[0]["false"]])
+    assert [record["score"] for record in records] == pytest.approx(rows[0]["verifier"], abs=1e-4)

@@ -1,0 +1,200 @@
+"""FAQs and intents, from the file to `ask`, `teach`, `trace` and `audit`."""
+
+import csv
+import json
+import random
+from pathlib import Path
+
+import pytest
+from lightning import Trainer
+
+import fieldmark
+from fieldmark.cli.main import main
+from fieldmark.datamodules import FAQDataModule
+from fieldmark.faq.calibration import DEFAULT
+from fieldmark.lightning_modules import MemoryFAQ
+from tests.standins import FILLERS, TOPICS, write_csv
+
+HEADER = ("question", "label", "answer")
+KNOWN, UNKNOWN = TOPICS[:8], TOPICS[8:]
+
+
+def intent_rows(topics=KNOWN, each=10, seed=0):
+    """A question says its topic thrice, which is enough for the stand-in encoder's random weights."""
+    rng = random.Random(seed)
+    endings = [f"{a} {b}" for a in FILLERS for b in FILLERS]
+    return [
+        [f"{topic} {topic} {topic} {ending}", f"about_{topic}", f"All on the {topic}."]
+        for topic in topics
+        for ending in rng.sample(endings, each)
+    ]
+
+
+ROWS = intent_rows()
+
+
+@pytest.fixture(scope="module")
+def tiny_faq(encoder):
+    settings = ["cells=4", "data.batch_size=32", "trainer.max_epochs=3", "trainer.accelerator=cpu"]
+    return ["qa/faq", f"encoder.name={encoder}", *settings, "wandb.mode=disabled"]
+
+
+@pytest.fixture(scope="module")
+def run(tiny_faq, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faq")
+    train = write_csv(folder / "train.csv", ROWS, HEADER)
+    test = write_csv(folder / "test.csv", intent_rows(TOPICS, 3, seed=1), HEADER)
+    main(["run", *tiny_faq, f"data.train={train}", f"data.test={test}", "--out", str(folder / "run")])
+    return folder / "run"
+
+
+def test_the_listed_rows_make_the_whole_decision(cli, run):
+    records = cli("ask", run, run.parent / "test.csv", "--evidence", 16, "--json").records
+    assert [record["row"] for record in records] == list(range(1, 37))
+    for record in records:
+        shares = {}
+        for voter in record["evidence"]:
+            assert ROWS[voter["row"] - 1][:2] == [voter["question"], voter["label"]]
+            shares[voter["label"]] = shares.get(voter["label"], 0) + voter["weight"]
+        first, *others = sorted(shares, key=shares.get, reverse=True)
+        assert sum(shares.values()) == pytest.approx(1)
+        assert (record["label"], record["weight"]) == (first, pytest.approx(shares[first]))
+        assert (record["runner_up"] or {}).get("label") == (others[0] if others else None)
+        assert record["answer"] == f"All on the {first.removeprefix('about_')}."
+
+
+def test_it_answers_what_it_knows_and_refuses_the_rest(cli, run, metrics):
+    scores = metrics(run)
+    assert scores["dev/interval/low"] < scores["dev/accuracy"] > 0.9 < scores["test/accuracy"]
+    assert scores["test/shuffled_labels/accuracy"] < 0.5
+    assert scores["test/no_answer/accuracy"] > 0.85
+    records = cli("ask", run, run.parent / "test.csv", "--json").records
+    assert all(record["no_answer"] == (record["score"] < scores["threshold"]) for record in records)
+    assert "No answer" in cli("ask", run, "gull gull gull").out
+    assert "No answer" not in cli("ask", run, "gull gull gull", "--threshold", 0).out
+    assert all(title in (run / "report.html").read_text() for title in ("against coverage", "most confused", "Cells"))
+
+
+def test_a_precision_can_be_asked_for(run):
+    model, questions = fieldmark.load(run), [row[0] for row in intent_rows(TOPICS, 5, seed=2)]
+    lax, strict = ([r for r in model.ask(questions, min_precision=p) if not r["no_answer"]] for p in (0.3, 0.95))
+    assert len(lax) == len(questions) > len(strict) > 20
+    assert sum(r["label"] == f"about_{r['question'].split()[0]}" for r in strict) >= 0.9 * len(strict)
+
+
+def test_a_finished_run_is_tested_again(cli, run, metrics):
+    result = cli("test", run, "--json")
+    assert result.records[0]["test/accuracy"] == pytest.approx(metrics(run)["test/accuracy"])
+    assert "80 of 80 test questions are also in train" in cli("test", run, f"data.test={run.parent}/train.csv").err
+
+
+@pytest.mark.parametrize("question", [None, float("nan"), " ", "a" * 100_001, ["owl", None]])
+def test_a_bad_question_is_refused_before_the_encoder_loads(run, question):
+    model = fieldmark.load(run)
+    with pytest.raises(fieldmark.InputError, match="question"):
+        model.ask(question)
+    assert "transformer" not in vars(model._loaded.encoder)
+
+
+def test_mistakes_on_the_command_line(cli, run, trained):
+    assert "does not exist" in cli("ask", run, "questoins.csv", fails=True).err
+    assert "qa/faq" in cli("ask", trained, "owl", fails=True).err
+    assert "from 0 to 1" in cli("ask", run, "owl", "--min-precision", 95, fails=True).err
+    assert "paraphrase-multilingual" in cli("ask", run, "Где моя карта, и когда она придёт?").err
+
+
+def test_a_taught_answer_is_there_at_once_and_forgetting_restores_every_score(cli, run):
+    questions = [row[0] for row in intent_rows(TOPICS, 2, seed=3)]
+    before = fieldmark.load(run).ask(questions)
+    new = write_csv(Path("new.csv"), [["gull gull gull moor", "about_gull", "Gulls steal chips."]], HEADER)
+    cli("teach", run, new, "--out", "taught")
+    record = fieldmark.load("taught").ask("gull gull gull reed")
+    assert (record["answer"], record["evidence"][0]["taught"]) == ("Gulls steal chips.", True)
+    Path("old.txt").write_text("Gull gull  gull moor\n")
+    cli("teach", "taught", "old.txt", "--forget", "--out", "forgotten")
+    assert fieldmark.load("forgotten").ask(questions) == before
+    assert not any(b"gull" in path.read_bytes().lower() for path in Path("forgotten").rglob("*") if path.is_file())
+
+
+def test_teaching_corrects_a_row_by_its_label_or_its_answer(run):
+    model = fieldmark.load(run)
+    rows = [{"question": ROWS[0][0].upper(), "label": "about_wren"}, (ROWS[1][0], "All on the tern.")]
+    assert model.teach(rows) == {"added": [], "corrected": [1, 2], "forgotten": []}
+    found = [(record["label"], record["answer"]) for record in model.ask([ROWS[0][0], ROWS[1][0]])]
+    assert found == [("about_wren", "All on the wren."), ("about_tern", "All on the tern.")]
+    with pytest.raises(fieldmark.InputError, match="two answers"):
+        model.teach([("owl", "about_owl"), ("Owl", "about_wren")])
+    with pytest.raises(fieldmark.InputError, match="does not have"):
+        model.forget(["never seen"])
+
+
+def test_a_row_taught_as_out_of_scope_gets_no_answer(run):
+    model = fieldmark.load(run)
+    assert not model.ask(ROWS[0][0])["no_answer"]
+    model.teach([(ROWS[0][0], "out_of_scope")])
+    model.save("taught")
+    record, other = fieldmark.load("taught").ask([ROWS[0][0], ROWS[-1][0]])
+    assert (record["no_answer"], record["label"], record["objection"]["row"]) == (True, "about_owl", 1)
+    assert not other["no_answer"]
+
+
+def test_one_row_an_answer(cli, tiny_faq, metrics, encoder):
+    faq = write_csv(Path("faq.csv"), [[f"{t} {t} {t}", f"Answer {t}."] for t in KNOWN], ("Question", "Answer"))
+    said = " ".join(cli("run", *tiny_faq, f"data.train={faq}", "--out", "run").out.split())
+    assert "nothing to cross-validate" in said
+    assert metrics("run")["threshold"] == DEFAULT.threshold
+    record = fieldmark.load("run").ask("wren wren wren song")
+    assert record["label"] == record["answer"] == "Answer wren."
+    assert "no label can be judged" in cli("audit", faq, "--encoder", encoder).out
+
+
+@pytest.mark.parametrize("rows", [ROWS[9:11], ROWS[8:12], ROWS[:10] + ROWS[10::10]])
+def test_very_small_files(cli, tiny_faq, encoder, rows):
+    faq = write_csv(Path("faq.csv"), rows, HEADER)
+    cli("run", *tiny_faq, f"data.train={faq}", "cells=0", "--out", "run")
+    assert [record["label"] for record in cli("ask", "run", faq, "--json").records] == [row[1] for row in rows]
+    assert all(record["suspicion"] < 0.5 for record in cli("audit", faq, "--encoder", encoder, "--json").records)
+
+
+def test_a_wrong_label_is_audited_traced_and_corrected(cli, tiny_faq, encoder):
+    twin = [" ".join(ROWS[0][0].split()[:3] + ROWS[0][0].split()[:2:-1]) + " owl", "about_rook", "All on the rook."]
+    outside = [[row[0], "out_of_scope", ""] for row in intent_rows(UNKNOWN, 2)]
+    noisy = write_csv(Path("noisy.csv"), [*ROWS, twin, *outside], HEADER)
+    records = cli("audit", noisy, "--encoder", encoder, "--json", "--out", "sheet.csv").records
+    assert (records[0]["row"], records[0]["suggested_label"]) == (81, "about_owl")
+    assert sum(record["suspicion"] for record in records) == pytest.approx(1, abs=0.5)
+
+    cli("run", *tiny_faq, f"data.train={noisy}", "--out", "run")
+    errors = cli("trace", "run", "--json").records
+    assert next(error for error in errors if error["row"] == 81)["suspicion"] > 0.5
+    assert all(error["causes"][0]["row"] == 81 for error in errors if error["link"] == "strong")
+    assert "its own label looks wrong" in cli("trace", "run").out
+
+    header, *lines = csv.reader(Path("sheet.csv").read_text("utf-8-sig").splitlines(keepends=True))
+    lines[0][header.index("corrected_label")] = "about_owl"
+    write_csv(Path("reviewed.csv"), lines, header)
+    cli("audit", noisy, "--apply", "reviewed.csv", "--out", "clean.csv")
+    assert Path("clean.csv").read_text() == noisy.read_text().replace(
+        ",".join(twin), f"{twin[0]},about_owl,All on the owl."
+    )
+    cli("teach", "run", "reviewed.csv", "--out", "taught")
+    assert 81 not in [error["row"] for error in fieldmark.load("taught").trace()]
+
+
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+def test_under_a_plain_trainer(encoder, run, precision):
+    module, data = MemoryFAQ(encoder={"name": str(encoder)}), FAQDataModule(run.parent / "train.csv", batch_size=32)
+    trainer = Trainer(max_epochs=1, accelerator="cpu", precision=precision, logger=False, enable_checkpointing=False)
+    trainer.fit(module, datamodule=data)
+    assert trainer.callback_metrics["dev/accuracy"] > 0.8
+    assert module.changes.flatten(1).any(dim=1).all()
+    module.export(Path("stage"))
+    assert json.loads(Path("stage/export/model.json").read_text())["kind"] == "faq"
+
+
+@pytest.mark.slow
+def test_two_ranks(command, tiny_faq, run, metrics):
+    ranks = ["trainer.devices=2", "trainer.strategy=ddp"]
+    result = command("run", *tiny_faq, f"data.train={run.parent}/train.csv", *ranks, "--out", "run")
+    assert result.code == 0, result.err
+    assert metrics("run")["dev/accuracy"] == pytest.approx(metrics(run)["dev/accuracy"], abs=0.1)

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from fieldmark.faq.calibration import DEFAULT, HeldOutSignals, calibrate, sigmoid, signals_of
+from fieldmark.faq.evaluation import calibration_error
+from fieldmark.io.errors import InputError
+
+NONE = np.zeros((0, 3))
+
+
+def questions(count, distance, seed):
+    """Their signals, and whether each was answered rightly."""
+    rng = np.random.default_rng(seed)
+    signals = signals_of(rng.uniform(0.3, 1, count), distance * rng.lognormal(0, 0.25, count))
+    return signals, rng.random(count) < sigmoid(signals @ [0.5, -2, -1])
+
+
+def test_a_score_is_the_chance_of_being_right():
+    fitted = calibrate(HeldOutSignals(*questions(2000, 0.5, 0), questions(2000, 0.9, 1)[0], NONE), 0.5)
+    signals, right = questions(4000, 0.5, 2)
+    assert calibration_error(fitted.scores(signals), right) < 0.03 < calibration_error(DEFAULT.scores(signals), right)
+    assert fitted.threshold_for(0.6) < fitted.threshold_for(0.85)
+    with pytest.raises(InputError, match="Ask for"):
+        DEFAULT.threshold_for(0.999)
+
+
+def test_the_threshold_follows_the_traffic_and_the_user_s_own_rows():
+    answerable, left_out, near = questions(1000, 0.5, 0), questions(1000, 1.3, 1)[0], questions(300, 0.6, 2)[0]
+
+    def answered(own, share):
+        fitted = calibrate(HeldOutSignals(*answerable, left_out, own), share)
+        return (fitted.scores(answerable[0]) >= fitted.threshold).mean()
+
+    assert answered(NONE, 0.0) > answered(NONE, 0.8)
+    assert answered(NONE, 0.5) > answered(near, 0.5) + 0.1

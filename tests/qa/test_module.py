@@ -1,0 +1,104 @@
+"""MemoryQA in a user's own script, and its heads on worked examples."""
+
+import logging
+import math
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from lightning import Trainer
+
+from fieldmark.datamodules import QADataModule
+from fieldmark.encoders.pair_encoder import Encoded
+from fieldmark.io.tensors import as_arrays
+from fieldmark.lightning_modules import MemoryQA
+from fieldmark.qa.head import ranking_loss
+from fieldmark.qa.paper_head import PaperHead
+from fieldmark.qa.predictor import build_scorer
+from fieldmark.qa.vote_head import POINTWISE, VoteHead
+from fieldmark.runs.config.compose import compose
+from tests.standins import qa_rows, write_csv
+
+PLAIN = {"components": 0, "epsilon": 0.5, "addressing": "dot", "temperature": 1.0}
+
+
+def embedded(x, logit=0.0):
+    x = torch.tensor(x)
+    return Encoded(x, torch.full((len(x),), logit), torch.zeros(len(x), dtype=torch.bool))
+
+
+@pytest.mark.parametrize("options", [{}, {"head": "paper"}, {"encoder": {"train_layers": 1}}])
+def test_it_trains_tests_and_reloads_under_a_plain_trainer(encoder, options):
+    write_csv(Path("mine.csv"), qa_rows())
+    options = options | {"encoder": {"name": str(encoder)} | options.get("encoder", {})}
+    trainer, model = Trainer(max_epochs=3, accelerator="cpu"), MemoryQA(cells=4, l2=1, **options)
+    trainer.fit(model, QADataModule(train="mine.csv", batch_size=8))
+    (scores,) = trainer.test(model, QADataModule(train="mine.csv"))
+    assert scores["test/map"] > 0.9 > scores["test/random_order/map"]
+    assert scores["test/mrr"] > 0.9
+    reloaded = MemoryQA.load_from_checkpoint(trainer.checkpoint_callback.best_model_path)
+    assert Trainer(accelerator="cpu").test(reloaded, QADataModule(train="mine.csv")) == [pytest.approx(scores)]
+
+
+def test_the_defaults_are_the_yamls(encoder):
+    settings = compose("qa/custom", [f"encoder.name={encoder}"], complete=False)["model"]
+    assert dict(MemoryQA({"name": str(encoder)}).hparams) == settings | {"start_from": None}
+    assert MemoryQA({"name": str(encoder)}, shortcut=False).hparams["head"] == "paper"
+
+
+def test_equation_6():
+    head = PaperHead(True, dim=2, cells=1, **PLAIN).requires_grad_(False)
+    head.memory.cells.copy_(torch.tensor([[0.0, 4.0]]))
+    for weight in head.memory.gate.parameters():
+        weight.zero_()  # so g = 0.25, and s = 0.25 x + 0.75 e = (1, 3)
+    head.weight.copy_(torch.tensor([1.0, -2.0]))
+    head.bias.fill_(0.5)
+    x = embedded([[4.0, 0.0]], logit=10)
+    scorer = build_scorer({"cells": 1, **PLAIN}, as_arrays(head.state_dict()))
+    assert scorer.decide(x.arrays()).logit == pytest.approx([(1 + 4) - 2 * 3 + 0.5 + 0.3 * 10])
+    assert scorer.controls(x.arrays())["memory_off"] == pytest.approx([4 + 0.5 + 0.3 * 10])
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 1, 5]), st.sampled_from([0, 3]), st.sampled_from(["dot", "cosine"]))
+def test_the_papers_head_scores_at_inference_as_in_training(seed, cells, components, addressing):
+    torch.manual_seed(seed)
+    settings = PLAIN | {"dim": 6, "cells": cells, "components": components, "addressing": addressing}
+    head, encoded = PaperHead(True, **settings | {"temperature": 0.5}), embedded(torch.randn(9, 6).tolist(), logit=2.0)
+    for weight in head.state_dict().values():
+        weight.copy_(torch.randn(weight.shape))
+    scorer = build_scorer(settings | {"temperature": 0.5}, as_arrays(head.state_dict()))
+    decisions, (logit, write) = scorer.decide(scorer.embed(encoded.arrays())), head(head.embed(encoded))
+    assert decisions.logit == pytest.approx(logit.tolist(), abs=1e-4)
+    assert decisions.cell.tolist() == (write.cell.tolist() if cells else [0] * 9)
+
+
+def test_the_listwise_loss_is_a_softmax_within_each_question():
+    logit, label = torch.tensor([math.log(3), 0, 0, 5]), torch.tensor([1.0, 0, 0, 0])
+    question = torch.tensor([7, 7, 2, 2])  # the second has no correct answer, and adds nothing
+    assert float(ranking_loss(logit, label, question, 1, pointwise=0)) == pytest.approx(-math.log(0.75) / 2)
+
+
+def test_training_takes_the_same_vote_without_the_rows_own_question():
+    torch.manual_seed(0)
+    settings = {"voters": 6, "probes": 1, "power": 3, "separation": 0.5, "dim": 4, "cells": 0, **PLAIN}
+    head = VoteHead(**settings)
+    head.first_direction.normal_()
+    x, labels, questions = torch.randn(40, 4), (torch.arange(40) % 3 == 0).float(), torch.arange(40) // 4
+    own = embedded(x[:4].tolist())
+    head.set_references(x, labels, questions)
+    scorer = build_scorer(settings | {"name": "vote"}, as_arrays(head.state_dict()))
+    score = scorer.reading(x[4:].numpy(), labels[4:].long().numpy()).decide(own.arrays()).score
+    expected = torch.nn.functional.binary_cross_entropy(torch.tensor(score).float(), labels[:4])
+    assert head.loss(own, labels[:4], questions[:4], 0)[0].item() == pytest.approx(
+        POINTWISE * float(expected), rel=1e-4
+    )
+
+
+def test_questions_that_are_also_in_train_are_counted(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("fieldmark"), "propagate", True)
+    rows = qa_rows(20)
+    repeated = [[question.upper(), answer, label] for question, answer, label in rows if question == rows[0][0]]
+    QADataModule(write_csv(Path("a.csv"), rows), *[write_csv(Path("b.csv"), qa_rows(4, 1) + repeated)] * 2).setup("fit")
+    assert "1 of 5 test questions are also in train" in caplog.text
