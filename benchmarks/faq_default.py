@@ -10,7 +10,6 @@ from benchmarks.tables import print_table
 from fieldmark.faq import calibration
 from fieldmark.faq.entries import Entry, read_entries
 from fieldmark.faq.evaluation import auroc, labels_of
-from fieldmark.faq.untrained import untrained_predictor
 from fieldmark.io.defaults import PACKAGE
 
 SIZES = (4, 8, 16, 32, 64, 128)  # the most answers in each FAQ that is drawn; at least a quarter is always left out

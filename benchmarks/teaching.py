@@ -7,10 +7,10 @@ from dataclasses import replace
 from statistics import median
 
 from benchmarks.tables import measured, print_table, spread
+from fieldmark.cli.lessons import teach
 from fieldmark.qa.measures import average_precision, mean_over_questions
 from fieldmark.qa.pairs import Pair
 from fieldmark.qa.predictor import QAPredictor
-from fieldmark.qa.teaching import teach
 
 TAUGHT = 20
 

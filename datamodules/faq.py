@@ -4,6 +4,8 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,24 +14,38 @@ from lightning import LightningDataModule
 from pydantic import Field
 from torch.utils.data import DataLoader
 
-from fieldmark.faq.entries import Entry, EntryColumns, passages, read_entries, split_by_scope
-from fieldmark.faq.review import corrected
-from fieldmark.faq.trials import PassageBatch, entries_digest, plan_trials, warn_of_overlap
+from fieldmark.evidence.lessons import History
+from fieldmark.evidence.rows import join_files
+from fieldmark.faq.entries import (
+    Entry,
+    EntryColumns,
+    passages,
+    read_entries,
+    resolved,
+    split_by_scope,
+    with_latest_answers,
+)
+from fieldmark.faq.review import corrected_entries
+from fieldmark.faq.training import PassageBatch, Questions
+from fieldmark.faq.trials import entries_digest, plan_trials, warn_of_overlap
 from fieldmark.io.defaults import defaults
-from fieldmark.io.download import how_to_get
+from fieldmark.io.download import present
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest
 from fieldmark.io.sampling import epoch_sampler
+from fieldmark.io.tables.read import Tables, TableSource, as_tables, name_of_table
+from fieldmark.runs.model_folder import ModelFolder
 
 log = logging.getLogger(__name__)
 
 DEFAULTS = defaults("qa/faq", "data")
 MIN_BATCHES = 3  # in an epoch; a smaller file is gone through several times
-PUBLISHED = {  # `fingerprint`s of whole files. Only rows from these go to W&B unasked.
+# `entries_digest`s of whole files. Only rows from these go to W&B unasked.
+PUBLISHED = {
     "1ef91538c8d2d1d910e0b76a4e38d5dc",  # banking77_train.csv
     "21c80bfc1a431e7c5c7aa5fb0d654022",  # banking77_test.csv
-    "1b3a0ca1865b4079a9fb4bffcc6db0f8",  # sample.csv
-    "73590efa92177a322a7bf719a75bcafe",  # sample_test.csv
+    "1b3a0ca1865b4079a9fb4bffcc6db0f8",  # samples/faq.csv
+    "73590efa92177a322a7bf719a75bcafe",  # samples/faq_test.csv
 }
 
 
@@ -37,7 +53,8 @@ class FAQDataModule(LightningDataModule):
     """An FAQ or a list of intents. All of it becomes evidence, so it is evaluated by cross-validation.
 
     Args:
-        train: A table with a question column, and an answer, a label or both.
+        train: A table with a question column, and an answer, a label or both. It is a file, several files, a DataFrame,
+            or a list of dicts or tuples.
         test: A table laid out alike. A row whose label is not in `train` should get no answer.
         columns: The columns' names, where they are not usual ones.
         no_answer_labels: Training rows with one of these labels are out of scope. They help to set the threshold, and
@@ -46,26 +63,28 @@ class FAQDataModule(LightningDataModule):
         folds: The k of k-fold cross-validation.
         batch_size: Rows in a batch, on each device. In training they vote on each other.
         seed: For the folds and the batches.
+        lessons: A run, an export or a saved model. What it was taught is trained on, and what it forgot is left out.
     """
 
     def __init__(
         self,
-        train: Path,
-        test: Path | None = None,
+        train: Tables,
+        test: Tables | None = DEFAULTS["test"],
         columns: EntryColumns | None = None,
         no_answer_labels: list[str] = DEFAULTS["no_answer_labels"],
-        corrections: Path | None = None,
+        corrections: Path | str | None = DEFAULTS["corrections"],
         folds: Annotated[int, Field(ge=2, le=20)] = DEFAULTS["folds"],
         batch_size: Annotated[int, Field(ge=8)] = DEFAULTS["batch_size"],
         seed: int = DEFAULTS["seed"],
+        lessons: Path | str | None = DEFAULTS["lessons"],
     ) -> None:
         super().__init__()
-        self.train_file, self.test_file = train, test
+        self.train_tables, self.test_tables, self.lessons = as_tables(train), as_tables(test), lessons
         self.columns, self.no_answer_labels, self.corrections = columns, no_answer_labels, corrections
         self.fold_count, self.batch_size, self.seed = folds, batch_size, seed
         self.entries: list[Entry] = []
         self.test: list[Entry] = []
-        self.is_public = True
+        self.is_public = not lessons
 
     def provenance(self) -> dict[str, Any]:
         self.setup("fit")
@@ -75,45 +94,60 @@ class FAQDataModule(LightningDataModule):
         }
 
     def setup(self, stage: str) -> None:
-        if self.test_file and not self.test:
-            self.test = self._read(self.test_file)
+        if self.test_tables and not self.test:
+            self.test = [entry for entry in self._read(self.test_tables) if not self._history.has_forgotten(entry)]
         # Testing needs no training file, so a run can be tested after it has been moved.
         if stage != "test" and not self.entries:
-            self._set_up_training(self._read(self.train_file))
+            self._set_up_training(self._read(self.train_tables))
 
-    def _read(self, name: Path) -> list[Entry]:
-        if not Path(name).exists() and (advice := how_to_get(Path(name))):
-            raise InputError(advice)
-        entries = read_entries(name, self.columns)
-        self.is_public &= entries_digest(entries) in PUBLISHED
-        return entries
+    @cached_property
+    def _history(self) -> History:
+        return ModelFolder.open(self.lessons, "faq").history_for_training() if self.lessons else History()
+
+    @property
+    def _name(self) -> str:
+        return ", ".join(Path(name_of_table(table)).name for table in self.train_tables)
+
+    def _read(self, tables: Sequence[TableSource]) -> list[Entry]:
+        """A later file's answer to a label replaces an earlier file's."""
+        files: list[tuple[str, Sequence[Entry]]] = []
+        answers: dict[str, str] = {}
+        for table in tables:
+            entries = read_entries(present(table), self.columns)
+            self.is_public &= entries_digest(entries) in PUBLISHED
+            entries = resolved(entries, answers) if files else entries
+            answers |= {entry.label: entry.answer for entry in entries}
+            files.append((name_of_table(table), entries))
+        return [replace(entry, answer=answers[entry.label]) for entry in join_files(files)]
 
     def _set_up_training(self, rows: list[Entry]) -> None:
         if self.corrections:
-            rows = corrected(rows, self.corrections, self.no_answer_labels)
+            rows = corrected_entries(rows, self.corrections, self.no_answer_labels)
+        if self.lessons:
+            relabelled, added = self._history.applied_to(rows, Entry)
+            rows = with_latest_answers(relabelled + added, self._history.answers)
         entries, self.out_of_scope = split_by_scope(rows, self.no_answer_labels)
         labels = {label: number for number, label in enumerate(sorted({entry.label for entry in entries}))}
         if len(labels) < 2:
-            raise InputError(f"{self.train_file} has fewer than two different answers, so there is nothing to choose.")
+            raise InputError(f"{self._name} has fewer than two different answers, so there is nothing to choose.")
         self.entries = entries
         self.trials = plan_trials(entries, self.fold_count, self.seed)
         self.passages = passages(entries)
-        owners = torch.tensor([passage.owner for passage in self.passages])
-        self._labels = torch.tensor([labels[entry.label] for entry in entries])[owners]
-        self._present = torch.ones(1 + len(self.trials), len(owners), dtype=torch.bool)
+        self._labels = torch.tensor([labels[passage.label] for passage in self.passages])
+        self._present = torch.ones(1 + len(self.trials), len(self.passages), dtype=torch.bool)
         self._trains = torch.zeros(len(labels), dtype=torch.bool)
-        for present, trial in zip(self._present[1:], self.trials, strict=True):
+        for in_trial, trial in zip(self._present[1:], self.trials, strict=True):
             held_out = torch.tensor(list(trial.held_out))
             if trial.answerable:
-                present[held_out] = False
+                in_trial[held_out] = False
                 self._trains[self._labels[held_out]] = True
             else:
-                present &= ~torch.isin(self._labels, self._labels[held_out])
+                in_trial &= ~torch.isin(self._labels, self._labels[held_out])
         self._describe(len(labels))
 
     def _describe(self, labels: int) -> None:
         outside = f", and {len(self.out_of_scope):,} that should get none" if self.out_of_scope else ""
-        log.info(f"{Path(self.train_file).name}: {len(self.entries):,} questions with {labels:,} answers{outside}.")
+        log.info(f"{self._name}: {len(self.entries):,} questions with {labels:,} answers{outside}.")
         warn_of_overlap(self.entries, self.test)
 
     def _pairs(self) -> list[list[int]]:
@@ -141,6 +175,11 @@ class FAQDataModule(LightningDataModule):
 
     def test_dataloader(self) -> DataLoader[Any]:
         return _one_step()
+
+    def predict_dataloader(self) -> DataLoader[Any]:
+        """The test questions or, with no test table, the training ones."""
+        questions: Any = self.test or self.entries
+        return DataLoader(questions, batch_size=self.batch_size, collate_fn=Questions)
 
 
 def _one_step() -> DataLoader[Any]:

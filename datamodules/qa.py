@@ -4,8 +4,7 @@ import logging
 import math
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,20 +13,32 @@ from lightning import LightningDataModule
 from pydantic import Field, PositiveInt
 from torch.utils.data import DataLoader
 
+from fieldmark.evidence.review import read_reviewed, with_corrections
+from fieldmark.evidence.rows import join_files, plain_text
 from fieldmark.io.defaults import defaults
-from fieldmark.io.download import how_to_get
+from fieldmark.io.download import present
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest, file_digest, seed_from
 from fieldmark.io.sampling import epoch_sampler
+from fieldmark.io.tables.read import Tables, TableSource, as_tables, name_of_table
 from fieldmark.qa.batches import SCORING_BATCH, Batch, MappedPairs
-from fieldmark.qa.mining import Bank, with_negatives
-from fieldmark.qa.pairs import Columns, Format, Pair, by_question, plain_text, question_numbers, read_pairs
-from fieldmark.qa.review import read_reviewed
+from fieldmark.qa.pairs import (
+    Columns,
+    Format,
+    Pair,
+    by_question,
+    check_both_labels,
+    parse_correction,
+    question_numbers,
+    read_pairs,
+)
 from fieldmark.qa.splits import PUBLISHED, Keep, flip_labels, hold_out, keep_questions, pairs_digest, thin_out
+from fieldmark.runs.model_folder import ModelFolder
 
 log = logging.getLogger(__name__)
 
 SPLITS = ("train", "dev", "test")
+QUESTIONS_PER_BATCH = 32  # in `predict`
 DEFAULTS = defaults("qa/_base", "data")
 
 
@@ -35,8 +46,8 @@ class QADataModule(LightningDataModule):
     """Tables of question, candidate answer and label, as batches for `MemoryQA`.
 
     Args:
-        train: The training file. One that gives each question its right answer, and no label, is read as an FAQ.
-        dev: The file that picks the best epoch. Without one, its questions are cut from `train`.
+        train: The training table: a file, several files, a DataFrame, or a list of dicts or tuples.
+        dev: The table that picks the best epoch. Without one, its questions are cut from `train`.
         test: Likewise, for the final scores.
         columns: The files' names for `question`, `answer`, `label` and `question_id`, where they are not usual ones.
         format: `auto`, or `asnq`, where labels run from 1 to 4 and only 4 is a positive.
@@ -47,15 +58,15 @@ class QADataModule(LightningDataModule):
         list_size: A question's candidates are trained on in lists of at most this many; 1 shuffles rows.
         batch_size: Lists in a batch, on each device.
         seed: For the order of the batches, and the labels that are turned.
-        negatives: Wrong answers mined for each question of an FAQ.
         max_candidates: Train on at most this many of each question's candidates.
+        lessons: A run, an export or a saved model. What it was taught is trained on, and what it forgot is left out.
     """
 
     def __init__(
         self,
-        train: Path | str,
-        dev: Path | str | None = DEFAULTS["dev"],
-        test: Path | str | None = DEFAULTS["test"],
+        train: Tables,
+        dev: Tables | None = DEFAULTS["dev"],
+        test: Tables | None = DEFAULTS["test"],
         columns: Columns | None = None,
         format: Format = DEFAULTS["format"],
         keep: Keep = DEFAULTS["keep"],
@@ -65,15 +76,15 @@ class QADataModule(LightningDataModule):
         list_size: PositiveInt = DEFAULTS["list_size"],
         batch_size: PositiveInt = DEFAULTS["batch_size"],
         seed: int = DEFAULTS["seed"],
-        negatives: PositiveInt = DEFAULTS["negatives"],
         max_candidates: Annotated[int, Field(ge=2)] | None = DEFAULTS["max_candidates"],
+        lessons: Path | str | None = DEFAULTS["lessons"],
     ) -> None:
         super().__init__()
-        self.files = {name: _as_path(file) for name, file in zip(SPLITS, (train, dev, test), strict=True)}
+        self.tables = {name: as_tables(given) for name, given in zip(SPLITS, (train, dev, test), strict=True)}
         self.columns, self.format, self.keep, self.hold_out = columns, format, keep, hold_out
-        self.corrections, self.flip, self.seed = _as_path(corrections), flip, seed
-        self.list_size, self.batch_size, self.negatives = list_size, batch_size, negatives
-        self.max_candidates = max_candidates
+        self.corrections, self.flip, self.seed, self.lessons = corrections, flip, seed, lessons
+        self.list_size, self.batch_size, self.max_candidates = list_size, batch_size, max_candidates
+        self.predicts_every_row = False  # or else the test split
         self.splits: dict[str, list[Pair]] = {}
         self.flipped: list[int] = []  # positions in train
         self.is_public = False  # whether its rows may go to W&B unasked
@@ -96,7 +107,7 @@ class QADataModule(LightningDataModule):
             return
         splits = self.read_splits(stage)
         for name, pairs in splits.items():
-            _check_split(name, pairs, self.files[name] or self.files["train"])
+            _check_split(name, pairs, name_of_table((self.tables[name] or self.tables["train"])[0]))
         _warn_of_overlap(splits)
         self.splits = splits
         self.pairs: list[Pair] = []
@@ -109,59 +120,35 @@ class QADataModule(LightningDataModule):
 
     def read_splits(self, stage: str) -> dict[str, list[Pair]]:
         # Testing on a file of its own needs no training file, so a run can be tested after it has been moved.
-        names = ("test",) if stage == "test" and self.files["test"] else SPLITS
-        whole = {
-            name: read_pairs(self.present(path), self.columns, self.format, faq=True)
-            for name in names
-            if (path := self.files[name])
-        }
-        self.is_public = all(pairs_digest(pairs) in PUBLISHED for pairs in whole.values())
-        faqs = {name for name, pairs in whole.items() if all(pair.label for pair in pairs)}
-        splits = {name: pairs if name in faqs else keep_questions(pairs, self.keep) for name, pairs in whole.items()}
+        names = ("test",) if stage == "test" and self.tables["test"] else SPLITS
+        whole = {name: self._read(self.tables[name]) for name in names if self.tables[name]}
+        self.is_public = not self.lessons and all(pairs_digest(pairs) in PUBLISHED for pairs in whole.values())
+        splits = {name: keep_questions(pairs, self.keep) for name, pairs in whole.items()}
         if absent := [name for name in names if name not in splits]:
-            faqs |= set(absent) if "train" in faqs else set()
             splits |= hold_out(splits["train"], absent, self.hold_out)
-        splits |= self._mined({name: splits[name] for name in names if name in faqs})
+        flipped: list[Pair] = []
         if "train" in splits:
-            train = self._corrected(splits["train"], whole["train"] + [pair for pair in splits["train"] if pair.mined])
+            train = splits["train"]
+            if self.corrections:  # only training labels change, so that runs before and after are tested alike
+                reviewed = read_reviewed(self.corrections, whole["train"], Pair, parse_correction)
+                train = with_corrections(train, reviewed, self.corrections)
             train = thin_out(train, self.max_candidates) if self.max_candidates else train
             splits["train"] = flip_labels(train, self.flip, self.seed)
-            self.flipped = [i for i, pair in enumerate(splits["train"]) if pair.label != train[i].label]
+            flipped = [new for new, old in zip(splits["train"], train, strict=True) if new.label != old.label]
+        if self.lessons:
+            history = ModelFolder.open(self.lessons, "qa").history_for_training()
+            for name, pairs in splits.items():
+                relabelled, added = history.applied_to(pairs, Pair)
+                splits[name] = relabelled + added if name == "train" else relabelled
+        planted = set(map(id, flipped))  # a row that a lesson has corrected is a new object
+        self.flipped = [i for i, pair in enumerate(splits.get("train", [])) if id(pair) in planted]
         return {name: splits[name] for name in names}
 
-    @staticmethod
-    def present(path: Path) -> Path:
-        if not path.exists() and (advice := how_to_get(path)):
-            raise InputError(advice)
-        return path
-
-    def _mined(self, faqs: dict[str, list[Pair]]) -> dict[str, list[Pair]]:
-        """Training never sees a held-out answer, or it would learn that those are always wrong."""
-        if not faqs:
-            return {}
-        _say_once(
-            f"No wrong answers are given, so up to {self.negatives} for each question are mined from the others. "
-            "For an FAQ, qa/faq is quicker and more accurate."
-        )
-        everything = Bank([pair for pairs in faqs.values() for pair in pairs])
-        return {
-            name: with_negatives(pairs, Bank(pairs) if name == "train" else everything, self.negatives)
-            for name, pairs in faqs.items()
-        }
-
-    def _corrected(self, given: list[Pair], whole_file: list[Pair]) -> list[Pair]:
-        """Only training labels change, so that runs before and after cleaning are tested alike."""
-        if not self.corrections:
-            return given
-        labels = {pair.key: pair.label for pair in read_reviewed(self.corrections, whole_file, strict=True)}
-        train = [replace(pair, label=labels.get(pair.key, pair.label)) for pair in given]
-        changed = sum(new.label != old.label for new, old in zip(train, given, strict=True))
-        outside = len(labels.keys() - {pair.key for pair in train})
-        _say_once(
-            f"{self.corrections.name}: {changed} training labels changed."
-            + (f" {outside} reviewed rows are not in the training split and keep their labels." if outside else "")
-        )
-        return train
+    def _read(self, tables: Sequence[TableSource]) -> list[Pair]:
+        files = [(name_of_table(table), read_pairs(present(table), self.columns, self.format)) for table in tables]
+        pairs = join_files(files)
+        check_both_labels(pairs, files[0][0], self.format)
+        return pairs
 
     def _lists(self) -> list[list[int]]:
         """Each training question's candidates. A long list is dealt into several, its positives shared among them."""
@@ -172,9 +159,13 @@ class QADataModule(LightningDataModule):
             lists += [group[part::parts] for part in range(parts)]
         return sorted(lists, key=lambda ids: train[ids[0]].key)  # the file's order has no say in training
 
+    def batch_of(self, ids: Sequence[int]) -> Batch:
+        """`ids` are positions in `pairs`."""
+        places = torch.tensor(ids)
+        return Batch([self.pairs[i] for i in ids], places, self.questions[places], self.labels[places])
+
     def _collate(self, lists: Sequence[list[int]]) -> Batch:
-        ids = [i for members in lists for i in members]
-        return Batch([self.pairs[i] for i in ids], torch.tensor(ids), self.questions[ids], self.labels[ids])
+        return self.batch_of([i for members in lists for i in members])
 
     def _scoring(self, ids: Sequence[int]) -> DataLoader[Any]:
         rows: Any = [[i] for i in sorted(ids, key=lambda i: self.pairs[i].by_length)]
@@ -192,14 +183,15 @@ class QADataModule(LightningDataModule):
         return self._scoring(self.ids["test"])
 
     def predict_dataloader(self) -> DataLoader[Any]:
-        return self._scoring(range(len(self.pairs)))
+        """A question's candidates stay in one batch, so that they can be ranked."""
+        if self.predicts_every_row:
+            return self._scoring(range(len(self.pairs)))
+        first = self.ids["test"].start
+        questions: Any = [[first + i for i in group] for group in by_question(self.splits["test"])]
+        return DataLoader(questions, batch_size=QUESTIONS_PER_BATCH, collate_fn=self._collate)
 
 
 _say_once = cache(partial(log.info, "%s"))  # every stage has a DataModule of its own
-
-
-def _as_path(file: Path | str | None) -> Path | None:
-    return Path(file).expanduser() if file else None
 
 
 def _warn_of_overlap(splits: Mapping[str, Sequence[Pair]]) -> None:
@@ -212,7 +204,7 @@ def _warn_of_overlap(splits: Mapping[str, Sequence[Pair]]) -> None:
             )
 
 
-def _check_split(name: str, pairs: Sequence[Pair], path: Path | None) -> None:
+def _check_split(name: str, pairs: Sequence[Pair], path: object) -> None:
     answered = len(by_question(keep_questions(pairs, "answered")))
     if not answered or all(pair.label for pair in pairs):
         raise InputError(f"{path}: the {name} split needs both correct and wrong answers. Add labelled questions.")
@@ -247,7 +239,9 @@ class StreamedQADataModule(QADataModule):
         return len(self.mapped)
 
     def read_splits(self, stage: str) -> dict[str, list[Pair]]:
-        self.mapped, dev = (MappedPairs(self.present(path), self.format) for path in (self.train_file, self.dev_file))
+        self.mapped, dev = (
+            MappedPairs(Path(str(present(path))), self.format) for path in (self.train_file, self.dev_file)
+        )
         kept = random.Random(0).sample(range(len(self.mapped)), min(self.evidence, len(self.mapped)))
         answered = sorted({pair.question for pair in dev if pair.label}, key=digest)[: 2 * self.held_questions]
         split_of = {question: ("dev", "test")[place % 2] for place, question in enumerate(answered)}
@@ -267,12 +261,5 @@ class StreamedQADataModule(QADataModule):
         stride = next(n for n in range(int(0.618 * rows) + 1, 2 * rows + 1) if math.gcd(n, rows) == 1)
         places = [(i * stride + seed_from(self.seed)) % rows for i in range(start, min(start + self.batch_size, rows))]
         pairs = [self.mapped[place] for place in places]
-        questions = [self._kept_questions.get(pair.question, -1 - i) for i, pair in enumerate(pairs)]
         labels = torch.tensor([pair.label for pair in pairs], dtype=torch.float32)
-        return Batch(pairs, torch.tensor(places), torch.tensor(questions), labels)
-
-    @cached_property
-    def _kept_questions(self) -> dict[str, int]:
-        """The numbers of the evidence's questions, so that a row's own question can be left out of its vote."""
-        kept = self.splits["train"]
-        return {pair.question: number for pair, number in zip(kept, question_numbers(kept), strict=True)}
+        return Batch(pairs, torch.tensor(places), torch.arange(len(pairs)), labels)

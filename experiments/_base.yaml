@@ -10,6 +10,7 @@ trainer:
   strategy: auto
   precision: 32-true
   log_every_n_steps: 10
+  # callbacks: [{class_path: lightning.pytorch.callbacks.Timer, init_args: {duration: "00:01:00:00"}}]
 
 # Arguments of every stage's DataModule.
 data: {}
@@ -30,8 +31,5 @@ published:
 
 # Further metrics that `sweep` and `compare` show in their table, and plot beside the main one.
 plots: []
-
-# Setting a key selects a value: {a key or section: {another key: its value}}.
-implies: {}
 
 stages: {}

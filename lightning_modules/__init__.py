@@ -3,6 +3,10 @@
 if __name__ != "fieldmark.lightning_modules":  # or each class would exist twice, under two names
     raise ImportError("Fieldmark's LightningModules are in `fieldmark.lightning_modules`. Import them from there.")
 
+from fieldmark.qa.head import Head
+from fieldmark.qa.paper_head import PaperHead
+from fieldmark.qa.vote_head import VoteHead
+
 from .caption_critic import PhraseCritic
 from .claim_weights import FitClaimWeights
 from .explain_critic import TrainCritic
@@ -23,8 +27,10 @@ __all__ = [
     "FillScenes",
     "FitClaimWeights",
     "FitClassifier",
+    "Head",
     "MemoryFAQ",
     "MemoryQA",
+    "PaperHead",
     "PhraseCritic",
     "Select",
     "StageModule",
@@ -32,4 +38,5 @@ __all__ = [
     "TrainCritic",
     "TrainReward",
     "TuneEncoder",
+    "VoteHead",
 ]

@@ -1,11 +1,11 @@
 """The stage that learns an FAQ's metric, cross-validates it, and exports the model."""
 
-import json
 import logging
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 import torch
@@ -13,46 +13,50 @@ import torch.nn.functional as F
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from fieldmark.api.loading import load
 from fieldmark.datamodules import FAQDataModule
+from fieldmark.encoders.own import OwnEncoder
 from fieldmark.encoders.settings import TextEncoderSettings
 from fieldmark.encoders.text_encoder import TextEncoder, pin_text_encoder
-from fieldmark.encoders.text_features import warn_about
+from fieldmark.encoders.text_features import EncodesTexts, warn_about
 from fieldmark.evidence.memory import EvidenceMemory, commit_writes, index_loss
-from fieldmark.evidence.nca import LEFT_OUT, nca_loss, squared_distances
 from fieldmark.evidence.neighbours import unit
-from fieldmark.evidence.vote import Rule
+from fieldmark.evidence.rows import Record
 from fieldmark.faq import evaluation
 from fieldmark.faq.calibration import Calibration, HeldOutSignals, calibrate, signals
 from fieldmark.faq.entries import Entry, resolved
 from fieldmark.faq.evaluation import Outcomes, Tested
 from fieldmark.faq.metric import Metric
-from fieldmark.faq.predictor import FAQPredictor, OutOfScope, exported_encoder, lookup
+from fieldmark.faq.model import FAQModel
+from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence, faq_settings, lookup
 from fieldmark.faq.report import faq_sections
-from fieldmark.faq.trials import PassageBatch, entries_digest, warn_of_overlap
-from fieldmark.faq.voters import KeysOf, Voters
+from fieldmark.faq.training import MetricLoss, PassageBatch, Questions, batch_loss, default_loss
+from fieldmark.faq.trials import entries_digest, warn_of_overlap
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import write_json, write_text
+from fieldmark.io.imports import imported
+from fieldmark.io.results import write_per_example, write_predictions
 from fieldmark.report.sections import Section
+from fieldmark.runs.model_folder import ModelFolder
 
-from .stage import StageModule, warm_up_then_fall
+from .evidence_module import CHECKED_ROWS, METRIC_TOLERANCE, SCORE_TOLERANCE, EvidenceModule, unsaved
+from .stage import warm_up_then_fall
 
 log = logging.getLogger(__name__)
 
 DEFAULTS = defaults("qa/faq", "model")
-# In training a weight falls gently from the start, so that a row learns from many others and not from its nearest.
-TRAINING_OFFSET, TRAINING_POWER = 2.0, 20.0
 CELL_TEMPERATURE = 0.1  # divides eq. 1's cosines
 REVIVE_AFTER = 20  # a cell that none of this many * K rows has picked is moved
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
-class MemoryFAQ(StageModule):
+class MemoryFAQ(EvidenceModule):
     """Answers a question by the vote of the nearest stored ones, in a metric that is learnt on a frozen encoder.
 
     Beside the model's own metric it trains one for each cross-validation trial, on the same batches less that trial's
     rows. Those give the accuracy, the calibration and the threshold, and no row is lost to a dev split.
+    `predict` gives the test questions' records as `ask` does, and `save` writes a model for `fieldmark.load`.
 
     Args:
         encoder: A sentence encoder. Its keys are described in experiments/qa/faq.yaml.
@@ -66,7 +70,15 @@ class MemoryFAQ(StageModule):
         unanswerable_share: The share of real questions that are expected to have no answer.
         threshold: The score below which there is no answer. By default, the one that handles most questions rightly.
         min_precision: In its place, the share of the given answers that must be right.
+        loss: In place of neighbourhood components analysis, a function of (squared distances, same label), or its
+            dotted path.
+        own_encoder: In place of `encoder`, a function from a list of texts to their vectors, a mapping from each
+            question to its vector, or the dotted path of either. With a mapping, labels' names and answers do not vote.
     """
+
+    DATA = FAQDataModule
+
+    data: FAQDataModule
 
     def __init__(
         self,
@@ -81,62 +93,84 @@ class MemoryFAQ(StageModule):
         unanswerable_share: Share = DEFAULTS["unanswerable_share"],
         threshold: Annotated[float, Field(ge=0, le=1)] | None = DEFAULTS["threshold"],
         min_precision: Annotated[float, Field(gt=0, le=1)] | None = DEFAULTS["min_precision"],
+        loss: str | MetricLoss | None = DEFAULTS["loss"],
+        own_encoder: str | OwnEncoder | None = DEFAULTS["own_encoder"],
     ) -> None:
-        super().__init__()
-        self.save_hyperparameters(logger=False)
+        super().__init__(own_encoder)
+        self.save_hyperparameters(ignore=unsaved(loss=loss, own_encoder=own_encoder), logger=False)
         if threshold is not None and min_precision is not None:
             raise InputError("min_precision chooses the threshold. Set one of the two.")
-        self.settings = pin_text_encoder(DEFAULTS["encoder"] | encoder)
-        self.rule = Rule(voters, power, probes)
-        self.exported: FAQPredictor | None = None
+        self.encoder_settings = None if self.own_vectors else pin_text_encoder(DEFAULTS["encoder"] | encoder)
+        self.loss: MetricLoss = imported(loss, "loss") or default_loss
+        self.restored: FAQPredictor | None = None  # a finished run's model, in `fieldmark test`
         self.tested: Tested | None = None
-        self.scores: dict[str, float] = {}
+        self.register_load_state_dict_post_hook(_outdate)
 
     @classmethod
-    def from_export(cls, folder: Path, **arguments: Any) -> "MemoryFAQ":
-        """A finished stage's model, which can be tested but not trained."""
-        arguments["encoder"] = exported_encoder(folder / "export")
+    def from_export(cls, folder: Path, **arguments: Any) -> Self:
+        """A finished stage's model with its lessons, which can be tested but not trained."""
+        predictor = load(ModelFolder.of_stage(folder).path, trust=bool(arguments.get("own_encoder"))).predictor
+        arguments["encoder"] = predictor.settings["encoder"] or {}
         module = cls(**arguments)
-        module.exported = FAQPredictor.load(folder / "export", TextEncoder(module.settings, torch.device("cpu")))
+        module.restored = predictor
         return module
 
     def provenance(self) -> dict[str, Any]:
-        return {"encoder": {"name": self.settings["name"], "revision": self.settings["revision"]}}
-
-    @property
-    def data(self) -> FAQDataModule:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
+        settings = self.encoder_settings
+        return {"encoder": {"name": settings["name"], "revision": settings["revision"]}} if settings else {}
 
     def setup(self, stage: str) -> None:
-        if not hasattr(self, "encoder"):  # each action sets up again
-            self.encoder = TextEncoder(self.settings, self.trainer.strategy.root_device)
-        if self.exported and not self.data.test:
-            raise InputError("This run has no test file. Name one: data.test=FILE.")
-        if self.exported:
-            warn_of_overlap(self.exported.entries, self.data.test)
-        if self.exported or hasattr(self, "changes"):
-            return
+        trained_on = getattr(self, "data", None)
+        super().setup(stage)
+        self.asked = self.data  # a later action's DataModule brings its test questions, and no other evidence
+        self.data = trained_on or self.data
+        if not hasattr(self, "encoder"):
+            device = self.trainer.strategy.root_device
+            encoder = self.encoder_settings and TextEncoder(self.encoder_settings, device)
+            self.encoder = cast(EncodesTexts, encoder or self.own_vectors)
+        if self.restored:
+            if not self.asked.test:
+                raise InputError("This run has no test file. Name one: data.test=FILE.")
+            warn_of_overlap(self.restored.entries, self.asked.test)
+        elif not trained_on:
+            self._prepare()
+        elif stage == "fit" and self.asked is not self.data:
+            raise InputError("A MemoryFAQ keeps the rows that it was first given. Make a new one for other rows.")
+
+    def _prepare(self) -> None:
         self.data.setup("fit")
-        self.texts = [passage.text for passage in self.data.passages]
-        embedded = self.encoder.cached(self.texts)
-        warn_about([entry.question for entry in self.data.entries], embedded)
+        count, self.texts = len(self.data.entries), [passage.text for passage in self.data.passages]
+        embedded = self.encoder.cached(self.texts if self._settings["descriptions_vote"] else self.texts[:count])
+        warn_about(self.texts[:count], embedded)
         self.features = embedded.features
-        self.start = Metric.untrained(self.features[: len(self.data.entries)])
+        self.texts = self.texts[: len(self.features)]
+        self.start = Metric.untrained(self.features[:count])
         self.metric_inputs = self.start.inputs(self.features)
+        if not hasattr(self, "changes"):
+            self._build(1 + len(self.data.trials), *self.start.matrix.shape)
+
+    def _build(self, metrics: int, inputs: int, width: int) -> None:
         # What training adds to the untrained metric: first the model's own, then one for each trial.
-        self.changes = nn.Parameter(torch.zeros(1 + len(self.data.trials), *self.start.matrix.shape))
-        width, cells = self.start.matrix.shape[1], self.hparams["cells"]
-        self.memory = (
-            EvidenceMemory(width, cells, self.hparams["epsilon"], "cosine", CELL_TEMPERATURE) if cells else None
-        )
+        self.changes = nn.Parameter(torch.zeros(metrics, inputs, width))
+        cells, epsilon = self.hparams["cells"], self.hparams["epsilon"]
+        self.memory = EvidenceMemory(width, cells, epsilon, "cosine", CELL_TEMPERATURE) if cells else None
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if not hasattr(self, "changes"):  # under `load_from_checkpoint`, which comes before `setup`
+            self._build(*checkpoint["state_dict"]["changes"].shape)
 
     def training_step(self, batch: PassageBatch) -> Tensor:
+        if not self._settings["descriptions_vote"]:
+            asks = batch.ids < len(self.texts)
+            batch = PassageBatch(batch.ids[asks], batch.labels[asks], batch.present[:, asks], batch.trains[asks])
         inputs = torch.from_numpy(self.metric_inputs[batch.ids.cpu().numpy()]).to(self.changes)
         inputs = F.dropout(inputs, self.hparams["dropout"])
         last_layer = inputs[:, : self.changes.shape[2]]
         keys = F.normalize((last_layer + inputs @ self.changes).float(), dim=2)  # (metrics, batch, hidden)
         with torch.autocast(self.device.type, enabled=False):  # near rows differ in their last bits
-            losses = [_nca(own, batch, present) for own, present in zip(keys, batch.present, strict=True)]
+            losses = [
+                batch_loss(own, batch, present, self.loss) for own, present in zip(keys, batch.present, strict=True)
+            ]
             self.log("train/loss", losses[0], on_step=False, on_epoch=True, batch_size=len(inputs), sync_dist=True)
             if self.memory:
                 gate_loss, self.write = index_loss(self.memory, keys[0].to(self.changes))
@@ -146,8 +180,7 @@ class MemoryFAQ(StageModule):
     def on_train_batch_end(self, *_: Any) -> None:
         if self.memory:
             commit_writes(self.memory, self.write, REVIVE_AFTER)
-        for stale in ("predictor", "answerable", "left_out"):
-            self.__dict__.pop(stale, None)
+        _outdate(self)
 
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.Adam(self.parameters(), self.hparams["lr"], fused=self.device.type == "cpu")
@@ -163,16 +196,23 @@ class MemoryFAQ(StageModule):
             self._log(self._dev_baselines())
 
     def test_step(self, _: Tensor) -> None:
-        if not self.data.test:
+        if not self.asked.test:
             return
-        questions = [entry.question for entry in self.data.test + self.predictor.entries]
+        questions = [entry.question for entry in self.asked.test + self.predictor.entries]
         embedded = self.encoder.cached(questions)
-        warn_about(questions[: len(self.data.test)], embedded)
-        asked = resolved(self.data.test, self.predictor.voters.answers)
+        warn_about(questions[: len(self.asked.test)], embedded)
+        asked = resolved(self.asked.test, self.predictor.answers)
         self.tested = evaluation.test(self.predictor, asked, lookup(questions, embedded.features))
         if not self.tested.answerable.any():
             log.warning("No test row has a label that the training file has, so all count as out of scope.")
         self._log(self.tested.metrics)
+
+    def predict_step(self, batch: Questions) -> list[Record]:
+        return self(batch.entries)
+
+    def forward(self, questions: Sequence[Entry]) -> list[Record]:
+        features = self.encoder.cached([entry.question for entry in questions]).features
+        return self.predictor.answer(questions, self.predictor.metric.keys(features))
 
     def _log(self, metrics: dict[str, float]) -> None:
         self.scores |= metrics
@@ -181,32 +221,45 @@ class MemoryFAQ(StageModule):
     @cached_property
     def predictor(self) -> FAQPredictor:
         """The model as it stands."""
-        if self.exported:
-            return self.exported
-        metric = self._metric(0)
-        voters = Voters(self.data.entries, self._keys_in(metric), self._addresses(), self.rule)
-        keys = voters.keys[:0]
-        if questions := [entry.question for entry in self.data.out_of_scope]:
-            keys = metric.keys(self.encoder.cached(questions).features)
-        out_of_scope = OutOfScope(self.data.no_answer_labels, self.data.out_of_scope, keys)
-        calibration = self._calibrate(signals(voters.decide(keys)) if questions else np.zeros((0, 3)))
-        held_out = self.answerable.held_out(self.data.entries)
-        return FAQPredictor(self.settings, self.encoder, metric, voters, out_of_scope, calibration, held_out)
+        if self.restored:
+            return self.restored
+        metric, out_of_scope = self._metric(0), self.data.out_of_scope
+        texts, keys = list(self.texts), unit(self.metric_inputs @ metric.matrix)
+        if questions := [entry.question for entry in out_of_scope]:
+            texts, keys = texts + questions, np.vstack([keys, metric.keys(self.encoder.cached(questions).features)])
+        evidence = faq_evidence(
+            self.data.entries + out_of_scope, lookup(texts, keys), self._addresses(), self._settings
+        )
+        refused = signals(evidence.vote(keys[-len(questions) :]).leaders()) if questions else np.zeros((0, 3))
+        settings = self._settings | {"calibration": asdict(self._calibrate(refused))}
+        return FAQPredictor.of(settings, evidence, self.encoder, metric, self._held_out[1])
 
-    @cached_property
+    @property
     def answerable(self) -> Outcomes:
         """Each row, as it was answered without its own fold."""
-        return self._cross_validate(answerable=True)
+        return self._held_out[0]
 
     @cached_property
     def left_out(self) -> Outcomes:
         """Each row, as it was answered without any row of its answer."""
-        return self._cross_validate(answerable=False)
+        return self._cross_validate(answerable=False)[0]
 
-    def _cross_validate(self, answerable: bool) -> Outcomes:
-        run = partial(evaluation.run_trial, self.data.entries, addresses=self._addresses(), rule=self.rule)
-        trials = [(number, trial) for number, trial in enumerate(self.data.trials, 1) if trial.answerable == answerable]
-        return Outcomes.join([run(trial, self._keys_in(self._metric(number))) for number, trial in trials])
+    @cached_property
+    def _held_out(self) -> tuple[Outcomes, CrossValidation]:
+        return self._cross_validate(answerable=True)
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        return faq_settings(
+            self.encoder_settings, self.own_vectors, self.hparams, self.data.no_answer_labels, self.data.columns
+        )
+
+    def _cross_validate(self, answerable: bool) -> tuple[Outcomes, CrossValidation]:
+        numbered = [
+            (number, trial) for number, trial in enumerate(self.data.trials, 1) if trial.answerable == answerable
+        ]
+        trials = [(trial, self._keys_in(self._metric(number))) for number, trial in numbered]
+        return evaluation.cross_validate(self.data.entries, trials, self._addresses(), self._settings)
 
     def _calibrate(self, out_of_scope: np.ndarray) -> Calibration:
         trials = HeldOutSignals(self.answerable.signals, self.answerable.right, self.left_out.signals, out_of_scope)
@@ -232,21 +285,41 @@ class MemoryFAQ(StageModule):
     def _addresses(self) -> np.ndarray | None:
         return _to_numpy(self.memory.addresses) if self.memory else None
 
-    def export(self, folder: Path) -> None:
-        self.predictor.save(folder / "export")
-        self.summary = evaluation.summary(self.predictor)
-        outcomes = self.tested.outcomes if self.tested else self.answerable
-        if outcomes.asked:
-            self.summary["memory/rows_read"] = float(outcomes.rows_read.mean())
-
     def write_results(self, folder: Path) -> None:
+        outcomes = self.tested.outcomes if self.tested else self.answerable
+        self.summary = evaluation.summary(self.predictor)
+        if not outcomes.asked:
+            return
+        self.summary["memory/rows_read"] = float(outcomes.rows_read.mean())
+        counted = [i for i in range(len(outcomes.asked)) if not self.tested or self.tested.answerable[i]]
+        order = sorted(counted, key=lambda i: (outcomes.asked[i].question, outcomes.asked[i].label))
+        metric, data = (
+            f"{'test' if self.tested else 'dev'}/accuracy",
+            entries_digest([outcomes.asked[i] for i in order]),
+        )
+        write_per_example(folder, metric, data, outcomes.right[order])
         if self.tested:
-            lines = (json.dumps(record) + "\n" for record in self.tested.records)
-            write_text(folder / "predictions.jsonl", "".join(lines))
-            outcomes = self.tested.outcomes
-            _write_per_example(folder, "test/accuracy", outcomes.asked, outcomes.right, self.tested.answerable)
-        elif asked := self.answerable.asked:
-            _write_per_example(folder, "dev/accuracy", asked, self.answerable.right, np.ones(len(asked), bool))
+            write_predictions(folder, self.tested.records)
+
+    def _write(self, folder: Path) -> None:
+        self.predictor.stored().write(folder)
+
+    def _check_served(self, served: FAQModel) -> None:
+        questions = (self.asked.test or self.data.entries)[:CHECKED_ROWS]
+        pairs = zip(self(questions), served.ask([entry.question for entry in questions]), strict=True)
+        gaps = [
+            abs(own["score"] - other["score"]) if own["label"] == other["label"] else own["score"]
+            for own, other in pairs
+        ]
+        self._refuse_gap("a question's score", float(np.mean(gaps)), SCORE_TOLERANCE)
+        if "test/accuracy" in self.scores:
+            predictor = served.predictor
+            asked = [
+                entry for entry in resolved(self.asked.test, predictor.answers) if entry.label in predictor.answers
+            ]
+            keys = predictor.metric.keys(self.encoder.cached([entry.question for entry in asked]).features)
+            found = Outcomes.of(asked, predictor.evidence.vote(keys)).right.mean()
+            self._refuse_gap("test/accuracy", abs(found - self.scores["test/accuracy"]), METRIC_TOLERANCE)
 
     def sections(self) -> list[Section]:
         return faq_sections(
@@ -254,26 +327,12 @@ class MemoryFAQ(StageModule):
         )
 
 
-def _nca(keys: Tensor, batch: PassageBatch, present: Tensor) -> Tensor:
-    """The rows that are `present` vote on each other."""
-    keys, labels = keys[present], batch.labels[present]
-    itself = torch.eye(len(keys), dtype=torch.bool, device=keys.device)
-    same_label = (labels[:, None] == labels) & ~itself  # (rows, rows)
-    asked = batch.trains[present] & same_label.any(dim=1)
-    if not asked.any():
-        return 0 * keys.sum()
-    squared = squared_distances(keys[asked], keys).masked_fill(itself[asked], LEFT_OUT)
-    return nca_loss(squared + TRAINING_OFFSET, same_label[asked], TRAINING_POWER)
-
-
-def _write_per_example(folder: Path, metric: str, asked: list[Entry], right: np.ndarray, counted: np.ndarray) -> None:
-    """What `compare` pairs two runs by."""
-    order = sorted(np.flatnonzero(counted), key=lambda i: (asked[i].question, asked[i].label))
-    data = entries_digest([asked[i] for i in order])
-    write_json(
-        folder / "per_example.json", {"metric": metric, "data": data, "values": right[order].astype(int).tolist()}
-    )
-
-
 def _to_numpy(tensor: Tensor) -> np.ndarray:
     return tensor.detach().float().cpu().numpy()
+
+
+def _outdate(model: MemoryFAQ, _: object = None) -> None:
+    """The weights have changed."""
+    model.scores, model.tested = {}, None
+    for name in ("predictor", "_held_out", "left_out"):
+        vars(model).pop(name, None)

@@ -15,34 +15,45 @@ from fieldmark.encoders.settings import EncoderSettings
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import write_json
+from fieldmark.io.saved import write_settings
 from fieldmark.qa.batches import Batch
 from fieldmark.qa.head import ranking_loss
 from fieldmark.qa.metrics import ranking_metrics
 from fieldmark.qa.predictor import QAPredictor
-from fieldmark.qa.tracing import METHODS, Tracer
+from fieldmark.qa.tracing import Tracer
 from fieldmark.qa.tracing_study import Study, study_sections
 from fieldmark.qa.tuned import distillation_loss, load_tuned, save_tuned, teacher_scores
 from fieldmark.report.sections import Section
+from fieldmark.runs.model_folder import ModelFolder
 
 from .stage import StageModule, warm_up_then_fall
 
 ENCODER = defaults("qa/_base", "model")["encoder"]
+TUNING = defaults("qa/_tuning", "tuning.model")
 TEMPERATURE = 2.0  # rerankers and readers are about this much too sure of themselves on a new set
 BIAS_LR = 0.02
 READOUT_LR = 1e-3
 
 
 class FillCache(StageModule):
-    """Does nothing for an encoder that the ranker will fine-tune: its features cannot be computed ahead.
+    """Fills the feature cache, shared among the ranks. A user's own encoder, and one that is fine-tuned, have no cache.
 
     Its arguments are `MemoryQA`'s.
     """
 
-    def __init__(self, encoder: EncoderSettings, start_from: str | list[str] | None = None) -> None:
+    def __init__(
+        self, encoder: EncoderSettings, start_from: str | list[str] | None = None, own_encoder: str | None = None
+    ) -> None:
         super().__init__()
-        self.settings = None if encoder["train_layers"] else pin_pair_encoder(encoder)
+        self.settings = None if encoder["train_layers"] or own_encoder else pin_pair_encoder(encoder)
         self.encoders: list[FrozenEncoder] = []
         self.reads = tuple(listed(start_from))
+
+    def setup(self, stage: str) -> None:
+        self.trainer.datamodule.predicts_every_row = True  # type: ignore[attr-defined]
+
+    def teardown(self, stage: str) -> None:
+        self.trainer.datamodule.predicts_every_row = False  # type: ignore[attr-defined]
 
     def on_predict_start(self) -> None:
         data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
@@ -81,13 +92,13 @@ class TuneEncoder(StageModule):
         self,
         encoder: EncoderSettings = ENCODER,
         member: NonNegativeInt = 0,
-        train_layers: PositiveInt | Literal["all"] = "all",
-        lr: PositiveFloat = 3e-5,
-        listwise: NonNegativeFloat = 1.0,
-        dropout: bool = False,
+        train_layers: PositiveInt | Literal["all"] = TUNING["train_layers"],
+        lr: PositiveFloat = TUNING["lr"],
+        listwise: NonNegativeFloat = TUNING["listwise"],
+        dropout: bool = TUNING["dropout"],
         start_from: str | list[str] | None = None,
         teacher: str | None = None,
-        distillation: NonNegativeFloat = 1.0,
+        distillation: NonNegativeFloat = TUNING["distillation"],
     ) -> None:
         super().__init__()
         encoder = ENCODER | encoder
@@ -126,8 +137,10 @@ class TuneEncoder(StageModule):
         if stage == "fit" and (teacher := self.hparams["teacher"]):
             if isinstance(self.data, StreamedQADataModule):
                 raise InputError("A teacher scores every training row ahead, so it cannot teach streamed rows.")
-            folder = self.inputs.get(teacher, Path(teacher))
-            self.targets = teacher_scores(folder, self.data.splits["train"], device)  # (training rows,)
+            saved = ModelFolder.of_stage(self.inputs.get(teacher, Path(teacher)))
+            self.targets = teacher_scores(
+                saved.stored(), saved.model, self.data.splits["train"], device
+            )  # (training rows,)
 
     def forward(self, batch: Batch) -> Tensor:
         """The encoder's own score or, where it has none, a linear function of its class token."""
@@ -152,7 +165,8 @@ class TuneEncoder(StageModule):
     def export(self, folder: Path) -> None:
         """Save the weights that differ from the pretrained model's."""
         weights = self.encoder.state_dict()
-        save_tuned(folder, self.encoder_settings, {name: weights[name] for name in self.changed})
+        save_tuned(folder / "export", {name: weights[name] for name in self.changed})
+        write_settings(folder / "export", "encoder", {"encoder": self.encoder_settings})
 
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
@@ -187,18 +201,13 @@ class TracingStudy(StageModule):
 
     def on_test_epoch_end(self) -> None:
         flipped = self.trainer.datamodule.flipped  # type: ignore[attr-defined]
-        tracer = Tracer(QAPredictor.load(self.inputs[self.ranker]), self.seed)
+        tracer = Tracer(QAPredictor.read(ModelFolder.of_stage(self.inputs[self.ranker]).stored(), []))
         if not flipped or not len(tracer.errors):
             raise InputError(
                 "There is nothing to trace: no label was flipped, or no dev row is wrong. Raise data.flip."
             )
         with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
-            study = Study(tracer, flipped)
-            self.figures = {"errors": len(tracer.errors), "flipped": len(flipped)}
-            self.figures["errors_from_noise"] = study.mend(flipped)[0]
-            self.figures |= study.linked()
-            for method in METHODS:
-                self.figures |= {f"{method}/{name}": value for name, value in study.measure(method).items()}
+            self.figures = Study(tracer, flipped, self.seed).figures()
         self.log_dict({f"test/{name}": float(value) for name, value in self.figures.items()}, rank_zero_only=True)
 
     def sections(self) -> list[Section]:

@@ -35,13 +35,13 @@ stages:
     datamodule: qa.stream
     own_data: true
     data: ${asnq}
-    actions: [fit, validate, test, predict]
+    actions: [fit, validate, test]
     model: ${model}
     trainer: {max_epochs: 1}
   adapt:
     module: qa.ranker
     datamodule: qa.pairs
-    actions: [fit, validate, test, predict]
+    actions: [fit, validate, test]
     model:
       start_from: transfer
       encoder: ${model.encoder}

@@ -1,6 +1,6 @@
 # Evidence-memory QA. Every QA setting is here; the experiments beside this file say what differs.
 data:
-  train: ???
+  train: ???          # a table, or a list of them; a row that a later one repeats is taken from that
   dev: null           # a split without a file is cut from train, by question
   test: null
   hold_out: 0.15      # the share of the questions in each split that is cut
@@ -8,8 +8,8 @@ data:
   format: auto        # or asnq, where labels run from 1 to 4 and only 4 is a positive
   keep: all           # or answered: questions with a correct answer; or mixed: with both labels
   corrections: null   # a reviewed sheet from `fieldmark audit --out`
+  lessons: null       # a taught run or export, whose lessons are trained with
   flip: 0.0           # the share of training labels to turn over
-  negatives: 8        # wrong answers mined for each question of an FAQ
   max_candidates: null  # train on at most this many of each question's candidates
   list_size: 64       # a question's candidates are trained on in lists of at most this many; 1 shuffles rows
   batch_size: 32      # lists in a batch, on each device
@@ -23,12 +23,13 @@ model:
     layers: 3           # features: the first token's state in this many last layers,
     means: true         # and the means over the question's and the answer's tokens
     precision: auto     # the device's fast path; float32 turns it off. Fine-tuning follows trainer.precision
-    train_layers: 0     # fine-tune this many last layers, or all
+    train_layers: 0     # under the paper's head: fine-tune this many last layers, or all
     partner: null       # a frozen encoder, or a list of them: their features join these, and the logits are averaged
     partner_revision: null
     spans: false        # ask a reader, such as one trained on SQuAD, where in the candidate the answer lies
     tidy: false         # put tokenised text (`-LRB-`, `<num>`) and bare queries back into prose first
-  head: vote            # the score is the weighted labels of training rows; or paper, which is eq. 6
+  own_encoder: null     # the dotted path of a function, or of precomputed vectors, in place of `encoder`
+  head: vote            # the score is the weighted labels of training rows; or paper, which is eq. 6; or your own
   components: 256       # x is the features on this many principal components; 0 leaves them as they are
   cells: 16             # K; with 0 there is no memory, and the vote reads every row
   epsilon: 0.02         # the largest share of a cell that one row can overwrite (eq. 3)
@@ -40,17 +41,11 @@ model:
   power: 4.0            # the vote: a weight falls as the squared distance to this power
   separation: 0.35      # the vote: how far apart its metric puts likely and unlikely answers, beside their kind
   shortcut: true        # the paper's head: add a reranker's own logit to eq. 6
+  loss: null            # the dotted path of your own
   listwise: 0.25        # the weight of a softmax loss over each question's candidates
   l2: 300.0             # the penalty on the head's weights, divided by the number of training rows
   lr: 0.01
   encoder_lr: 2.0e-5
-
-implies:
-  model.shortcut: {model.head: paper}
-  model.voters: {model.head: vote}
-  model.probes: {model.head: vote}
-  model.power: {model.head: vote}
-  model.separation: {model.head: vote}
 
 plots: [memory/rows_read]
 
@@ -61,10 +56,11 @@ stages:
     actions: [predict]
     model:
       encoder: ${model.encoder}
+      own_encoder: ${model.own_encoder}
   qa:
     module: qa.ranker
     datamodule: qa.pairs
-    actions: [fit, validate, test, predict]
+    actions: [fit, validate, test]
     model: ${model}
     monitor: dev/map
     patience: 6

@@ -27,7 +27,7 @@ stages:
   student:
     module: qa.ranker
     datamodule: qa.pairs
-    actions: [fit, validate, test, predict]
+    actions: [fit, validate, test]
     model: ${merged:${model},${student}}
     monitor: dev/map
     patience: 6

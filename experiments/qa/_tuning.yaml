@@ -1,6 +1,12 @@
 # Two stages that go before an experiment's own: each fine-tunes one encoder, which the vote then finds frozen.
 tuning:
   train_layers: 6  # all of either model but its embeddings
+  model:           # the defaults of `qa.tuning`, which lightning_modules/qa_stages.py describes
+    train_layers: ${tuning.train_layers}
+    lr: 5.0e-5
+    listwise: 1.0
+    dropout: false
+    distillation: 1.0
   data: {max_candidates: 8, batch_size: 4}
   trainer: {max_epochs: 1, limit_val_batches: 0}  # nothing is chosen on dev, so it is not encoded
 
@@ -17,7 +23,7 @@ stages:
     model:
       encoder: ${model.encoder}
       train_layers: ${tuning.train_layers}
-      lr: 5.0e-5
+      lr: ${tuning.model.lr}
   tune_reader:
     module: qa.tuning
     datamodule: qa.pairs

@@ -2,11 +2,12 @@
 description: Answers from your own FAQ or list of intents, by a vote of its rows.
 
 data:
-  train: ???            # a question column, and an answer, a label or both
+  train: ???            # a question column, and an answer, a label or both; or a list of such tables
   test: null            # a row whose label is not in train should get no answer
   columns: {question: null, answer: null, label: null}  # where the names are not usual ones
   no_answer_labels: [out_of_scope, oos, no_answer, no_nodes_detected]  # training rows that should get no answer
   corrections: null     # a reviewed sheet from `fieldmark audit --out`
+  lessons: null         # a taught run or export, whose lessons are trained with
   folds: 5              # of cross-validation
   batch_size: 512       # rows, on each device
   seed: ${seed}
@@ -19,11 +20,13 @@ model:
     pooling: auto       # a sentence-transformers model's own, else mean; or mean, cls, max, lasttoken
     early_layers: [1, 3]  # the metric also sees these layers' means
     precision: auto     # the device's fast path; float32 turns it off
+  own_encoder: null     # the dotted path of a function, or of precomputed vectors, in place of `encoder`
   voters: 16            # the most rows that vote
   power: 5.0            # a weight falls as the squared distance to this power
   cells: 32             # K; with 0 there is no memory, and the vote reads every row
   probes: 6             # the cells that a question reads
   epsilon: 0.05         # the largest share of a cell that one row can overwrite (eq. 3)
+  loss: null            # the dotted path of your own
   dropout: 0.2
   lr: 0.003
   unanswerable_share: 0.5  # of the real questions; the threshold is chosen for such traffic

@@ -20,7 +20,7 @@ model:
 
 stages:
   qa:
-    actions: [fit, test, predict]
+    actions: [fit, test]
     monitor: null  # the last epoch is traced, which has learnt the most flips
 
 trainer:

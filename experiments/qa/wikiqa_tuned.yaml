@@ -1,6 +1,6 @@
 # make run EXP=qa/wikiqa_tuned DATA=path/to/data
 base: qa/wikiqa
-description: WikiQA with the whole encoder fine-tuned, and the memory in the loop.
+description: WikiQA by the paper's head, with the whole encoder fine-tuned, and the memory in the loop.
 
 data:
   max_candidates: 8
@@ -9,6 +9,7 @@ data:
 model:
   encoder:
     train_layers: all
+  head: paper
   lr: 0.003
   encoder_lr: 3.0e-5
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
-from fieldmark.api.model import check_kind, kind_of
 from fieldmark.io.arguments import check_count
 from fieldmark.io.errors import InputError, suggest
 from fieldmark.io.files import existing
 from fieldmark.runs.folder import RunFolder
+from fieldmark.runs.model_folder import ModelFolder
 
 if TYPE_CHECKING:
     from fieldmark.explain.box_ratings import BoxRating
@@ -65,6 +65,5 @@ def _paths(sheets: Sheets) -> list[Path]:
 
 def open_explanation_run(run: str | Path) -> RunFolder:
     """A run of another kind is refused, before any model loads."""
-    folder = RunFolder.open(run)
-    check_kind(folder, kind_of(folder), "explain")
-    return folder
+    ModelFolder.open(run, "explain")
+    return RunFolder.open(run)

@@ -4,7 +4,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import fieldmark
 from fieldmark.cli.options import add_command
+from fieldmark.evidence.lessons import read_history
 from fieldmark.io.download import SOURCES
 from fieldmark.io.errors import InputError
 from fieldmark.report.terminal import print_json, print_section, say
@@ -75,6 +77,8 @@ def run(arguments: Namespace) -> None:
     from fieldmark.runs import runner
 
     if folder := runner.run(config, arguments.out, resume=arguments.resume, overwrite=arguments.overwrite):
+        if (history := read_history(folder.path)) and history.forgotten:
+            fieldmark.load(folder.path).save()  # which erases any row that was forgotten while this trained
         say(f"Report: {folder.path / 'report.html'}")
         print()
         for section in headlines(folder):

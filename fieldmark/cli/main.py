@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
-from fieldmark.cli import check, experiments, explain, export, faq, qa
+from fieldmark.cli import answers, audit, check, experiments, explain, lessons
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables.text import ENCODING_VARIABLE, known_encoding
 from fieldmark.report.terminal import plain
@@ -21,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fieldmark", description="Train and use models that show their evidence.")
     parser.add_argument("--version", action="version", version=version("fieldmark"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (experiments, faq, qa, export, explain, check):
+    for group in (experiments, answers, lessons, audit, explain, check):
         group.add_commands(commands)
     return parser
 
@@ -29,10 +29,14 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
-    if rest:  # argparse stops collecting overrides at the first flag
-        if not hasattr(arguments, "overrides") or any(text.startswith("-") for text in rest):
+    if rest:  # argparse stops collecting optional words at the first flag
+        is_plain = not any(text.startswith("-") for text in rest)
+        if is_plain and hasattr(arguments, "overrides"):
+            arguments.overrides += rest
+        elif is_plain and len(rest) == 1 and hasattr(arguments, "undo") and not arguments.file:
+            arguments.file = rest[0]  # as in `teach MODEL --forget FILE`
+        else:
             parser.error(f"unrecognized arguments: {' '.join(rest)}")
-        arguments.overrides += rest
     _set_up_output()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

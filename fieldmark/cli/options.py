@@ -4,7 +4,9 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import Any
 
+import fieldmark
 from fieldmark.io.tables.text import ENCODING_VARIABLE
+from fieldmark.runs.model_folder import ModelFolder
 
 
 def add_command(commands: Any, name: str, function: Callable[[Namespace], None]) -> ArgumentParser:
@@ -43,3 +45,16 @@ def columns(text: str) -> dict[str, str]:
     if not all(column for _, _, column in parts):
         raise ArgumentTypeError("write it as ROLE=NAME,ROLE=NAME")
     return {role.strip(): column.strip() for role, _, column in parts}
+
+
+def add_model(parser: ArgumentParser, help: str = "a run, an export or a saved model") -> None:
+    """For a command that opens a QA or FAQ model with `load_model`."""
+    parser.add_argument("run", metavar="MODEL", help=help)
+    parser.add_argument("--trust", action="store_true", help="import the encoder of your own that the model names")
+    add_inference_options(parser)
+
+
+def load_model(arguments: Namespace, *kinds: str) -> Any:
+    """A model of another kind is refused before anything loads."""
+    ModelFolder.open(arguments.run, *kinds)
+    return fieldmark.load(arguments.run, trust=arguments.trust, **hardware(arguments))

@@ -17,7 +17,7 @@ from fieldmark.encoders.text_features import POOLINGS, Embedded, TextFeatures
 from fieldmark.encoders.to_onnx import Converted, cached_network, check_int8, convert
 from fieldmark.encoders.transformer import Transformer
 from fieldmark.io.defaults import defaults
-from fieldmark.io.errors import InputError, first_line
+from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest, read_json
 from fieldmark.io.progress import progress
 from fieldmark.io.store import FeatureStore
@@ -187,17 +187,6 @@ def default_text_encoder(name: str | None = None, device: str | None = None, pre
     """As qa/faq has it, so that they share a cache."""
     settings = defaults("qa/faq", "model.encoder")
     return text_encoder(settings | {"name": name or settings["name"]}, device, precision)
-
-
-def bank_encoder(name: str | None, ranker: str, device: str | None, precision: Any) -> TextEncoder:
-    """What matches questions with a bank's rows. A run must stay usable where only its own `ranker` is at hand."""
-    try:
-        return default_text_encoder(name, device, precision)
-    except InputError as error:
-        if name:
-            raise
-        log.warning(f"{first_line(error)} Matching questions with {ranker}, which is worse at it; see --encoder.")
-        return default_text_encoder(ranker, device, precision)
 
 
 def _by_length(text: str) -> tuple[int, str]:

@@ -43,9 +43,6 @@ Encode = Callable[[Sequence[str]], Embedded]
 class EncodesTexts(Protocol):
     """A run's text encoder, or an export's."""
 
-    @property
-    def settings(self) -> "TextEncoderSettings": ...
-
     def __call__(self, texts: Sequence[str]) -> Embedded: ...
 
     def cached(self, texts: Sequence[str]) -> Embedded:

@@ -73,11 +73,6 @@ class EvidenceMemory(nn.Module):
         self.cells[dead], self.idle[dead] = crowd[: len(dead)], 0
 
 
-def cell_usage(rows: Tensor) -> dict[str, float]:
-    """The metrics of how rows spread over the cells, from the number in each."""
-    return {"memory/cells_used": float((rows > 0).sum()), "memory/largest_share": float(rows.max() / rows.sum())}
-
-
 def gather(tensor: Tensor) -> Tensor:
     """Every rank's rows, in the ranks' order."""
     return torch.cat(gather_all_tensors(tensor)) if torch.distributed.is_initialized() else tensor

@@ -22,6 +22,7 @@ class Rule:
     power: float  # a weight is proportional to (distance² + SOFTENING) ** -power
     probes: int  # the cells that a query reads; more are read if these cannot supply the voters
     balanced: bool = False  # for labels 0 and 1: each supplies half of the voters, however rare it is
+    read_whole: int = 0  # a query reads every cell if there are no more keys than this
 
 
 class Ballots(NamedTuple):
@@ -53,7 +54,7 @@ class Cell(NamedTuple):
 
 
 class Vote:
-    """Training rows, ready to vote. It never changes: `add`, `remove` and `relabel` give a new one.
+    """Training rows, ready to vote. It never changes: `add` and `relabel` give a new one.
 
     Args:
         keys: (rows, dim), in float32.
@@ -97,18 +98,6 @@ class Vote:
             cells[number] = Cell(*map(np.concatenate, zip(cells[number], added, strict=True)))
         return self._with(cells, np.concatenate([self.labels, labels]))
 
-    def remove(self, rows: np.ndarray) -> Self:
-        """The rows after a removed one move up."""
-        kept = np.ones(len(self.labels), bool)
-        kept[rows] = False
-        renumbered = kept.cumsum() - 1
-        cells = []
-        for cell in self.cells:
-            stays = kept[cell.rows]
-            left = cell if stays.all() else Cell(*(part[stays] for part in cell))
-            cells.append(left._replace(rows=renumbered[left.rows]))
-        return self._with(cells, self.labels[kept])
-
     def relabel(self, labels: np.ndarray) -> Self:
         """The same rows with other labels, one for each."""
         return self._with(self.cells, labels)
@@ -136,7 +125,8 @@ class Vote:
     def _cells_to_read(self, order: np.ndarray) -> np.ndarray:
         """From each query's cells, the best first, to whether it reads each cell."""
         enough = (self._supply[order].cumsum(axis=1) >= self._seats).all(axis=2)  # (queries, cells)
-        count = np.maximum(enough.argmax(axis=1) + 1, self.rule.probes)
+        probes = len(self.cells) if len(self.labels) <= self.rule.read_whole else self.rule.probes
+        count = np.maximum(enough.argmax(axis=1) + 1, probes)
         reads = np.empty(order.shape, bool)
         np.put_along_axis(reads, order, np.arange(order.shape[1]) < count[:, None], axis=1)
         return reads
@@ -177,3 +167,7 @@ class _Nearest:
         earlier = np.take_along_axis(self.rows[queries], best.clip(max=self.count - 1), axis=1)
         self.rows[queries] = np.where(best < self.count, earlier, rows[(best - self.count).clip(min=0)])
         self.squared[queries] = np.take_along_axis(squared, best, axis=1)
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))

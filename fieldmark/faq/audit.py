@@ -2,16 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from fieldmark.evidence.audit import VectorAudit, audit_vectors
+from fieldmark.evidence.rows import Record
+from fieldmark.evidence.tracing import Ballot, RecountEffects, count, trace, winner
 from fieldmark.faq.entries import Entry
-from fieldmark.faq.predictor import FAQPredictor, Record
+from fieldmark.faq.predictor import FAQPredictor
 
 SHOWN = 3  # rows that disagree
-STRONG, MODERATE = 0.5, 0.1  # a trace's strength
 
 
 def judge(entries: Sequence[Entry], features: np.ndarray) -> VectorAudit:
@@ -32,7 +32,7 @@ def suspects(entries: Sequence[Entry], audit: VectorAudit) -> list[Record]:
         entry, suggested = entries[i], audit.suggested[i]
         disagreeing = [entries[j] for j in twins.get(i) or audit.neighbours[i] if entries[j].label != entry.label]
         if i in twins:
-            same = "the same" if disagreeing[0].key == entry.key else "nearly the same"
+            same = "the same" if disagreeing[0].identity == entry.identity else "nearly the same"
             reason = f"row {disagreeing[0].row} asks {same}, and has another label"
         elif sizes[entry.label] == 1:
             reason = "its label has no other row to judge it by"
@@ -52,56 +52,28 @@ def suspects(entries: Sequence[Entry], audit: VectorAudit) -> list[Record]:
     return sorted(records, key=lambda found: (-found["suspicion"], not found["conflict"]))
 
 
-def trace(model: FAQPredictor, audit: VectorAudit, top: int) -> list[Record]:
-    """The cross-validation's errors under today's labels, the strongest link first.
+def trace_errors(model: FAQPredictor, features: np.ndarray, top: int) -> list[Record]:
+    """The cross-validation's errors under today's labels. `features` are the encoder's, of `model.entries`."""
+    entries, labels = model.entries, model.evidence.labels[model.in_scope]
+    audit, ballots, errors = judge(entries, features), [], []
+    for asked, voters, weights in zip(*model.cross_validation.renumbered(model.in_scope), strict=True):
+        by_row: dict[int, float] = defaultdict(float)
+        for voter, weight in zip(voters[weights > 0].tolist(), weights[weights > 0].tolist(), strict=True):
+            by_row[voter] += weight
+        ballot = Ballot(labels[asked], by_row)
+        shares = count(ballot, labels)
+        if (voted := winner(shares)) != ballot.truth:
+            figures = {
+                "voted": voted,
+                "score": shares.get(ballot.truth, 0.0),
+                "suspicion": float(audit.suspicion[asked]),
+            }
+            errors.append(entries[asked].quote() | {"answer": entries[asked].answer} | figures)
+            ballots.append(ballot)
+    suspicion = audit.suspicion * [not entry.taught for entry in entries]  # a taught label is trusted
+    effects = RecountEffects(labels, ballots, suspicion, audit.suggested)
 
-    No weight depends on a label, so a voter's effect is exact: what moving its weight does to the winner's lead.
-    """
-    records = []
-    for asked, voters, weights in zip(*model.held_out, strict=True):
-        ballot: dict[int, float] = defaultdict(float)
-        for voter, weight in zip(voters.tolist(), weights.tolist(), strict=True):
-            ballot[voter] += weight
-        labels = {voter: model.entries[voter].label for voter in ballot}
-        if _winner(_tally(ballot, labels)) != model.entries[asked].label:
-            records.append(_traced(model.entries, audit, asked, ballot, labels, top))
-    return sorted(records, key=lambda record: -record["strength"])
+    def quote(error: int, row: int) -> Record:
+        return entries[row].quote() | {"answer": entries[row].answer, "weight": ballots[error].weights[row]}
 
-
-def _traced(
-    entries: Sequence[Entry], audit: VectorAudit, asked: int, ballot: dict[int, float], labels: dict[int, str], top: int
-) -> Record:
-    wanted, shares = entries[asked].label, _tally(ballot, labels)
-    voted = _winner(shares)
-    lead = max(shares[voted] - shares[wanted], 1e-9)
-    causes: dict[int, dict[str, Any]] = {}
-    for voter, weight in ballot.items():
-        if labels[voter] != wanted and weight:
-            effect = weight * (2 if labels[voter] == voted else 1) / lead
-            suspicion = 0.0 if entries[voter].taught else float(audit.suspicion[voter])
-            blame = min(effect, 1) * suspicion * (audit.suggested[voter] == wanted)
-            figures = {"weight": weight, "effect": effect, "suspicion": suspicion, "score": float(blame)}
-            causes[voter] = entries[voter].quote() | {"answer": entries[voter].answer} | figures
-    blamed = sorted(causes, key=lambda voter: (-causes[voter]["score"], -causes[voter]["effect"]))[:top]
-    strength = sum(causes[voter]["score"] for voter in blamed)
-    return entries[asked].quote() | {
-        "answer": entries[asked].answer,
-        "voted": voted,
-        "score": shares[wanted],
-        "suspicion": float(audit.suspicion[asked]),
-        "strength": strength,
-        "link": "strong" if strength >= STRONG else "moderate" if strength >= MODERATE else "weak",
-        "would_turn": _winner(_tally(ballot, labels | dict.fromkeys(blamed, wanted))) == wanted,
-        "causes": [causes[voter] for voter in blamed],
-    }
-
-
-def _tally(ballot: dict[int, float], labels: dict[int, str]) -> dict[str, float]:
-    shares: dict[str, float] = defaultdict(float)
-    for voter, weight in ballot.items():
-        shares[labels[voter]] += weight
-    return shares
-
-
-def _winner(shares: dict[str, float]) -> str:
-    return max(shares, key=shares.__getitem__)
+    return trace(errors, effects.blame(top), effects, quote)

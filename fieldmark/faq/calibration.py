@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldmark.evidence.vote import SOFTENING
-from fieldmark.faq.voters import Tallies
+from fieldmark.evidence.core import Leaders
+from fieldmark.evidence.vote import SOFTENING, sigmoid
 from fieldmark.io.errors import InputError
 
 MIN_QUESTIONS = 30  # held out and answerable; fewer cannot improve on the default
@@ -74,14 +74,10 @@ DEFAULT = Calibration(
 )
 
 
-def signals(decisions: Tallies) -> np.ndarray:
-    return signals_of(decisions.share, decisions.distance)
-
-
-def signals_of(share: np.ndarray, distance: np.ndarray) -> np.ndarray:
-    """(answers, 3): the log-odds of an answer's share, the log of its nearest voter's squared distance, and 1."""
-    share = share.clip(0.01, 0.99)
-    distance = np.log(distance**2 + SOFTENING)
+def signals(leaders: Leaders) -> np.ndarray:
+    """(answers, 3): the log-odds of the winner's share, the log of its nearest voter's squared distance, and 1."""
+    share = leaders.share.clip(0.01, 0.99)
+    distance = np.log(leaders.distance**2 + SOFTENING)
     return np.stack([np.log(share / (1 - share)), distance, np.ones_like(share)], axis=1)
 
 
@@ -129,7 +125,3 @@ def fit_logistic(x: np.ndarray, y: np.ndarray, counts: np.ndarray, prior_mean: n
         curvature = x.T @ (x * bound[:, None]) + PRIOR * np.eye(len(weights))
         weights = np.linalg.solve(curvature, x.T @ (counts * (y - 0.5)) + PRIOR * prior_mean)
     return weights
-
-
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logits))

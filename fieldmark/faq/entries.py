@@ -4,20 +4,21 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from typing_extensions import TypedDict
 
-from fieldmark.io.errors import InputError, suggest
+from fieldmark.evidence.rows import Row
+from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.tables.labels import likely_label, parse_label
-from fieldmark.io.tables.read import FileTable, read_cells
-from fieldmark.io.tables.roles import plain_name
+from fieldmark.io.tables.read import IN_MEMORY, FileTable, TableSource, read_table
+from fieldmark.io.tables.roles import Roles, plain_name
 from fieldmark.io.tables.text import content_suffix, read_text
 from fieldmark.qa.pairs import USUAL_NAMES as PAIR_NAMES
-from fieldmark.qa.pairs import Wanted, match_columns
 
 log = logging.getLogger(__name__)
 
@@ -43,44 +44,40 @@ MAX_CHARACTERS = 100_000  # in a text
 
 
 @dataclass(frozen=True)
-class Entry:
+class Entry(Row):
     """Where a file has only labels or only answers, each serves as the other too."""
 
-    row: int  # among its file's data rows, from 1
+    TEXTS = ("question",)
+    NOUN = "question"
+
     question: str
     label: str = ""  # empty for a question that is only asked
     answer: str = ""
-    taught: bool = False  # added or corrected after training
-    other: dict[str, str] = field(default_factory=dict)  # the file's other columns
 
-    @property
-    def key(self) -> str:
-        """The same for questions that differ in case and spacing alone."""
-        return " ".join(self.question.casefold().split())
-
-    def quote(self) -> dict[str, Any]:
-        """The fields that every result shows of a row."""
-        fields = {"row": self.row, "question": self.question, "label": self.label}
-        return fields | {"taught": True} if self.taught else fields
+    def corrected(self, by: Self) -> Self:
+        return self.changed(label=by.label, answer=by.answer, taught=True)
 
 
 class Passage(NamedTuple):
     """A text that can vote."""
 
     text: str
-    owner: int  # its entry's position
+    label: str
+
+
+def descriptions(entries: Sequence[Entry]) -> dict[str, list[str]]:
+    """For each label, its name in words and its answer. They vote on behalf of the label's first entry."""
+    answers: dict[str, str] = {}
+    for entry in entries:
+        answers.setdefault(entry.label, entry.answer)
+    texts = {label: dict.fromkeys([_in_words(label), _in_words(answer)]) for label, answer in answers.items()}
+    return {label: [text for text in own if re.search(r"[^\W\d_]{2}", text)] for label, own in texts.items()}
 
 
 def passages(entries: Sequence[Entry]) -> list[Passage]:
-    """Every question, then each label's name and its answer, which count for the label's first entry."""
-    found = [Passage(entry.question, position) for position, entry in enumerate(entries)]
-    first: dict[str, int] = {}
-    for position, entry in enumerate(entries):
-        first.setdefault(entry.label, position)
-    for label, position in first.items():
-        texts = dict.fromkeys([_in_words(label), _in_words(entries[position].answer)])
-        found += [Passage(text, position) for text in texts if re.search(r"[^\W\d_]{2}", text)]
-    return found
+    """Every question, and then the labels' `descriptions`."""
+    described = [Passage(text, label) for label, texts in descriptions(entries).items() for text in texts]
+    return [Passage(entry.question, entry.label) for entry in entries] + described
 
 
 def _in_words(name: str) -> str:
@@ -89,14 +86,15 @@ def _in_words(name: str) -> str:
 
 
 def read_entries(
-    name: str | Path, columns: EntryColumns | None = None, *, also: EntryColumns | None = None
+    source: TableSource, columns: Mapping[str, Any] | None = None, *, remembered: Mapping[str, Any] | None = None
 ) -> list[Entry]:
-    """Every row of an FAQ or of a list of intents. The names in `also` are only tried, ahead of the usual ones."""
-    table, found = read_entry_table(name, columns, also=also)
+    """Every row of an FAQ or of a list of intents. `columns` and `remembered` are as in `Roles`."""
+    table, found = read_entry_table(source, columns, remembered=remembered)
     entries = []
     for row in table.rows:
         cells = {role: row.cells[column] for role, column in found.items()}
-        for role in ("question", "label" if "label" in found else "answer"):
+        needs_label = "label" in found and not (table.path == IN_MEMORY and cells.get("answer"))
+        for role in ("question", "label" if needs_label else "answer"):
             if not cells[role]:
                 raise table.error(row, f"the {role} is empty.")
         if max(map(len, cells.values())) > MAX_CHARACTERS:
@@ -107,29 +105,35 @@ def read_entries(
     return with_answers(entries, table.path)
 
 
+@dataclass(frozen=True)
+class NoAnswerLabels:
+    """The labels that mark a row as out of scope. Case and punctuation make no difference."""
+
+    names: tuple[str, ...]
+
+    def __contains__(self, label: object) -> bool:
+        return _is_among(str(label), self.names)
+
+
+@lru_cache(maxsize=1 << 16)
+def _is_among(label: str, names: tuple[str, ...]) -> bool:
+    return plain_name(label) in map(plain_name, names)
+
+
 def split_by_scope(entries: Sequence[Entry], no_answer_labels: Sequence[str]) -> tuple[list[Entry], list[Entry]]:
     """The entries that have an answer, and those that should get none."""
-    marks = {plain_name(label) for label in no_answer_labels}
-    refused = {label for label in {entry.label for entry in entries} if plain_name(label) in marks}
+    refused = NoAnswerLabels(tuple(no_answer_labels))
     return [e for e in entries if e.label not in refused], [e for e in entries if e.label in refused]
 
 
 def read_entry_table(
-    name: str | Path, columns: EntryColumns | None = None, *, also: EntryColumns | None = None
+    source: TableSource, columns: Mapping[str, Any] | None = None, *, remembered: Mapping[str, Any] | None = None
 ) -> tuple[FileTable, dict[str, str]]:
     """The table, and the column of each role that it has."""
-    named = _named(columns)
-    wanted = _wanted(named, also)
-    table = read_cells(name, is_header=lambda cells: len(match_columns(cells, wanted)) >= 2 or _is_named(cells, wanted))
-    found = match_columns(table.columns, wanted) if table.has_header else {}
-    _check_named(table, found, named)
-    if "question" not in found or len(found) < 2:
-        role = "question" if "question" not in found else "label"
-        seen = table.columns if table.has_header else table.rows[0].cells.values()
-        raise InputError(
-            f"{table.path} needs a question column, and an answer or a label column. It has: {' | '.join(seen)[:120]}\n"
-            f"Add a header, or name the column: data.columns.{role}=NAME or --columns {role}=NAME."
-        )
+    table = read_table(source, Roles(USUAL_NAMES, columns, remembered, key="question"))
+    found = dict(table.require("question"))
+    if len(found) < 2:
+        table.require("label", advice="An answer column will do too.")
     if column := _verdict_column(table, found):
         raise InputError(
             f"{table.path}: '{column}' seems to mark answers as right or wrong, and an FAQ has only right ones. "
@@ -137,12 +141,12 @@ def read_entry_table(
         )
     if {"answer", "label"} <= found.keys() and _verdicts(table, found["label"]) == {1: len(table.rows)}:
         del found["label"]  # it only says that every answer is right
-    if {"answer", "label"} <= found.keys() and "label" not in named and _is_heading(table, found):
+    if {"answer", "label"} <= found.keys() and "label" not in table.roles.given and _is_heading(table, found):
         log.info(f"{table.path}: '{found.pop('label')}' groups several answers, so it is not read as the label.")
     return table, found
 
 
-def holds_entries(name: str | Path, columns: Any) -> bool:
+def holds_entries(name: TableSource, columns: Any) -> bool:
     """Whether a file is an FAQ or a list of intents, and not pairs that are labelled right and wrong."""
     try:
         read_entry_table(name, columns)
@@ -163,6 +167,14 @@ def with_answers(entries: Sequence[Entry], source: object) -> list[Entry]:
     return [replace(e, answer=answered[e.label].answer if e.label in answered else e.label) for e in entries]
 
 
+def with_latest_answers(entries: Sequence[Entry], taught: Mapping[str, str]) -> list[Entry]:
+    """Give all of a label's entries one answer: the `taught` one, or else that of its entries in the training file."""
+    answers = {entry.label: entry.answer for entry in sorted(entries, key=lambda entry: not entry.taught)} | dict(
+        taught
+    )
+    return [e if e.answer == answers[e.label] else e.changed(answer=answers[e.label]) for e in entries]
+
+
 def resolved(entries: Sequence[Entry], answers: dict[str, str]) -> list[Entry]:
     """Where an entry has only a label or only an answer, the other is looked up in `answers`, which are by label."""
     answers = answers | {entry.label: entry.answer for entry in entries if entry.answer != entry.label}
@@ -172,23 +184,23 @@ def resolved(entries: Sequence[Entry], answers: dict[str, str]) -> list[Entry]:
 
 
 def read_asked(
-    name: str | Path, columns: EntryColumns | None = None, *, also: EntryColumns | None = None
+    source: TableSource, columns: Mapping[str, Any] | None = None, *, remembered: Mapping[str, Any] | None = None
 ) -> list[Entry]:
     """A table with a question column, or a text file with a question on each line."""
-    path = existing(name)
-    named = {role: column for role, column in _named(columns).items() if role == "question"}
-    wanted = {"question": _wanted(named, also)["question"]}
-    if content_suffix(path) == ".txt":
+    named = Roles(USUAL_NAMES, columns).given.get("question")
+    roles = Roles(USUAL_NAMES, {"question": named}, remembered, key="question")
+    if isinstance(source, str | Path) and content_suffix(path := existing(source)) == ".txt":
         lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
-        return asked(lines[1:] if lines and _is_named(lines[:1], wanted) else lines, path)
-    table = read_cells(path, is_header=lambda cells: _is_named(cells, wanted))
-    found = match_columns(table.columns, wanted)
-    _check_named(table, found, named)
-    if not found:
-        raise InputError(f"{path} has no question column. Name it with --columns question=NAME, or give a .txt file.")
-    entries = asked([row.cells[found["question"]] for row in table.rows], path)
-    others = ({name: cell for name, cell in row.cells.items() if name != found["question"]} for row in table.rows)
-    return [replace(entry, other=other) for entry, other in zip(entries, others, strict=True)]
+        entries = asked(lines[1:] if roles.is_header(lines[:1]) else lines, path)
+    else:
+        table = read_table(source, roles)
+        column = table.require("question", advice="A .txt file with a question on each line will do too.")["question"]
+        others = ({name: cell for name, cell in row.cells.items() if name != column} for row in table.rows)
+        questions = asked([row.cells[column] for row in table.rows], table.path)
+        entries = [replace(entry, other=other) for entry, other in zip(questions, others, strict=True)]
+    if not entries:
+        raise InputError(f"{source} has no questions.")
+    return entries
 
 
 def asked(questions: Iterable[object], source: object) -> list[Entry]:
@@ -205,34 +217,6 @@ def asked(questions: Iterable[object], source: object) -> list[Entry]:
     return entries
 
 
-def _named(columns: EntryColumns | None) -> dict[str, str]:
-    named = {role: str(column) for role, column in (columns or {}).items() if column}
-    if unknown := sorted(named.keys() - USUAL_NAMES.keys()):
-        raise InputError(f"'{unknown[0]}' is not a kind of column in an FAQ. {suggest(unknown[0], USUAL_NAMES)}")
-    return named
-
-
-def _wanted(named: Mapping[str, str], also: EntryColumns | None) -> Wanted:
-    tried = _named(also)
-    taken = set(map(plain_name, named.values()))
-    wanted = {}
-    for role, usual in USUAL_NAMES.items():
-        names = [plain_name(tried[role]), *usual] if role in tried else usual
-        wanted[role] = [plain_name(named[role])] if role in named else [name for name in names if name not in taken]
-    return wanted
-
-
-def _is_named(cells: Sequence[str], wanted: Wanted) -> bool:
-    return any(plain_name(cell) in wanted["question"] for cell in cells)
-
-
-def _check_named(table: FileTable, found: Mapping[str, str], named: Mapping[str, str]) -> None:
-    for role, column in named.items():
-        if role not in found:
-            seen = table.columns if table.has_header else table.rows[0].cells.values()
-            raise InputError(f"{table.path} has no column '{column}'. {suggest(column, seen)}")
-
-
 def _is_heading(table: FileTable, found: Mapping[str, str]) -> bool:
     answers = {(row.cells[found["label"]], row.cells[found["answer"]]) for row in table.rows}
     labels = [label for label, answer in answers if answer]
@@ -242,7 +226,7 @@ def _is_heading(table: FileTable, found: Mapping[str, str]) -> bool:
 
 def _verdict_column(table: FileTable, found: Mapping[str, str]) -> str | None:
     """Wrong candidates must not be taken for answers. They show by their 0 and 1, or by several answers a question."""
-    as_pairs = {**match_columns(table.columns, PAIR_NAMES), **found}
+    as_pairs = {**Roles(PAIR_NAMES).match(table.columns), **found}
     question, answer, label = (as_pairs.get(role) for role in ("question", "answer", "label"))
     if not question or not answer or answer == question:
         return None

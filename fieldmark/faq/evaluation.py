@@ -1,22 +1,20 @@
 """Measuring an FAQ model: cross-validation on its own rows, a test file, and the baselines beside both."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fieldmark.evidence.core import Evidence, Tally, cell_usage
 from fieldmark.evidence.neighbours import unit
-from fieldmark.evidence.vote import Rule
+from fieldmark.evidence.rows import Record
+from fieldmark.evidence.vote import Vote
 from fieldmark.faq.calibration import Calibration, signals
 from fieldmark.faq.entries import Entry
-from fieldmark.faq.predictor import FAQPredictor, HeldOut, Record
-from fieldmark.faq.voters import KeysOf, Tallies, Voters
-
-if TYPE_CHECKING:
-    from fieldmark.faq.trials import Trial
-
+from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence
+from fieldmark.faq.trials import Trial
 
 CALIBRATION_BINS = 15
 BLOCK = 512  # queries compared with every row at once
@@ -28,35 +26,23 @@ class Outcomes(NamedTuple):
     asked: list[Entry]
     label: np.ndarray  # (asked,): the one that won
     signals: np.ndarray  # (asked, 3)
-    voters: np.ndarray  # (asked, voters): row numbers
-    weights: np.ndarray  # (asked, voters)
     rows_read: np.ndarray  # (asked,)
 
     @classmethod
-    def of(cls, asked: list[Entry], voters: Voters, decisions: Tallies) -> "Outcomes":
-        """Where fewer rows voted than may, the lightest is repeated with no weight."""
-        padding = (0, 0), (0, voters.rule.voters - decisions.rows.shape[1])
-        numbers = np.pad(np.array([entry.row for entry in voters.entries])[decisions.rows], padding, "edge")
-        weights = np.pad(decisions.weights, padding)
-        return cls(asked, decisions.label, signals(decisions), numbers, weights, decisions.rows_read)
+    def of(cls, asked: list[Entry], tally: Tally) -> "Outcomes":
+        leaders = tally.leaders()
+        return cls(asked, leaders.label, signals(leaders), tally.ballots.rows_read)
 
     @classmethod
     def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
         if not parts:
-            nobody = np.zeros((0, 1), np.int64)
-            return cls([], np.zeros(0, object), np.zeros((0, 3)), nobody, np.zeros((0, 1)), np.zeros(0))
+            return cls([], np.zeros(0, object), np.zeros((0, 3)), np.zeros(0))
         asked, *arrays = zip(*parts, strict=True)
         return cls([entry for part in asked for entry in part], *map(np.concatenate, arrays))
 
     @property
     def right(self) -> np.ndarray:
         return self.label == labels_of(self.asked)
-
-    def held_out(self, entries: Sequence[Entry]) -> HeldOut:
-        position = np.zeros(entries[-1].row + 1, np.int32)
-        position[[entry.row for entry in entries]] = np.arange(len(entries))
-        asked = position[np.array([entry.row for entry in self.asked], int)]
-        return HeldOut(asked, position[self.voters], self.weights.astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -74,31 +60,37 @@ def labels_of(entries: Sequence[Entry]) -> np.ndarray:
     return np.array([entry.label for entry in entries], object)
 
 
-def split(entries: Sequence[Entry], trial: "Trial") -> tuple[list[Entry], list[Entry]]:
+def split(entries: Sequence[Entry], trial: Trial) -> tuple[list[Entry], list[Entry]]:
     """The rows that vote in a trial, and those that are asked."""
     kept = [entry for position, entry in enumerate(entries) if position not in trial.held_out]
     return kept, [entries[position] for position in sorted(trial.held_out)]
 
 
-def run_trial(
-    entries: Sequence[Entry], trial: "Trial", keys_of: KeysOf, addresses: np.ndarray | None, rule: Rule
-) -> Outcomes:
-    """`keys_of` is the metric that was trained without the trial's rows."""
-    kept, asked = split(entries, trial)
-    voters = Voters(kept, keys_of, addresses, rule)
-    return Outcomes.of(asked, voters, voters.decide(keys_of([entry.question for entry in asked])))
+def cross_validate(
+    entries: Sequence[Entry],
+    trials: Sequence[tuple[Trial, KeysOf]],
+    addresses: np.ndarray | None,
+    settings: Mapping[str, Any],
+) -> tuple[Outcomes, CrossValidation]:
+    """Each trial comes with the metric that was trained without its rows."""
+    outcomes, ballots = [], []
+    for trial, keys_of in trials:
+        kept, asked = split(entries, trial)
+        tally = faq_evidence(kept, keys_of, addresses, settings).vote(keys_of([entry.question for entry in asked]))
+        outcomes.append(Outcomes.of(asked, tally))
+        positions = np.array([i for i in range(len(entries)) if i not in trial.held_out], np.int32)
+        padding = (0, 0), (0, settings["rule"]["voters"] - tally.labels.shape[1])  # where fewer rows voted than may
+        voters, weights = np.pad(positions[tally.ballots.rows], padding, "edge"), np.pad(tally.ballots.weights, padding)
+        ballots.append((np.array(sorted(trial.held_out), np.int32), voters, weights.astype(np.float32)))
+    if not trials:
+        return Outcomes.join([]), CrossValidation.none()
+    return Outcomes.join(outcomes), CrossValidation(*map(np.concatenate, zip(*ballots, strict=True)))
 
 
 def summary(model: FAQPredictor) -> dict[str, float]:
     """The metrics that need no question to be asked."""
-    metrics = {"threshold": model.calibration.threshold}
-    if model.voters.addresses is not None:
-        sizes = [len(cell.rows) for cell in model.voters.vote.cells]
-        metrics |= {
-            "memory/cells_used": float(np.count_nonzero(sizes)),
-            "memory/largest_share": max(sizes) / sum(sizes),
-        }
-    return metrics
+    sizes = [] if model.evidence.addresses is None else [len(cell.rows) for cell in model.evidence.voters.vote.cells]
+    return {"threshold": model.calibration.threshold} | (cell_usage(sizes) if sizes else {})
 
 
 def dev_metrics(answerable: Outcomes, left_out: Outcomes, calibration: Calibration) -> dict[str, float]:
@@ -112,9 +104,8 @@ def dev_metrics(answerable: Outcomes, left_out: Outcomes, calibration: Calibrati
 def test(model: FAQPredictor, asked: list[Entry], features_of: KeysOf) -> Tested:
     """`features_of` gives the encoder's features of the test questions and of the model's own."""
     queries = model.metric.keys(features_of([entry.question for entry in asked]))
-    decisions = model.voters.decide(queries)
-    outcomes = Outcomes.of(asked, model.voters, decisions)
-    answerable = np.array([entry.label in model.voters.answers for entry in asked])
+    outcomes = Outcomes.of(asked, model.evidence.vote(queries))
+    answerable = np.array([entry.label in model.answers for entry in asked])
     records = model.answer(asked, queries, evidence=3)
     scores = np.array([record["score"] for record in records])
     right, threshold = outcomes.right, model.calibration.threshold
@@ -127,8 +118,10 @@ def test(model: FAQPredictor, asked: list[Entry], features_of: KeysOf) -> Tested
         metrics["calibration/error"] = calibration_error(scores[answerable], right[answerable])
         for name, labels in baselines(model.entries, in_scope, features_of).items():
             metrics[f"{name}/accuracy"] = (labels == labels_of(in_scope)).mean()
-        for name, voters in _controls(model.voters).items():
-            metrics[f"{name}/accuracy"] = (voters.decide(queries[answerable]).label == labels_of(in_scope)).mean()
+        for name, vote in _controls(model.evidence).items():
+            metrics[f"{name}/accuracy"] = (
+                model.evidence.vote(queries[answerable], vote).leaders().label == labels_of(in_scope)
+            ).mean()
     records = [record | {"true_label": entry.label} for record, entry in zip(records, asked, strict=True)]
     return Tested(outcomes, answerable, scores, records, {f"test/{name}": float(x) for name, x in metrics.items()})
 
@@ -151,10 +144,12 @@ def baselines(rows: Sequence[Entry], asked: Sequence[Entry], features_of: KeysOf
     return {"nearest_row": labels_of(rows)[np.concatenate(nearest)], "bm25": labels_of(rows)[best]}
 
 
-def _controls(voters: Voters) -> dict[str, Voters]:
-    shuffled = voters.relabelled(np.random.default_rng(0).permutation(voters.vote.labels))
-    every_row = Voters(voters.entries, lambda _: voters.keys, None, voters.rule)
-    return {"shuffled_labels": shuffled} | ({} if voters.addresses is None else {"memory_off": every_row})
+def _controls(evidence: Evidence[Entry]) -> dict[str, Vote]:
+    vote = evidence.voters.vote
+    shuffled = vote.relabel(np.random.default_rng(0).permutation(vote.labels))
+    return {"shuffled_labels": shuffled} | (
+        {} if evidence.addresses is None else {"memory_off": evidence.reading_every_row()}
+    )
 
 
 def _no_answer_metrics(known: np.ndarray, right: np.ndarray, unknown: np.ndarray, threshold: float) -> dict[str, float]:

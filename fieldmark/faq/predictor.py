@@ -1,161 +1,299 @@
-"""A trained FAQ model and its export. Everything after the text encoder is NumPy."""
+"""A trained FAQ model. Everything after the text encoder is NumPy."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fieldmark.encoders.text_features import Encode, warn_about
-from fieldmark.evidence.vote import SOFTENING, Rule
-from fieldmark.faq.calibration import Calibration, OperatingPoint, sigmoid, signals
-from fieldmark.faq.entries import Entry
+from fieldmark.encoders.own import OwnVectors
+from fieldmark.encoders.text_features import EncodesTexts, warn_about
+from fieldmark.evidence.core import Evidence
+from fieldmark.evidence.predictor import Difference, Known, Predictor, remembered
+from fieldmark.evidence.rows import Record
+from fieldmark.evidence.stored import TRAIN, Stored
+from fieldmark.evidence.vote import SOFTENING, Rule, sigmoid
+from fieldmark.faq.calibration import DEFAULT, Calibration, OperatingPoint, signals
+from fieldmark.faq.entries import (
+    Entry,
+    NoAnswerLabels,
+    descriptions,
+    passages,
+    resolved,
+    split_by_scope,
+    with_latest_answers,
+)
 from fieldmark.faq.metric import Metric
-from fieldmark.faq.voters import KeysOf, Voters
-from fieldmark.io.arrays import read_arrays, write_arrays
-from fieldmark.io.files import read_json, write_json
+from fieldmark.io.arrays import Arrays, under
+from fieldmark.io.errors import InputError
 
-if TYPE_CHECKING:
-    from fieldmark.encoders.settings import TextEncoderSettings
+KeysOf = Callable[[Sequence[str]], np.ndarray]
 
-
-Record = dict[str, Any]
-
+READ_WHOLE = 1000  # keys; among so few, the cells save no time and could only lose a voter
 NOTABLE_OBJECTION = 0.05  # an out-of-scope row that takes less off a score is not listed
+DESCRIPTION = "\n"  # begins the name of a description's key. No row's identity does
 
 
-class HeldOut(NamedTuple):
-    """How the rows were voted on in cross-validation. Rows are given by their position among the entries."""
+class CrossValidation(NamedTuple):
+    """How the rows were voted on while they were held out. Rows are given by their position in the evidence."""
 
     asked: np.ndarray  # (asked,)
     voters: np.ndarray  # (asked, voters)
     weights: np.ndarray  # (asked, voters)
 
-    def among(self, kept: np.ndarray) -> "HeldOut":
-        """The same ballots once only the `kept` entries are left."""
+    @classmethod
+    def none(cls) -> "CrossValidation":
+        return cls(np.zeros(0, np.int32), np.zeros((0, 1), np.int32), np.zeros((0, 1), np.float32))
+
+    def among(self, kept: np.ndarray) -> "CrossValidation":
+        """The ballots of the `kept` rows, with only those as voters. Positions stay as they are."""
         weights = self.weights * kept[self.voters]
         stays = kept[self.asked] & weights.any(axis=1)
-        moved = (kept.cumsum() - 1).clip(min=0)
         weights = weights[stays]
-        return HeldOut(
-            moved[self.asked[stays]], moved[self.voters[stays]], weights / weights.sum(axis=1, keepdims=True)
-        )
+        return CrossValidation(self.asked[stays], self.voters[stays], weights / weights.sum(axis=1, keepdims=True))
+
+    def renumbered(self, kept: np.ndarray) -> "CrossValidation":
+        """The same, once the other rows are gone."""
+        left, moved = self.among(kept), (kept.cumsum() - 1).clip(min=0)
+        return CrossValidation(moved[left.asked], moved[left.voters], left.weights)
 
 
-class OutOfScope(NamedTuple):
-    """Rows that should get no answer. They choose none, but lower the score of a question that lies near one."""
+def faq_settings(
+    encoder: Mapping[str, Any] | None,
+    own: OwnVectors | None,
+    model: Mapping[str, Any],
+    no_answer_labels: Sequence[str],
+    columns: Mapping[str, Any] | None,
+) -> dict[str, Any]:
+    """What model.json holds beside the calibration. `model` has the arguments of `MemoryFAQ`."""
+    return {
+        "kind": "faq",
+        "encoder": encoder,
+        "own_encoder": own.path if own else None,
+        "tuned": "",
+        "rule": {name: model[name] for name in ("voters", "power", "probes")},
+        "descriptions_vote": not (own and isinstance(own.source, Mapping)),  # a mapping has only the questions
+        "no_answer_labels": list(no_answer_labels),
+        "columns": columns,
+    }
 
-    labels: list[str]  # that mark such rows
-    entries: list[Entry]
-    keys: np.ndarray  # (entries, dim)
 
-    def objections(self, queries: np.ndarray, distances: np.ndarray, power: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each query's nearest such row, and its weight in a vote of two with a voter at that distance."""
-        if not self.entries:
-            return np.zeros(len(queries), int), np.zeros(len(queries))
-        cosines = queries @ self.keys.T
-        own = np.log((2 - 2 * cosines.max(axis=1)).clip(min=0) + SOFTENING)
-        log_odds = power * (np.log(distances**2 + SOFTENING) - own)
-        return cosines.argmax(axis=1), sigmoid(log_odds)
+def faq_evidence(
+    entries: Sequence[Entry], keys_of: KeysOf, addresses: np.ndarray | None, settings: Mapping[str, Any]
+) -> Evidence[Entry]:
+    """`settings` are a predictor's."""
+    evidence = _undescribed(entries, keys_of([entry.question for entry in entries]), addresses, settings)
+    return _described(evidence, keys_of, settings)
 
 
-@dataclass(frozen=True)
-class FAQPredictor:
-    """It never changes, so threads can share it; teaching gives a new one."""
+def _undescribed(
+    entries: Sequence[Entry], keys: np.ndarray, addresses: np.ndarray | None, settings: Mapping[str, Any]
+) -> Evidence[Entry]:
+    rule = Rule(**settings["rule"], read_whole=READ_WHOLE)
+    return Evidence(entries, keys, rule, addresses, abstaining=NoAnswerLabels(tuple(settings["no_answer_labels"])))
 
-    encoder: "TextEncoderSettings"
-    encode: Encode
+
+def _described(evidence: Evidence[Entry], keys_of: KeysOf, settings: Mapping[str, Any]) -> Evidence[Entry]:
+    texts = _description_texts(evidence, settings)
+    if not (every := [text for own in texts.values() for text in own]):
+        return replace(evidence, descriptions={})
+    keys_of = lookup(every, keys_of(every))  # so that new texts are encoded together
+    return replace(evidence, descriptions={label: keys_of(own) for label, own in texts.items()})
+
+
+def _description_texts(evidence: Evidence[Entry], settings: Mapping[str, Any]) -> dict[str, list[str]]:
+    texts = descriptions(evidence.rows) if settings["descriptions_vote"] else {}
+    return {label: own for label, own in texts.items() if own and label not in evidence.abstaining}
+
+
+@dataclass(frozen=True, eq=False)
+class FAQPredictor(Predictor[Entry]):
+    """An out-of-scope row never votes. It lowers the score of a question that lies near it.
+
+    Attributes:
+        description_keys: By text, the keys of the labels' names and answers.
+    """
+
+    ROW = Entry
+
+    encoder: EncodesTexts
     metric: Metric
-    voters: Voters
-    out_of_scope: OutOfScope
-    calibration: Calibration
-    held_out: HeldOut
+    cross_validation: CrossValidation
+    description_keys: Mapping[str, np.ndarray]
+
+    @classmethod
+    def of(
+        cls,
+        settings: dict[str, Any],
+        evidence: Evidence[Entry],
+        encoder: EncodesTexts,
+        metric: Metric,
+        cross_validation: CrossValidation,
+    ) -> Self:
+        return cls(settings, evidence, {}, encoder, metric, cross_validation, _keys_by_text(evidence, settings))
+
+    @classmethod
+    def untrained(cls, entries: Sequence[Entry], encoder: EncodesTexts, settings: dict[str, Any]) -> Self:
+        """The encoder's own cosine is the metric, and the calibration is the default."""
+        in_scope, out_of_scope = split_by_scope(entries, settings["no_answer_labels"])
+        texts = [passage.text for passage in passages(in_scope)] + [entry.question for entry in out_of_scope]
+        embedded = encoder.cached(texts)
+        warn_about(texts[: len(in_scope)], embedded)
+        metric = Metric.untrained(embedded.features[: len(in_scope)])
+        evidence = faq_evidence(entries, lookup(texts, metric.keys(embedded.features)), None, settings)
+        return cls.of(settings | {"calibration": asdict(DEFAULT)}, evidence, encoder, metric, CrossValidation.none())
+
+    @classmethod
+    def read(cls, stored: Stored, encoder: EncodesTexts) -> Self:
+        settings, arrays, train = stored.settings, stored.arrays, stored.splits(Entry)[TRAIN]
+        texts = json.loads(arrays["descriptions.texts"].tobytes())
+        evidence = _undescribed(train.rows, train.vectors, arrays.get("addresses"), settings)
+        evidence = _described(evidence, lookup(texts, arrays["descriptions.keys"]), settings)
+        ballots = CrossValidation(**under("cross_validation.", arrays))
+        return cls.of(settings, evidence, encoder, Metric(**under("weights.", arrays)), ballots)
+
+    def stored(self) -> Stored:
+        stored, keys = super().stored(), self.description_keys
+        arrays = {f"cross_validation.{name}": array for name, array in self.cross_validation._asdict().items()}
+        arrays["descriptions.texts"] = np.frombuffer(json.dumps(list(keys), ensure_ascii=False).encode(), np.uint8)
+        arrays["descriptions.keys"] = np.array(list(keys.values()), np.float32)
+        return replace(stored, arrays={**stored.arrays, **arrays})
 
     @property
-    def entries(self) -> list[Entry]:
-        return self.voters.entries
+    def weights(self) -> Arrays:
+        return {"centre": self.metric.centre, "matrix": self.metric.matrix}
 
-    def ask(self, questions: Sequence[Entry], evidence: int, threshold: float | None = None) -> list[Record]:
-        """A record for each question, of which there must be at least one."""
-        texts = [entry.question for entry in questions]
-        embedded = self.encode(texts)
+    @cached_property
+    def calibration(self) -> Calibration:
+        saved = self.settings["calibration"]
+        return Calibration(**saved | {"curve": [OperatingPoint(*point) for point in saved["curve"]]})
+
+    @cached_property
+    def in_scope(self) -> np.ndarray:
+        """For each row, whether it has an answer."""
+        return np.array([entry.label not in self.evidence.abstaining for entry in self.evidence.rows])
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        """The rows that have an answer."""
+        return list(compress(self.evidence.rows, self.in_scope))
+
+    @cached_property
+    def answers(self) -> dict[str, str]:
+        return {entry.label: entry.answer for entry in self.entries}
+
+    def encode(self, rows: Sequence[Entry]) -> np.ndarray:
+        texts = [entry.question for entry in rows]
+        embedded = self.encoder(texts)
         warn_about(texts, embedded)
-        return self.answer(questions, self.metric.keys(embedded.features), evidence, threshold)
+        return self.metric.keys(embedded.features)
 
     def answer(
-        self, questions: Sequence[Entry], queries: np.ndarray, evidence: int, threshold: float | None = None
+        self, questions: Sequence[Entry], queries: np.ndarray, evidence: int = 3, threshold: float | None = None
     ) -> list[Record]:
-        """As `ask`, from the questions' keys."""
+        """A record for each question, from its key. There must be at least one."""
         threshold = self.calibration.threshold if threshold is None else threshold
-        decisions = self.voters.decide(queries)
-        objector, objection = self.out_of_scope.objections(queries, decisions.distance, self.voters.rule.power)
-        scores = (self.calibration.scores(signals(decisions)) * (1 - objection)).tolist()
-        answers, records = self.voters.answers, []
+        tally = self.evidence.vote(queries)
+        leaders = tally.leaders()
+        objector, objection = self._objections(queries, leaders.distance)
+        scores = (self.calibration.scores(signals(leaders)) * (1 - objection)).tolist()
+        records = []
         for i, entry in enumerate(questions):
-            label, rival = decisions.label[i], decisions.runner_up[i]
-            runner_up = {"label": rival, "answer": answers.get(rival), "weight": float(decisions.runner_up_share[i])}
+            label, rival = leaders.label[i], leaders.runner_up[i]
+            runner_up = {"label": rival, "answer": self.answers.get(rival), "weight": float(leaders.runner_up_share[i])}
             record = {
                 "row": entry.row,
                 "question": entry.question,
                 "label": label,
-                "answer": answers[label],
+                "answer": self.answers[label],
                 "score": scores[i],
                 "no_answer": scores[i] < threshold,
-                "weight": float(decisions.share[i]),
+                "weight": float(leaders.share[i]),
                 "runner_up": runner_up if rival else None,
-                "cell": None if self.voters.addresses is None else int(decisions.cell[i]),
-                "evidence": self.voters.evidence(decisions, i)[:evidence],
+                "cell": None if self.evidence.addresses is None else int(tally.ballots.cell[i]),
+                "evidence": self.evidence.quote_voters(tally, i)[:evidence],
             }
             if objection[i] >= NOTABLE_OBJECTION:
-                record["objection"] = self.out_of_scope.entries[objector[i]].quote() | {"weight": float(objection[i])}
-            other = {f"input_{name}" if name in record else name: cell for name, cell in entry.other.items()}
-            records.append(record | other)
+                record["objection"] = self.evidence.rows[objector[i]].quote() | {"weight": float(objection[i])}
+            records.append(entry.with_other_columns(record))
         return records
 
-    def save(self, folder: Path) -> None:
-        arrays = {"centre": self.metric.centre, "matrix": self.metric.matrix, "keys": self.voters.keys}
-        arrays["out_of_scope.keys"] = self.out_of_scope.keys
-        arrays |= {f"held_out.{name}": array for name, array in self.held_out._asdict().items()}
-        if self.voters.addresses is not None:
-            arrays["addresses"] = self.voters.addresses
-        write_arrays(folder / "arrays.safetensors", arrays)
-        texts = {
-            "rows": [entry.quote() | {"answer": entry.answer} for entry in self.entries],
-            "answer_texts": self.voters.texts[len(self.entries) :],  # their keys follow the rows'
-            "out_of_scope": [entry.quote() for entry in self.out_of_scope.entries],
-        }
-        write_json(folder / "rows.json", texts)
-        settings = {
-            "kind": "faq",
-            "encoder": self.encoder,
-            "rule": asdict(self.voters.rule),
-            "no_answer_labels": self.out_of_scope.labels,
-            "calibration": asdict(self.calibration),
-        }
-        write_json(folder / "model.json", settings)
+    def difference(self, given: Sequence[Entry], source: object) -> Difference[Entry]:
+        """An entry whose label and answer are the same names either. A new answer to a label replaces the old one."""
+        answers = {entry.label: entry.answer for entry in self.evidence.rows}
+        given = resolved(given, answers)
+        new = {entry.label: entry.answer for entry in given if answers.get(entry.label) != entry.answer}
+        return super().difference(given, source)._replace(answers=new)
 
-    @classmethod
-    def load(cls, folder: Path, encode: Encode) -> Self:
-        """The model in an export folder. `encode` is the encoder that `exported_encoder` describes."""
-        settings, texts = read_json(folder / "model.json"), read_json(folder / "rows.json")
-        arrays = read_arrays(folder / "arrays.safetensors")
-        entries, refused = ([Entry(**row) for row in texts[name]] for name in ("rows", "out_of_scope"))
-        keys_of = lookup([entry.question for entry in entries] + texts["answer_texts"], arrays["keys"])
-        curve = [OperatingPoint(*point) for point in settings["calibration"]["curve"]]
-        return cls(
-            settings["encoder"],
-            encode,
-            Metric(arrays["centre"], arrays["matrix"]),
-            Voters(entries, keys_of, arrays.get("addresses"), Rule(**settings["rule"])),
-            OutOfScope(settings["no_answer_labels"], refused, arrays["out_of_scope.keys"]),
-            Calibration(**settings["calibration"] | {"curve": curve}),
-            HeldOut(*(arrays[f"held_out.{name}"] for name in HeldOut._fields)),
+    def teach(self, rows: Sequence[Entry], answers: Mapping[str, str], known: Known) -> Self:
+        def encode(texts: Sequence[str]) -> np.ndarray:
+            return self.metric.keys(self.encoder(texts).features)
+
+        def keys_of(texts: Sequence[str]) -> np.ndarray:
+            keys = dict(self.description_keys)
+            if new := [text for text in texts if text not in keys]:
+                keys.update(zip(new, remembered(known, lambda text: DESCRIPTION + text, encode, new), strict=True))
+            return np.stack([keys[text] for text in texts])
+
+        evidence = super().teach(rows, answers, known).evidence
+        evidence = _described(
+            replace(evidence, rows=with_latest_answers(evidence.rows, answers)), keys_of, self.settings
+        )
+        return replace(self, evidence=evidence, description_keys=_keys_by_text(evidence, self.settings))
+
+    def vector_names(self) -> set[str]:
+        return super().vector_names() | {DESCRIPTION + text for text in self.description_keys}
+
+    def check(self, source: object) -> None:
+        if len(self.answers) < 2:
+            raise InputError(f"{source} would leave the model fewer than two answers to choose from.")
+
+    def changed_since(self, before: Self) -> list[Record]:
+        """The untaught rows to which the other rows now give another label."""
+        old, new = before._left_out, self._left_out
+        return [
+            entry.quote() | {"voted_before": was, "voted": new[entry.identity]}
+            for entry in self.entries
+            if not entry.taught and (was := old.get(entry.identity, new[entry.identity])) != new[entry.identity]
+        ]
+
+    @cached_property
+    def _left_out(self) -> dict[str, Any]:
+        return self.evidence.leave_one_out()
+
+    def _differs(self, stored: Entry, given: Entry) -> bool:
+        return (stored.label, stored.answer) != (given.label, given.answer)
+
+    def _keep(self, kept: np.ndarray) -> Self:
+        """A label's name and answer go with its last question."""
+        if kept.all():
+            return self
+        evidence = self.evidence.keep(kept)
+        in_use = {text for texts in descriptions(evidence.rows).values() for text in texts}
+        keys = {text: key for text, key in self.description_keys.items() if text in in_use}
+        return replace(
+            self, evidence=evidence, description_keys=keys, cross_validation=self.cross_validation.renumbered(kept)
         )
 
+    def _objections(self, queries: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each query's nearest out-of-scope row, and that row's weight in a vote of two with a voter at that distance."""
+        positions = np.flatnonzero(~self.in_scope)
+        if not len(positions):
+            return np.zeros(len(queries), int), np.zeros(len(queries))
+        cosines = queries @ self.evidence.vectors[positions].T
+        own = np.log((2 - 2 * cosines.max(axis=1)).clip(min=0) + SOFTENING)
+        log_odds = self.settings["rule"]["power"] * (np.log(distances**2 + SOFTENING) - own)
+        return positions[cosines.argmax(axis=1)], sigmoid(log_odds)
 
-def exported_encoder(folder: Path) -> "TextEncoderSettings":
-    return read_json(folder / "model.json")["encoder"]
+
+def _keys_by_text(evidence: Evidence[Entry], settings: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    texts = _description_texts(evidence, settings)
+    return {
+        text: key for label, own in texts.items() for text, key in zip(own, evidence.descriptions[label], strict=True)
+    }
 
 
 def lookup(texts: Sequence[str], vectors: np.ndarray) -> KeysOf:

@@ -1,13 +1,13 @@
 """The sections of an FAQ run's report."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fieldmark.faq import audit
+from fieldmark.evidence.cards import MOST_ROWS, short
+from fieldmark.faq.audit import trace_errors
 from fieldmark.faq.calibration import MIN_QUESTIONS
-from fieldmark.faq.cards import QUOTED, asked, confused_pairs, quoted, short, traced
+from fieldmark.faq.cards import CARDS, asked_cards, confused_pairs
 from fieldmark.faq.evaluation import Outcomes, Tested
 from fieldmark.faq.predictor import FAQPredictor
 from fieldmark.report.sections import Cards, Cell, Section, Series, Table
@@ -19,7 +19,7 @@ SCORERS = {
     "nearest_row/": "The nearest row, by the encoder's cosine",
     "bm25/": "The nearest row, by BM25",
 }
-MOST_PAIRS, MOST_ERRORS, MOST_ROWS = 10, 100, 500  # in a report; `trace` and predictions.jsonl have all
+MOST_PAIRS = 10  # of labels that are confused
 CURVE_POINTS = 25
 
 
@@ -37,10 +37,14 @@ def faq_sections(
         quoting.append(_confused(tested.outcomes, model, "on the test file"))
     if held_out.asked:
         quoting.append(_confused(held_out, model, "in cross-validation"))
-        quoting.append(_errors(model, features))
+        quoting.append(
+            CARDS.errors(
+                trace_errors(model, features[: len(model.entries)], top=3), f"{len(held_out.asked):,} held-out rows"
+            )
+        )
     if tested:
         quoting.append(_predictions(tested))
-    quoting += _cells(model)
+    quoting += [*CARDS.taught(model.evidence), *CARDS.typical(model.evidence.cells())]
     for section in quoting:
         section.private = not is_public
     figures = [_accuracy(model, scores, held_out, tested), _threshold(model, scores)]
@@ -48,10 +52,8 @@ def faq_sections(
 
 
 def taught_sections(model: FAQPredictor) -> list[Section]:
-    taught = [entry.quote() for entry in model.entries + model.out_of_scope.entries if entry.taught]
-    note = "The scores of the run that was taught no longer hold. fieldmark test measures this one on a file."
-    rows = [quoted(row) for row in taught[:MOST_ROWS]]
-    quoting = [Table(title=f"Taught rows: {len(taught):,}", note=note, columns=QUOTED, rows=rows), *_cells(model)]
+    """For a model that has changed since it was measured."""
+    quoting: list[Section] = [*CARDS.taught(model.evidence), *CARDS.typical(model.evidence.cells())]
     for section in quoting:
         section.private = True
     return [_threshold(model, {}), *quoting]
@@ -74,7 +76,7 @@ def _accuracy(model: FAQPredictor, scores: Mapping[str, float], held_out: Outcom
     if not held_out.asked:
         notes.append("With one row an answer there is nothing to cross-validate. Add other wordings, or set data.test.")
     return Table(
-        title=f"Right answer first, among {len(model.voters.answers):,} answers in {len(model.entries):,} rows",
+        title=f"Right answer first, among {len(model.answers):,} answers in {len(model.entries):,} rows",
         note=" ".join(notes),
         columns=["", *(names[split] for split in splits)] if rows else [],
         rows=rows,
@@ -130,31 +132,23 @@ def _curve(scores: np.ndarray, right: np.ndarray) -> list[list[float]]:
 
 
 def _example(tested: Tested) -> Cards:
-    return asked("An answer, and the rows that chose it", tested.records[:1], headline=True)
+    return asked_cards("An answer, and the rows that chose it", tested.records[:1], headline=True)
 
 
 def _confused(outcomes: Outcomes, model: FAQPredictor, where: str) -> Cards:
     mistakes = (
         (entry.label, voted, [entry.row, entry.question, short(entry.label), short(voted)])
         for entry, voted in zip(outcomes.asked, outcomes.label, strict=True)
-        if voted != entry.label and entry.label in model.voters.answers
+        if voted != entry.label and entry.label in model.answers
     )
     cards = [
         {"heading": f"{short(a)} and {short(b)}", "text": "", "tags": [f"mistakes: {len(rows)}"], "rows": rows[:3]}
         for (a, b), rows in list(confused_pairs(mistakes).items())[:MOST_PAIRS]
     ]
     note = "Merge such labels, or add rows that tell them apart." if cards else "None."
-    return Cards(title=f"The most confused labels {where}", note=note, columns=[*QUOTED, "voted"], cards=cards, shown=4)
-
-
-def _errors(model: FAQPredictor, features: np.ndarray) -> Cards:
-    records = audit.trace(model, audit.judge(model.entries, features[: len(model.entries)]), top=3)
-    note = (
-        f"{len(records):,} of {len(model.held_out.asked):,} held-out rows got a wrong answer; the strongest links come "
-        "first. Suspicion is the chance that a voter's label is wrong. Effect is the share of the winner's lead that "
-        "mending it would take away."
+    return Cards(
+        title=f"The most confused labels {where}", note=note, columns=[*CARDS.columns, "voted"], cards=cards, shown=4
     )
-    return traced("Errors, traced", records[:MOST_ERRORS], note=note, shown=3)
 
 
 def _predictions(tested: Tested) -> Table:
@@ -172,19 +166,3 @@ def _predictions(tested: Tested) -> Table:
         for record in tested.records[:MOST_ROWS]
     ]
     return Table(title="Predictions", columns=["question", "label", "voted", "score", "evidence"], rows=rows)
-
-
-def _cells(model: FAQPredictor) -> list[Section]:
-    voters, cards = model.voters, []
-    if voters.addresses is None:
-        return []
-    for number, (cell, address) in enumerate(zip(voters.vote.cells, voters.addresses, strict=True)):
-        nearest_first = cell.rows[np.argsort(-cell.keys @ address)].tolist()
-        if entries := [voters.entries[row] for row in nearest_first if row < len(voters.entries)]:
-            mix = Counter(entry.label for entry in entries).most_common(3)
-            tags = [f"{len(entries):,} rows", *(f"{count / len(entries):.0%} {short(label)}" for label, count in mix)]
-            rows = [quoted(entry.quote()) for entry in entries[:3]]
-            cards.append((len(entries), {"heading": f"Cell {number}", "text": "", "tags": tags, "rows": rows}))
-    largest_first = [card for _, card in sorted(cards, key=lambda sized: -sized[0])]
-    note = "The memory's cells, the largest first: each one's labels, and the rows nearest to it."
-    return [Cards(title="Cells", note=note, columns=QUOTED, cards=largest_first, shown=3)]

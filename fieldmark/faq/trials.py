@@ -1,4 +1,4 @@
-"""Cross-validation's folds, and the batches that an FAQ's metric is trained on."""
+"""The folds on which an FAQ is cross-validated."""
 
 import logging
 import math
@@ -6,21 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from torch import Tensor
-
+from fieldmark.evidence.rows import rows_digest
 from fieldmark.faq.entries import Entry
 from fieldmark.io.files import digest
 
 log = logging.getLogger(__name__)
 
 ENOUGH_HELD_OUT = 2000  # rows; a large file gets only as many of its folds as hold so many
-
-
-class PassageBatch(NamedTuple):
-    ids: Tensor  # (batch,): positions in `FAQDataModule.passages`
-    labels: Tensor  # (batch,)
-    present: Tensor  # (1 + trials, batch): whether each is in the whole file, which all are, and in each trial's part
-    trains: Tensor  # (batch,): whether its label has several questions, which is what a metric can learn from
 
 
 class Trial(NamedTuple):
@@ -38,7 +30,7 @@ def plan_trials(entries: Sequence[Entry], folds: int, seed: int) -> list[Trial]:
     """
     questions = defaultdict(set)
     for entry in entries:
-        questions[entry.label].add(entry.key)
+        questions[entry.label].add(entry.identity)
     labels = sorted(questions, key=lambda label: digest(seed, label))
     question_fold: dict[str, int] = {}
     for label in labels:
@@ -48,7 +40,7 @@ def plan_trials(entries: Sequence[Entry], folds: int, seed: int) -> list[Trial]:
     if not question_fold:
         return []
     label_fold = {label: number % folds for number, label in enumerate(labels)}
-    by_row = [question_fold[entry.key] if len(questions[entry.label]) > 1 else None for entry in entries]
+    by_row = [question_fold[entry.identity] if len(questions[entry.label]) > 1 else None for entry in entries]
     by_answer = [label_fold[entry.label] for entry in entries]
     enough = math.ceil(ENOUGH_HELD_OUT * folds / len(entries))
     trials = [
@@ -60,11 +52,10 @@ def plan_trials(entries: Sequence[Entry], folds: int, seed: int) -> list[Trial]:
 
 
 def warn_of_overlap(train: Sequence[Entry], test: Sequence[Entry]) -> None:
-    known = {entry.key for entry in train}
-    if shared := sum(entry.key in known for entry in test):
+    known = {entry.identity for entry in train}
+    if shared := sum(entry.identity in known for entry in test):
         log.warning(f"{shared:,} of {len(test):,} test questions are also in train, which flatters the score.")
 
 
 def entries_digest(entries: Sequence[Entry]) -> str:
-    """The rows by content, in any order."""
-    return digest(sorted((entry.question, entry.label, entry.answer) for entry in entries))
+    return rows_digest(entries, "question", "label", "answer")

@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
@@ -26,6 +26,7 @@ from fieldmark.io.tables.text import read_text
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 TRIES = 3  # in a row without a byte's progress
 ARCHIVES = (".zip", ".tar", ".tgz", ".gz")
 
@@ -111,6 +112,13 @@ def how_to_get(path: Path) -> str | None:
     if (name := path.parent.name) in SOURCES:
         return f"{path} does not exist.\nRun `fieldmark data {name}`, or set the data root: DATA= or FIELDMARK_DATA."
     return None
+
+
+def present(table: T) -> T:
+    """The table, unless it is a public data set's file that has not been fetched."""
+    if isinstance(table, Path) and not table.exists() and (advice := how_to_get(table)):
+        raise InputError(advice)
+    return table
 
 
 def data_root() -> Path:

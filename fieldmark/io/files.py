@@ -3,9 +3,11 @@
 import hashlib
 import json
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -95,3 +97,10 @@ def new_folder(out: Path, source: Path) -> Iterator[Path]:
         if out.exists():
             out.rmdir()
         folder.rename(out)
+
+
+def timestamp(seconds: float | None = None) -> str:
+    """That time, or now, in ISO format with its zone."""
+    return (
+        datetime.fromtimestamp(time.time() if seconds is None else seconds).astimezone().isoformat(timespec="seconds")
+    )

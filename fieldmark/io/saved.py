@@ -23,7 +23,6 @@ class SavedModel:
 
 
 def write_settings(folder: Path, kind: str, settings: dict[str, Any]) -> None:
-    """Write it after the model's other files: it marks the folder as a model's."""
     write_json(folder / SETTINGS, {"kind": kind, "format": FORMAT} | settings)
 
 

@@ -118,7 +118,7 @@ def project(encoded: Encoded) -> torch.Tensor:
         return Projection(sample.shape[1], COMPONENTS).fit(sample).forward(encoded.features)
 
 
-def audit(pairs: Sequence[Pair], encoded: Encoded) -> list[dict[str, Any]]:
+def audit_pairs(pairs: Sequence[Pair], encoded: Encoded) -> list[dict[str, Any]]:
     """A record for every row, the most suspect first."""
     by_content = sorted(range(len(pairs)), key=lambda i: (pairs[i].key, pairs[i].label))  # the file's order has no say
     pairs, encoded = [pairs[i] for i in by_content], encoded.take(torch.tensor(by_content))

@@ -1,20 +1,35 @@
-"""What the two heads share in training. A `Scorer` then decides with a head's weights."""
+"""What every QA head shares in training, and the ranking loss. A `Scorer` then decides with a head's weights."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fieldmark.encoders.pair_encoder import Encoded
-from fieldmark.evidence.memory import Addressing, EvidenceMemory, Write
+from fieldmark.evidence.memory import Addressing, EvidenceMemory, Write, index_loss
 from fieldmark.evidence.projection import Projection
+from fieldmark.io.errors import InputError
 
 
-class Head(nn.Module, ABC):
-    """With `components`, the paper's x is a `Projection` of the features. With `cells`, there is a memory."""
+class TrainingScores(NamedTuple):
+    logit: Tensor  # (batch,)
+    write: Write | None = None  # what the batch writes to the memory
+    memory_loss: Tensor | float = 0.0
 
-    weight: nn.Parameter  # what the L2 penalty applies to
+
+class Head(nn.Module):
+    """Scores a pair from its vector x. For a head of your own, subclass this and write `forward`.
+
+    Attributes:
+        width: That of x, which is the encoder's features or, with `components`, a `Projection` of them.
+        memory: With `cells`, the evidence memory. Unless `forward` reads it, it only groups the training rows.
+        weight: A vector of that width, which starts at 0. The L2 penalty applies to it alone.
+    """
+
+    POINTWISE: ClassVar[float] = 1.0  # the weight of each pair's own loss, beside the listwise one
 
     def __init__(
         self, dim: int, components: int, cells: int, epsilon: float, addressing: Addressing, temperature: float
@@ -25,23 +40,28 @@ class Head(nn.Module, ABC):
         self.memory = EvidenceMemory(self.width, cells, epsilon, addressing, temperature) if cells else None
         self.weight = nn.Parameter(torch.zeros(self.width))
 
+    def forward(self, x: Tensor, own_logit: Tensor) -> Tensor:
+        """Each pair's logit, from x as (pairs, width) and from a reranker's own score, which is 0 for other encoders."""
+        raise InputError(f"{type(self).__name__} needs a method forward(x, own_logit) that gives each pair's logit.")
+
+    def training_scores(self, embedded: Encoded, questions: Tensor) -> TrainingScores:
+        return self._with_index(self(embedded.features, embedded.logit), embedded.features)
+
     @property
-    @abstractmethod
     def needs_start(self) -> bool:
         """Whether `start` is still to be called. A resumed run's checkpoint has its result."""
+        return self.projection is not None and not self.projection.matrix.any()
 
-    @abstractmethod
+    @torch.no_grad()
     def start(self, sample: Encoded, labels: Tensor) -> None:
         """Fit what needs no gradients to a random sample of training rows."""
-
-    @abstractmethod
-    def loss(
-        self, embedded: Encoded, labels: Tensor, questions: Tensor, listwise: float
-    ) -> tuple[Tensor, Write | None]:
-        """A training batch's loss, and what it writes to the memory."""
+        if self.projection:
+            self.projection.fit(sample.features)
+        if self.memory:
+            self.memory.cells[: len(labels)] = F.normalize(self.embed(sample).features[: len(self.memory.cells)])
 
     def embed(self, encoded: Encoded) -> Encoded:
-        """The same rows, with the paper's x as their features."""
+        """The same rows, with x as their features."""
         if not self.projection:
             return encoded
         with self.in_float32():
@@ -50,6 +70,13 @@ class Head(nn.Module, ABC):
     def in_float32(self) -> torch.autocast:
         """In half precision, near scores would tie and small writes would round away."""
         return torch.autocast(self.weight.device.type, enabled=False)
+
+    def _with_index(self, logit: Tensor, x: Tensor) -> TrainingScores:
+        """Where the memory only groups the rows, it is trained by a loss of its own."""
+        if not self.memory:
+            return TrainingScores(logit)
+        memory_loss, write = index_loss(self.memory, F.normalize(x))
+        return TrainingScores(logit, write, memory_loss)
 
 
 def ranking_loss(logit: Tensor, label: Tensor, question: Tensor, listwise: float, pointwise: float = 1) -> Tensor:
@@ -64,3 +91,14 @@ def ranking_loss(logit: Tensor, label: Tensor, question: Tensor, listwise: float
     log_p = shifted - zeros.index_add(0, question, shifted.exp()).log()[question]
     share = label / zeros.index_add(0, question, label).clamp(min=1)[question]  # a question's positives sum to 1
     return loss - listwise * (share * log_p).sum() / len(zeros)
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    modes = {part: part.training for part in module.modules()}
+    module.eval()
+    try:
+        yield
+    finally:
+        for part, mode in modes.items():
+            part.training = mode

@@ -3,15 +3,18 @@
 The head's loss is then convex, so Newton's method refits it exactly, and its Hessian gives the effect of any one label.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from fieldmark.evidence.neighbours import BLOCK, Hits
+from fieldmark.evidence.tracing import Effects
 from fieldmark.qa.head import ranking_loss
+from fieldmark.qa.pairs import question_numbers
 from fieldmark.qa.predictor import QAPredictor
-from fieldmark.qa.rows import Rows
 from fieldmark.qa.scorers import PaperScorer
 
 NEWTON_STEPS = 60
@@ -22,8 +25,11 @@ class Influence:
     def __init__(self, model: QAPredictor) -> None:
         assert isinstance(model.scorer, PaperScorer)
         self.scorer, head = model.scorer, model.scorer.weights
-        self.questions, self.labels = torch.tensor(model.train.questions), torch.tensor(model.train.labels).float()
-        self.design = self.inputs(model.train)  # (rows, weights)
+        self.questions, self.labels = (
+            torch.tensor(question_numbers(model.evidence.rows)),
+            torch.tensor(model.evidence.labels).float(),
+        )
+        self.design = self.inputs(model.evidence.vectors)  # (rows, weights)
         self.weights = torch.tensor(np.hstack([head["weight"], head["shortcut"], head["bias"]]))
         self.listwise, rows = model.settings["loss"]["listwise"], len(self.labels)
         self.question_count = int(self.questions.max()) + 1
@@ -31,10 +37,12 @@ class Influence:
         penalty = 2 * rows * model.settings["loss"]["penalty"]
         self.ridge = torch.tensor([penalty] * len(head["weight"]) + [0, 0]) + 1e-2
 
-    def inputs(self, rows: Rows) -> Tensor:
+    def inputs(self, vectors: np.ndarray) -> Tensor:
         """What the head's weights multiply: s + x, the encoder's own logit, and 1."""
-        shortcut = rows.embedded.logit * (self.scorer.weights["shortcut"] != 0)
-        return torch.from_numpy(np.column_stack([self.scorer.inputs(rows.x), shortcut, np.ones_like(shortcut)]))
+        shortcut = vectors[:, -1] * (self.scorer.weights["shortcut"] != 0)
+        return torch.from_numpy(
+            np.column_stack([self.scorer.inputs(vectors[:, :-1]), shortcut, np.ones_like(shortcut)])
+        )
 
     @cached_property
     def _inverse_hessian(self) -> Tensor:
@@ -96,3 +104,41 @@ class Influence:
         curvature, expected = p * (1 - p) + self.list_weight * softmax, self._weighted_sums(softmax)
         of_rows = self.design.T @ (self.design * curvature[:, None])
         return of_rows - self.list_weight * expected.T @ expected + self.ridge.diag()
+
+
+class PaperEffects(Effects):
+    """First-order estimates, with the features and the memory held fixed. The lead is measured in the logit."""
+
+    def __init__(self, model: QAPredictor, errors: np.ndarray, suspicion: np.ndarray) -> None:
+        self.suspicion = suspicion
+        self.influence, self.logits = Influence(model), torch.tensor(model.dev_decisions.logit)
+        self.inputs, signs = self.influence.inputs(model.dev.vectors), torch.tensor(2 * model.dev.labels - 1)
+        self.margins = (self.logits * signs)[errors]  # below 0
+        self.towards_truth = self.influence.sensitivity((self.inputs * signs[:, None])[errors])  # (errors, weights)
+
+    def blame(self, k: int) -> list[Hits]:
+        """What turning a row's label does for this error and for the others, times the squared doubt in that label.
+
+        The others are weighted by how nearly right they are. Without them, corrections for opposite errors cancel out.
+        """
+        others = (2 * self.margins).softmax(dim=0) @ self.towards_truth
+        found: list[Hits] = []
+        for block in (self.towards_truth + others).split(max(1, BLOCK // len(self.suspicion))):
+            scores, rows = (block @ self.influence.gradient_changes.T).mul_(torch.tensor(self.suspicion**2)).topk(k)
+            found += [list(zip(*hits, strict=True)) for hits in zip(rows.tolist(), scores.tolist(), strict=True)]
+        return found
+
+    def of(self, error: int, rows: Sequence[int]) -> tuple[np.ndarray, bool]:
+        gains = self.influence.gradient_changes[list(rows)] @ self.towards_truth[error]
+        effects = gains / (-self.margins[error]).clamp(min=1e-6)
+        return effects.numpy(), bool(effects.sum() > 1)
+
+    @cached_property
+    def _unturned(self) -> Tensor:
+        return self.influence.refit(self.influence.labels)
+
+    def dev_logits(self, rows: Sequence[int]) -> np.ndarray:
+        """Training stops short of the optimum, so the logits move by the difference between two refits."""
+        labels = self.influence.labels.clone()
+        labels[list(rows)] = 1 - labels[list(rows)]
+        return (self.logits + self.inputs @ (self.influence.refit(labels) - self._unturned)).numpy()

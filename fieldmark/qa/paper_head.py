@@ -1,19 +1,12 @@
 """Equation 6 of "Explain by Evidence": a linear score of a row and its read of the memory."""
 
-from typing import NamedTuple, Unpack
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from fieldmark.encoders.pair_encoder import Encoded
-from fieldmark.evidence.memory import Write
-from fieldmark.qa.head import Head, ranking_loss
-from fieldmark.qa.settings import MemorySettings
-
-
-class Scored(NamedTuple):
-    logit: Tensor  # (batch,)
-    write: Write | None
+from fieldmark.qa.head import Head, TrainingScores
 
 
 class PaperHead(Head):
@@ -23,21 +16,18 @@ class PaperHead(Head):
     own score, so that the head learns only a correction to it.
     """
 
-    def __init__(self, shortcut: bool, **settings: Unpack[MemorySettings]) -> None:
+    def __init__(self, shortcut: bool, **settings: Any) -> None:
         super().__init__(**settings)
         self.bias = nn.Parameter(torch.zeros(()))
         self.shortcut = nn.Parameter(torch.tensor(0.3 * shortcut), requires_grad=shortcut)
 
-    def forward(self, embedded: Encoded) -> Scored:
-        with self.in_float32():
-            x = embedded.features
-            support, write = self.memory(x) if self.memory else (0, None)  # eq. 1 to 5
-            logit = (support + x) @ self.weight + self.bias  # eq. 6
-            return Scored(logit + self.shortcut * embedded.logit, write)
+    def forward(self, x: Tensor, own_logit: Tensor) -> Tensor:
+        support = self.memory(x)[0] if self.memory else 0  # eq. 1 to 5
+        return (support + x) @ self.weight + self.bias + self.shortcut * own_logit  # eq. 6
 
-    @property
-    def needs_start(self) -> bool:
-        return self.projection is not None and not self.projection.matrix.any()
+    def training_scores(self, embedded: Encoded, questions: Tensor) -> TrainingScores:
+        write = self.memory(embedded.features)[1] if self.memory else None
+        return TrainingScores(self(embedded.features, embedded.logit), write)
 
     @torch.no_grad()
     def start(self, sample: Encoded, labels: Tensor) -> None:
@@ -45,9 +35,3 @@ class PaperHead(Head):
         self.projection.fit(sample.features)
         if self.memory:
             self.memory.cells[: len(labels)] = self.projection(sample.features[: len(self.memory.cells)])
-
-    def loss(
-        self, embedded: Encoded, labels: Tensor, questions: Tensor, listwise: float
-    ) -> tuple[Tensor, Write | None]:
-        logit, write = self(embedded)
-        return ranking_loss(logit, labels, questions, listwise), write

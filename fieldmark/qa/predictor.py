@@ -1,163 +1,140 @@
 """A trained QA model, with the training rows that are its evidence. Everything after the encoders is NumPy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Self
 
 import numpy as np
 
 from fieldmark.encoders.pair_features import EncodePairs, PairArrays, report_cut
+from fieldmark.evidence.core import Rows, Tally
 from fieldmark.evidence.neighbours import Index, unit
-from fieldmark.evidence.vote import Ballots
-from fieldmark.io.arrays import Arrays, read_arrays, under, write_arrays
+from fieldmark.evidence.predictor import Predictor
+from fieldmark.evidence.rows import Record
+from fieldmark.evidence.stored import TRAIN, Stored
+from fieldmark.io.arrays import Arrays, under
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import read_json, write_json
 from fieldmark.io.progress import progress
 from fieldmark.qa.pairs import Pair, by_question
-from fieldmark.qa.rows import Rows
-from fieldmark.qa.scorers import Decisions, PaperScorer, Scorer, VoteScorer
-from fieldmark.qa.settings import HeadName, HeadSettings, QASettings
+from fieldmark.qa.scorers import CELLS, Decisions, Scorer, build_scorer
 
-if TYPE_CHECKING:
-    import torch
+CHUNK = 1024  # pairs that are encoded at once; among so many, most of a batch has one length
 
 
-CHUNK = 1024  # pairs that `rank` encodes at once; among so many, most of a batch has one length
-SCORERS: dict[HeadName, type[Scorer]] = {"vote": VoteScorer, "paper": PaperScorer}
+@dataclass(frozen=True, eq=False)
+class QAPredictor(Predictor[Pair]):
+    """`held_out` has the dev split and, under the vote, the test split. `encoders` are the encoder and its partners."""
 
-Record = dict[str, Any]
+    ROW = Pair
 
-
-class Encoders(Protocol):
-    @property
-    def members(self) -> Sequence[EncodePairs]:
-        """The encoder, then its partners."""
-
-    @property
-    def tuned(self) -> Arrays:
-        """The weights that are saved with the model, since the encoder's own files lack them."""
-
-
-def build_scorer(settings: HeadSettings, weights: Arrays) -> Scorer:
-    return SCORERS[settings.get("name", "paper")](settings, weights)
-
-
-class QAPredictor:
-    """It never changes, so threads can share it. `splits` has train and dev and, under the vote, test."""
-
-    def __init__(self, settings: QASettings, encoders: Encoders, scorer: Scorer, splits: Mapping[str, Rows]) -> None:
-        self.settings, self.encoders, self.scorer, self.splits = settings, encoders, scorer, splits
-        self.train, self.dev = splits["train"], splits["dev"]
+    scorer: Scorer
+    encoders: Sequence[EncodePairs]
 
     @classmethod
-    def of(cls, settings: QASettings, weights: Arrays, splits: Mapping[str, Rows], encoders: Encoders) -> "QAPredictor":
-        """From `MemoryQA`'s trained `weights`."""
-        scorer = build_scorer(settings["head"], under("head.", weights))
-        return cls(settings, encoders, scorer.reading(splits["train"].x, splits["train"].labels), splits)
+    def read(cls, stored: Stored, encoders: Sequence[EncodePairs]) -> Self:
+        scorer = build_scorer(stored.settings["head"], under("weights.", stored.arrays))
+        splits = stored.splits(Pair)
+        train = splits.pop(TRAIN)
+        evidence = scorer.evidence(train.rows, train.vectors, stored.arrays.get("addresses"))
+        return cls(stored.settings, evidence, splits, scorer, encoders)
 
     @property
-    def weights(self) -> dict[str, np.ndarray]:
-        parts = {"encoder": self.encoders.tuned, "head": self.scorer.weights}
-        return {f"{part}.{name}": weight for part, weights in parts.items() for name, weight in weights.items()}
+    def weights(self) -> Arrays:
+        """Under the vote the cells belong to the evidence, where forgetting can move one."""
+        return {name: own for name, own in self.scorer.weights.items() if name != CELLS or not self.votes}
+
+    @property
+    def votes(self) -> bool:
+        return self.evidence.rule is not None
+
+    @property
+    def dev(self) -> Rows[Pair]:
+        return self.held_out["dev"]
 
     @cached_property
     def dev_decisions(self) -> Decisions:
-        return self.scorer.decide(self.dev.embedded)
+        return self.decide(self.dev.vectors)
 
     @cached_property
     def index(self) -> Index:
-        """The training rows, each under its best cell (eq. 2)."""
-        return Index(self.train.x, self.scorer.cell_of(self.train.x))
+        """The training rows' x, each under its best cell (eq. 2)."""
+        vectors = self.evidence.vectors
+        if self.votes:
+            return Index(vectors[:, :-1], self.evidence.voters.vote.best_cell(self.evidence.metric(vectors)))
+        return Index(vectors[:, :-1], self.scorer.cell_of(vectors))
 
-    def embed(self, pairs: list[Pair]) -> Rows:
-        order = sorted(range(len(pairs)), key=lambda i: pairs[i].by_length)
-        members, parts = self.encoders.members, []
-        with progress("encoding", len(pairs), "pair") as bar:
-            for start in range(0, len(pairs), CHUNK):
-                chunk = [pairs[i] for i in order[start : start + CHUNK]]
-                parts.append(self.scorer.embed(PairArrays.join([encode(chunk) for encode in members])))
+    def encode(self, rows: Sequence[Pair]) -> np.ndarray:
+        order = sorted(range(len(rows)), key=lambda i: rows[i].by_length)
+        vectors, cut = [], []
+        with progress("encoding", len(rows), "pair") as bar:
+            for start in range(0, len(rows), CHUNK):
+                chunk = [rows[i] for i in order[start : start + CHUNK]]
+                encoded = PairArrays.join([encode(chunk) for encode in self.encoders])
+                vectors.append(self.scorer.embed(encoded))
+                cut.append(encoded.cut)
                 bar.update(len(chunk))
-        embedded = PairArrays.cat(parts).take(np.argsort(order))
-        report_cut(embedded.cut)
-        return Rows(pairs, embedded)
+        report_cut(np.concatenate(cut))
+        return np.concatenate(vectors)[np.argsort(order)]
 
-    def rank(self, rows: Rows, evidence: int = 3) -> list[Record]:
-        """A record for every row, in the rows' order. Equal scores are ranked by content, never by position."""
-        decisions = self.scorer.decide(rows.embedded)
+    def decide(self, vectors: np.ndarray) -> Decisions:
+        return self.scorer.decide(self.evidence, vectors)
+
+    def rank(self, pairs: Sequence[Pair], vectors: np.ndarray, evidence: int = 3) -> list[Record]:
+        """A record for every pair, in the pairs' order. Equal scores are ranked by content, never by position."""
+        decisions = self.decide(vectors)
         logits, scores, cells = decisions.logit.tolist(), decisions.score.tolist(), decisions.cell.tolist()
         ranks = {}
-        for group in by_question(rows.pairs):
-            group.sort(key=lambda i: (-logits[i], rows.pairs[i].key))
+        for group in by_question(pairs):
+            group.sort(key=lambda i: (-logits[i], pairs[i].key))
             ranks.update({i: rank for rank, i in enumerate(group, 1)})
-        if decisions.ballots:
-            shown = self._voters(rows.x, decisions.ballots, evidence)
+        if decisions.tally:
+            shown = self._voters(vectors[:, :-1], decisions.tally, evidence)
         else:
-            shown = self._neighbours(rows.x, decisions.cell, evidence)
-
+            shown = self._neighbours(vectors[:, :-1], decisions.cell, evidence)
         records = []
-        for i, pair in enumerate(rows.pairs):
-            cell = cells[i] if self.scorer.has_memory else None
-            record = pair.quote() | {"score": scores[i], "rank": ranks[i], "cell": cell, "evidence": shown[i]}
-            others = {f"input_{name}" if name in record else name: text for name, text in pair.other.items()}
-            records.append(record | others)
+        for i, pair in enumerate(pairs):
+            cell = None if self.evidence.addresses is None else cells[i]
+            decided = {"score": scores[i], "rank": ranks[i], "cell": cell, "evidence": shown[i]}
+            records.append(pair.with_other_columns(pair.quote() | decided))
         return records
 
-    def _voters(self, x: np.ndarray, ballots: Ballots, count: int) -> list[list[Record]]:
+    def check(self, source: object) -> None:
+        for name, split in self.splits.items():
+            if len({pair.label for pair in split.rows}) < 2:
+                raise InputError(
+                    f"{source} would leave the model's {name} rows without both correct and wrong answers."
+                )
+
+    def changed_since(self, before: Self) -> list[Record]:
+        """The dev rows whose score has crossed 0.5."""
+        old, new = before.decide(self.dev.vectors).score.tolist(), self.dev_decisions.score.tolist()
+        return [
+            pair.quote() | {"score_before": was, "score": now}
+            for pair, was, now in zip(self.dev.rows, old, new, strict=True)
+            if (was > 0.5) != (now > 0.5)
+        ]
+
+    def _voters(self, x: np.ndarray, tally: Tally, count: int) -> list[list[Record]]:
         """The heaviest of the rows that made each score."""
-        voters, queries = ballots.rows[:, :count], unit(x)
+        ballots, queries = tally.ballots, unit(x)
+        voters = ballots.rows[:, :count]
         cosines: np.ndarray = np.empty(voters.shape)
         for place, rows in enumerate(voters.T):
-            cosines[:, place] = np.vecdot(unit(self.train.x[rows]), queries)
+            cosines[:, place] = np.vecdot(unit(self.evidence.vectors[rows, :-1]), queries)
         weights, distances = ballots.weights[:, :count].tolist(), ballots.distances[:, :count].tolist()
         return [
             [
-                self.train.pairs[row].quote() | {"weight": weight, "distance": distance, "similarity": round(cosine, 4)}
+                self.evidence.rows[row].quote()
+                | {"weight": weight, "distance": distance, "similarity": round(cosine, 4)}
                 for row, weight, distance, cosine in zip(*own, strict=True)
             ]
             for own in zip(voters.tolist(), weights, distances, cosines.tolist(), strict=True)
         ]
 
     def _neighbours(self, x: np.ndarray, cells: np.ndarray, count: int) -> list[list[Record]]:
-        """The nearest rows of each row's cell. They illustrate a score of the paper's head, and do not make it."""
+        """The nearest rows of each pair's cell. They illustrate a score that no vote made."""
         return [
-            [self.train.pairs[row].quote() | {"similarity": round(cosine, 4)} for row, cosine in hits]
+            [self.evidence.rows[row].quote() | {"similarity": round(cosine, 4)} for row, cosine in hits]
             for hits in self.index.nearest(x, cells, count)
         ]
-
-    def save(self, folder: Path) -> None:
-        texts = {}
-        vectors: dict[str, np.ndarray] = {}
-        for split, rows in self.splits.items():
-            vectors |= {f"{split}.{name}": part for name, part in rows.embedded._asdict().items()}
-            texts[split] = [pair.quote() | {"question_id": pair.question_id} for pair in rows.pairs]
-        write_arrays(folder / "weights.safetensors", self.weights)
-        write_arrays(folder / "features.safetensors", vectors)
-        write_json(folder / "rows.json", texts)
-        write_json(folder / "model.json", {"kind": "qa", **self.settings})
-
-    @classmethod
-    def read(cls, folder: Path, encoders: Encoders) -> "QAPredictor":
-        """The model that `save` wrote to `folder`."""
-        vectors, splits = read_arrays(folder / "features.safetensors"), {}
-        for split, texts in read_json(folder / "rows.json").items():
-            splits[split] = Rows([Pair(**text) for text in texts], PairArrays(**under(f"{split}.", vectors)))
-        return cls.of(_read_settings(folder), read_arrays(folder / "weights.safetensors"), splits, encoders)
-
-    @classmethod
-    def load(cls, stage: Path, device: "torch.device | str" = "cpu", precision: Any = None) -> "QAPredictor":
-        """A stage's model with its pretrained encoders, on `device` and by default at the run's precision."""
-        from fieldmark.qa.encoders import PretrainedEncoders
-
-        folder = stage / "export"
-        settings = _read_settings(folder)["encoder"]
-        settings["precision"] = precision or settings["precision"]
-        tuned = under("encoder.", read_arrays(folder / "weights.safetensors"))
-        return cls.read(folder, PretrainedEncoders(settings, tuned, device))
-
-
-def _read_settings(folder: Path) -> QASettings:
-    settings: Any = read_json(folder / "model.json") if (folder / "model.json").exists() else {}
-    if settings.pop("kind", None) != "qa":
-        raise InputError(f"{folder.parent} holds no QA model.")
-    return settings

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fieldmark.qa.cards import QUOTED, quoted, ranked, traced
+from fieldmark.evidence.cards import MOST_ROWS, Fields, RowCards
+from fieldmark.evidence.rows import Record
 from fieldmark.qa.pairs import Pair
-from fieldmark.qa.predictor import QAPredictor, Record
 from fieldmark.qa.results import QAResults
-from fieldmark.qa.scorers import VoteScorer
-from fieldmark.qa.tracing import Tracer
 from fieldmark.report.sections import Bars, Cards, Cell, Section, Table
 
 CONTROLS = {
@@ -20,34 +18,50 @@ CONTROLS = {
     "tuned_score": "The fine-tuned encoder's own score",
     "random_order": "Random order",
 }
-MOST_ERRORS, MOST_ROWS = 100, 500  # in a report; `trace`, predictions.jsonl and the export have all
+CARDS = RowCards(Pair)
 
 
 def result_sections(results: QAResults) -> list[Section]:
+    from fieldmark.qa.tracing import Tracer, can_trace  # needs torch, which an export's commands do without
+
     model, tracer = results.model, Tracer(results.model)
     best = [record for record in results.predictions if record["rank"] == 1]
-    relation = "that weigh most in its vote" if isinstance(model.scorer, VoteScorer) else "that are most like it"
-    headlines: list[Section] = [_planted(tracer, results.flipped)] if 0 < len(results.flipped) <= 3 else []
-    headlines.append(ranked(f"A ranked answer, and the training rows {relation}", best[:1], headline=True))
-    usage, typical = (_cell_usage(results), [_typical_rows(model)]) if model.scorer.has_memory else ([], [])
-    details = [*typical, _errors(tracer), _predictions(best)]
-    if taught := [pair for pair in model.train.pairs if pair.taught]:
-        details.insert(0, _taught(taught))
+    relation = "that weigh most in its vote" if model.votes else "that are most like it"
+    headlines: list[Section] = []
+    if 0 < len(results.flipped) <= 3:
+        headlines.append(_planted(model.evidence.rows, tracer.suspicion, results.flipped))
+    headlines.append(ranked_cards(f"A ranked answer, and the training rows {relation}", best[:1], headline=True))
+    errors = [CARDS.errors(tracer.trace(), f"{len(model.dev):,} dev rows")] if can_trace(model) else []
+    details = [*CARDS.taught(model.evidence), *CARDS.typical(results.cells), *errors, _predictions(best)]
     for section in (*headlines, *details):
         section.private = not results.is_public
-    return [_scores(results), *headlines, *usage, *details]
+    return [_scores(results), *headlines, *_cell_usage(results), *details]
+
+
+def ranked_cards(title: str, records: Sequence[Fields], **options: Any) -> Cards:
+    is_vote = any("weight" in row for record in records for row in record["evidence"])
+
+    def tags(record: Fields) -> list[str]:
+        found = [f"rank {record['rank']}", f"score {record['score']:.3f}"]
+        if record["cell"] is not None:
+            found.append(f"cell {record['cell']}")
+        if is_vote:
+            found.append(f"these rows cast {sum(row['weight'] for row in record['evidence']):.0%} of the vote")
+        return found
+
+    return CARDS.cards(title, records, tags, "evidence", ["weight" if is_vote else "similarity"], **options)
 
 
 def _scores(results: QAResults) -> Table:
     names = {"test/": "This model"} | {f"test/{control}/": name for control, name in CONTROLS.items()}
-    if isinstance(results.model.scorer, VoteScorer):
+    if results.model.votes:
         names["test/memory_off/"] = "The same vote, reading every row"
     rows: list[list[Cell]] = [
         [name, *(results.scores[prefix + metric] for metric in ("map", "mrr", "p_at_1"))]
         for prefix, name in names.items()
         if prefix + "map" in results.scores
     ]
-    taught = sum(pair.taught for pair in results.test.pairs)
+    taught = sum(pair.taught for pair in results.test.rows)
     return Table(
         title=f"Scores on {len(results.average_precisions):,} test questions",
         note=f"{taught:,} test rows have been taught, which flatters these scores." if taught else "",
@@ -57,15 +71,13 @@ def _scores(results: QAResults) -> Table:
     )
 
 
-def _cell_counts(model: QAPredictor) -> tuple[list[int], list[int]]:
-    """For each cell, its training rows, and those of them that are labelled correct."""
-    cells, size = model.index.groups, model.settings["head"]["cells"]
-    correct = cells[model.train.labels > 0]
-    return np.bincount(cells, minlength=size).tolist(), np.bincount(correct, minlength=size).tolist()
-
-
 def _cell_usage(results: QAResults) -> list[Section]:
-    sizes, correct = _cell_counts(results.model)
+    if not results.cells:
+        return []
+    sizes, correct = (
+        [len(rows) for rows in results.cells],
+        [sum(row.label == 1 for row in rows) for rows in results.cells],
+    )
     wrong = [size - count for size, count in zip(sizes, correct, strict=True)]
     note = (
         f"{sum(map(bool, sizes))} of {len(sizes)} cells are in use. The largest holds "
@@ -81,50 +93,19 @@ def _cell_usage(results: QAResults) -> list[Section]:
     ]
 
 
-def _typical_rows(model: QAPredictor) -> Cards:
-    train, (sizes, correct), found = model.train, _cell_counts(model), []
-    in_use = [cell for cell, size in enumerate(sizes) if size]
-    for cell in sorted(in_use, key=lambda cell: -correct[cell] / sizes[cell]):
-        (hits,) = model.index.nearest(model.scorer.cells[cell][None], np.array([cell]), 50)
-        one_a_question: dict[str, Pair] = {}
-        for i, _ in hits:
-            one_a_question.setdefault(train.pairs[i].question, train.pairs[i])
-        tags = [f"{sizes[cell]:,} rows", f"{correct[cell] / sizes[cell]:.0%} labelled correct"]
-        rows = [quoted(pair.quote()) for pair in one_a_question.values()][:3]
-        found.append({"heading": f"Cell {cell}", "text": "", "tags": tags, "rows": rows})
-    note = "The training rows nearest to each cell, from the cell with most correct answers to the one with fewest."
-    return Cards(title="Typical rows", note=note, columns=QUOTED, cards=found, shown=3)
-
-
-def _taught(pairs: Sequence[Pair]) -> Table:
-    rows: list[list[Cell]] = [[pair.row, pair.label, pair.question, pair.answer] for pair in pairs[:MOST_ROWS]]
-    note = f"{len(pairs):,} rows were added or corrected after training."
-    return Table(title="Taught rows", note=note, columns=QUOTED, rows=rows)
-
-
-def _errors(tracer: Tracer) -> Cards:
-    records = tracer.trace()
-    note = (
-        f"{len(records):,} of {len(tracer.model.dev.pairs):,} dev rows are on the wrong side of 0.5; the strongest "
-        "links come first. Suspicion is the chance that a training label is wrong. Effect is the share of the way to "
-        "the right decision that turning it would go."
-    )
-    return traced("Errors, traced", records[:MOST_ERRORS], note=note, shown=5)
-
-
-def _planted(tracer: Tracer, flipped: Sequence[int]) -> Cards:
-    order, found = np.argsort(-tracer.suspicion, stable=True).tolist(), []
+def _planted(pairs: Sequence[Pair], suspicion: np.ndarray, flipped: Sequence[int]) -> Cards:
+    order, found = np.argsort(-suspicion, stable=True).tolist(), []
     for i in flipped:
-        pair = tracer.model.train.pairs[i]
+        pair = pairs[i]
         place = f"suspect number {order.index(i) + 1} of {len(order):,} training rows"
-        tags = [f"row {pair.row}", f"label turned to {pair.label}", place, f"suspicion {tracer.suspicion[i]:.3f}"]
+        tags = [f"row {pair.row}", f"label turned to {pair.label}", place, f"suspicion {suspicion[i]:.3f}"]
         found.append({"heading": pair.question, "text": pair.answer, "tags": tags, "rows": []})
     return Cards(title="A wrong label was planted. Is it found?", columns=[], cards=found, headline=True)
 
 
 def _predictions(best: Sequence[Record]) -> Table:
     def line(row: Mapping[str, Any]) -> str:
-        _, label, question, answer = quoted(row)
+        _, question, answer, label = CARDS.quoted(row)
         weight = f", weight {row['weight']:.2f}" if "weight" in row else ""
         return f"[{label}{weight}] {question} → {answer}"
 

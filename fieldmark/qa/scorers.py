@@ -1,107 +1,168 @@
-"""A trained head at inference, from its weights alone. It needs only NumPy, so a run and its export share it."""
+"""A trained head at inference. It needs no torch, so a run and its export share it.
 
-from abc import ABC, abstractmethod
-from copy import copy
-from dataclasses import replace
-from typing import NamedTuple, Self
+A pair's vector is the paper's x, followed by the encoder's own logit.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fieldmark.encoders.network import _session
 from fieldmark.encoders.pair_features import PairArrays
+from fieldmark.evidence.core import Evidence, Tally
 from fieldmark.evidence.neighbours import unit
-from fieldmark.evidence.vote import Ballots, Rule, Vote
-from fieldmark.faq.calibration import sigmoid
+from fieldmark.evidence.vote import Rule, Vote, sigmoid
 from fieldmark.io.arrays import Arrays
-from fieldmark.qa.settings import HeadSettings
+from fieldmark.qa.pairs import Pair
+
+GRAPH, GRAPH_INPUTS = "graph", ("x", "own_logit")  # of a user's own head, among its weights
+CELLS = "memory.cells"
+Forward = Callable[[np.ndarray, np.ndarray], np.ndarray]  # a head's, from x and the encoder's own logit
 
 
 class Decisions(NamedTuple):
     logit: np.ndarray  # (rows,)
     cell: np.ndarray  # (rows,): 0 for all, without a memory
-    ballots: Ballots | None = None  # under the vote
+    tally: Tally | None = None  # under the vote
 
     @property
     def score(self) -> np.ndarray:
         return sigmoid(self.logit.astype(np.float64))
 
 
-class Scorer(ABC):
-    """`weights` are the `state_dict` of the `Head` that `settings` describe. It never changes."""
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """The scorer of a head that gives each pair a logit. No training row has a part in that.
 
-    def __init__(self, settings: HeadSettings, weights: Arrays) -> None:
-        self.settings, self.weights = settings, weights
-        self.has_memory = bool(settings["cells"])
+    Attributes:
+        settings: The head's arguments, its `name`, and whether it `votes`.
+        weights: Its `state_dict`, and the `GRAPH` of a user's own head.
+        live: A user's own head while it is trained, in place of the graph.
+    """
 
-    def reading(self, x: np.ndarray, labels: np.ndarray) -> Self:
-        """The scorer with these training rows as its evidence, if it decides by any."""
-        return self
+    settings: Mapping[str, Any]
+    weights: Arrays
+    live: Forward | None = None
 
-    @abstractmethod
-    def decide(self, embedded: PairArrays) -> Decisions: ...
+    def embed(self, encoded: PairArrays) -> np.ndarray:
+        """From the encoder's features to the pairs' vectors."""
+        x = encoded.features
+        if self.settings["components"]:
+            x = (x - self.weights["projection.mean"]) @ self.weights["projection.matrix"]
+        return np.column_stack([x, encoded.logit])
 
-    @abstractmethod
-    def controls(self, embedded: PairArrays) -> dict[str, np.ndarray]:
+    def evidence(self, pairs: Sequence[Pair], vectors: np.ndarray, addresses: np.ndarray | None) -> Evidence[Pair]:
+        return Evidence(pairs, vectors, None, addresses, lambda own: self.address(own[:, :-1]))
+
+    def decide(self, evidence: Evidence[Pair] | None, vectors: np.ndarray) -> Decisions:
+        return Decisions(self.forward(vectors).reshape(len(vectors)), self.cell_of(vectors))
+
+    def controls(self, evidence: Evidence[Pair] | None, vectors: np.ndarray) -> dict[str, np.ndarray]:
         """The logits with one part of the head taken away, by the name of that control."""
+        return {}
 
-    def embed(self, encoded: PairArrays) -> PairArrays:
-        """The same rows, with the paper's x as their features."""
-        if not self.settings["components"]:
-            return encoded
-        centred = encoded.features - self.weights["projection.mean"]
-        return encoded._replace(features=centred @ self.weights["projection.matrix"])
+    def forward(self, vectors: np.ndarray) -> np.ndarray:
+        """What the head's `forward` gives."""
+        x, own_logit = np.ascontiguousarray(vectors[:, :-1]), np.ascontiguousarray(vectors[:, -1])
+        if self.live:
+            return self.live(x, own_logit)
+        if GRAPH not in self.weights:
+            return self._built_in(x, own_logit)
+        given = dict(zip(GRAPH_INPUTS, (x, own_logit), strict=True))
+        return self._graph.run(None, {used.name: given[used.name] for used in self._graph.get_inputs()})[0]
 
     @property
-    def cells(self) -> np.ndarray:
-        return self.weights["memory.cells"]
+    def addresses(self) -> np.ndarray | None:
+        """The cells as training left them, in the form in which eq. 1 compares them with a key."""
+        return self.address(self.weights[CELLS]) if self.settings["cells"] else None
 
     def address(self, vectors: np.ndarray) -> np.ndarray:
-        """A cell or an x, as eq. 1 compares it."""
         return unit(vectors) if self.settings["addressing"] == "cosine" else vectors
 
-    def similarities(self, x: np.ndarray) -> np.ndarray:
-        """Their softmax is eq. 1."""
-        return self.address(x) @ self.address(self.cells).T / self.settings["temperature"]  # (rows, cells)
+    def cell_of(self, vectors: np.ndarray) -> np.ndarray:
+        """Each pair's best cell (eq. 2), or 0 for all without a memory."""
+        if (addresses := self.addresses) is None:
+            return np.zeros(len(vectors), np.int64)
+        return (self.address(vectors[:, :-1]) @ addresses.T).argmax(axis=1)
 
-    def cell_of(self, x: np.ndarray) -> np.ndarray:
-        """Each row's best cell (eq. 2), or 0 for all without a memory."""
-        return self.similarities(x).argmax(axis=1) if self.has_memory else np.zeros(len(x), np.int64)
+    def _built_in(self, x: np.ndarray, own_logit: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    @cached_property
+    def _graph(self) -> Any:
+        return _session(self.weights[GRAPH].tobytes())
+
+
+class PaperScorer(Scorer):
+    """Equations 1 to 6, with the memory as training left it."""
+
+    def controls(self, evidence: Evidence[Pair] | None, vectors: np.ndarray) -> dict[str, np.ndarray]:
+        return {"memory_off": self._logit(vectors[:, :-1], vectors[:, -1])} if self.settings["cells"] else {}
+
+    def inputs(self, x: np.ndarray) -> np.ndarray:
+        """s + x, where s is read from the memory as it would be after that row's write alone."""
+        if (addresses := self.addresses) is None:
+            return x
+        cells, similarities = self.weights[CELLS], self.address(x) @ addresses.T / self.settings["temperature"]
+        attention = np.exp(similarities - similarities.max(axis=1, keepdims=True))
+        attention /= attention.sum(axis=1, keepdims=True)  # (rows, cells)  eq. 1
+        weight, cell = attention.max(axis=1, keepdims=True), cells[similarities.argmax(axis=1)]  # eq. 2
+        gate = self.settings["epsilon"] * sigmoid(self._gate(cell) + self._gate(x))  # (rows, 1)  eq. 3
+        written = gate * x + (1 - gate) * cell  # eq. 4
+        return attention @ cells + weight * (written - cell) + x  # eq. 5
+
+    def _built_in(self, x: np.ndarray, own_logit: np.ndarray) -> np.ndarray:
+        return self._logit(self.inputs(x), own_logit)
+
+    def _gate(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors @ self.weights["memory.gate.weight"].T + self.weights["memory.gate.bias"]
+
+    def _logit(self, inputs: np.ndarray, own_logit: np.ndarray) -> np.ndarray:
+        logit = inputs @ self.weights["weight"] + self.weights["bias"]  # eq. 6
+        return logit + self.weights["shortcut"] * own_logit
 
 
 class VoteScorer(Scorer):
-    """It decides once it is `reading` training rows."""
+    """The head's `forward` gives keys, and the evidence votes on them. vote_head.py says what a key is made of."""
 
-    vote: Vote
+    @property
+    def addresses(self) -> np.ndarray | None:
+        """The cells go by a key's first part alone, so they stay put while the coordinate is learnt."""
+        cells = super().addresses
+        return None if cells is None else np.pad(cells, [(0, 0), (0, 1)])
 
-    def keys(self, x: np.ndarray) -> np.ndarray:
+    def evidence(self, pairs: Sequence[Pair], vectors: np.ndarray, addresses: np.ndarray | None) -> Evidence[Pair]:
+        rule = Rule(self.settings["voters"], self.settings["power"], self.settings["probes"], balanced=True)
+        return Evidence(pairs, vectors, rule, addresses, self.forward)
+
+    def decide(self, evidence: Evidence[Pair] | None, vectors: np.ndarray) -> Decisions:
+        assert evidence
+        tally = evidence.vote(self.forward(vectors))
+        return Decisions(log_odds(tally), tally.ballots.cell, tally)
+
+    def controls(self, evidence: Evidence[Pair] | None, vectors: np.ndarray) -> dict[str, np.ndarray]:
+        assert evidence
+        votes, keys = {"shuffled_labels": _shuffled(evidence.voters.vote)}, self.forward(vectors)
+        if self.settings["cells"]:
+            votes["memory_off"] = evidence.reading_every_row()
+        return {name: log_odds(evidence.vote(keys, vote)) for name, vote in votes.items()}
+
+    def _built_in(self, x: np.ndarray, own_logit: np.ndarray) -> np.ndarray:
         direction = self.weights["first_direction"] + self.weights["weight"]
         return np.column_stack([unit(x), self.settings["separation"] * (x @ direction)])
 
-    def reading(self, x: np.ndarray, labels: np.ndarray) -> Self:
-        """The cells go by a key's first part alone, so they stay put while the coordinate is learnt."""
-        addresses = np.pad(self.address(self.cells), [(0, 0), (0, 1)]) if self.has_memory else None
-        rule = Rule(self.settings["voters"], self.settings["power"], self.settings["probes"], balanced=True)
-        return self.by(Vote(self.keys(x), labels, addresses, rule))
 
-    def by(self, vote: Vote) -> Self:
-        """The same metric, with other voters."""
-        changed = copy(self)
-        changed.vote = vote
-        return changed
-
-    def decide(self, embedded: PairArrays) -> Decisions:
-        ballots = self.vote(self.keys(embedded.features))
-        return Decisions(log_odds(self.vote, ballots), ballots.cell, ballots)
-
-    def controls(self, embedded: PairArrays) -> dict[str, np.ndarray]:
-        votes = {"shuffled_labels": _shuffled(self.vote)}
-        if self.has_memory:
-            votes["memory_off"] = self.vote.under(replace(self.vote.rule, probes=len(self.cells)))
-        return {name: self.by(vote).decide(embedded).logit for name, vote in votes.items()}
+def build_scorer(settings: Mapping[str, Any], weights: Arrays, live: Forward | None = None) -> Scorer:
+    kind = VoteScorer if settings["votes"] else PaperScorer if settings["name"] == "paper" else Scorer
+    return kind(settings, weights, live)
 
 
-def log_odds(vote: Vote, ballots: Ballots) -> np.ndarray:
+def log_odds(tally: Tally) -> np.ndarray:
     """Its sigmoid is the weight of the voters that are labelled 1."""
-    wrong, correct = np.log(vote.shares(ballots).clip(min=np.finfo(float).tiny)).T
+    wrong, correct = (np.log(tally.share_of(label).clip(min=np.finfo(float).tiny)) for label in (0, 1))
     return correct - wrong
 
 
@@ -112,31 +173,3 @@ def _shuffled(vote: Vote) -> Vote:
     labels = np.empty_like(vote.labels)
     labels[in_order] = np.random.default_rng(0).permutation(vote.labels[in_order])
     return vote.relabel(labels)
-
-
-class PaperScorer(Scorer):
-    def decide(self, embedded: PairArrays) -> Decisions:
-        x = embedded.features
-        return Decisions(self._logit(self.inputs(x), embedded.logit), self.cell_of(x))
-
-    def controls(self, embedded: PairArrays) -> dict[str, np.ndarray]:
-        return {"memory_off": self._logit(embedded.features, embedded.logit)} if self.has_memory else {}
-
-    def inputs(self, x: np.ndarray) -> np.ndarray:
-        """s + x, where s is read from the memory as it would be after that row's write alone."""
-        if not self.has_memory:
-            return x
-        similarities = self.similarities(x)
-        attention = np.exp(similarities - similarities.max(axis=1, keepdims=True))
-        attention /= attention.sum(axis=1, keepdims=True)  # (rows, cells)  eq. 1
-        weight, cell = attention.max(axis=1, keepdims=True), self.cells[similarities.argmax(axis=1)]  # eq. 2
-        gate = self.settings["epsilon"] * sigmoid(self._gate(cell) + self._gate(x))  # (rows, 1)  eq. 3
-        written = gate * x + (1 - gate) * cell  # eq. 4
-        return attention @ self.cells + weight * (written - cell) + x  # eq. 5
-
-    def _gate(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors @ self.weights["memory.gate.weight"].T + self.weights["memory.gate.bias"]
-
-    def _logit(self, inputs: np.ndarray, own_logit: np.ndarray) -> np.ndarray:
-        logit = inputs @ self.weights["weight"] + self.weights["bias"]  # eq. 6
-        return logit + self.weights["shortcut"] * own_logit

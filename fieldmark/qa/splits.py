@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
+from fieldmark.evidence.rows import rows_digest
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest, seed_from
 from fieldmark.qa.pairs import Pair, by_question
 
 Keep = Literal["all", "answered", "mixed"]
 
-# `fingerprint`s of whole files. Only rows from these go to W&B unasked.
+# `pairs_digest`s of whole files. Only rows from these go to W&B unasked.
 PUBLISHED = {
     "b8e35703fb5ef80dc9e00117da790149",  # TrecQA dev-clean.tsv
     "2174ffee46ab9dc37c9bfa9299e385c6",  # TrecQA test-clean.tsv
@@ -19,7 +20,7 @@ PUBLISHED = {
     "f24789a2bd8b6ed8af713b667eb8dd96",  # WikiQA-dev.tsv
     "16238ae4b1e08b2e58b109b16ba31dc5",  # WikiQA-test.tsv
     "903d53cdd6a3a28157e6e2c1cfe4270c",  # WikiQA-train.tsv
-    "45935ecbb3c70217d49501d316c8c13a",  # sample.csv
+    "45935ecbb3c70217d49501d316c8c13a",  # samples/qa.csv
 }
 
 
@@ -47,8 +48,7 @@ def hold_out(pairs: Sequence[Pair], names: Sequence[str], share: float) -> dict[
     The cut follows a hash of the question, so every seed and row order is tested on the same rows. Labels have a say
     only in a small file, if a split would otherwise get no question with both a correct and a wrong answer.
     """
-    is_faq = all(pair.label for pair in pairs)  # whose wrong answers are mined afterwards
-    mixed = {pair.question for pair in keep_questions(pairs, "all" if is_faq else "mixed")}
+    mixed = {pair.question for pair in keep_questions(pairs, "mixed")}
     for pool in ({pair.question for pair in pairs}, mixed):
         size = max(1, round(share * len(pool)))
         held = sorted(pool, key=digest)[: size * len(names)]
@@ -57,7 +57,7 @@ def hold_out(pairs: Sequence[Pair], names: Sequence[str], share: float) -> dict[
             break
     else:
         raise InputError(
-            f"{len(mixed)} questions{' with both a correct and a wrong answer' * (not is_faq)} are too few to cut "
+            f"{len(mixed)} questions with both a correct and a wrong answer are too few to cut "
             f"{' and '.join(names)} from. Add questions, or give data.dev and data.test."
         )
     return {
@@ -72,5 +72,4 @@ def flip_labels(pairs: Sequence[Pair], rate: float, seed: int) -> list[Pair]:
 
 
 def pairs_digest(pairs: Sequence[Pair]) -> str:
-    """A hash of the rows and their labels, whatever the file's layout and order."""
-    return digest(sorted((pair.question, pair.answer, pair.label) for pair in pairs))
+    return rows_digest(pairs, "question", "answer", "label")

@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from fieldmark.qa.tracing import Tracer
+import numpy as np
+import torch
+
+from fieldmark.qa.influence import PaperEffects
+from fieldmark.qa.scorers import log_odds
+from fieldmark.qa.tracing import METHODS, Tracer
 from fieldmark.report.sections import Cell, Section, Table
 
 FIGURES = ("top1", "top3", "flipped_named", "errors_gone", "errors_gone_matched", "errors_new_matched")
@@ -28,11 +33,18 @@ COLUMNS = {
 
 
 class Study:
-    """The only place where the tracers' answers meet the truth."""
+    """Compares the rows that each tracer names with the labels that were flipped."""
 
-    def __init__(self, tracer: Tracer, flipped: Sequence[int]) -> None:
-        self.tracer, self.flipped = tracer, set(flipped)
+    def __init__(self, tracer: Tracer, flipped: Sequence[int], seed: int) -> None:
+        self.tracer, self.flipped, self.seed = tracer, set(flipped), seed
         self.budget = len(self._flips_named(self._lists("influence", 3)))
+
+    def figures(self) -> dict[str, float]:
+        figures: dict[str, float] = {"errors": len(self.tracer.errors), "flipped": len(self.flipped)}
+        figures |= {"errors_from_noise": self.mend(sorted(self.flipped))[0]} | self.linked()
+        for method in NAMES:
+            figures |= {f"{method}/{name}": value for name, value in self.measure(method).items()}
+        return figures
 
     def measure(self, method: str) -> dict[str, float]:
         lists = self._lists(method, DEPTH)
@@ -43,7 +55,7 @@ class Study:
 
     def linked(self) -> dict[str, float]:
         """The errors whose link is not weak, and those of them whose first cause was flipped."""
-        flipped = {self.tracer.model.train.pairs[i].row for i in self.flipped}
+        flipped = {self.tracer.model.evidence.rows[i].row for i in self.flipped}
         first_causes = [record["causes"][0]["row"] for record in self.tracer.trace() if record["link"] != "weak"]
         return {"errors_linked": len(first_causes), "linked_to_flips": sum(row in flipped for row in first_causes)}
 
@@ -51,11 +63,28 @@ class Study:
         """The dev errors that go, and that come, when these labels are turned back."""
         model = self.tracer.model
         was_wrong = (model.dev_decisions.logit > 0) != model.dev.labels
-        is_wrong = (self.tracer.effects.dev_logits(rows) > 0) != model.dev.labels
+        is_wrong = (self._dev_logits(rows) > 0) != model.dev.labels
         return int((was_wrong & ~is_wrong).sum()), int((is_wrong & ~was_wrong).sum())
 
+    def _dev_logits(self, turned: Sequence[int]) -> np.ndarray:
+        model, effects = self.tracer.model, self.tracer.effects
+        if isinstance(effects, PaperEffects):
+            return effects.dev_logits(turned)
+        return log_odds(effects.turning(turned, model.evidence.metric(model.dev.vectors)))
+
     def _lists(self, method: str, k: int) -> list[list[int]]:
-        return [[row for row, _ in hits] for hits in self.tracer.causes(method, k)]
+        """For each error, the rows that a tracer or a control names. No control looks at the error."""
+        if method in METHODS:
+            return [[row for row, _ in hits] for hits in self.tracer.causes(method, k)]
+        labels, count = self.tracer.model.evidence.labels, len(self.tracer.errors)
+        k = min(k, len(labels))
+        if method.startswith("random"):
+            pool = np.flatnonzero(labels) if method == "random_positive" else np.arange(len(labels))
+            rng = torch.Generator().manual_seed(self.seed)
+            return [pool[torch.randperm(len(pool), generator=rng)[:k].numpy()].tolist() for _ in range(count)]
+        suspects = np.argsort(-self.tracer.suspicion, stable=True)
+        turns = np.arange(k * count).reshape(k, count).T if method == "dealt_suspects" else np.arange(k)
+        return suspects[np.broadcast_to(turns, (count, k)) % len(suspects)].tolist()
 
     def _flips_named(self, lists: Sequence[list[int]]) -> list[int]:
         """The different flipped rows: every error's first, then every error's second, and so on."""

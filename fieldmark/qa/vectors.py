@@ -1,17 +1,15 @@
-"""Where training gets the paper's x of a row: from the feature cache, or from an encoder that is being fine-tuned."""
+"""Where training gets a row's x: from features that are computed once, or from an encoder that is being fine-tuned."""
 
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from fieldmark.encoders.frozen_pairs import cached_features
 from fieldmark.encoders.pair_encoder import Encoded, PairEncoder
-from fieldmark.encoders.settings import EncoderSettings
-from fieldmark.evidence.memory import gather
 from fieldmark.io.progress import progress
 from fieldmark.qa.batches import SCORING_BATCH, Batch
-from fieldmark.qa.head import Head
+from fieldmark.qa.head import Head, evaluating
 from fieldmark.qa.pairs import Pair
 
 
@@ -22,45 +20,37 @@ class Vectors(Protocol):
     dim: int  # of the encoder's features
 
     def encode(self, ids: Tensor) -> Encoded:
-        """The encoder's features, to fit the projection to."""
+        """The encoder's features, before the projection."""
 
     def embed(self, batch: Batch, head: Head) -> Encoded:
         """A batch's x."""
 
-    def settled(self, ids: Tensor, head: Head) -> Tensor:
-        """Many rows' x as inference would see it now: no dropout, and no gradient. Every rank must call it."""
+    def at_inference(self, ids: Tensor, head: Head) -> Encoded:
+        """Many rows' x on the CPU, with no dropout and no gradient."""
 
 
-class CachedVectors:
-    """A frozen encoder's. Every row is projected once, on first need, by when the projection has been fitted."""
+class FrozenVectors:
+    """Every row is projected once, on first need. The projection has been fitted by then."""
 
-    def __init__(
-        self, settings: EncoderSettings, pairs: list[Pair], device: torch.device, tuned: dict[str, Tensor]
-    ) -> None:
-        self.pairs, self.device = pairs, device
-        self.encoded = cached_features(settings, pairs, device, tuned)
-        self.dim = self.encoded.features.shape[1]
+    def __init__(self, pairs: list[Pair], encoded: Encoded, device: torch.device) -> None:
+        self.pairs, self.encoded, self.device = pairs, encoded, device
+        self.dim = encoded.features.shape[1]
         self.projected: Encoded | None = None
 
     def encode(self, ids: Tensor) -> Encoded:
         self.projected = None
-        return self.encoded.take(ids).to(self.device)
+        return self.encoded.take(ids.cpu()).to(self.device)
 
     def embed(self, batch: Batch, head: Head) -> Encoded:
-        return self._projected(head).take(batch.ids.cpu()).to(self.device)
-
-    def settled(self, ids: Tensor, head: Head) -> Tensor:
-        return self._projected(head).features[ids].to(self.device)
+        return self.at_inference(batch.ids.cpu(), head).to(self.device)
 
     @torch.inference_mode(False)  # a test may come before a fit
     @torch.no_grad()
-    def _projected(self, head: Head) -> Encoded:
+    def at_inference(self, ids: Tensor, head: Head) -> Encoded:
         if self.projected is None:
-            blocks = torch.arange(len(self.pairs)).split(SCORING_BATCH)
-            self.projected = Encoded.cat(
-                [head.embed(self.encoded.take(ids).to(self.device)).to("cpu") for ids in blocks]
-            )
-        return self.projected
+            blocks = (self.encoded.take(rows) for rows in torch.arange(len(self.pairs)).split(SCORING_BATCH))
+            self.projected = Encoded.cat([head.embed(block.to(head.weight.device)).to("cpu") for block in blocks])
+        return self.projected.take(ids)
 
 
 class LiveVectors:
@@ -70,22 +60,23 @@ class LiveVectors:
         self.encoder, self.pairs, self.dim = encoder, pairs, encoder.dim
 
     def encode(self, ids: Tensor) -> Encoded:
-        """Dropout stays on, or the projection would magnify its noise in quiet directions."""
+        """Dropout stays on. Otherwise the projection would magnify its noise in directions that hardly vary."""
         return self._encode(ids, "fitting the projection")
 
     def embed(self, batch: Batch, head: Head) -> Encoded:
         return head.embed(self.encoder(batch.pairs))
 
     @torch.no_grad()
-    def settled(self, ids: Tensor, head: Head) -> Tensor:
-        is_shared = torch.distributed.is_initialized()
-        ranks, rank = (torch.distributed.get_world_size(), torch.distributed.get_rank()) if is_shared else (1, 0)
-        was_training = self.encoder.model.training
-        self.encoder.model.eval()
-        own = self._encode(ids.tensor_split(ranks)[rank], "encoding the evidence")
-        self.encoder.model.train(was_training)
-        return gather(head.embed(own).features)
+    def at_inference(self, ids: Tensor, head: Head) -> Encoded:
+        with evaluating(self.encoder):
+            encoded = self._encode(ids, "encoding the evidence")
+        return head.embed(encoded).to("cpu")
 
     def _encode(self, ids: Tensor, purpose: str) -> Encoded:
         blocks = progress(purpose, None, "batch", iterable=ids.split(SCORING_BATCH))
         return Encoded.cat([self.encoder([self.pairs[i] for i in block.tolist()]) for block in blocks])
+
+
+def as_vectors(embedded: Encoded) -> np.ndarray:
+    """x and the encoder's own logit, as a `Scorer` takes them."""
+    return torch.column_stack([embedded.features, embedded.logit]).detach().float().cpu().numpy()

@@ -4,21 +4,18 @@ A row's key has two parts. One is x at unit length, which says what kind of ques
 single learnt coordinate, along which correct and wrong answers lie apart.
 """
 
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from fieldmark.encoders.pair_encoder import Encoded
-from fieldmark.evidence.memory import Write, index_loss
 from fieldmark.evidence.nca import LEFT_OUT, log_weights, squared_distances
 from fieldmark.evidence.vote import Rule
-from fieldmark.qa.head import Head, ranking_loss
-from fieldmark.qa.settings import MemorySettings
+from fieldmark.qa.head import Head, TrainingScores
 
 START_SPREAD = 1.5  # of x along the direction before training: about that of a calibrated logit
-POINTWISE = 0.25  # the weight of each pair's own loss; more spends the direction on sharper scores, not a better order
 
 
 class References(NamedTuple):
@@ -30,14 +27,14 @@ class References(NamedTuple):
 
 
 class VoteHead(Head):
-    """Before `loss`, give it training rows with `set_references`."""
+    """For another way of telling correct answers from wrong ones, subclass this and write `coordinate`."""
+
+    POINTWISE = 0.25  # with more, training sharpens the scores and does not improve their order
 
     first_direction: Tensor
     references: list[References]  # the wrong rows, then the correct ones
 
-    def __init__(
-        self, voters: int, probes: int, power: float, separation: float, **settings: Unpack[MemorySettings]
-    ) -> None:
+    def __init__(self, voters: int, probes: int, power: float, separation: float, **settings: Any) -> None:
         super().__init__(**settings)
         self.rule = Rule(voters, power, probes, balanced=True)
         self.separation = separation
@@ -46,6 +43,10 @@ class VoteHead(Head):
     def coordinate(self, x: Tensor) -> Tensor:
         return self.separation * (x @ (self.first_direction + self.weight))  # (rows,)
 
+    def forward(self, x: Tensor, own_logit: Tensor) -> Tensor:
+        """Each pair's key, as (pairs, width + 1). The vote then gives its score."""
+        return torch.cat([F.normalize(x), self.coordinate(x)[:, None]], dim=1)
+
     @property
     def needs_start(self) -> bool:
         return not self.first_direction.any()
@@ -53,29 +54,19 @@ class VoteHead(Head):
     @torch.no_grad()
     def start(self, sample: Encoded, labels: Tensor) -> None:
         """The direction starts as the one in which a reranker's own score grows, or else the labels do."""
-        if self.projection:
-            self.projection.fit(sample.features)
+        super().start(sample, labels)
         x = self.embed(sample).features
         target = sample.logit if sample.logit.any() else labels
         self.first_direction.copy_(_direction_of(target.cpu(), x.cpu()))
-        if self.memory:
-            self.memory.cells[: len(x)] = F.normalize(x[: len(self.memory.cells)])
 
     def set_references(self, x: Tensor, labels: Tensor, questions: Tensor) -> None:
         by_label = (labels == 0, labels == 1)
         self.references = [References(x[rows], F.normalize(x[rows]), questions[rows]) for rows in by_label]
 
-    def loss(
-        self, embedded: Encoded, labels: Tensor, questions: Tensor, listwise: float
-    ) -> tuple[Tensor, Write | None]:
-        with self.in_float32():
-            x = embedded.features
-            wrong, correct = (self._log_weight(x, questions, references) for references in self.references)
-            loss = ranking_loss(correct - wrong, labels, questions, listwise, POINTWISE)
-            if not self.memory:
-                return loss, None
-            of_memory, write = index_loss(self.memory, F.normalize(x))
-            return loss + of_memory - of_memory.detach(), write  # its gradient, and not its value, which is no error
+    def training_scores(self, embedded: Encoded, questions: Tensor) -> TrainingScores:
+        """Call `set_references` first, to give it the rows that vote."""
+        wrong, correct = (self._log_weight(embedded.features, questions, rows) for rows in self.references)
+        return self._with_index(correct - wrong, embedded.features)
 
     def _log_weight(self, x: Tensor, questions: Tensor, references: References) -> Tensor:
         """The total weight of each row's nearest references. Those of its own question do not vote."""

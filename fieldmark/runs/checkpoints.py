@@ -76,13 +76,19 @@ def _read(path: Path) -> dict[str, Any]:
     checkpoint = dict(torch.load(path, map_location="cpu", weights_only=True))
     stage = path.parent.parent
     if (run := RunFolder(stage.parent)).exists and stage.name in run.config["stages"]:
-        upgrade_checkpoint(checkpoint, run.config["stages"][stage.name]["module"], run.manifest["format"])
+        upgrade_checkpoint(checkpoint, run.config["stages"][stage.name]["module"], run.trained_format)
     return checkpoint
 
 
 def _bookkeeping(checkpoint: dict[str, Any]) -> list[dict[str, Any]]:
     """The states of the `ModelCheckpoint` callbacks."""
-    return [state for key, state in checkpoint.get("callbacks", {}).items() if key.startswith("ModelCheckpoint")]
+    return [state for key, state in checkpoint.get("callbacks", {}).items() if _is_the_runners(key, state)]
+
+
+def _is_the_runners(key: str, state: dict[str, Any]) -> bool:
+    """A user's own `ModelCheckpoint` has files of other names."""
+    names = {PureWindowsPath(path).name for path in (state.get("best_model_path", ""), *state.get("best_k_models", ()))}
+    return key.startswith("ModelCheckpoint") and names <= {"", "best.ckpt", "last.ckpt"}
 
 
 def _relocate(state: dict[str, Any], folder: Path) -> None:

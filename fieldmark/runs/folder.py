@@ -1,6 +1,10 @@
 """The run folder: what is in it, and reading it without trusting it."""
 
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +12,7 @@ from typing import Any, NotRequired, TypedDict, cast
 
 import yaml
 
+from fieldmark.evidence.lessons import read_history
 from fieldmark.io.errors import InputError, first_line
 from fieldmark.io.files import existing, file_digest, read_json, write_json
 from fieldmark.io.saved import FORMAT
@@ -16,11 +21,13 @@ from fieldmark.runs.migration import upgrade_config
 LATEST = "latest"
 DONE = "done.json"  # a finished stage's metrics
 DIGESTS = "files.json"  # and a hash of each of its files
+LOCK = ".lock"
+RETRAINING = ".retraining"  # inside a run: the one that will replace it
 CONFIG_KEYS = ("name", "description", "seed", "main", "trainer", "data", "wandb", "published", "stages")
 
 
 class Manifest(TypedDict):
-    """`run.json`. Format 1 has only the required keys."""
+    """`run.json`"""
 
     format: int
     id: str  # also its W&B run's
@@ -31,7 +38,8 @@ class Manifest(TypedDict):
     code: NotRequired[str]
     reads: NotRequired[dict[str, dict[str, str]]]  # for each stage, the stage that wrote each thing that it reads
     slurm_job: NotRequired[str | None]
-    taught: NotRequired[list[dict[str, Any]]]  # the runs that it came from by `teach`, and what each was taught
+    taught: NotRequired[list[dict[str, Any]]]  # the runs that it is a copy of, by `teach --out`
+    trained_as: NotRequired[int]  # the format of its config and checkpoints, if a lesson has raised `format` since
 
 
 @dataclass(frozen=True)
@@ -67,19 +75,34 @@ class RunFolder:
             raise InputError(f"{self.path / 'run.json'} is damaged: it lacks '{min(absent)}'.")
         return cast(Manifest, manifest)
 
+    @property
+    def trained_format(self) -> int:
+        return self.manifest.get("trained_as", self.manifest["format"])
+
     @cached_property
-    def config(self) -> dict[str, Any]:
+    def written_config(self) -> dict[str, Any]:
         """Read as plain YAML: nothing in a stranger's run is interpolated, imported or called."""
-        path = existing(self.path / "config.yaml")
         try:
-            config = yaml.safe_load(path.read_text(encoding="utf-8"))
+            config = yaml.safe_load(existing(self.path / "config.yaml").read_text(encoding="utf-8"))
             fault = _missing_part(config, self.manifest)
         except (yaml.YAMLError, ValueError) as error:
             fault = first_line(error)
         if fault:
-            raise InputError(f"{path} is damaged: {fault}. Restore it, or begin the run again with --overwrite.")
-        upgrade_config(config, self.manifest["format"])
+            raise self._damaged_config(fault)
         return dict(config)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """In today's format."""
+        config = deepcopy(self.written_config)
+        upgrade_config(config, self.trained_format)
+        if not _has(config.get("origin"), "changed") or config["origin"]["changed"] is None:  # the last key
+            raise self._damaged_config("its end is missing")
+        return config
+
+    def _damaged_config(self, fault: str) -> InputError:
+        mend = "Restore it, or begin the run again with --overwrite."
+        return InputError(f"{self.path / 'config.yaml'} is damaged: {fault}. {mend}")
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -90,11 +113,6 @@ class RunFolder:
         """The main stage's folder."""
         return self.path / Path(self.config["main"]).name
 
-    @property
-    def model(self) -> Path:
-        """Where the main stage left its model."""
-        return self.main / "export"
-
     def stage_metrics(self, stage: str) -> dict[str, float] | None:
         """What a stage measured, or None if it is not done."""
         marker = self.path / stage / DONE
@@ -104,6 +122,45 @@ class RunFolder:
 def runs_of(experiment: str) -> Path:
     """Where an experiment's runs go by default."""
     return Path("runs", re.sub(r'[\\/:*?"<>|]', "-", experiment))
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system frees the lock when its process ends, however that happens."""
+    from filelock import FileLock, Timeout  # which a server of exports does not have
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"{folder} is in use by a run that is still going. Stop it, or choose another --out."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def holds_lessons(folder: Path) -> bool:
+    """Whether replacing a run, an export or a saved model would lose what it was taught."""
+    if history := read_history(folder):
+        return bool(history.lessons)
+    with suppress(InputError):
+        return bool(RunFolder(folder).manifest.get("taught"))
+    return False
+
+
+def remove_run_files(run: RunFolder) -> None:
+    """Remove what training wrote, and no file of the user's. An interruption leaves an unfinished run."""
+    stages = {path.name for path in run.path.iterdir() if (path / DONE).exists() or (path / "checkpoints").is_dir()}
+    with suppress(InputError):
+        stages |= {Path(name).name for name in run.manifest["inputs"]}
+    for name in ("metrics.json", "report.html"):
+        (run.path / name).unlink(missing_ok=True)
+    for name in stages - {"", ".."}:
+        shutil.rmtree(run.path / name, ignore_errors=True)
 
 
 def find_latest(name: str | Path) -> Path:
@@ -143,9 +200,6 @@ def _missing_part(config: Any, manifest: Manifest) -> str | None:
     for name in (*manifest["inputs"], *saved, config["main"]):
         if not _has(saved.get(name), "from"):  # a stage's last key
             return f"the stage '{name}' is not whole"
-    is_whole = _has(config.get("origin"), "changed") and config["origin"]["changed"] is not None  # the last key
-    if manifest["format"] > 1 and not is_whole:
-        return "its end is missing"
     return None
 
 

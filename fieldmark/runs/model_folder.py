@@ -1,14 +1,40 @@
-"""The folders that hold a model: a run, an export, or what a LightningModule's `save` wrote."""
+"""The folders that hold a model: a run, an export, or what a LightningModule's `save` wrote.
 
+Each is read alike, and each keeps its lessons at its top. Reading needs no torch.
+"""
+
+import logging
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
+from fieldmark.evidence.lessons import LOG, History, Lesson, read_history, summarise_lesson, write_history
+from fieldmark.evidence.model import Describe
+from fieldmark.evidence.rows import identity_of
+from fieldmark.evidence.stored import EVIDENCE, TRAIN, Stored
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import read_json
+from fieldmark.io.files import existing, new_folder, read_json, timestamp, write_json, write_text
+from fieldmark.io.results import PREDICTIONS
 from fieldmark.io.saved import FORMAT, SETTINGS, SavedModel
-from fieldmark.runs.export_folder import open_folder
-from fieldmark.runs.migration import upgrade_settings
+from fieldmark.report.sections import Section, Series, Table, read_sections, write_sections
+from fieldmark.runs.config.keys import to_yaml
+from fieldmark.runs.folder import DIGESTS, DONE, RETRAINING, RunFolder, find_latest, holds_lessons, locked, record_files
+from fieldmark.runs.migration import upgrade_export, upgrade_settings
+from fieldmark.runs.migration.text import forgotten_without_trace, read_stored, remove_old_files
+from fieldmark.runs.report import write_run_report
 
+if TYPE_CHECKING:
+    from fieldmark.encoders.network import Network
+
+log = logging.getLogger(__name__)
+
+EXPORT_FORMAT = 2
+EXPORT_MANIFEST = "export.json"
+TEXT_KINDS = ("qa", "faq")
 DOES = {
     "qa": "ranks answers",
     "faq": "answers from an FAQ (qa/faq)",
@@ -16,6 +42,7 @@ DOES = {
     "captions": "checks captions",
     "claims": "checks captions",
 }
+Rewrite = Callable[[Stored], Stored | None]
 
 
 def read_model(folder: Path, config: dict[str, Any] | None = None) -> SavedModel:
@@ -31,8 +58,286 @@ def read_model(folder: Path, config: dict[str, Any] | None = None) -> SavedModel
 
 def saved_model(name: str | Path, *kinds: str) -> SavedModel:
     """The model of a run, an export or a saved folder. It must be of one of the `kinds`."""
-    path = Path(name)
-    saved = read_model(path if (path / SETTINGS).exists() else open_folder(name).model)
-    if saved.kind not in kinds:
-        raise InputError(f"{name} {DOES[saved.kind]}. This needs a model that {DOES[kinds[0]]}.")
-    return saved
+    return ModelFolder.open(name, *kinds).saved()
+
+
+class ModelFolder:
+    """A saved model, and the base of the other two kinds of folder.
+
+    Attributes:
+        path: The folder that a user names.
+        model: The folder of its model.json.
+    """
+
+    NOUN = "model"
+
+    def __init__(self, path: Path, model: Path) -> None:
+        self.path, self.model = path.resolve(), model.resolve()
+
+    @staticmethod
+    def open(name: str | Path, *kinds: str) -> "ModelFolder":
+        """With `kinds`, its model must be of one of those."""
+        path = existing(find_latest(name))
+        model = path if (path / SETTINGS).is_file() else path / "export"
+        folder: ModelFolder
+        if (path / EXPORT_MANIFEST).is_file():
+            folder = ExportFolder(path)
+        elif RunFolder(path).exists or not (model / SETTINGS).is_file():
+            folder = TrainedRun(RunFolder.open(name))
+        else:
+            folder = ModelFolder(path, model)
+            _refuse_inner_folder(name, folder.model)
+        if not (folder.model / SETTINGS).exists() or (kind := folder.saved().kind) not in DOES:
+            raise InputError(f"{name} holds no model that Fieldmark can load. `fieldmark test` can score a run.")
+        if kinds and kind not in kinds:
+            raise InputError(f"{name} {DOES[kind]}. This needs a model that {DOES[kinds[0]]}.")
+        return folder
+
+    @staticmethod
+    def of_stage(stage: Path) -> "ModelFolder":
+        """The model that a stage wrote: as its run, if that is finished and this is its main stage."""
+        run = RunFolder(stage.parent)
+        return TrainedRun(run) if run.finished and run.main == stage else ModelFolder(stage, stage / "export")
+
+    def saved(self) -> SavedModel:
+        return read_model(self.model, self._config())
+
+    def stored(self) -> Stored:
+        """A QA or FAQ model as it was trained, without the lessons since."""
+        return read_stored(self.saved())
+
+    def read(self) -> tuple[Stored, History]:
+        history, stored = read_history(self.path), self.stored()
+        return stored, history or self._implied_history(stored)
+
+    def history(self) -> History:
+        return read_history(self.path) or self._implied_history(self.stored())
+
+    def history_for_training(self) -> History:
+        if count := forgotten_without_trace(self._manifest()):
+            log.warning(
+                f"{self.path} forgot {count:,} rows under an older version, which kept no record of which. Training "
+                "brings them back unless they have left your file; `fieldmark rows` writes a file without them."
+            )
+        return self.history()
+
+    def version(self) -> object:
+        status = (self.model / EVIDENCE).stat() if (self.model / EVIDENCE).exists() else None
+        return status and (status.st_ino, status.st_mtime_ns, status.st_size)
+
+    def networks(self, device: str | None, precision: str | None) -> Sequence["Network"]:
+        return []
+
+    def prepare_for_lessons(self) -> None:
+        """Mark a folder of an older format, so that an older Fieldmark refuses it and does not ignore its lessons."""
+
+    def erase(self, without_forgotten: Rewrite, describe: Describe) -> None:
+        _rewrite(self.saved(), without_forgotten)
+
+    def copy(self, out: Path, stored: Stored, write_lessons: Callable[[Path], None], describe: Describe) -> None:
+        with new_folder(out, self.path) as folder:
+            model = folder / self.model.relative_to(self.path)
+            shutil.copytree(
+                self.model,
+                model,
+                ignore=shutil.ignore_patterns(".*", f"{LOG}*", EVIDENCE),
+                copy_function=shutil.copyfile,
+            )
+            stored.write(model)
+            remove_old_files(model)
+            write_lessons(folder)
+            self._complete_copy(folder, describe)
+
+    def _complete_copy(self, folder: Path, describe: Describe) -> None:
+        """Write what a copy holds beside its model and its lessons."""
+
+    def _config(self) -> dict[str, Any]:
+        return {}
+
+    def _manifest(self) -> dict[str, Any]:
+        return {}
+
+    def _implied_history(self, stored: Stored) -> History:
+        """Taught rows that no log accounts for make one lesson. What they replaced is not known, so it is final."""
+        taught = [row for row in stored.rows[TRAIN] if row.get("taught")]
+        if not taught and not self._manifest().get("taught"):
+            return History()
+        is_faq = stored.settings["kind"] == "faq"
+        fields = ("row", "question", "answer", "label")
+        texts = fields[1:2] if is_faq else fields[1:3]
+        rows = {identity_of([row[name] for name in texts]): {name: row[name] for name in fields} for row in taught}
+        answers = {row["label"]: row["answer"] for row in taught if is_faq}
+        summary = summarise_lesson(
+            "saved with the model", added=len(rows), forgotten=forgotten_without_trace(self._manifest())
+        )
+        summary["time"] = timestamp((self.model / SETTINGS).stat().st_mtime)
+        return History([Lesson(summary, rows, answers, is_final=True, number=1)])
+
+
+class ExportFolder(ModelFolder):
+    """A model with its encoders as ONNX."""
+
+    NOUN = "export"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, path / "model")
+        manifest = read_json(path / EXPORT_MANIFEST)
+        if not isinstance(manifest, dict) or not isinstance(manifest.get("format"), int):
+            raise InputError(f"{path / EXPORT_MANIFEST} is damaged: it names no format.")
+        if manifest["format"] > EXPORT_FORMAT:
+            raise InputError(f"{path} was exported by a newer Fieldmark (format {manifest['format']}). Upgrade.")
+        upgrade_export(manifest)
+        if absent := {"kind", "encoders"} - manifest.keys():
+            raise InputError(f"{path / EXPORT_MANIFEST} is damaged: it lacks '{min(absent)}'.")
+        existing(self.model / SETTINGS)
+        self.manifest = manifest
+        self.encoders = [self.path / Path(name).name for name in manifest["encoders"]]
+
+    def networks(self, device: str | None, precision: str | None) -> Sequence["Network"]:
+        from fieldmark.encoders.network import OnnxNetwork
+
+        if device not in (None, "cpu"):
+            raise InputError(f"{self.path} is an export, which runs on the CPU. For '{device}', use its run.")
+        networks = [OnnxNetwork.load(folder) for folder in self.encoders]
+        if (
+            other := {network.facts.precision for network in networks} - {precision}
+            if precision not in (None, "auto")
+            else None
+        ):
+            raise InputError(
+                f"{self.path} was exported in {other.pop()}. For {precision}, use its run, or export that again with --precision."
+            )
+        return networks
+
+    def prepare_for_lessons(self) -> None:
+        if read_json(self.path / EXPORT_MANIFEST) != self.manifest:
+            write_json(self.path / EXPORT_MANIFEST, self.manifest)
+
+    def _complete_copy(self, folder: Path, describe: Describe) -> None:
+        for encoder in self.encoders:
+            shutil.copytree(encoder, folder / encoder.name, copy_function=shutil.copyfile)
+        write_json(folder / EXPORT_MANIFEST, self.manifest)
+
+    def _config(self) -> dict[str, Any]:
+        return self.manifest.get("config", {})
+
+    def _manifest(self) -> dict[str, Any]:
+        return self.manifest
+
+
+class TrainedRun(ModelFolder):
+    """A finished run, whose report and result files quote its rows too."""
+
+    NOUN = "run"
+
+    def __init__(self, run: RunFolder) -> None:
+        super().__init__(run.path, run.main / "export")
+
+    @property
+    def run(self) -> RunFolder:
+        """As it is now. Training again may have replaced it."""
+        return RunFolder(self.path)
+
+    def prepare_for_lessons(self) -> None:
+        manifest = self.run.manifest
+        if manifest["format"] < FORMAT:
+            write_json(self.path / "run.json", manifest | {"format": FORMAT, "trained_as": manifest["format"]})
+
+    def erase(self, without_forgotten: Rewrite, describe: Describe) -> None:
+        """The scores stay as training measured them. The models are written last, so that an interruption is noticed."""
+        run, kind = self.run, self.saved().kind
+        stages = [run.path / Path(name).name for name in run.config["stages"]]
+        models = [
+            read_model(stage / "export", run.config) for stage in stages if (stage / "export" / SETTINGS).exists()
+        ]
+        models = sorted((saved for saved in models if saved.kind == kind), key=lambda saved: saved.folder == self.model)
+        for saved in models:
+            _requote(saved.folder.parent, describe if saved.folder == self.model else None)
+        write_run_report(run, run.metrics)
+        for table in run.path.glob("wandb/*/files/media/table/**/*.json"):
+            table.unlink()
+        with suppress(InputError), locked(run.path / RETRAINING) if (run.path / RETRAINING).is_dir() else nullcontext():
+            shutil.rmtree(run.path / RETRAINING, ignore_errors=True)  # one that is still going erases when it ends
+        for saved in models:
+            _rewrite(saved, without_forgotten)
+            if (saved.folder.parent / DIGESTS).exists():
+                record_files(saved.folder.parent)
+
+    def _complete_copy(self, folder: Path, describe: Describe) -> None:
+        """Of the old run's stages only the training curves are copied: their other files can quote a forgotten row."""
+        source, run = self.run, RunFolder(folder)
+        old = source.manifest
+        new = {"format": FORMAT, "id": uuid.uuid4().hex[:12], "started": timestamp()}
+        origins = [*old.get("taught", []), {"from": str(self.path), "id": old["id"]}] if holds_lessons(folder) else []
+        write_json(folder / "run.json", {k: v for k, v in old.items() if k != "trained_as"} | new | {"taught": origins})
+        experiment = source.config["name"].partition(", taught ")[0]  # under another name, `compare` keeps it apart
+        write_text(
+            folder / "config.yaml", to_yaml(source.config | {"name": f"{experiment}, taught {str(new['id'])[:6]}"})
+        )
+        metrics, sections = describe(run.main)
+        write_sections(run.main, sections)
+        write_json(run.main / DONE, metrics)
+        if (curves := source.main / "history.json").exists():
+            shutil.copyfile(curves, run.main / curves.name)
+        write_run_report(run, metrics)
+        write_json(folder / "metrics.json", metrics)
+
+    def _config(self) -> dict[str, Any]:
+        return self.run.config
+
+    def _manifest(self) -> dict[str, Any]:
+        return dict(self.run.manifest)
+
+
+@contextmanager
+def saving_model(folder: Path, lessons: ModelFolder | None) -> Iterator[Path]:
+    """Yield a scratch folder, whose files then become the model in `folder`. It was trained with the `lessons`."""
+    is_retrained = lessons is not None and lessons.path == folder.resolve()
+    if holds_lessons(folder) and not is_retrained:
+        raise InputError(
+            f"{folder} holds lessons, and is left as it is. To train with them, give the DataModule lessons={str(folder)!r}."
+        )
+    is_free = not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*")))
+    if not (is_free or (folder / SETTINGS).exists() or (folder / EVIDENCE).exists()):
+        raise InputError(f"{folder} exists and is not a saved model. Choose a new or empty folder.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".writing-") as name:
+        yield (scratch := Path(name))
+        folder.mkdir(exist_ok=True)
+        if not is_retrained:
+            (folder / LOG).unlink(missing_ok=True)  # all of its lessons were undone
+            write_history(folder, lessons.history() if lessons else History())
+        for file in sorted(scratch.iterdir(), key=lambda file: file.name == SETTINGS):
+            file.replace(folder / file.name)
+        remove_old_files(folder)
+
+
+def _refuse_inner_folder(name: object, model: Path) -> None:
+    """The model inside a run or an export would open without its lessons."""
+    for outer in (model.parent.parent, model.parent):
+        is_of_run = model.name == "export" and RunFolder(outer).finished and RunFolder(outer).main == model.parent
+        if is_of_run or (model.name == "model" and (outer / EXPORT_MANIFEST).is_file() and outer == model.parent):
+            raise InputError(f"{name} is a part of {outer}. Name that folder.")
+
+
+def _rewrite(saved: SavedModel, without_forgotten: Rewrite) -> None:
+    if stored := without_forgotten(read_stored(saved)):
+        stored.write(saved.folder)
+    if (saved.folder / EVIDENCE).exists():
+        remove_old_files(saved.folder)
+
+
+def _requote(stage: Path, describe: Describe | None) -> None:
+    """Keep a stage's figures, and drop whatever quotes rows. `describe` writes that anew."""
+
+    def is_figure(section: Section) -> bool:
+        return isinstance(section, Series) or (isinstance(section, Table) and section.headline)
+
+    sections = list(filter(is_figure, read_sections(stage)))
+    (stage / PREDICTIONS).unlink(missing_ok=True)
+    if describe:
+        with TemporaryDirectory(dir=stage, prefix=".writing-") as scratch:
+            sections += [section for section in describe(Path(scratch))[1] if not is_figure(section)]
+            if (predictions := Path(scratch, PREDICTIONS)).exists():
+                predictions.replace(stage / PREDICTIONS)
+    write_sections(stage, sections)

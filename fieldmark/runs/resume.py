@@ -40,9 +40,10 @@ def find_resumable(config: Config, out: Path | None, *, resume: bool) -> RunFold
 def resumed_config(run: RunFolder, command: Config) -> Config:
     """The run's own config, with the command's choice of what cannot change a result, such as W&B's mode.
 
-    A key that the run lacks was added since it began, and is left to its constructor's default.
+    A key that the run lacks was added since it began, and keeps the value that the migration gives it.
     """
-    before, now = flatten(run.config), flatten(command)
+    written, now = flatten(run.written_config), flatten(command)
+    before = {key: value for key, value in flatten(run.config).items() if key in written}
     changed_by_user = command.get("origin", {}).get("changed", [])
     for key in settings(command) | settings(run.config):
         if key not in before:
@@ -104,7 +105,7 @@ def mark_done(folder: Path, metrics: Mapping[str, float]) -> None:
 
 
 def damaged_file(folder: Path) -> Path | None:
-    """A file that is not as the finished stage left it. Format 1 recorded no digests, so its files must only parse."""
+    """A file that is not as the finished stage left it. Where it has no hashes, its files must only parse."""
     for path in (folder / DONE, folder / DIGESTS):
         if path.exists() and not _parses(path):
             return path

@@ -10,19 +10,22 @@ from pathlib import Path
 
 from lightning import LightningModule, Trainer, seed_everything
 
+from fieldmark.evidence.lessons import LOG, read_history, write_history
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing, seed_from, write_json
 from fieldmark.report.sections import write_sections
 from fieldmark.runs import reuse, slurm
 from fieldmark.runs.checkpoints import best_checkpoint, load_weights, resume_point
+from fieldmark.runs.config.classes import BUILT_IN
 from fieldmark.runs.config.keys import Config, override
 from fieldmark.runs.config.plan import Stage, plan
-from fieldmark.runs.folder import DONE, RunFolder
+from fieldmark.runs.folder import DONE, RETRAINING, RunFolder, find_latest
+from fieldmark.runs.model_folder import ModelFolder
 from fieldmark.runs.prepare import DeclaredStage, HasSummary, PreparedStage, RestoresFromExport, build_module, prepare
 from fieldmark.runs.ranks import Ranks, check_launcher
 from fieldmark.runs.report import run_sections, write_run_report
 from fieldmark.runs.resume import find_resumable, mark_done, reopen_damaged, resumed_config
-from fieldmark.runs.start import claim, new_manifest
+from fieldmark.runs.start import claim, new_manifest, replace_run
 from fieldmark.runs.tracking import Tracker
 from fieldmark.runs.trainer import build_trainer
 
@@ -33,8 +36,18 @@ ANY_MACHINE = {"accelerator": "auto", "devices": 1, "strategy": "auto", "precisi
 
 @slurm.requeue_on_signal()
 def run(config: Config, out: Path | None = None, *, resume: bool = False, overwrite: bool = False) -> RunFolder | None:
-    """Check everything, then run the stages that are not done. Only the first rank gets the folder back."""
+    """Check everything, then run the stages that are not done. Only the first rank gets the folder back.
+
+    If `out` is the run whose lessons are trained with, the new run is made inside it, and replaces it once finished.
+    Until then the old one can be used and taught.
+    """
     stages = plan(config)
+    lessons = _lessons_of(config)
+    replaced = (
+        RunFolder(out) if out and lessons and RunFolder(out).exists and out.resolve() == lessons.resolve() else None
+    )
+    if replaced:
+        out, overwrite = replaced.path / RETRAINING, True
     if begun := find_resumable(config, out, resume=resume):
         out, resume = begun.path, True
         config = resumed_config(begun, config)
@@ -43,7 +56,6 @@ def run(config: Config, out: Path | None = None, *, resume: bool = False, overwr
     trainer, *_ = (build_trainer(stage, Path(), seed) for stage in stages)  # each checks its own arguments
     check_launcher(trainer)
     prepared = _prepare(stages, seed, out, begun)
-
     with ExitStack() as held, Ranks(trainer, stages[0].trainer["accelerator"]) as ranks:
         claimed = claim(config, new_manifest(seed, prepared), out, resume=resume, overwrite=overwrite)
         folder = RunFolder(ranks.once(lambda: held.enter_context(claimed).path))
@@ -51,10 +63,31 @@ def run(config: Config, out: Path | None = None, *, resume: bool = False, overwr
         if ranks.once(lambda: folder.finished):
             log.info(f"{folder.path} has already finished.")
         else:
-            tracker = Tracker(config, folder, ranks.is_first)
-            held.callback(lambda: tracker.close(failed=not folder.finished))
-            _run_stages(prepared, seed, folder, tracker, ranks)
-    return folder if ranks.is_first else None
+            tracker = Tracker(config, folder, ranks.is_first, (replaced or folder).path)
+            held.push(lambda failure, *_: tracker.close(failed=failure is not None))
+            metrics = _run_stages(prepared, seed, folder, tracker, ranks)
+            if ranks.is_first:
+                _finish_run(folder, metrics, tracker, None if replaced else lessons)
+        if replaced and ranks.is_first:
+            replace_run(replaced, folder)
+    return RunFolder((replaced or folder).path) if ranks.is_first else None
+
+
+def _lessons_of(config: Config) -> Path | None:
+    """The folder whose lessons a built-in DataModule is given."""
+    stages = config["stages"].values()
+    is_built_in = any(stage["datamodule"] in BUILT_IN and not stage["own_data"] for stage in stages)
+    named = config["data"].get("lessons")
+    return find_latest(named) if named and (is_built_in or (find_latest(named) / LOG).exists()) else None
+
+
+def _finish_run(run: RunFolder, metrics: dict[str, float], tracker: Tracker, lessons: Path | None) -> None:
+    """`metrics.json` is written last, since it marks the run as finished."""
+    if lessons and not read_history(run.path):
+        write_history(run.path, ModelFolder.open(lessons).history())
+    write_run_report(run, metrics)
+    tracker.publish(metrics, run_sections(run))
+    write_json(run.path / "metrics.json", metrics)
 
 
 def test(folder: RunFolder, overrides: Sequence[str], *, trusted: bool = False) -> dict[str, float] | None:
@@ -64,6 +97,8 @@ def test(folder: RunFolder, overrides: Sequence[str], *, trusted: bool = False) 
             raise InputError(f"{text}: a finished run's model is fixed. Only data.* and trainer.* can be overridden.")
     main = folder.config["main"]
     config: Config = folder.config | {"stages": {main: folder.config["stages"][main]}, "trainer": dict(ANY_MACHINE)}
+    if _lessons_of(config):  # the model has its lessons, and the test file is taken as it is
+        config["data"] = config["data"] | {"lessons": None}
     override(config, overrides)
     (stage,) = plan(config, trusted=trusted)
     with tempfile.TemporaryDirectory() as scratch:
@@ -92,17 +127,14 @@ def _prepare(stages: Sequence[Stage], seed: int, out: Path | None, begun: RunFol
 
 def _run_stages(
     waiting: dict[str, PreparedStage], seed: int, folder: RunFolder, tracker: Tracker, ranks: Ranks
-) -> None:
+) -> dict[str, float]:
     metrics: dict[str, float] = {}
     for name in list(waiting):
         stage = waiting[name].stage
         measured = _complete(waiting.pop(name), seed, folder, tracker, ranks)
         metrics |= {stage.metric_name(metric): value for metric, value in measured.items()}
         gc.collect()  # a Trainer and its module refer to each other, and can hold gigabytes
-    if ranks.is_first:
-        write_run_report(folder, metrics)
-        tracker.publish(metrics, run_sections(folder))
-        write_json(folder.path / "metrics.json", metrics)
+    return metrics
 
 
 def _complete(prepared: PreparedStage, seed: int, run: RunFolder, tracker: Tracker, ranks: Ranks) -> dict[str, float]:

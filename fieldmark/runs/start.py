@@ -14,21 +14,29 @@ from itertools import count
 from pathlib import Path
 from types import ModuleType
 
-from filelock import FileLock, Timeout
-
+from fieldmark.evidence.lessons import LOG, writing_lessons
 from fieldmark.io.defaults import PACKAGE, TOP
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import digest, file_digest, write_json, write_text
+from fieldmark.io.files import digest, file_digest, timestamp, write_json, write_text
 from fieldmark.io.saved import FORMAT
 from fieldmark.runs import slurm
 from fieldmark.runs.config.keys import Config, to_yaml
 from fieldmark.runs.config.plan import Stage
-from fieldmark.runs.folder import LATEST, Manifest, RunFolder, runs_of
+from fieldmark.runs.folder import (
+    LATEST,
+    RETRAINING,
+    Manifest,
+    RunFolder,
+    holds_lessons,
+    locked,
+    remove_run_files,
+    runs_of,
+)
+from fieldmark.runs.model_folder import ModelFolder
 from fieldmark.runs.prepare import PreparedStage
 from fieldmark.runs.resume import check_inputs
 
 PACKAGES = ("fieldmark", "torch", "lightning", "torchmetrics", "transformers", "numpy")
-LOCK = ".lock"
 
 OWN_FOLDERS = (PACKAGE, TOP / "lightning_modules", TOP / "datamodules")
 SOURCES = (".py", ".yaml", ".tsv")  # with the word lists and calibration texts
@@ -40,40 +48,46 @@ def claim(
 ) -> Iterator[RunFolder]:
     """The run's folder, which no other process can claim meanwhile."""
     folder = RunFolder(out or _new_folder(runs_of(config["name"])))
-    _check_free(folder, may_exist=resume or overwrite)  # before the lock's file is written there
+    _check_free(folder, resume=resume, overwrite=overwrite)  # before the lock's file is written there
     with locked(folder.path):
-        _check_free(folder, may_exist=resume or overwrite)
+        _check_free(folder, resume=resume, overwrite=overwrite)
         if folder.exists and resume:
             check_inputs(folder, manifest["inputs"])
         else:
             if folder.exists:
-                _empty(folder.path)
+                remove_run_files(folder)
+                for leftover in ("wandb", RETRAINING):
+                    shutil.rmtree(folder.path / leftover, ignore_errors=True)
+                (folder.path / LOG).unlink(missing_ok=True)  # all of its lessons were undone
             _begin(folder.path, config, manifest)
         yield folder
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its process ends, however that happens."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
+def refuse_to_replace_lessons(run: Path) -> None:
+    if RunFolder(run).exists and holds_lessons(run):
         raise InputError(
-            f"{folder} is in use by a run that is still going. Stop it, or choose another --out."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+            f"{run} holds lessons, which this would lose, so it is left as it is.\n"
+            f"Choose another --out, or train with them: fieldmark run {run / 'config.yaml'} --out {run}"
+        )
+
+
+def replace_run(old: RunFolder, new: RunFolder) -> None:
+    """Put a finished run in the place of the one whose lessons it was trained with. The lessons stay where they are."""
+    with writing_lessons(old.path) as log:
+        if not log.revision:
+            log.start(ModelFolder.open(old.path).history())
+    with locked(old.path), writing_lessons(old.path):  # so that nobody forgets a row meanwhile
+        remove_run_files(old)
+        for path in sorted(new.path.glob("[!.]*"), key=lambda path: path.name == "metrics.json"):
+            path.replace(old.path / path.name)
+    shutil.rmtree(new.path)
 
 
 def new_manifest(seed: int, stages: Mapping[str, PreparedStage]) -> Manifest:
     return {
         "format": FORMAT,
         "id": os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12],  # a W&B sweep agent chooses its own
-        "started": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "started": timestamp(),
         "seed": seed,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
         "code": code_digest([prepared.stage for prepared in stages.values()]),
@@ -83,8 +97,10 @@ def new_manifest(seed: int, stages: Mapping[str, PreparedStage]) -> Manifest:
     }
 
 
-def _check_free(folder: RunFolder, *, may_exist: bool) -> None:
-    if folder.exists and not may_exist:
+def _check_free(folder: RunFolder, *, resume: bool, overwrite: bool) -> None:
+    if not resume:
+        refuse_to_replace_lessons(folder.path)
+    if folder.exists and not (resume or overwrite):
         raise InputError(f"{folder.path} already holds a run. Choose another --out, or add --resume or --overwrite.")
     if not folder.exists and (folder.path.is_file() or any(folder.path.glob("[!.]*"))):
         raise InputError(f"{folder.path} exists and is not a run. Choose a new or empty folder for --out.")
@@ -97,16 +113,6 @@ def _begin(folder: Path, config: Config, manifest: Manifest) -> None:
     except BaseException:  # a folder with only one of the two could neither resume nor begin
         (folder / "config.yaml").unlink(missing_ok=True)
         raise
-
-
-def _empty(folder: Path) -> None:
-    """`metrics.json` goes first and `run.json` last, so that an interruption leaves an unfinished run."""
-    (folder / "metrics.json").unlink(missing_ok=True)
-    for path in sorted(folder.iterdir(), key=lambda path: path.name == "run.json"):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        elif path.name != LOCK:
-            path.unlink()
 
 
 def _new_folder(home: Path) -> Path:
@@ -127,8 +133,9 @@ def code_digest(stages: Sequence[Stage]) -> str:
     files = {path for folder in OWN_FOLDERS for path in folder.rglob("*") if path.suffix in SOURCES}
     roots: set[Path] = set()
     for stage in stages:
-        for cls in (stage.module, stage.datamodule):
-            _add_with_imports(sys.modules[cls.__module__], roots)
+        for named in (stage.module, stage.datamodule, *stage.imported):
+            if module := sys.modules.get(getattr(named, "__module__", "")):
+                _add_with_imports(module, roots)
     for root in roots:
         files.update(root.rglob("*.py") if root.is_dir() else [root])
     return digest(sorted(map(file_digest, files)))

@@ -17,10 +17,10 @@ from fieldmark.runs import slurm
 from fieldmark.runs.config.compose import compose
 from fieldmark.runs.config.keys import Config, full_key
 from fieldmark.runs.config.plan import plan
-from fieldmark.runs.folder import Manifest, RunFolder, runs_of
+from fieldmark.runs.folder import Manifest, RunFolder, locked, runs_of
 from fieldmark.runs.prepare import PreparedStage, prepare
 from fieldmark.runs.resume import changed_input, damaged_file, resumed_config
-from fieldmark.runs.start import locked, new_manifest
+from fieldmark.runs.start import new_manifest, refuse_to_replace_lessons
 from fieldmark.runs.tracking import sync_command
 
 log = logging.getLogger(__name__)
@@ -123,6 +123,7 @@ def _change(run: RunFolder, now: Manifest) -> str | None:
 
 
 def _set_aside(run: RunFolder) -> Path:
+    refuse_to_replace_lessons(run.path)
     target = run.path.parent / "outdated" / f"{datetime.now():%Y%m%d-%H%M%S}" / run.path.name
     with locked(run.path):  # refuses one that is still going
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -46,8 +46,9 @@ class StageLogger(WandbLogger):
 class Tracker:
     """The experiment's W&B run. Only the first rank has one; with W&B off, every method does nothing."""
 
-    def __init__(self, config: Config, folder: RunFolder, is_first: bool) -> None:
-        self.config, self.folder, self.is_first = config, folder, is_first
+    def __init__(self, config: Config, folder: RunFolder, is_first: bool, home: Path) -> None:
+        """`home` is where the finished run will be."""
+        self.config, self.folder, self.is_first, self.home = config, folder, is_first, home
         self.options: WandbSettings = config["wandb"]
         self.is_lost = False
         mode: object = self.options["mode"]
@@ -86,8 +87,8 @@ class Tracker:
             mode=mode,
             id=self.folder.manifest["id"],
             resume="allow",  # offline too: `wandb sync` then appends this log to the earlier ones
-            name=f"{self.config['name']} {self.folder.path.name}",
-            dir=self.folder.path.resolve(),  # its service may have been started in another folder
+            name=f"{self.config['name']} {self.home.name}",
+            dir=self.home.resolve(),  # its service may have been started in another folder
             config=_logged_config(self.config),
             project=self.options["project"],
             entity=self.options["entity"],
@@ -125,7 +126,7 @@ class Tracker:
     def close(self, *, failed: bool) -> None:
         if self.run is None:
             return
-        logs = self.folder.path / "wandb"
+        logs = self.home / "wandb"
         if self.run.offline:
             log.info(f"W&B is offline. To upload: {sync_command(logs, 'offline-run-*')}")
         else:

@@ -25,12 +25,18 @@ from fieldmark.runs.config.plan import Stage
 def build_trainer(stage: Stage, folder: Path, seed: int, logger: Logger | None = None) -> Trainer:
     """A Trainer whose `default_root_dir` is the stage's `folder`, where its module may write."""
     _quieten()
-    callbacks: list[Callback] = [SeedEachEpoch(seed, stage.name), FiniteLoss(), History(stage.monitor)]
+    callbacks: list[Callback] = [SeedEachEpoch(seed, stage.name), FiniteLoss(), Curves(stage.monitor)]
     callbacks.append(SaveInsideEpoch(folder / "checkpoints/last.ckpt", seed, stage.name))
-    if stage.trainer.get("enable_progress_bar") is not False:
+    has_own_bar = any(issubclass(kind, ProgressBar) for kind, _ in stage.callbacks)
+    if stage.trainer.get("enable_progress_bar") is not False and not has_own_bar:
         callbacks.append(Progress(stage.name, stage.monitor))
     if stage.monitor and stage.patience:
         callbacks.append(StopEarly(stage.monitor, patience=stage.patience, mode=stage.mode, strict=False))
+    for kind, arguments in stage.callbacks:
+        try:
+            callbacks.append(kind(**arguments))
+        except (MisconfigurationException, TypeError, ValueError) as error:
+            raise InputError(f"trainer.callbacks: {kind.__name__}: {first_line(error)}") from None
     # `best` is written before `last`, so that `last` never refers to a best epoch that a crash kept off the disk.
     if stage.monitor:
         callbacks.append(_checkpoint(folder, "best", stage.monitor, stage.mode))
@@ -92,8 +98,10 @@ class FiniteLoss(Callback):
             )
 
 
-class History(Callback):
+class Curves(Callback):
     """Each epoch's metrics, for the report's curves. Saved in checkpoints, so a resumed run's curves are whole."""
+
+    state_key = "History"  # its name in checkpoints
 
     def __init__(self, monitor: str | None) -> None:
         self.monitor = monitor

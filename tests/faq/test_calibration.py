@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from fieldmark.faq.calibration import DEFAULT, HeldOutSignals, calibrate, sigmoid, signals_of
+from fieldmark.evidence.vote import sigmoid
+from fieldmark.faq.calibration import DEFAULT, HeldOutSignals, calibrate
 from fieldmark.faq.evaluation import calibration_error
 from fieldmark.io.errors import InputError
 

@@ -6,7 +6,6 @@ from fieldmark.datamodules.qa import QADataModule
 import fieldmark
 from fieldmark.io.errors import InputError
 from fieldmark.qa import pairs
-from fieldmark.qa.mining import Bank
 from tests.standins import FILLERS, TOPICS, qa_rows, write_csv
 
 FAQ = [[f"{topic} {word}?", f"The {topic} has a {word}."] for topic in TOPICS for word in FILLERS[:4]]

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from fieldmark.datamodules.qa import QADataModule
 
+from fieldmark.evidence.review import read_reviewed
 from fieldmark.io.errors import InputError
 from fieldmark.qa.pairs import read_pairs
-from fieldmark.qa.review import read_reviewed
 from fieldmark.runs.config.compose import compose
 from fieldmark.runs.config.plan import plan
 from tests.standins import qa_rows, write_csv

@@ -16,8 +16,8 @@ from fieldmark.io.tensors import as_arrays
 from fieldmark.lightning_modules import MemoryQA
 from fieldmark.qa.head import ranking_loss
 from fieldmark.qa.paper_head import PaperHead
-from fieldmark.qa.predictor import build_scorer
-from fieldmark.qa.vote_head import POINTWISE, VoteHead
+from fieldmark.qa.scorers import build_scorer
+from fieldmark.qa.vote_head import VoteHead
 from fieldmark.runs.config.compose import compose
 from tests.standins import qa_rows, write_csv
 

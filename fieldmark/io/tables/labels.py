@@ -36,11 +36,6 @@ def likely_label(rows: Sequence[Mapping[str, str]]) -> str | None:
     return None
 
 
-def possible_label(rows: Sequence[Mapping[str, str]]) -> str | None:
-    """A column with two values, which may as well be two topics as right and wrong in words that are not known."""
-    return next((column for column, values in _values(rows).items() if len(values) == 2 < len(rows)), None)
-
-
 def _values(rows: Sequence[Mapping[str, str]]) -> dict[str, set[str]]:
     """Each column's different values, less the empty one."""
     return {column: {row[column].casefold() for row in rows} - {""} for column in (rows[0] if rows else ())}

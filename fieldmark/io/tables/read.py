@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Number
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from fieldmark.io.arguments import listed
 from fieldmark.io.errors import InputError, first_line
@@ -27,9 +27,9 @@ log = logging.getLogger(__name__)
 PARQUET = b"PAR1"  # a file's first bytes
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 IN_MEMORY = Path("The rows")  # what messages call a list or a DataFrame
-OWN_COLUMNS = {"taught", "corrected_label"}  # either marks a table that `write_sheet` wrote
 
 
+@runtime_checkable
 class DataFrame(Protocol):
     """pandas' own, which is never imported."""
 
@@ -38,6 +38,7 @@ class DataFrame(Protocol):
 
 # A file, or rows in memory. Each of those is a dict by column, or a tuple in the order of the roles.
 TableSource = str | Path | DataFrame | Iterable[Any]
+Tables = Path | list[Path] | TableSource  # one table, or several files
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +59,11 @@ class FileTable:
     @cached_property
     def found(self) -> dict[str, str]:
         """For each role that has one, its column."""
-        return self.roles.match(self.columns) if self.has_header else {}
+        return self.roles.match(self.columns)
 
     def require(self, *needed: str, advice: str = "") -> dict[str, str]:
         """`found`, or an error if a `needed` role has no column, or a column that the user named is absent."""
-        header = self.columns if self.has_header else list(self.rows[0].cells.values())
+        header = self.columns if self.has_header or self.found else list(self.rows[0].cells.values())
         return self.roles.require(self.path, header, needed, advice)
 
     def error(self, row: TableRow, cause: str) -> InputError:
@@ -77,12 +78,30 @@ def read_table(source: TableSource, roles: Roles) -> FileTable:
     if not _is_own(table.columns):
         return replace(table, roles=roles)
     # Fieldmark's own tables have the usual names, whatever the columns of the user's files are called.
-    rows = [replace(row, cells={name: unguard(cell) for name, cell in row.cells.items()}) for row in table.rows]
+    rows = table.rows
+    if content_suffix(table.path) == ".csv":
+        rows = [replace(row, cells={name: unguard(cell) for name, cell in row.cells.items()}) for row in rows]
     return replace(table, rows=rows, roles=replace(roles, named=None, remembered=None))
 
 
+def as_tables(given: Tables | None) -> list[TableSource]:
+    """A list of paths is several files. Any other list is the rows of one table."""
+    if given is None or isinstance(given, str | Path):
+        return [Path(given).expanduser()] if given else []
+    if isinstance(given, list | tuple) and given and all(isinstance(each, str | Path) for each in given):
+        return [Path(each).expanduser() for each in given]
+    return [given if hasattr(given, "columns") else listed(given, "rows")]
+
+
+def name_of_table(source: TableSource) -> str:
+    return str(source if isinstance(source, str | Path) else IN_MEMORY)
+
+
 def _is_own(columns: Sequence[str]) -> bool:
-    return "question" in columns and not OWN_COLUMNS.isdisjoint(columns)
+    """Whether it is a review sheet, or a table that `fieldmark rows` wrote."""
+    return "corrected_label" in columns or (
+        list(columns[:3]) == ["question", "answer", "label"] and columns[-1] == "taught"
+    )
 
 
 def _in_memory(source: Any, order: Sequence[str]) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -2,13 +2,14 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import atomic
+from fieldmark.io.files import atomic, write_text
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -40,6 +41,19 @@ def write_sheet(
             _write_xlsx(scratch, [columns, *rows], pictures or {})
         else:
             _write_csv(scratch, [columns, *rows])
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    """A new table for Fieldmark to read again: a sheet, or JSON Lines."""
+    if path.suffix.lower() not in (*SUFFIXES, ".jsonl"):
+        raise InputError(f"{path}: name a file that ends in .csv, .xlsx or .jsonl.")
+    if path.exists():
+        raise InputError(f"{path} exists and is left as it is. Choose another name.")
+    if path.suffix.lower() in SUFFIXES:
+        return write_sheet(path, columns, rows)
+    write_text(
+        path, "".join(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
+    )
 
 
 def holds_pictures(path: Path) -> bool:

@@ -1,8 +1,6 @@
 """The classes that a config can name, and checking settings against their signatures."""
 
-import importlib
 import inspect
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NotRequired, get_args, get_origin, get_type_hints
@@ -10,7 +8,8 @@ from typing import Any, NotRequired, get_args, get_origin, get_type_hints
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from typing_extensions import is_typeddict
 
-from fieldmark.io.errors import InputError, first_line, suggest
+from fieldmark.io.errors import InputError, suggest
+from fieldmark.io.imports import class_and_arguments, import_object
 
 BUILT_IN = {
     "qa.pairs": "fieldmark.datamodules.QADataModule",
@@ -42,19 +41,32 @@ Name = Callable[[str], str]  # an argument's name -> its key as the user would t
 
 def find_class(name: str, base: type, key: str, *, trusted: bool) -> type:
     """A built-in by its short name or, in a `trusted` config, any class by its dotted path."""
-    if name not in BUILT_IN:
-        if not trusted:
-            raise InputError(f"This run names the class {name}, which is not Fieldmark's. Pass --trust to import it.")
-        if str(Path.cwd()) not in sys.path:
-            sys.path.append(str(Path.cwd()))
-    module, _, attribute = BUILT_IN.get(name, name).rpartition(".")
-    try:
-        found = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"{key}: cannot import '{name}' ({first_line(error)}). {suggest(name, BUILT_IN)}") from None
+    found = find_object(BUILT_IN.get(name, name), key, trusted=trusted, advice=suggest(name, BUILT_IN))
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{key}: '{name}' is not a {base.__name__}.")
     return found
+
+
+def find_object(path: str, key: str, *, trusted: bool, advice: str = "") -> Any:
+    if not trusted and path not in BUILT_IN.values():
+        raise InputError(f"This run names {path}, which is not Fieldmark's. Pass --trust to import it.")
+    return import_object(path, key, advice)
+
+
+def check_callbacks(given: object, key: str, *, trusted: bool) -> list[tuple[type, dict[str, Any]]]:
+    """Each callback's class and arguments."""
+    from lightning import Callback
+
+    callbacks = []
+    for each in [] if given is None else given if isinstance(given, list) else [given]:
+        path, arguments = class_and_arguments(each, key)
+        kind = find_class(str(path), Callback, key, trusted=trusted)
+        try:
+            inspect.signature(kind).bind(**arguments)
+        except TypeError as error:
+            raise InputError(f"{key}: {path}: {error}.") from None
+        callbacks.append((kind, arguments))
+    return callbacks
 
 
 def check_call(cls: type, arguments: Mapping[str, Any], name: Name) -> dict[str, Any]:
@@ -76,6 +88,8 @@ def check_value(hint: Any, value: Any, key: str) -> Any:
     options = (hint, *get_args(hint))
     if Path in options and isinstance(value, str):
         return Path(value).expanduser().absolute()
+    if list[Path] in options and isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return [Path(each).expanduser().absolute() for each in value]
     if str in options and not {int, float} & set(options) and type(value) is int:
         return str(value)  # a column or a project called 2024
     try:

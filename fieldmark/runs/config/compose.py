@@ -11,35 +11,15 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from fieldmark.evidence.lessons import LOG
 from fieldmark.io.defaults import EXPERIMENTS, PACKAGE
 from fieldmark.io.errors import InputError, first_line, suggest
 from fieldmark.io.files import existing
 from fieldmark.io.tables.text import read_text
-from fieldmark.runs.config.keys import (
-    Config,
-    apply_implications,
-    flatten,
-    merge,
-    override,
-    resolve,
-    settings,
-    stage_data,
-    to_yaml,
-)
-from fieldmark.runs.config.saved import is_resolved, keep_absolute_paths, references, saved_references, with_references
-from fieldmark.runs.folder import RunFolder
-
-__all__ = [
-    "Config",
-    "compose",
-    "description",
-    "experiments",
-    "flatten",
-    "override",
-    "settings",
-    "stage_data",
-    "to_yaml",
-]
+from fieldmark.runs.config.keys import Config, flatten, merge, override, resolve
+from fieldmark.runs.config.saved import keep_absolute_paths, references, saved_references, with_references
+from fieldmark.runs.folder import RunFolder, holds_lessons
+from fieldmark.runs.migration import upgrade_loose_config
 
 OmegaConf.register_resolver("packaged", lambda name: str(PACKAGE / name), replace=True)
 OmegaConf.register_resolver("merged", lambda *sections: reduce(merge, map(_resolved, sections)), replace=True)
@@ -91,14 +71,12 @@ def compose(experiment: str, overrides: Sequence[str] = (), *, complete: bool = 
     _check_layout(config, layers, path, [*root.values, *(saved or ())])
     config["stages"] = {name: merge(STAGE, stage) for name, stage in config["stages"].items() if stage is not None}
 
-    # A file that has `implies` lists all the keys, as a built-in base does, and so chooses none of them.
-    own = [layer for layer in layers if not (layer.is_built_in or layer.resolved or "implies" in layer.values)]
+    own = [layer for layer in layers if not (layer.is_built_in or layer.resolved)]
     user_keys = [*flatten(_merged(own)), *override(config, overrides)]
     has_lost_references = saved is not None and saved_references(saved) is None
     if saved and has_lost_references:
         _refuse_copied_keys(user_keys, saved, list(root.values), path)
     changed = _changed(config, layers, user_keys)
-    apply_implications(config, user_keys)
 
     missing = [key for key, value in flatten(config).items() if value == "???"]
     if missing and complete:
@@ -123,7 +101,7 @@ def _refuse_copied_keys(user_keys: Collection[str], saved: Config, runner_keys: 
     for key in user_keys:
         if key == "seed" or key in in_stages or key.partition(".")[0] not in runner_keys:
             raise InputError(
-                f"{path} comes from format 1, and its stages hold their own copies of {key}. "
+                f"{path} does not say which keys are copies, and its stages hold their own {key}. "
                 f"Start from the experiment ({saved['name']}), or set the key under stages.NAME."
             )
 
@@ -161,9 +139,11 @@ def _layers(path: Path, children: tuple[Path, ...] = ()) -> list[Layer]:
         raise InputError(f"{path} is its own base.")
     if path.name == "config.yaml" and RunFolder(path.parent).exists:
         values = RunFolder.open(path.parent, finished=False).config  # which notices if it is cut short
+        if (path.parent / LOG).exists() or holds_lessons(path.parent):
+            values["data"]["lessons"] = str(path.parent)
     else:
-        values = _load(path)
-    if is_resolved(values):
+        upgrade_loose_config(values := _load(path))
+    if "origin" in values:  # `run` or `show` wrote it
         return [Layer(with_references(values, path), is_built_in=False, resolved=values)]
     base = values.pop("base", None) or []
     names = base if isinstance(base, list) else [base]
@@ -191,12 +171,9 @@ def _check_layout(config: Config, layers: Sequence[Layer], path: Path, known: Se
             valid = ["base", *known, *(name for name in read if name in config)]
             hint = f"Did you mean 'model.{key}'?" if key in config.get("model", {}) else suggest(str(key), valid)
             raise InputError(f"{path}: unknown key '{key}'. {hint}")
-    for key in ("trainer", "data", "wandb", "stages", "published", "implies"):
+    for key in ("trainer", "data", "wandb", "stages", "published"):
         if not isinstance(config[key], dict):
             raise InputError(f"{path}: '{key}' should be a mapping of keys to values.")
-    for key, implied in config["implies"].items():
-        if not isinstance(implied, dict | None):
-            raise InputError(f"{path}: 'implies.{key}' should be a mapping of keys to values.")
     for name, stage in config["stages"].items():
         if not re.fullmatch(r"[\w-]+", str(name)) or not isinstance(stage, dict | None):
             raise InputError(f"{path}: the stage '{name}' needs a plain name, and a mapping under it.")

@@ -1,7 +1,7 @@
 """A config as nested dicts, read and written by dotted keys, and a command's `key=value` texts."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import yaml
@@ -12,7 +12,7 @@ from fieldmark.io.errors import InputError, first_line, suggest
 
 Config = dict[str, Any]
 
-NOT_SETTINGS = ("description", "wandb", "published", "plots", "implies", "origin")  # they cannot change a result
+NOT_SETTINGS = ("description", "wandb", "published", "plots", "origin")  # they cannot change a result
 
 # An override may add a key here; the constructor's signature judges it. Elsewhere the YAML must have the key.
 OPEN_SECTIONS = re.compile(r"trainer|stages\.[^.]+\.(trainer|data)")
@@ -121,7 +121,7 @@ def override(config: Config, overrides: Sequence[str]) -> list[str]:
 
 def full_key(config: Config, key: str) -> str:
     """Check an override's key. Those under `model` may go without that prefix: `cells=0`."""
-    known = [name for name, _ in walk(config) if not name.startswith(("implies.", "origin"))]
+    known = [name for name, _ in walk(config) if not name.startswith("origin")]
     for name in (key, f"model.{key}"):
         parent = name.rpartition(".")[0]
         if name in known or (parent in known and OPEN_SECTIONS.fullmatch(parent)):
@@ -130,22 +130,6 @@ def full_key(config: Config, key: str) -> str:
     short = [name.removeprefix("model.") for name in known if name.startswith("model.")]
     hint = f"Did you mean '{elsewhere[0]}'?" if elsewhere else suggest(key, [*known, *short])
     raise InputError(f"Unknown key '{key}'. {hint if hint.startswith('Did') else '`fieldmark show` lists the keys.'}")
-
-
-def apply_implications(config: Config, user_keys: Collection[str]) -> None:
-    """`implies: {a: {b: value}}` sets `b` for a user who sets `a`, or a key under it."""
-    causes = {key: key for key in user_keys}  # for each key that is decided, the user's key that decided it
-    for trigger, implied in config["implies"].items():
-        cause = next((key for key in user_keys if is_within(key, trigger)), None)
-        if cause is None:
-            continue
-        for key, value in (implied or {}).items():
-            current = flatten(config).get(key)
-            if key in causes and current != value:
-                other = f"{key} is {current}" if causes[key] == key else f"{causes[key]} only to {key}={current}"
-                raise InputError(f"{cause} applies only to {key}={value}, and {other}. Drop one of the two.")
-            assign(config, key, value)
-            causes.setdefault(key, cause)
 
 
 def _parse(text: str) -> Any:

@@ -9,13 +9,22 @@ from pydantic import NonNegativeInt, PositiveInt
 from typing_extensions import TypedDict
 
 from fieldmark.io.errors import InputError, suggest
-from fieldmark.runs.config.classes import BUILT_IN, Name, check_call, check_value, find_class
+from fieldmark.io.imports import class_and_arguments
+from fieldmark.runs.config.classes import (
+    BUILT_IN,
+    Name,
+    check_call,
+    check_callbacks,
+    check_value,
+    find_class,
+    find_object,
+)
 from fieldmark.runs.config.keys import Config, stage_data
 from fieldmark.runs.folder import find_latest
 
 Action = Literal["fit", "validate", "test", "predict"]
 
-RUNNERS_OWN = ("logger", "callbacks", "plugins", "default_root_dir", "enable_checkpointing")
+RUNNERS_OWN = ("logger", "plugins", "default_root_dir", "enable_checkpointing")
 ONE_FOR_ALL_STAGES = ("accelerator", "devices", "num_nodes")  # the stages share one process group
 
 
@@ -37,6 +46,8 @@ class Stage:
     datamodule: type[LightningDataModule]
     data: dict[str, Any]
     trainer: dict[str, Any]
+    callbacks: list[tuple[type, dict[str, Any]]]  # the user's own, each with its arguments
+    imported: list[Any]  # whatever else its settings name by a dotted path
     actions: list[Action]
     monitor: str | None
     mode: Literal["min", "max"]
@@ -78,10 +89,17 @@ def _stage(config: Config, name: str, trusted: bool) -> Stage:
     field("data", dict)
     data = check_call(datamodule, stage_data(config, stage), key_in("data"))
     for key, value in data.items():
+        section = stage["data"] if key in stage["data"] else config["data"]
         if isinstance(value, Path):
-            (stage["data"] if key in stage["data"] else config["data"])[key] = str(value)
+            section[key] = str(value)
+        elif isinstance(value, list) and value and isinstance(value[0], Path):
+            section[key] = list(map(str, value))
 
     trainer = config["trainer"] | field("trainer", dict)
+    callbacks = check_callbacks(trainer.pop("callbacks", None), key_in("trainer")("callbacks"), trusted=trusted)
+    model = check_call(module, field("model", dict), key_in("model"))
+    paths = {key: class_and_arguments(model.get(key), key)[0] for key in getattr(module, "imports", ())}
+    imported = [find_object(path, key, trusted=trusted) for key, path in paths.items() if "." in str(path or "")]
     _check_trainer(trainer, stage, prefix, key_in("trainer"))
 
     source = field("from", Path | None)
@@ -93,10 +111,12 @@ def _stage(config: Config, name: str, trusted: bool) -> Stage:
         name=name,
         is_main=name == config["main"],
         module=module,
-        model=check_call(module, field("model", dict), key_in("model")),
+        model=model,
         datamodule=datamodule,
         data=data,
         trainer=trainer,
+        callbacks=callbacks,
+        imported=[*imported, *(kind for kind, _ in callbacks)],
         actions=field("actions", list[Action]),
         monitor=field("monitor", str | None),
         mode=field("mode", Literal["min", "max"]),

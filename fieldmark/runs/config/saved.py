@@ -14,16 +14,6 @@ from fieldmark.runs.config.keys import Config, assign, flatten, merge, resolve
 FROM_OUTSIDE = re.compile(r"\$\{(?!oc\.select:|merged:)[\w.]+:")  # a resolver that reads the environment or the package
 
 
-def is_resolved(config: Config) -> bool:
-    """Whether `run` or `show` wrote it. One of format 1 has no `origin`, but spells out every key of every stage."""
-    if "origin" in config:
-        return True
-    stages = config.get("stages")
-    if "base" in config or "name" not in config or not isinstance(stages, dict) or "${" in str(config):
-        return False
-    return all(isinstance(stage, dict) and "from" in stage for stage in stages.values())
-
-
 def references(config: Config) -> dict[str, str]:
     """The keys whose values are made of other keys' values."""
     texts = {key: value for key, value in flatten(config).items() if isinstance(value, str)}
@@ -33,7 +23,7 @@ def references(config: Config) -> dict[str, str]:
 
 
 def saved_references(saved: Config) -> dict[str, str] | None:
-    """None if they are not known, as in format 1."""
+    """None if the run did not record them."""
     return (saved.get("origin") or {}).get("references")
 
 

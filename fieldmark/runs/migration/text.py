@@ -1,9 +1,113 @@
-"""Upgrading QA and FAQ runs of formats 1 and 2."""
+"""Upgrading QA and FAQ runs of formats 1 and 2, and exports of format 1."""
 
+import json
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 
-def upgrade_config(config: dict[str, Any]) -> None: ...
+from fieldmark.evidence.neighbours import unit
+from fieldmark.evidence.stored import EVIDENCE, TRAIN, Stored
+from fieldmark.io.arrays import read_arrays, under, write_arrays
+from fieldmark.io.files import file_digest, read_json
+from fieldmark.io.saved import SavedModel
+
+Json = dict[str, Any]
+
+# What an absent key meant.
+PAIR_ENCODER = {"partner": None, "partner_revision": None, "spans": False, "tidy": False}
+TUNING = {"train_layers": "all", "lr": 3e-5}
+ROWS, WEIGHTS = "rows.json", "weights.safetensors"
+OLD_FILES = (ROWS, "features.safetensors", "arrays.safetensors")
 
 
-def upgrade_settings(settings: dict[str, Any], config: dict[str, Any]) -> None: ...
+def upgrade_config(config: Json) -> None:
+    stages, references = config["stages"].values(), config.get("origin", {}).get("references") or {}
+    if any(stage["datamodule"] in ("qa.pairs", "faq.rows") and not stage.get("own_data") for stage in stages):
+        config["data"].pop("negatives", None)
+        config["data"].setdefault("lessons", None)
+    for name, stage in config["stages"].items():
+        if stage["datamodule"] == "qa.pairs":
+            stage["data"].pop("negatives", None)
+        if stage["module"] not in ("qa.ranker", "qa.features", "qa.tuning"):
+            continue
+        is_shared = references.get(f"stages.{name}.model") == "@{model}"
+        for model in (stage["model"], *([config["model"]] if is_shared else [])):
+            if stage["module"] == "qa.tuning":
+                model |= TUNING | model
+            if stage["module"] == "qa.ranker":
+                model["head"] = model.get("head") or ("vote" if model.get("shortcut") is None else "paper")
+                if model["head"] == "vote" or model.get("shortcut") is None:
+                    model["shortcut"] = True
+        if stage["module"] == "qa.ranker":  # that action only collected the vectors that were saved
+            stage["actions"] = [action for action in stage["actions"] if action != "predict"]
+    for model in (config.get("model"), *(stage["model"] for stage in stages)):
+        if isinstance(model, dict) and isinstance(model.get("encoder"), dict) and "means" in model["encoder"]:
+            model["encoder"] = PAIR_ENCODER | model["encoder"]
+
+
+def upgrade_settings(settings: Json, config: Json) -> None:
+    if settings["kind"] not in ("qa", "faq"):
+        return
+    data = config.get("data", {})
+    settings |= {"own_encoder": None, "tuned": "", "columns": data.get("columns")}
+    if settings["kind"] == "faq":
+        settings["rule"].pop("balanced", None)
+        settings["descriptions_vote"] = True
+        return
+    settings["encoder"] = PAIR_ENCODER | settings["encoder"]
+    settings["head"]["votes"] = settings["head"].setdefault("name", "paper") == "vote"
+    settings["label_format"] = data.get("format", "auto")
+    settings["cut_from_train"] = [split for split in ("dev", "test") if split in data and not data[split]]
+
+
+def read_stored(saved: SavedModel) -> Stored:
+    """A QA or FAQ model's rows and arrays, in whichever files it has them."""
+    if (saved.folder / EVIDENCE).exists() or not (saved.folder / ROWS).exists():
+        return Stored.read(saved)
+    return _read_qa(saved) if saved.kind == "qa" else _read_faq(saved)
+
+
+def remove_old_files(folder: Path) -> None:
+    """Once the evidence has been written in today's form. Fine-tuned weights are all that stays."""
+    if not (folder / ROWS).exists():
+        return
+    if (folder / WEIGHTS).exists():
+        tuned = {name: array for name, array in read_arrays(folder / WEIGHTS).items() if name.startswith("encoder.")}
+        write_arrays(folder / WEIGHTS, tuned) if tuned else (folder / WEIGHTS).unlink()
+    for name in reversed(OLD_FILES):
+        (folder / name).unlink(missing_ok=True)
+
+
+def forgotten_without_trace(manifest: Json) -> int:
+    """How many rows an older `teach --forget` removed. It kept no hash by which training could leave them out."""
+    origins = manifest.get("taught", [])
+    return sum(
+        len(step["forgotten"]) for origin in origins for step in origin.get("steps", [origin]) if "forgotten" in step
+    )
+
+
+def _read_qa(saved: SavedModel) -> Stored:
+    rows, head = read_json(saved.folder / ROWS), saved.settings["head"]
+    features, weights = read_arrays(saved.folder / "features.safetensors"), read_arrays(saved.folder / WEIGHTS)
+    arrays = {f"weights.{name}": array for name, array in under("head.", weights).items()}
+    arrays |= {f"vectors.{s}": np.column_stack([features[f"{s}.features"], features[f"{s}.logit"]]) for s in rows}
+    if head["cells"]:
+        cells = arrays.pop("weights.memory.cells") if head["votes"] else arrays["weights.memory.cells"]
+        cells = unit(cells) if head["addressing"] == "cosine" else cells
+        arrays["addresses"] = np.pad(cells, [(0, 0), (0, 1)]) if head["votes"] else cells
+    tuned = file_digest(saved.folder / WEIGHTS) if under("encoder.", weights) else ""
+    return Stored(saved.settings | {"tuned": tuned}, rows, arrays)
+
+
+def _read_faq(saved: SavedModel) -> Stored:
+    texts, old = read_json(saved.folder / ROWS), read_arrays(saved.folder / "arrays.safetensors")
+    rows, count = texts["rows"] + [row | {"answer": row["label"]} for row in texts["out_of_scope"]], len(texts["rows"])
+    arrays = {f"cross_validation.{name}": array for name, array in under("held_out.", old).items()}
+    arrays |= {"weights.centre": old["centre"], "weights.matrix": old["matrix"]}
+    arrays[f"vectors.{TRAIN}"] = np.vstack([old["keys"][:count], old["out_of_scope.keys"]])
+    arrays["descriptions.keys"] = old["keys"][count:]
+    arrays["descriptions.texts"] = np.frombuffer(json.dumps(texts["answer_texts"]).encode(), np.uint8)
+    if "addresses" in old:
+        arrays["addresses"] = old["addresses"]
+    return Stored(saved.settings, {TRAIN: rows}, arrays)

@@ -1,0 +1,86 @@
+"""The commands that correct a model and keep the corrections: teach, lessons and rows."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fieldmark.cli.options import add_command, add_model, columns, load_model
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import check_new_folder
+from fieldmark.report.sections import Cards
+from fieldmark.report.terminal import print_json, print_section, say
+from fieldmark.runs.model_folder import TEXT_KINDS, ModelFolder
+
+SHOWN = 3  # of a lesson's rows
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "teach", teach)
+    add_model(parser)
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a table like the training file, or a reviewed sheet")
+    parser.add_argument("--columns", type=columns, metavar="question=NAME,…", help="also answer, label, question_id")
+    parser.add_argument("--out", type=Path, metavar="NEW", help="write a taught copy here, and leave MODEL as it is")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--forget", action="store_true", help="remove FILE's rows for good")
+    either.add_argument("--undo", action="store_true", help="take back the last lesson")
+
+    add_model(add_command(commands, "lessons", lessons))
+
+    parser = add_command(commands, "rows", rows)
+    add_model(parser)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="a new .csv, .xlsx or .jsonl file")
+
+
+def teach(arguments: Namespace) -> None:
+    """add rows to a model's evidence, correct them or forget them, with no training"""
+    if arguments.undo == bool(arguments.file):
+        raise InputError("Give a FILE of rows to teach or forget, or else --undo.")
+    folder = ModelFolder.open(arguments.run, *TEXT_KINDS)
+    is_copy = arguments.out and arguments.out.resolve() != folder.path
+    if is_copy:
+        check_new_folder(arguments.out, folder.path)
+    model = load_model(arguments, *TEXT_KINDS)
+    if arguments.undo:
+        lesson = model.undo()
+        done = f"Lesson {lesson['lesson']} is undone: {_counts(lesson)}, from {lesson['source']}."
+    elif arguments.forget:
+        done = f"Rows forgotten: {len(model.forget(arguments.file, columns=arguments.columns)['forgotten']):,}."
+    else:
+        taught = model.teach(arguments.file, columns=arguments.columns)
+        done = f"Rows added: {len(taught['added']):,}; corrected: {len(taught['corrected']):,}."
+    changed = model.save(arguments.out)
+    if arguments.json:
+        return print_json(changed)
+    say(f"{done} The new {folder.NOUN} is {arguments.out}" if is_copy else f"{done} Saved in {arguments.run}")
+    print_section(model.CARDS.changed(f"{model.CHANGED}: {len(changed):,}", changed))
+
+
+def lessons(arguments: Namespace) -> None:
+    """list what a model was taught: when, from where, and which rows"""
+    model = load_model(arguments, *TEXT_KINDS)
+    if arguments.json:
+        return print_json(model.lessons)
+    cards = [
+        {
+            "heading": f"Lesson {lesson['lesson']}, {lesson['time']}",
+            "text": lesson["source"],
+            "tags": [_counts(lesson)],
+            "rows": [model.CARDS.quoted(row) for row in lesson["rows"][:SHOWN]],
+        }
+        for lesson in model.lessons
+    ]
+    print_section(Cards(title=f"Lessons: {len(cards):,}", columns=model.CARDS.columns, cards=cards))
+
+
+def rows(arguments: Namespace) -> None:
+    """write a model's rows as they now stand, as a table that data.train takes"""
+    count = load_model(arguments, *TEXT_KINDS).write_rows(arguments.out)
+    if arguments.json:
+        return print_json([{"out": str(arguments.out), "rows": count}])
+    say(f"Rows written: {count:,}. To train on them: data.train={arguments.out}")
+
+
+def _counts(lesson: Mapping[str, Any]) -> str:
+    counts = [f"{lesson[outcome]:,} {outcome}" for outcome in ("added", "corrected", "forgotten") if lesson[outcome]]
+    return ", ".join(counts) or "no rows"

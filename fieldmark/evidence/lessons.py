@@ -1,0 +1,235 @@
+"""Lessons: what a model was taught after training, as a history in memory and as a log beside the model.
+
+A model is its trained evidence with the history replayed on it. So a lesson costs one small write, and undoing it
+deletes it from the log. The log is SQLite, which makes each write atomic and lets one process write at a time.
+"""
+
+import hashlib
+import json
+import secrets
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+
+from fieldmark.evidence.rows import R, Record, Row, with_taught
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import timestamp
+
+LOG = "lessons.db"
+FORMAT = 1
+PATIENCE = 120  # seconds that a writer waits for another
+TABLES = (
+    "about (salt TEXT, revision TEXT)",
+    "lessons (number INTEGER PRIMARY KEY AUTOINCREMENT, summary TEXT, is_final INTEGER, metric TEXT)",
+    "rows (lesson INTEGER, identity TEXT, fields TEXT)",
+    "answers (lesson INTEGER, label TEXT, answer TEXT)",
+    "vectors (lesson INTEGER, name TEXT, vector BLOB)",
+    "forgotten (hash TEXT PRIMARY KEY)",
+)
+
+
+class LessonSummary(TypedDict):
+    """When a lesson was taught, from where, and how many rows it changed."""
+
+    time: str
+    source: str
+    added: int
+    corrected: int
+    forgotten: int
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One call of `teach` or `forget` that changed something.
+
+    Attributes:
+        rows: The rows that it added or corrected, by identity, as `Row.saved` gives them.
+        answers: The labels that it gave a new answer, in a task whose labels have one.
+        vectors: What the encoder computed for it, so that replaying it needs no encoder.
+        metric: A hash of the trained weights that those vectors hold for.
+        is_final: Whether it cannot be undone.
+        number: Its place in the log, once it is there.
+    """
+
+    summary: LessonSummary
+    rows: Mapping[str, Record] = field(default_factory=dict)
+    answers: Mapping[str, str] = field(default_factory=dict)
+    vectors: Mapping[str, np.ndarray] = field(default_factory=dict)
+    metric: str = ""
+    is_final: bool = False
+    number: int | None = None
+
+
+def summarise_lesson(source: str, *, added: int = 0, corrected: int = 0, forgotten: int = 0) -> LessonSummary:
+    return LessonSummary(time=timestamp(), source=source, added=added, corrected=corrected, forgotten=forgotten)
+
+
+@dataclass(frozen=True)
+class History:
+    """A model's lessons, the oldest first. Of a forgotten row it holds only a salted hash."""
+
+    lessons: Sequence[Lesson] = ()
+    forgotten: frozenset[str] = frozenset()
+    salt: str = field(default_factory=lambda: secrets.token_hex(16))
+    revision: str | None = None  # changes with every write to the log; None if there is no log
+
+    @cached_property
+    def identities(self) -> set[str]:
+        return {identity for lesson in self.lessons for identity in lesson.rows}
+
+    @property
+    def answers(self) -> dict[str, str]:
+        return {label: answer for lesson in self.lessons for label, answer in lesson.answers.items()}
+
+    def taught(self, kind: type[R]) -> list[R]:
+        return [kind.from_saved(row) for lesson in self.lessons for row in lesson.rows.values()]
+
+    def vectors(self, metric: str) -> dict[str, np.ndarray]:
+        """Those that hold for the model with this metric. After training again, none do."""
+        return {name: own for each in self.lessons if each.metric == metric for name, own in each.vectors.items()}
+
+    def has_forgotten(self, row: Row) -> bool:
+        """Whether the row was forgotten, and has not been taught again since."""
+        if not self.forgotten or row.identity in self.identities:
+            return False
+        return salted_hash(self.salt, row.identity) in self.forgotten
+
+    def applied_to(self, rows: Sequence[R], kind: type[R]) -> tuple[list[R], list[R]]:
+        """For training: a file's rows as the lessons leave them, and the taught rows that the file lacks."""
+        return with_taught([row for row in rows if not self.has_forgotten(row)], self.taught(kind))
+
+    def without(self, numbers: Collection[int | None]) -> "History":
+        return replace(self, lessons=[lesson for lesson in self.lessons if lesson.number not in numbers])
+
+
+def salted_hash(salt: str, identity: str) -> str:
+    return hashlib.blake2b(identity.encode(), key=bytes.fromhex(salt), digest_size=16).hexdigest()
+
+
+def read_history(folder: Path) -> History | None:
+    """None if the folder has no log. Nothing is written."""
+    if not (folder / LOG).exists():
+        return None
+    with _transaction(folder, writing=False) as connection:
+        return LessonLog(connection).read()
+
+
+@contextmanager
+def writing_lessons(folder: Path) -> Iterator["LessonLog"]:
+    """The folder's log, which no other process can write meanwhile. All of the changes are kept, or none."""
+    with _transaction(folder, writing=True) as connection:
+        yield LessonLog(connection)
+
+
+def write_history(folder: Path, history: History) -> None:
+    """Give a new folder the lessons of another."""
+    if history.lessons:
+        with writing_lessons(folder) as log:
+            log.start(history)
+
+
+@contextmanager
+def _transaction(folder: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
+    path = folder / LOG
+    address = f"{path.resolve().as_uri()}?mode={'rwc' if writing else 'rw'}"  # `rw` also opens a read-only file
+    try:
+        with closing(sqlite3.connect(address, PATIENCE, isolation_level=None, uri=True)) as connection:
+            connection.execute("PRAGMA secure_delete = ON")  # deleted text is overwritten, in free pages too
+            connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                raise InputError(f"{path} was written by a newer Fieldmark (format {found}). Upgrade.")
+            yield connection
+            connection.execute("COMMIT")
+    except sqlite3.Error as error:
+        raise InputError(f"{path} cannot be {'written' if writing else 'read'}: {error}.") from None
+
+
+class LessonLog:
+    """The log, inside one transaction."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.sql = connection.execute
+        self.sql_for_each = connection.executemany
+
+    @property
+    def revision(self) -> str | None:
+        """None until the log is started."""
+        is_started = self.sql("PRAGMA user_version").fetchone()[0]
+        return self.sql("SELECT revision FROM about").fetchone()[0] if is_started else None
+
+    def read(self) -> History | None:
+        if not (revision := self.revision):
+            return None
+        rows, answers, vectors = (self._by_lesson(table) for table in ("rows", "answers", "vectors"))
+        lessons = [
+            Lesson(
+                json.loads(summary),
+                {identity: json.loads(saved) for identity, saved in rows.get(number, [])},
+                dict(answers.get(number, [])),
+                {name: np.frombuffer(vector, "<f4") for name, vector in vectors.get(number, [])},
+                metric,
+                bool(is_final),
+                number,
+            )
+            for number, summary, is_final, metric in self.sql("SELECT * FROM lessons ORDER BY number").fetchall()
+        ]
+        forgotten = frozenset(hashed for (hashed,) in self.sql("SELECT hash FROM forgotten"))
+        return History(lessons, forgotten, self._salt(), revision)
+
+    def start(self, history: History) -> None:
+        """Make the tables of a log that has none, and fill them."""
+        for table in TABLES:
+            self.sql(f"CREATE TABLE {table}")
+        self.sql(f"PRAGMA user_version = {FORMAT}")
+        self.sql("INSERT INTO about VALUES (?, ?)", (history.salt, secrets.token_hex(8)))
+        self.sql_for_each("INSERT INTO forgotten VALUES (?)", [(hashed,) for hashed in history.forgotten])
+        for lesson in history.lessons:
+            self.add(lesson)
+
+    def add(self, lesson: Lesson) -> None:
+        values = lesson.number, json.dumps(lesson.summary), lesson.is_final, lesson.metric
+        number = self.sql("INSERT INTO lessons VALUES (?, ?, ?, ?)", values).lastrowid
+        parts: dict[str, Mapping[str, str | bytes]] = {
+            "rows": {identity: json.dumps(row, ensure_ascii=False) for identity, row in lesson.rows.items()},
+            "answers": lesson.answers,
+            "vectors": {name: vector.astype("<f4").tobytes() for name, vector in lesson.vectors.items()},
+        }
+        for table, part in parts.items():
+            self.sql_for_each(f"INSERT INTO {table} VALUES (?, ?, ?)", [(number, *item) for item in part.items()])
+        self._touch()
+
+    def remove(self, number: int | None) -> None:
+        self.sql("DELETE FROM lessons WHERE number = ?", (number,))
+        for table in ("rows", "answers", "vectors"):
+            self.sql(f"DELETE FROM {table} WHERE lesson = ?", (number,))
+        self._touch()
+
+    def forget(self, identities: Iterable[str], labels: Collection[object], vectors: Collection[str]) -> None:
+        """Take these rows out of every lesson. Only the answers of the `labels`, and the named `vectors`, stay."""
+        salt, gone = self._salt(), set(identities)
+        self.sql_for_each("INSERT OR IGNORE INTO forgotten VALUES (?)", [(salted_hash(salt, each),) for each in gone])
+        stays = {"rows": lambda key: key not in gone, "answers": labels.__contains__, "vectors": vectors.__contains__}
+        for table, column in (("rows", "identity"), ("answers", "label"), ("vectors", "name")):
+            found = self.sql(f"SELECT rowid, {column} FROM {table}").fetchall()
+            self.sql_for_each(
+                f"DELETE FROM {table} WHERE rowid = ?", [(i,) for i, key in found if not stays[table](key)]
+            )
+        self._touch()
+
+    def _by_lesson(self, table: str) -> dict[int, list[tuple[str, Any]]]:
+        found: dict[int, list[tuple[str, Any]]] = {}
+        for lesson, key, value in self.sql(f"SELECT * FROM {table} ORDER BY rowid"):
+            found.setdefault(lesson, []).append((key, value))
+        return found
+
+    def _salt(self) -> str:
+        return self.sql("SELECT salt FROM about").fetchone()[0]
+
+    def _touch(self) -> None:
+        self.sql("UPDATE about SET revision = ?", (secrets.token_hex(8),))

@@ -1,0 +1,316 @@
+"""A loaded model that can be taught: its lessons in memory, and saving them in place or to a new folder."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypedDict, TypeVar
+
+import numpy as np
+
+from fieldmark.encoders.network import Network
+from fieldmark.encoders.own import NoVector, OwnEncoder
+from fieldmark.evidence.cards import RowCards
+from fieldmark.evidence.lessons import History, Lesson, LessonLog, LessonSummary, summarise_lesson, writing_lessons
+from fieldmark.evidence.predictor import Known, Predictor
+from fieldmark.evidence.rows import Record, Row
+from fieldmark.evidence.stored import Stored
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import digest
+from fieldmark.io.saved import Model
+from fieldmark.io.tables.read import IN_MEMORY, TableSource
+from fieldmark.io.tables.sheet import write_rows
+from fieldmark.report.sections import Section
+
+P = TypeVar("P", bound=Predictor[Any])
+FROM_PYTHON = "Python"  # the source of a lesson whose rows came from no file
+
+
+class Taught(TypedDict):
+    """The numbers, from 1, of the given rows that had each outcome. A row that changed nothing is in none."""
+
+    added: list[int]
+    corrected: list[int]
+    forgotten: list[int]
+
+
+class ListedLesson(LessonSummary):
+    lesson: int  # its place in the history, from 1
+    rows: list[Record]  # those that it added or corrected, less any that were forgotten since
+
+
+class EncoderOptions(NamedTuple):
+    """How the caller of `load` wants the model's encoder run."""
+
+    device: str | None = None
+    precision: str | None = None
+    own: OwnEncoder | None = None
+
+
+class Home(Protocol):
+    """The folder that a model was loaded from: a run, an export, or a saved model."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def model(self) -> Path:
+        """The folder of its model.json."""
+
+    def networks(self, device: str | None, precision: str | None) -> Sequence[Network]:
+        """An export's own encoders. Other folders have none."""
+
+    def version(self) -> object:
+        """Changes whenever the trained evidence is written again."""
+
+    def read(self) -> tuple[Stored, History]: ...
+
+    def prepare_for_lessons(self) -> None:
+        """Called before the first lesson is written there."""
+
+    def erase(self, without_forgotten: Callable[[Stored], Stored | None], describe: "Describe") -> None:
+        """Take forgotten rows out of every file but the log. `without_forgotten` gives None if a model has none."""
+
+    def copy(self, out: Path, stored: Stored, write_lessons: Callable[[Path], None], describe: "Describe") -> None:
+        """Write a new folder of the same kind, with this evidence."""
+
+
+# Writes a model's result files into a stage's folder, and gives its metrics and its report's sections.
+Describe = Callable[[Path], tuple[dict[str, float], list[Section]]]
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A call of `teach` or `forget` that is not saved yet. `lesson` is None if it changed nothing."""
+
+    given: Sequence[Row]
+    source: Path
+    forgets: bool
+    lesson: Lesson | None = None
+
+
+class EvidenceModel(Model, ABC, Generic[P]):
+    """Teaching swaps in a new predictor, so a call in another thread sees the evidence before it or after it."""
+
+    CARDS: ClassVar[RowCards]  # how its rows are shown
+    CHANGED: ClassVar[str]  # what `save` returns, in words
+
+    def __init__(self, home: Home, options: EncoderOptions) -> None:
+        self._home, self._options, self._lock = home, options, threading.RLock()
+        self._encoders: dict[str, Any] = {}
+        self._steps: list[_Step] = []
+        self._undone: set[int | None] = set()  # saved lessons, by their numbers
+        self._load()
+        if self.predictor.settings["own_encoder"] is not None:
+            self._check_own_encoder()
+
+    @abstractmethod
+    def _new_encoder(self, settings: Mapping[str, Any], options: EncoderOptions) -> Any:
+        """What `_read` takes."""
+
+    @abstractmethod
+    def _read(self, stored: Stored, encoder: Any) -> P:
+        """The predictor, from its saved form."""
+
+    @abstractmethod
+    def _read_rows(self, rows: TableSource, columns: Any, *, labelled: bool) -> Sequence[Row]:
+        """The rows of a lesson."""
+
+    @abstractmethod
+    def _table(self) -> tuple[Sequence[str], Sequence[Row]]:
+        """The columns and the rows of `write_rows`."""
+
+    @abstractmethod
+    def _describe(self, stage: Path) -> tuple[dict[str, float], list[Section]]:
+        """The `Describe` of the model as it stands."""
+
+    def teach(self, rows: TableSource, *, columns: Mapping[str, Any] | None = None) -> Taught:
+        """Add labelled rows to the evidence, or correct those that are there. Only `save` writes anything.
+
+        `rows` is a file like the training file, a reviewed sheet, a DataFrame, or a list of dicts or tuples.
+        """
+        return self._take(_Step(self._read_rows(rows, columns, labelled=True), _source(rows), forgets=False))
+
+    def forget(self, rows: TableSource, *, columns: Mapping[str, Any] | None = None) -> Taught:
+        """Remove rows for good. They are given as to `teach`, and need no label. Only `save` writes anything."""
+        return self._take(_Step(self._read_rows(rows, columns, labelled=False), _source(rows), forgets=True))
+
+    def undo(self) -> ListedLesson:
+        """Take back the last lesson, and return it. Only `save` writes anything."""
+        with self._lock:
+            if not (lessons := self._lessons()):
+                raise InputError(f"{self._home.path} has no lesson to undo.")
+            last, listed = lessons[-1], self.lessons[-1]
+            if last.summary["forgotten"]:
+                raise InputError(
+                    "The last lesson forgot rows, and forgetting cannot be undone: their text is gone.\n"
+                    "To have them back, teach them again."
+                )
+            if last.is_final:
+                raise InputError("The last lesson came with the model and cannot be undone. Teach the right labels.")
+            if last.number is None:
+                self._steps = list(takewhile(lambda step: step.lesson is not last, self._steps))
+            else:
+                self._undone.add(last.number)
+                self._steps = []
+            self._replay()
+            return listed
+
+    @property
+    def lessons(self) -> list[ListedLesson]:
+        """The history, the oldest first: when each lesson was taught, from where, and its rows."""
+        return [
+            {"lesson": place, **lesson.summary, "rows": list(lesson.rows.values())}
+            for place, lesson in enumerate(self._lessons(), 1)
+        ]
+
+    def save(self, folder: str | Path | None = None) -> list[Record]:
+        """Keep the lessons in the model's own folder, or in a new copy of it. Returns the decisions that they changed."""
+        with self._lock:
+            out = Path(folder or self._home.path).expanduser()
+            if out.resolve() != self._home.path.resolve():
+                self._home.copy(out, self.predictor.stored(), self._write_new_log, self._describe)
+                return self.predictor.changed_since(self._as_saved)
+            return self._save_in_place()
+
+    def write_rows(self, out: str | Path) -> int:
+        """Write the rows as they now stand to a new table, which `data.train` takes. Returns their number."""
+        columns, rows = self._table()
+        cells = [[*(getattr(row, name) for name in columns), int(row.taught)] for row in rows]
+        write_rows(Path(out).expanduser(), [*columns, "taught"], cells)
+        return len(rows)
+
+    def _lessons(self) -> list[Lesson]:
+        return [*self._history.without(self._undone).lessons, *(step.lesson for step in self._steps if step.lesson)]
+
+    def _load(self) -> None:
+        """Read the folder as it is now, and put the unsaved steps on top."""
+        version = self._home.version()
+        stored, self._history = self._home.read()
+        name = digest(stored.settings["encoder"], stored.settings["tuned"])  # training again may have changed it
+        if name not in self._encoders:
+            self._encoders = {name: self._new_encoder(stored.settings, self._options)}
+        self._version, self._trained = version, self._read(stored, self._encoders[name])
+        self._as_saved = self._trained.after(self._history)
+        self._replay()
+
+    def _check_own_encoder(self) -> None:
+        """A user's encoder is not saved with the model, so it may be another one by now."""
+        evidence = self._trained.evidence
+        try:
+            (vector,) = self._trained.encode(evidence.rows[:1])
+        except NoVector:
+            return
+        except ValueError:  # its vectors have another width
+            vector = np.zeros_like(evidence.vectors[0])
+        if not np.linalg.norm(vector - evidence.vectors[0]) <= 0.05 * np.linalg.norm(evidence.vectors[0]):
+            raise InputError(
+                f"{self._home.path} was trained with another encoder: this one gives its rows other vectors."
+            )
+
+    def _replay(self) -> None:
+        predictor = self._trained.after(self._history.without(self._undone)) if self._undone else self._as_saved
+        steps = []
+        for step in self._steps:
+            predictor, step, _ = _applied(predictor, step)
+            steps.append(step)
+        self.predictor: P = predictor
+        self._steps = steps
+
+    def _take(self, step: _Step) -> Taught:
+        with self._lock:
+            if step.forgets:
+                self._refuse_unknown(step)
+            self.predictor, step, outcome = _applied(self.predictor, step)
+            self._steps.append(step)
+            return outcome
+
+    def _refuse_unknown(self, step: _Step) -> None:
+        """A row that was forgotten before may be forgotten again, which finishes an erasure that was interrupted."""
+        present = {row.identity for row in self.predictor.rows}
+        if absent := [
+            row for row in step.given if row.identity not in present and not self._history.has_forgotten(row)
+        ]:
+            others = f", nor {len(absent) - 1} more of them" if absent[1:] else ""
+            raise InputError(
+                f"{step.source}, row {absent[0].row}: the model does not have this {absent[0].NOUN}{others}."
+            )
+
+    def _save_in_place(self) -> list[Record]:
+        forgets, changed = any(step.forgets for step in self._steps), []
+        if self._steps or self._undone:
+            self._home.prepare_for_lessons()
+            with writing_lessons(self._home.path) as log:
+                if (log.revision, self._home.version()) != (self._history.revision, self._version):
+                    self._load()  # another process has written since
+                self._write_steps(log)
+                history = log.read()
+            assert history
+            changed = self.predictor.changed_since(self._as_saved)
+            self._history, self._as_saved, self._steps, self._undone = history, self.predictor, [], set()
+        if forgets or self._has_forgotten_rows(self._trained):
+            self._erase()
+        return changed
+
+    def _has_forgotten_rows(self, predictor: P) -> bool:
+        return bool(self._history.forgotten) and any(map(self._history.has_forgotten, predictor.rows))
+
+    def _erase(self) -> None:
+        """Take the forgotten rows out of the folder's other files. The log already keeps them out of every decision."""
+
+        def without_forgotten(stored: Stored) -> Stored | None:
+            model = self._read(stored, None)
+            return model.forget(self._history.has_forgotten).stored() if self._has_forgotten_rows(model) else None
+
+        with writing_lessons(self._home.path):
+            self._load()
+            self._home.erase(without_forgotten, self._describe)
+            self._load()
+
+    def _write_new_log(self, folder: Path) -> None:
+        if self._history.lessons or self._lessons():
+            with writing_lessons(folder) as log:
+                self._write_steps(log)
+
+    def _write_steps(self, log: LessonLog) -> None:
+        if not log.revision:
+            log.start(self._history)
+        for number in self._undone:
+            log.remove(number)
+        for step in self._steps:
+            if step.lesson:
+                log.add(step.lesson)
+            if step.lesson and step.forgets:
+                labels = {row.label for row in self.predictor.rows}
+                log.forget((row.identity for row in step.given), labels, self.predictor.vector_names())
+
+
+def _source(rows: TableSource) -> Path:
+    return Path(rows).expanduser() if isinstance(rows, str | Path) else IN_MEMORY
+
+
+def _applied(predictor: P, step: _Step) -> tuple[P, _Step, Taught]:
+    """The predictor after a step, the step with the lesson that it makes, and what became of its rows."""
+    origin = FROM_PYTHON if step.source == IN_MEMORY else str(step.source.absolute())
+    outcome = Taught(added=[], corrected=[], forgotten=[])
+    if step.forgets:
+        present = {row.identity for row in predictor.rows}
+        rows = {row.identity: row for row in step.given if row.identity in present}
+        outcome["forgotten"] = [row.row for row in rows.values()]
+        changed = predictor.forget(lambda row: row.identity in rows)
+        lesson = Lesson(summarise_lesson(origin, forgotten=len(rows)), is_final=True)
+    else:
+        added, corrected, answers = predictor.difference(step.given, step.source)
+        outcome["added"], outcome["corrected"] = [row.row for row in added], [row.row for row in corrected]
+        is_encoded = step.lesson and step.lesson.metric == predictor.metric_digest
+        known: Known = dict(step.lesson.vectors) if step.lesson and is_encoded else {}
+        changed = predictor.teach(added + corrected, answers, known)
+        saved = {row.identity: replace(row, file="", taught=False, original=None).saved() for row in added + corrected}
+        summary = summarise_lesson(origin, added=len(added), corrected=len(corrected))
+        lesson = Lesson(summary, saved, answers, known, predictor.metric_digest)
+    if not any(outcome.values()):
+        return predictor, replace(step, lesson=None), outcome
+    changed.check(step.source)
+    return changed, replace(step, lesson=lesson), outcome

@@ -1,0 +1,144 @@
+"""What every task's trained model does alike: teaching, forgetting, replaying lessons, and saving."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from fieldmark.evidence.core import Evidence, Rows
+from fieldmark.evidence.lessons import History
+from fieldmark.evidence.rows import R, Record
+from fieldmark.evidence.stored import TRAIN, Stored
+from fieldmark.io.arrays import Arrays
+from fieldmark.io.errors import InputError
+
+T = TypeVar("T")
+Known = dict[str, np.ndarray]  # vectors by name. Whatever is encoded is added to it
+
+
+class Difference(NamedTuple, Generic[R]):
+    """What some given rows would change. A row that the evidence has already, with that label, is in neither list."""
+
+    added: list[R]
+    corrected: list[R]
+    answers: dict[str, str]  # as in `Lesson`
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor(ABC, Generic[R]):
+    """A task supplies its rows, its encoder and its metric. It never changes, so threads can share it.
+
+    Attributes:
+        settings: What model.json holds.
+        held_out: Splits that are carried beside the evidence and do not vote. Lessons relabel and remove their rows too.
+    """
+
+    ROW: ClassVar[type[Any]]
+
+    settings: dict[str, Any]
+    evidence: Evidence[R]
+    held_out: Mapping[str, Rows[R]]
+
+    @abstractmethod
+    def encode(self, rows: Sequence[R]) -> np.ndarray:
+        """Their vectors, as the evidence holds them."""
+
+    @property
+    @abstractmethod
+    def weights(self) -> Arrays:
+        """The trained weights, which no lesson changes."""
+
+    @abstractmethod
+    def check(self, source: object) -> None:
+        """Refuse the change that `source` made, if it leaves nothing to decide between."""
+
+    @abstractmethod
+    def changed_since(self, before: Self) -> list[Record]:
+        """The decisions on the model's own rows that differ from those of `before`."""
+
+    @property
+    def splits(self) -> dict[str, Rows[R]]:
+        return {TRAIN: self.evidence, **self.held_out}
+
+    @property
+    def rows(self) -> list[R]:
+        """Those of every split."""
+        return [row for split in self.splits.values() for row in split.rows]
+
+    @cached_property
+    def metric_digest(self) -> str:
+        return hashlib.sha256(b"".join(array.tobytes() for _, array in sorted(self.weights.items()))).hexdigest()[:32]
+
+    def vector_names(self) -> set[str]:
+        """The names under which `Known` has the vectors that the model still needs."""
+        return {row.identity for row in self.evidence.rows}
+
+    def difference(self, given: Sequence[R], source: object) -> Difference[R]:
+        """`source` names the rows in an error."""
+        rows: dict[str, R] = {}
+        for row in given:
+            if (first := rows.setdefault(row.identity, row)).label != row.label:
+                raise InputError(f"{source}: rows {first.row} and {row.row} give one {row.NOUN} two labels. Keep one.")
+        copies = [row for row in self.evidence.rows if row.identity in rows]
+        present = {row.identity for row in copies}
+        wrong = {row.identity for row in copies if self._differs(row, rows[row.identity])}
+        added = [row for identity, row in rows.items() if identity not in present]
+        return Difference(added, [row for identity, row in rows.items() if identity in wrong], {})
+
+    def teach(self, rows: Sequence[R], answers: Mapping[str, str], known: Known) -> Self:
+        """Add each row, or give its label to the copies that are there."""
+        encode = partial(remembered, known, lambda row: row.identity, self.encode)
+        held_out = {name: split.relabel(rows) for name, split in self.held_out.items()}
+        return replace(self, evidence=self.evidence.teach(rows, encode), held_out=held_out)
+
+    def forget(self, is_forgotten: Callable[[R], bool]) -> Self:
+        """Remove those rows from every split, with their vectors."""
+        kept = {name: np.array([not is_forgotten(row) for row in split.rows]) for name, split in self.splits.items()}
+        held_out = {name: split.keep(kept[name]) for name, split in self.held_out.items()}
+        return replace(self._keep(kept[TRAIN]), held_out=held_out)
+
+    def after(self, history: History) -> Self:
+        """The model with exactly these lessons, whichever of them it was trained or saved with."""
+        if not history.lessons and not any(row.taught or row.original for row in self.rows):
+            return self
+        held_out = {name: _as_in_the_file(split) for name, split in self.held_out.items()}
+        model = replace(self, evidence=_as_in_the_file(self.evidence), held_out=held_out)
+        # A row that is still marked as taught is in no file, so only a lesson keeps it.
+        model = model.forget(
+            lambda row: history.has_forgotten(row) or (row.taught and row.identity not in history.identities)
+        )
+        return model.teach(history.taught(self.ROW), history.answers, history.vectors(self.metric_digest))
+
+    def stored(self) -> Stored:
+        rows = {name: [row.saved() for row in split.rows] for name, split in self.splits.items()}
+        arrays = {f"vectors.{name}": split.vectors for name, split in self.splits.items()}
+        if self.evidence.addresses is not None:
+            arrays["addresses"] = self.evidence.addresses
+        return Stored(self.settings, rows, arrays | {f"weights.{name}": own for name, own in self.weights.items()})
+
+    def _differs(self, stored: R, given: R) -> bool:
+        return bool(stored.label != given.label)
+
+    def _keep(self, kept: np.ndarray) -> Self:
+        """With only these rows of the evidence."""
+        return replace(self, evidence=self.evidence.keep(kept))
+
+
+def remembered(
+    known: Known, name_of: Callable[[T], str], encode: Callable[[Sequence[T]], np.ndarray], items: Sequence[T]
+) -> np.ndarray:
+    """The items' vectors. Only those that are not `known` are encoded. There must be at least one item."""
+    if new := {name_of(item): item for item in items if name_of(item) not in known}:
+        known.update(zip(new, encode(list(new.values())), strict=True))
+    return np.stack([known[name_of(item)] for item in items])
+
+
+Split = TypeVar("Split", bound=Rows[Any])
+
+
+def _as_in_the_file(split: Split) -> Split:
+    return replace(split, rows=[row.original or row for row in split.rows])

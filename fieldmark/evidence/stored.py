@@ -1,0 +1,54 @@
+"""The saved form of any task's evidence: model.json, and one file with the rows and every array.
+
+The rows and their vectors share a file so that forgetting can replace both in one step.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldmark.evidence.core import Rows
+from fieldmark.evidence.rows import R, Record
+from fieldmark.io.arrays import Arrays, read_arrays, write_arrays
+from fieldmark.io.errors import InputError
+from fieldmark.io.saved import SavedModel, write_settings
+
+EVIDENCE = "evidence.safetensors"
+TRAIN = "train"  # the split that is the evidence
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A model as plain data. For each split of `rows`, `arrays` has its vectors under `vectors.<split>`."""
+
+    settings: dict[str, Any]
+    rows: Mapping[str, list[Record]]
+    arrays: Arrays
+
+    @classmethod
+    def read(cls, saved: SavedModel) -> "Stored":
+        arrays = read_arrays(saved.folder / EVIDENCE)
+        try:
+            return cls(saved.settings, json.loads(arrays.pop("rows").tobytes()), arrays)
+        except (KeyError, ValueError):
+            raise InputError(f"{saved.folder / EVIDENCE} is damaged: its rows cannot be read.") from None
+
+    def write(self, folder: Path) -> None:
+        rows = json.dumps(self.rows, ensure_ascii=False).encode()
+        write_settings(folder, self.settings["kind"], self.settings)
+        write_arrays(folder / EVIDENCE, {**self.arrays, "rows": np.frombuffer(rows, np.uint8)})
+
+    def splits(self, kind: type[R]) -> dict[str, Rows[R]]:
+        splits = {}
+        for name, saved in self.rows.items():
+            vectors = self.arrays[f"vectors.{name}"]
+            if len(saved) != len(vectors):
+                raise InputError(
+                    f"The model is damaged: it has {len(saved):,} {name} rows and {len(vectors):,} vectors."
+                )
+            splits[name] = Rows([kind.from_saved(row) for row in saved], vectors)
+        return splits

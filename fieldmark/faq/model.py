@@ -1,0 +1,191 @@
+"""A loaded FAQ model, and the records that it returns. docs/reference/faq.md says what their fields mean."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any, Literal, NotRequired, TypedDict, cast, overload
+
+from fieldmark.encoders.own import OwnVectors
+from fieldmark.encoders.text_features import EncodesTexts, TextFeatures
+from fieldmark.evidence.model import EncoderOptions, EvidenceModel
+from fieldmark.evidence.review import is_review
+from fieldmark.evidence.stored import Stored
+from fieldmark.faq.audit import trace_errors
+from fieldmark.faq.cards import CARDS
+from fieldmark.faq.entries import Entry, asked, read_asked, read_entries
+from fieldmark.faq.evaluation import summary
+from fieldmark.faq.predictor import FAQPredictor
+from fieldmark.faq.report import taught_sections
+from fieldmark.faq.review import reviewed_entries
+from fieldmark.io.arguments import check_count, checked_text, listed
+from fieldmark.io.errors import InputError
+from fieldmark.io.tables.read import TableSource
+from fieldmark.report.sections import Section
+
+
+class FAQRow(TypedDict):
+    row: int
+    question: str
+    label: str
+    file: NotRequired[str]
+    taught: NotRequired[bool]
+
+
+class Voter(FAQRow):
+    weight: float
+    by_answer: NotRequired[float]  # the part of it that its answer's text or its label's name earned
+
+
+class RunnerUp(TypedDict):
+    label: str
+    answer: str
+    weight: float
+
+
+class Asked(TypedDict):
+    """A file's other columns come along under their own names."""
+
+    row: int
+    question: str
+    label: str
+    answer: str
+    score: float
+    no_answer: bool
+    weight: float
+    runner_up: RunnerUp | None
+    cell: int | None
+    evidence: list[Voter]
+    objection: NotRequired[Voter]
+
+
+class FAQCause(FAQRow):
+    answer: str
+    weight: float
+    score: float
+    suspicion: float
+    effect: float
+
+
+class FAQTraced(FAQRow):
+    answer: str
+    voted: str
+    score: float
+    suspicion: float
+    strength: float
+    link: Literal["strong", "moderate", "weak"]
+    would_turn: bool
+    causes: list[FAQCause]
+
+
+class FAQSuspect(FAQRow):
+    answer: str
+    suspicion: float
+    suggested_label: str
+    conflict: bool
+    overlap: bool
+    reason: str
+    disagreeing: list[FAQRow]
+
+
+class FAQModel(EvidenceModel[FAQPredictor]):
+    """Answers a question from an FAQ or a list of intents."""
+
+    CARDS, CHANGED = CARDS, "Stored questions that the other rows now answer differently"
+
+    @overload
+    def ask(
+        self, question: str, *, evidence: int = 3, threshold: float | None = None, min_precision: float | None = None
+    ) -> Asked: ...
+
+    @overload
+    def ask(
+        self,
+        question: list[str] | tuple[str, ...],
+        *,
+        evidence: int = 3,
+        threshold: float | None = None,
+        min_precision: float | None = None,
+    ) -> list[Asked]: ...
+
+    def ask(
+        self,
+        question: str | Sequence[str],
+        *,
+        evidence: int = 3,
+        threshold: float | None = None,
+        min_precision: float | None = None,
+    ) -> Asked | list[Asked]:
+        """The answer with the rows that chose it, or a list of those for a list of questions.
+
+        `threshold` replaces the model's. So does the one at which `min_precision` of the held-out answers were right.
+        """
+        is_one = isinstance(question, str) or not isinstance(question, Iterable)
+        questions = [checked_text(question, "The question")] if is_one else listed(question, "question")
+        records = self._ask(asked(questions, "The questions"), evidence, threshold, min_precision)
+        return records[0] if is_one else records
+
+    def ask_file(
+        self,
+        file: TableSource,
+        *,
+        columns: Mapping[str, Any] | None = None,
+        evidence: int = 3,
+        threshold: float | None = None,
+        min_precision: float | None = None,
+    ) -> list[Asked]:
+        """As `ask`, for every row of a table or line of a .txt file."""
+        questions = read_asked(file, columns, remembered=self.predictor.settings["columns"])
+        return self._ask(questions, evidence, threshold, min_precision)
+
+    def trace(self, *, method: str = "influence", top: int = 3) -> list[FAQTraced]:
+        """The cross-validation's errors, each with the `top` training rows behind it, the strongest link first."""
+        predictor = self.predictor
+        check_count(top, "top")
+        if method != "influence":
+            raise InputError(
+                f"An FAQ's errors are traced exactly, by influence. '{method}' is for question-answer pairs."
+            )
+        if not len(predictor.cross_validation.asked):
+            raise InputError(f"No row of {self._home.path} was held out, so it has no errors to trace.")
+        features = predictor.encoder.cached([entry.question for entry in predictor.entries]).features
+        return cast(list[FAQTraced], trace_errors(predictor, features, top))
+
+    def _ask(
+        self, questions: Sequence[Entry], evidence: int, threshold: float | None, min_precision: float | None
+    ) -> list[Asked]:
+        predictor = self.predictor
+        check_count(evidence, "evidence", least=0)
+        for name, value in {"threshold": threshold, "min_precision": min_precision}.items():
+            if value is not None and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+                raise InputError(f"`{name}` is a number from 0 to 1, not {value!r}.")
+        if min_precision is not None:
+            if threshold is not None:
+                raise InputError("`min_precision` chooses the threshold. Give one of the two.")
+            threshold = predictor.calibration.threshold_for(min_precision)
+        if not questions:
+            return []
+        return cast(list[Asked], predictor.answer(questions, predictor.encode(questions), evidence, threshold))
+
+    def _new_encoder(self, settings: Mapping[str, Any], options: EncoderOptions) -> EncodesTexts:
+        if settings["own_encoder"] is not None:
+            return OwnVectors(options.own, settings["own_encoder"])
+        if networks := self._home.networks(options.device, options.precision):
+            return TextFeatures(networks[0], settings["encoder"])
+        from fieldmark.encoders.text_encoder import text_encoder
+
+        return text_encoder(settings["encoder"], options.device, options.precision)
+
+    def _read(self, stored: Stored, encoder: Any) -> FAQPredictor:
+        return FAQPredictor.read(stored, encoder)
+
+    def _read_rows(self, rows: TableSource, columns: Any, *, labelled: bool) -> list[Entry]:
+        settings = self.predictor.settings
+        if is_review(rows):
+            return reviewed_entries(rows, self.predictor.rows, settings["no_answer_labels"])
+        return (read_entries if labelled else read_asked)(rows, columns, remembered=settings["columns"])
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Entry]]:
+        return ["question", "answer", "label"], self.predictor.rows
+
+    def _describe(self, stage: Path) -> tuple[dict[str, float], list[Section]]:
+        return summary(self.predictor), taught_sections(self.predictor)

@@ -1,0 +1,138 @@
+"""A loaded QA model, and the records that it returns. docs/reference/qa.md says what their fields mean."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NotRequired, TypedDict, cast
+
+from fieldmark.encoders.own import OwnVectors
+from fieldmark.encoders.pair_features import EncodePairs, PairFeatures
+from fieldmark.evidence.model import EncoderOptions, EvidenceModel
+from fieldmark.evidence.review import is_review, read_reviewed
+from fieldmark.evidence.stored import Stored
+from fieldmark.io.arguments import check_count
+from fieldmark.io.errors import InputError
+from fieldmark.io.tables.read import TableSource
+from fieldmark.qa.pairs import Format, Pair, candidate_pairs, parse_correction, read_pairs
+from fieldmark.qa.predictor import QAPredictor
+from fieldmark.qa.report import CARDS, result_sections
+from fieldmark.qa.results import QAResults
+from fieldmark.report.sections import Section
+
+
+class QuotedRow(TypedDict):
+    row: int
+    question: str
+    answer: str
+    label: int | None
+    file: NotRequired[str]
+    taught: NotRequired[bool]
+
+
+class EvidenceRow(QuotedRow):
+    similarity: float
+    weight: NotRequired[float]  # under the vote
+    distance: NotRequired[float]
+
+
+class Ranked(QuotedRow):
+    """A file's other columns come along under their own names."""
+
+    score: float
+    rank: int
+    cell: int | None
+    evidence: list[EvidenceRow]
+
+
+class Cause(QuotedRow):
+    score: float
+    suspicion: float
+    effect: float
+
+
+class Traced(QuotedRow):
+    score: float
+    strength: float
+    link: Literal["strong", "moderate", "weak"]
+    would_turn: bool
+    causes: list[Cause]
+
+
+class Suspect(QuotedRow):
+    suspicion: float
+    suggested_label: int
+    conflict: bool
+    reason: str
+    disagreeing: list[QuotedRow]
+
+
+log = logging.getLogger(__name__)
+
+
+class QAModel(EvidenceModel[QAPredictor]):
+    """Ranks a question's candidate answers."""
+
+    CARDS, CHANGED = CARDS, "Dev decisions that changed"
+
+    def rank(self, question: str, answers: Sequence[str], *, evidence: int = 3) -> list[Ranked]:
+        """The answers, best first. `row` counts them from 1 as they were given."""
+        return sorted(self._rank(candidate_pairs(question, answers), evidence), key=lambda record: record["rank"])
+
+    def rank_file(
+        self, file: TableSource, *, columns: Mapping[str, Any] | None = None, format: Format = "auto", evidence: int = 3
+    ) -> list[Ranked]:
+        """Every row of a table, in the table's order. Columns that were named for training are known here too."""
+        known = self.predictor.settings["columns"]
+        return self._rank(read_pairs(file, columns, format, labelled=False, remembered=known), evidence)
+
+    def trace(self, *, method: str = "influence", top: int = 3) -> list[Traced]:
+        """The dev errors, each with the `top` training rows behind it, the strongest link first."""
+        from fieldmark.qa.tracing import Tracer
+
+        check_count(top, "top")
+        return cast(list[Traced], Tracer(self.predictor).trace(method, top))
+
+    def _rank(self, pairs: Sequence[Pair], evidence: int) -> list[Ranked]:
+        check_count(evidence, "evidence", least=0)
+        predictor = self.predictor
+        return cast(list[Ranked], predictor.rank(pairs, predictor.encode(pairs), evidence)) if pairs else []
+
+    def _new_encoder(self, settings: Mapping[str, Any], options: EncoderOptions) -> Sequence[EncodePairs]:
+        if settings["own_encoder"] is not None:
+            return [OwnVectors(options.own, settings["own_encoder"]).pairs]
+        if networks := self._home.networks(options.device, options.precision):
+            return [PairFeatures(network, settings["encoder"]) for network in networks]
+        from fieldmark.qa.tuned import pretrained_encoders
+
+        return pretrained_encoders(settings, self._home.model, options.device, options.precision)
+
+    def _read(self, stored: Stored, encoder: Any) -> QAPredictor:
+        return QAPredictor.read(stored, encoder)
+
+    def _read_rows(self, rows: TableSource, columns: Any, *, labelled: bool) -> list[Pair]:
+        self._need_vote()
+        settings = self.predictor.settings
+        if is_review(rows):
+            return read_reviewed(rows, self.predictor.rows, Pair, parse_correction, may_add=True)
+        format: Format = settings["label_format"] if isinstance(rows, str | Path) else "auto"
+        return read_pairs(rows, columns, format, labelled=labelled, remembered=settings["columns"])
+
+    def _table(self) -> tuple[Sequence[str], Sequence[Pair]]:
+        """With the dev and test rows that were cut from the training file, so that training can cut them again."""
+        predictor = self.predictor
+        in_train = {pair.identity for pair in predictor.evidence.rows}
+        cut = [split for name, split in predictor.held_out.items() if name in predictor.settings["cut_from_train"]]
+        rows = [*predictor.evidence.rows, *(row for split in cut for row in split.rows if row.identity not in in_train)]
+        has_ids = any(pair.question_id for pair in rows)
+        return ["question", "answer", "label", *(["question_id"] if has_ids else [])], rows
+
+    def _describe(self, stage: Path) -> tuple[dict[str, float], list[Section]]:
+        results = QAResults.measure(self.predictor)
+        results.write(stage)
+        if seen := sum(pair.taught for split in self.predictor.held_out.values() for pair in split.rows):
+            log.warning(f"{seen:,} dev and test rows have been taught, which flatters the model's scores on them.")
+        return dict(results.scores) | results.memory_metrics(), result_sections(results)
+
+    def _need_vote(self) -> None:
+        if not self.predictor.votes:
+            raise InputError("No row decides this model's scores. Train with head=vote to teach it.")

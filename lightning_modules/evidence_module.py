@@ -1,0 +1,100 @@
+"""What the LightningModules of QA and FAQs share: saving a model that `fieldmark.load` opens, and checking it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+from fieldmark.api.loading import load
+from fieldmark.encoders.own import OwnEncoder, OwnVectors
+from fieldmark.io.errors import InputError
+from fieldmark.io.imports import dotted_path, imported
+from fieldmark.runs.model_folder import ModelFolder, saving_model
+
+from .stage import StageModule
+
+CHECKED_ROWS = 32  # that a saved model scores again, from their texts
+SCORE_TOLERANCE = 0.02  # the mean gap between two scores of a row, which rounding in half precision can reach
+METRIC_TOLERANCE = 0.01
+
+
+class EvidenceModule(StageModule):
+    """A subclass writes its trained model with `_write`, and compares it with the module in `_check_served`.
+
+    Attributes:
+        imports: The arguments that may be dotted paths. `fieldmark test` imports those only under `--trust`.
+        scores: What it has logged on dev and test since its weights last changed.
+    """
+
+    imports: ClassVar[tuple[str, ...]] = ("loss", "own_encoder")
+    DATA: ClassVar[type]
+
+    def __init__(self, own_encoder: str | OwnEncoder | None) -> None:
+        super().__init__()
+        self.own_vectors: OwnVectors | None = None
+        if own_encoder is not None:
+            source = imported(own_encoder, "own_encoder")
+            if not (callable(source) or isinstance(source, Mapping)):
+                raise InputError("own_encoder is a function that gives vectors, or a mapping to them.")
+            self.own_vectors = OwnVectors(source, dotted_path(own_encoder))
+        self.scores: dict[str, float] = {}
+
+    def save(self, folder: str | Path) -> None:
+        """Write the model with its evidence, for `fieldmark.load`, `teach` and `export`. Only the first rank writes.
+
+        It is read back first, and refused unless it scores as this module does.
+        """
+        self._save(Path(folder).expanduser(), with_lessons=True)
+
+    def export(self, folder: Path) -> None:
+        self._save(folder / "export", with_lessons=False)  # a run keeps its lessons at its top
+
+    def _save(self, folder: Path, *, with_lessons: bool) -> None:
+        if self._trainer is None or not hasattr(self, "data"):
+            raise InputError(f"{type(self).__name__} has no evidence yet. Call trainer.fit(model, datamodule) first.")
+        if not self.trainer.is_global_zero:
+            return
+        lessons = ModelFolder.open(self.data.lessons) if with_lessons and self.data.lessons else None
+        with saving_model(folder, lessons) as scratch:
+            self._write(scratch)
+            own = self.own_vectors and self.own_vectors.source
+            device = str(self.trainer.strategy.root_device)
+            self._check_served(load(scratch, device=device, precision=self._checked_precision(), own_encoder=own))
+
+    def setup(self, stage: str) -> None:
+        self.data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(self.data, self.DATA):
+            del self.data
+            raise InputError(
+                f"{type(self).__name__} needs a {self.DATA.__name__}, as in trainer.fit(model, datamodule)."
+            )
+
+    def on_test_end(self) -> None:
+        if self.trainer.limit_test_batches == 1.0 and isinstance(self.trainer.limit_test_batches, float):
+            self.scores |= {name: float(value) for name, value in self.trainer.callback_metrics.items()}
+
+    def _write(self, folder: Path) -> None:
+        raise NotImplementedError
+
+    def _check_served(self, served: Any) -> None:
+        raise NotImplementedError
+
+    def _checked_precision(self) -> str | None:
+        """The encoder's precision in that check, if it is not the saved one."""
+        return None
+
+    def _refuse_gap(self, what: str, gap: float, tolerance: float) -> None:
+        if not gap <= tolerance:
+            raise InputError(
+                f"The saved model would not score as {type(self).__name__} does: {what} would be off by {gap:.3f}, so it "
+                "is not saved.\nA saved model cannot run a LightningModule's own code. Put the change in a head, a loss "
+                "or an encoder: see docs/extending.md."
+            )
+
+
+def unsaved(**arguments: object) -> list[str]:
+    """The names of the arguments that are code or data, and so have no place among a checkpoint's hyperparameters."""
+    return [
+        name
+        for name, value in arguments.items()
+        if callable(value) or (name == "own_encoder" and isinstance(value, Mapping))
+    ]
