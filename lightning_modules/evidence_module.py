@@ -85,9 +85,10 @@ class EvidenceModule(StageModule):
     def _refuse_gap(self, what: str, gap: float, tolerance: float) -> None:
         if not gap <= tolerance:
             raise InputError(
-                f"The saved model would not score as {type(self).__name__} does: {what} would be off by {gap:.3f}, so it "
-                "is not saved.\nA saved model cannot run a LightningModule's own code. Put the change in a head, a loss "
-                "or an encoder: see docs/extending.md."
+                f"The model is not saved: it would not score as {type(self).__name__} does, "
+                f"and {what} would be off by {gap:.3f}.\n"
+                "A saved model cannot run a LightningModule's own code. "
+                "Put the change in a head, a loss or an encoder: see docs/extending.md."
             )
 
 

@@ -29,7 +29,7 @@ from fieldmark.runs.model_folder import ModelFolder
 from .stage import StageModule, warm_up_then_fall
 
 ENCODER = defaults("qa/_base", "model")["encoder"]
-TUNING = defaults("qa/_tuning", "tuning.model")
+TUNING = defaults("qa/_tuning", "tuning.defaults")
 TEMPERATURE = 2.0  # rerankers and readers are about this much too sure of themselves on a new set
 BIAS_LR = 0.02
 READOUT_LR = 1e-3

@@ -12,7 +12,17 @@ from hypothesis import settings
 
 from fieldmark.cli.main import main
 from fieldmark.explain.drawn import draw_birds
-from tests.standins import qa_rows, save_backbone, save_encoder, save_grounder, write_csv, write_foil
+from tests.standins import (
+    FAQ_HEADER,
+    TOPICS,
+    intent_rows,
+    qa_rows,
+    save_backbone,
+    save_encoder,
+    save_grounder,
+    write_csv,
+    write_foil,
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -82,6 +92,22 @@ def trained(tiny, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "trained"
     main(["run", *tiny, "--out", str(out)])
     return out
+
+
+@pytest.fixture(scope="session")
+def tiny_faq(encoder):
+    settings = ["cells=4", "data.batch_size=32", "trainer.max_epochs=3", "trainer.accelerator=cpu"]
+    return ["qa/faq", f"encoder.name={encoder}", *settings, "wandb.mode=disabled"]
+
+
+@pytest.fixture(scope="session")
+def faq_run(tiny_faq, tmp_path_factory):
+    """It has train.csv and test.csv beside it."""
+    folder = tmp_path_factory.mktemp("faq")
+    train = write_csv(folder / "train.csv", intent_rows(), FAQ_HEADER)
+    test = write_csv(folder / "test.csv", intent_rows(TOPICS, 3, seed=1), FAQ_HEADER)
+    main(["run", *tiny_faq, f"data.train={train}", f"data.test={test}", "--out", str(folder / "run")])
+    return folder / "run"
 
 
 @pytest.fixture(scope="session")

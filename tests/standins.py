@@ -1,9 +1,30 @@
 """Tiny models of the real classes, and data in which even their random weights can find a signal."""
 
 import random
+from pathlib import Path
 
-from fieldmark.check_device.tiny_data import FILLERS, RIGHT, TOPICS, WRONG, qa_rows, write_csv, write_foil  # noqa: F401
+from fieldmark.check_device.tiny_data import (  # noqa: F401
+    FILLERS,
+    RIGHT,
+    TOPICS,
+    WRONG,
+    intent_rows,
+    qa_rows,
+    write_csv,
+    write_foil,
+)
 from fieldmark.check_device.tiny_models import save_backbone, save_encoder, save_grounder  # noqa: F401
+
+FAQ_HEADER = ("question", "label", "answer")
+SURPRISE = ["swan dusk", f"{WRONG} {WRONG} moor shore zebra", 1]  # a correct answer that reads like a wrong one
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def files_with(text, folder):
+    return [path.name for path, content in contents(folder).items() if text.lower().encode() in content.lower()]
 
 
 def draw_flowers(folder, each=8):

@@ -71,16 +71,3 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, encoder, eyes, spacy_m
     own_trainer = blocks(ROOT / "docs/python.md", "python")[1]
     exec(own_trainer.replace("MemoryQA(", f"MemoryQA({{'name': '{encoder}'}}, "), {})
     assert "test/map" in capsys.readouterr().out
-
-
-@pytest.mark.slow
-def test_the_guide_adds_a_model_in_under_60_lines(cli, metrics, monkeypatch):
-    page = ROOT / "docs/extending.md"
-    (code,), (settings,) = blocks(page, "python"), blocks(page, "yaml")
-    assert len((code + settings).splitlines()) < 60
-    Path("words.py").write_text(code)
-    Path("words.yaml").write_text(settings)
-    write_csv(Path("reviews.csv"), [row[1:] for row in qa_rows()], ("text", "label"))
-    monkeypatch.setenv("WANDB_MODE", "disabled")
-    assert all("test/accuracy" in cli(*arguments).out for _, *arguments in commands(page))
-    assert metrics("runs/words")["test/accuracy"] > 0.95

@@ -1,9 +1,9 @@
 # Two stages that go before an experiment's own: each fine-tunes one encoder, which the vote then finds frozen.
 tuning:
   train_layers: 6  # all of either model but its embeddings
-  model:           # the defaults of `qa.tuning`, which lightning_modules/qa_stages.py describes
-    train_layers: ${tuning.train_layers}
-    lr: 5.0e-5
+  defaults:        # of any `qa.tuning` stage; lightning_modules/qa_stages.py describes them
+    train_layers: all
+    lr: 3.0e-5
     listwise: 1.0
     dropout: false
     distillation: 1.0
@@ -23,7 +23,7 @@ stages:
     model:
       encoder: ${model.encoder}
       train_layers: ${tuning.train_layers}
-      lr: ${tuning.model.lr}
+      lr: 5.0e-5
   tune_reader:
     module: qa.tuning
     datamodule: qa.pairs

@@ -154,7 +154,7 @@ def verifying(folder: Path) -> Case:
 CASES: dict[str, Callable[[Path], Case]] = {
     "qa": lambda folder: ranking(folder, "qa/tracing"),
     "qa-paper": lambda folder: ranking(folder, "qa/custom", "head=paper"),
-    "qa-fine-tuned": lambda folder: ranking(folder, "qa/custom", "encoder.train_layers=all"),
+    "qa-fine-tuned": lambda folder: ranking(folder, "qa/custom", "head=paper", "encoder.train_layers=all"),
     "qa-distilled": distilling,
     "faq": answering,
     "explain": explaining,

@@ -24,7 +24,7 @@ def short(label: Any, width: int = LABEL_WIDTH) -> Any:
 
 @dataclass(frozen=True)
 class RowCards:
-    """For one kind of row. A card's heading is the row's first text, and under it stands its second text or its label."""
+    """Cards for one kind of row. The heading is the row's first text. Its second text or its label comes below."""
 
     kind: type[Row]
 
@@ -78,9 +78,9 @@ class RowCards:
     def errors(self, records: Sequence[Fields], among: str) -> Cards:
         """A report's traced errors. `among` says of how many rows they are."""
         note = (
-            f"{len(records):,} of {among} were decided wrongly; the strongest links come first. Suspicion is the chance "
-            "that a training row's label is wrong. Effect is the share of the wrong decision's lead that correcting "
-            "that label would take away."
+            f"{len(records):,} of {among} were decided wrongly; the strongest links come first. "
+            "Suspicion is the chance that a training row's label is wrong. "
+            "Effect is the share of the wrong decision's lead that correcting that label would take away."
         )
         return self.traced("Errors, traced", records[:MOST_ERRORS], note=note, shown=4)
 

@@ -3,7 +3,6 @@
 It needs only NumPy. Nothing here changes in place, so threads can share it: each change gives a new object.
 """
 
-from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -130,7 +129,7 @@ class Evidence(Rows[R]):
         return changed
 
     def keep(self, kept: np.ndarray) -> Self:
-        """Forget the other rows. A cell that is a copy of one of them moves to the mean of the rows that it has left."""
+        """Forget the other rows. A cell that copies a forgotten row moves to the mean of its remaining rows."""
         left = super().keep(kept)
         if left is self or self.addresses is None:
             return left
@@ -213,9 +212,6 @@ class Evidence(Rows[R]):
         for place in np.argsort(-similarities.max(axis=1), kind="stable"):
             cells[homes[place]].append(self.rows[positions[place]])
         return cells
-
-    def label_counts(self) -> Counter[Any]:
-        return Counter(row.label for row in self.rows if row.label not in self.abstaining)
 
 
 def cell_usage(sizes: Sequence[float]) -> dict[str, float]:

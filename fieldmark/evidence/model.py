@@ -167,7 +167,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
         ]
 
     def save(self, folder: str | Path | None = None) -> list[Record]:
-        """Keep the lessons in the model's own folder, or in a new copy of it. Returns the decisions that they changed."""
+        """Keep the lessons in the model's own folder, or in a new copy. Returns the decisions that they changed."""
         with self._lock:
             out = Path(folder or self._home.path).expanduser()
             if out.resolve() != self._home.path.resolve():

@@ -34,7 +34,7 @@ class Predictor(ABC, Generic[R]):
 
     Attributes:
         settings: What model.json holds.
-        held_out: Splits that are carried beside the evidence and do not vote. Lessons relabel and remove their rows too.
+        held_out: Splits that are kept beside the evidence and do not vote. Lessons change their rows too.
     """
 
     ROW: ClassVar[type[Any]]

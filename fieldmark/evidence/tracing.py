@@ -44,7 +44,7 @@ class Effects(ABC):
         return self.suspicion[list(rows)]
 
     def strength(self, error: int, rows: Sequence[int], effects: np.ndarray) -> float:
-        """The expected share of the lead that correcting these rows takes away. No row counts for more than all of it."""
+        """The expected share of the lead that correcting these rows takes away. One row counts for at most 1."""
         return float((effects.clip(-1, 1) * self.chances(error, rows)).sum())
 
 

@@ -279,7 +279,7 @@ class FAQPredictor(Predictor[Entry]):
         )
 
     def _objections(self, queries: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each query's nearest out-of-scope row, and that row's weight in a vote of two with a voter at that distance."""
+        """Each query's nearest out-of-scope row, and that row's weight against one voter at the given distance."""
         positions = np.flatnonzero(~self.in_scope)
         if not len(positions):
             return np.zeros(len(queries), int), np.zeros(len(queries))

@@ -12,7 +12,8 @@ from fieldmark.faq.entries import Entry
 # In training a weight falls gently from the start, so that a row learns from many others and not from its nearest.
 TRAINING_OFFSET, TRAINING_POWER = 2.0, 20.0
 
-# From the squared distances of some rows to all of a batch's, and whether each pair has one label. Both are (asked, rows).
+# A loss takes the squared distances from the asked rows to a batch's rows, and whether each pair shares a label.
+# Both are (asked, rows).
 MetricLoss = Callable[[Tensor, Tensor], Tensor]
 
 

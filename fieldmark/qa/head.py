@@ -41,7 +41,7 @@ class Head(nn.Module):
         self.weight = nn.Parameter(torch.zeros(self.width))
 
     def forward(self, x: Tensor, own_logit: Tensor) -> Tensor:
-        """Each pair's logit, from x as (pairs, width) and from a reranker's own score, which is 0 for other encoders."""
+        """Each pair's logit. x is (pairs, width). `own_logit` is a reranker's own score, or 0 for other encoders."""
         raise InputError(f"{type(self).__name__} needs a method forward(x, own_logit) that gives each pair's logit.")
 
     def training_scores(self, embedded: Encoded, questions: Tensor) -> TrainingScores:

@@ -1,4 +1,4 @@
-"""From a QA model's dev errors back to training rows. The tracer sees only the model, never which labels were planted."""
+"""From a QA model's dev errors back to training rows. The tracer never sees which labels were flipped."""
 
 from functools import cached_property
 

@@ -26,7 +26,7 @@ SPREAD = 2.0  # of the teacher's scores: about that of a fine-tuned encoder's ow
 
 
 def save_tuned(folder: Path, weights: Mapping[str, Tensor]) -> str:
-    """Write them into a model's folder, and return their hash. With no weights, nothing is written and the hash is ""."""
+    """Write the weights into a model's folder, and return their hash. With no weights, the hash is empty."""
     if not weights:
         return ""
     write_tensors(folder / TUNED, {f"encoder.{name}": value for name, value in weights.items()})
@@ -69,7 +69,7 @@ def _average(versions: Sequence[Weights]) -> Weights:
 
 
 def teacher_scores(teacher: Stored, folder: Path, pairs: list[Pair], device: torch.device) -> Tensor:
-    """A vote would give a training row its own label back, so a voting teacher gives the coordinate that it ranks by."""
+    """A voting teacher gives the coordinate that it ranks by: its vote would repeat a training row's own label."""
     tuned = read_tuned(folder) if teacher.settings["tuned"] else {}
     encoded = cached_features(pin_pair_encoder(teacher.settings["encoder"]), pairs, device, tuned)
     scorer = QAPredictor.read(teacher, []).scorer

@@ -199,13 +199,11 @@ class ExportFolder(ModelFolder):
         if device not in (None, "cpu"):
             raise InputError(f"{self.path} is an export, which runs on the CPU. For '{device}', use its run.")
         networks = [OnnxNetwork.load(folder) for folder in self.encoders]
-        if (
-            other := {network.facts.precision for network in networks} - {precision}
-            if precision not in (None, "auto")
-            else None
-        ):
+        others = {network.facts.precision for network in networks} - {precision}
+        if others and precision not in (None, "auto"):
             raise InputError(
-                f"{self.path} was exported in {other.pop()}. For {precision}, use its run, or export that again with --precision."
+                f"{self.path} was exported in {others.pop()}. "
+                f"For {precision}, use its run, or export that again with --precision."
             )
         return networks
 
@@ -244,7 +242,7 @@ class TrainedRun(ModelFolder):
             write_json(self.path / "run.json", manifest | {"format": FORMAT, "trained_as": manifest["format"]})
 
     def erase(self, without_forgotten: Rewrite, describe: Describe) -> None:
-        """The scores stay as training measured them. The models are written last, so that an interruption is noticed."""
+        """The metrics stay as training measured them. The models are written last, so an interruption is noticed."""
         run, kind = self.run, self.saved().kind
         stages = [run.path / Path(name).name for name in run.config["stages"]]
         models = [
@@ -295,7 +293,8 @@ def saving_model(folder: Path, lessons: ModelFolder | None) -> Iterator[Path]:
     is_retrained = lessons is not None and lessons.path == folder.resolve()
     if holds_lessons(folder) and not is_retrained:
         raise InputError(
-            f"{folder} holds lessons, and is left as it is. To train with them, give the DataModule lessons={str(folder)!r}."
+            f"{folder} holds lessons, and is left as it is.\n"
+            f"To train with them, give the DataModule lessons={str(folder)!r}."
         )
     is_free = not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*")))
     if not (is_free or (folder / SETTINGS).exists() or (folder / EVIDENCE).exists()):

@@ -76,7 +76,7 @@ def run(config: Config, out: Path | None = None, *, resume: bool = False, overwr
 def _lessons_of(config: Config) -> Path | None:
     """The folder whose lessons a built-in DataModule is given."""
     stages = config["stages"].values()
-    is_built_in = any(stage["datamodule"] in BUILT_IN and not stage["own_data"] for stage in stages)
+    is_built_in = any(stage["datamodule"] in BUILT_IN and not stage.get("own_data") for stage in stages)
     named = config["data"].get("lessons")
     return find_latest(named) if named and (is_built_in or (find_latest(named) / LOG).exists()) else None
 

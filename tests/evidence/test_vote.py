@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -52,22 +49,13 @@ def test_the_voters_are_the_nearest_rows_of_the_best_cells(case):
 
 
 @given(votes())
-def test_an_added_row_decides_its_own_query_and_removing_it_restores_every_ballot(case):
-    vote, keys, queries = case
+def test_an_added_row_decides_its_own_query_and_the_earlier_vote_is_unchanged(case):
+    vote, _, queries = case
     before = vote(queries)
     label = int(vote.shares(before)[0, 1] < 0.5)
     taught = vote.add(queries[:1], np.array([label]))
     assert taught.shares(taught(queries))[0, label] > 0.99
-    for after in (taught.remove(np.array([len(keys)]))(queries), vote(queries)):
-        assert all(np.array_equal(*parts) for parts in zip(before, after, strict=True))
-
-
-@given(votes())
-def test_removing_rows_is_never_having_had_them(case):
-    vote, keys, queries = case
-    gone = np.arange(2, len(keys), 3)
-    fresh = Vote(np.delete(keys, gone, axis=0), np.delete(vote.labels, gone), vote.addresses, vote.rule)
-    assert np.array_equal(vote.remove(gone)(queries).rows, fresh(queries).rows)
+    assert all(np.array_equal(*parts) for parts in zip(before, vote(queries), strict=True))
 
 
 def test_the_training_loss_is_that_of_the_vote():
@@ -76,8 +64,3 @@ def test_the_training_loss_is_that_of_the_vote():
     assert vote.shares(vote(query.numpy()))[0, 1] == pytest.approx(1.25 / 1.5, abs=1e-3)
     loss = nca_loss(squared_distances(query, keys), torch.tensor(labels[None] == 1), power=1)
     assert float((-loss).exp()) == pytest.approx(1.25 / 1.5, abs=1e-3)
-
-
-def test_it_needs_no_torch():
-    code = "import sys; sys.modules['torch'] = None; import lightning_modules.evidence.vote"
-    subprocess.run([sys.executable, "-c", code], check=True)

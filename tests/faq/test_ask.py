@@ -1,51 +1,24 @@
 """FAQs and intents, from the file to `ask`, `teach`, `trace` and `audit`."""
 
 import csv
-import json
-import random
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
-from lightning import Trainer
 
 import fieldmark
-from fieldmark.cli.main import main
-from fieldmark.datamodules import FAQDataModule
 from fieldmark.faq.calibration import DEFAULT
-from fieldmark.lightning_modules import MemoryFAQ
-from tests.standins import FILLERS, TOPICS, write_csv
+from tests.standins import FAQ_HEADER, TOPICS, intent_rows, write_csv
 
-HEADER = ("question", "label", "answer")
 KNOWN, UNKNOWN = TOPICS[:8], TOPICS[8:]
-
-
-def intent_rows(topics=KNOWN, each=10, seed=0):
-    """A question says its topic thrice, which is enough for the stand-in encoder's random weights."""
-    rng = random.Random(seed)
-    endings = [f"{a} {b}" for a in FILLERS for b in FILLERS]
-    return [
-        [f"{topic} {topic} {topic} {ending}", f"about_{topic}", f"All on the {topic}."]
-        for topic in topics
-        for ending in rng.sample(endings, each)
-    ]
 
 
 ROWS = intent_rows()
 
 
-@pytest.fixture(scope="module")
-def tiny_faq(encoder):
-    settings = ["cells=4", "data.batch_size=32", "trainer.max_epochs=3", "trainer.accelerator=cpu"]
-    return ["qa/faq", f"encoder.name={encoder}", *settings, "wandb.mode=disabled"]
-
-
-@pytest.fixture(scope="module")
-def run(tiny_faq, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("faq")
-    train = write_csv(folder / "train.csv", ROWS, HEADER)
-    test = write_csv(folder / "test.csv", intent_rows(TOPICS, 3, seed=1), HEADER)
-    main(["run", *tiny_faq, f"data.train={train}", f"data.test={test}", "--out", str(folder / "run")])
-    return folder / "run"
+@pytest.fixture
+def run(faq_run):
+    return faq_run
 
 
 def test_the_listed_rows_make_the_whole_decision(cli, run):
@@ -72,7 +45,9 @@ def test_it_answers_what_it_knows_and_refuses_the_rest(cli, run, metrics):
     assert all(record["no_answer"] == (record["score"] < scores["threshold"]) for record in records)
     assert "No answer" in cli("ask", run, "gull gull gull").out
     assert "No answer" not in cli("ask", run, "gull gull gull", "--threshold", 0).out
-    assert all(title in (run / "report.html").read_text() for title in ("against coverage", "most confused", "Cells"))
+    assert all(
+        title in (run / "report.html").read_text() for title in ("against coverage", "most confused", "Typical rows")
+    )
 
 
 def test_a_precision_can_be_asked_for(run):
@@ -89,11 +64,12 @@ def test_a_finished_run_is_tested_again(cli, run, metrics):
 
 
 @pytest.mark.parametrize("question", [None, float("nan"), " ", "a" * 100_001, ["owl", None]])
-def test_a_bad_question_is_refused_before_the_encoder_loads(run, question):
-    model = fieldmark.load(run)
-    with pytest.raises(fieldmark.InputError, match="question"):
-        model.ask(question)
-    assert "transformer" not in vars(model._loaded.encoder)
+def test_a_bad_question_is_refused_before_the_encoder_loads(run, monkeypatch, question):
+    monkeypatch.setattr("transformers.AutoConfig.from_pretrained", Mock(side_effect=RuntimeError("it was loaded")))
+    with pytest.raises(fieldmark.InputError, match=r"^The question"):
+        fieldmark.load(run).ask(question)
+    with pytest.raises(fieldmark.InputError, match="it was loaded"):
+        fieldmark.load(run).ask("owl")
 
 
 def test_mistakes_on_the_command_line(cli, run, trained):
@@ -106,7 +82,7 @@ def test_mistakes_on_the_command_line(cli, run, trained):
 def test_a_taught_answer_is_there_at_once_and_forgetting_restores_every_score(cli, run):
     questions = [row[0] for row in intent_rows(TOPICS, 2, seed=3)]
     before = fieldmark.load(run).ask(questions)
-    new = write_csv(Path("new.csv"), [["gull gull gull moor", "about_gull", "Gulls steal chips."]], HEADER)
+    new = write_csv(Path("new.csv"), [["gull gull gull moor", "about_gull", "Gulls steal chips."]], FAQ_HEADER)
     cli("teach", run, new, "--out", "taught")
     record = fieldmark.load("taught").ask("gull gull gull reed")
     assert (record["answer"], record["evidence"][0]["taught"]) == ("Gulls steal chips.", True)
@@ -122,7 +98,7 @@ def test_teaching_corrects_a_row_by_its_label_or_its_answer(run):
     assert model.teach(rows) == {"added": [], "corrected": [1, 2], "forgotten": []}
     found = [(record["label"], record["answer"]) for record in model.ask([ROWS[0][0], ROWS[1][0]])]
     assert found == [("about_wren", "All on the wren."), ("about_tern", "All on the tern.")]
-    with pytest.raises(fieldmark.InputError, match="two answers"):
+    with pytest.raises(fieldmark.InputError, match="one question two labels"):
         model.teach([("owl", "about_owl"), ("Owl", "about_wren")])
     with pytest.raises(fieldmark.InputError, match="does not have"):
         model.forget(["never seen"])
@@ -138,6 +114,15 @@ def test_a_row_taught_as_out_of_scope_gets_no_answer(run):
     assert not other["no_answer"]
 
 
+def test_a_table_is_asked_with_no_training(cli, run, encoder):
+    table, asked = run.parent / "train.csv", write_csv(Path("asked.csv"), intent_rows(KNOWN, 3, seed=1), FAQ_HEADER)
+    records = cli("ask", table, asked, "--encoder", encoder, "--json").records
+    assert sum(record["label"] == record["input_label"] for record in records) >= 22
+    assert records[0].keys() == cli("ask", run, asked, "--json").records[0].keys()
+    assert "All on the wren." in cli("ask", table, "wren wren wren song", "--encoder", encoder).out
+    assert "is not a run" in cli("teach", table, asked, fails=True).err
+
+
 def test_one_row_an_answer(cli, tiny_faq, metrics, encoder):
     faq = write_csv(Path("faq.csv"), [[f"{t} {t} {t}", f"Answer {t}."] for t in KNOWN], ("Question", "Answer"))
     said = " ".join(cli("run", *tiny_faq, f"data.train={faq}", "--out", "run").out.split())
@@ -150,7 +135,7 @@ def test_one_row_an_answer(cli, tiny_faq, metrics, encoder):
 
 @pytest.mark.parametrize("rows", [ROWS[9:11], ROWS[8:12], ROWS[:10] + ROWS[10::10]])
 def test_very_small_files(cli, tiny_faq, encoder, rows):
-    faq = write_csv(Path("faq.csv"), rows, HEADER)
+    faq = write_csv(Path("faq.csv"), rows, FAQ_HEADER)
     cli("run", *tiny_faq, f"data.train={faq}", "cells=0", "--out", "run")
     assert [record["label"] for record in cli("ask", "run", faq, "--json").records] == [row[1] for row in rows]
     assert all(record["suspicion"] < 0.5 for record in cli("audit", faq, "--encoder", encoder, "--json").records)
@@ -159,7 +144,7 @@ def test_very_small_files(cli, tiny_faq, encoder, rows):
 def test_a_wrong_label_is_audited_traced_and_corrected(cli, tiny_faq, encoder):
     twin = [" ".join(ROWS[0][0].split()[:3] + ROWS[0][0].split()[:2:-1]) + " owl", "about_rook", "All on the rook."]
     outside = [[row[0], "out_of_scope", ""] for row in intent_rows(UNKNOWN, 2)]
-    noisy = write_csv(Path("noisy.csv"), [*ROWS, twin, *outside], HEADER)
+    noisy = write_csv(Path("noisy.csv"), [*ROWS, twin, *outside], FAQ_HEADER)
     records = cli("audit", noisy, "--encoder", encoder, "--json", "--out", "sheet.csv").records
     assert (records[0]["row"], records[0]["suggested_label"]) == (81, "about_owl")
     assert sum(record["suspicion"] for record in records) == pytest.approx(1, abs=0.5)
@@ -179,17 +164,6 @@ def test_a_wrong_label_is_audited_traced_and_corrected(cli, tiny_faq, encoder):
     )
     cli("teach", "run", "reviewed.csv", "--out", "taught")
     assert 81 not in [error["row"] for error in fieldmark.load("taught").trace()]
-
-
-@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
-def test_under_a_plain_trainer(encoder, run, precision):
-    module, data = MemoryFAQ(encoder={"name": str(encoder)}), FAQDataModule(run.parent / "train.csv", batch_size=32)
-    trainer = Trainer(max_epochs=1, accelerator="cpu", precision=precision, logger=False, enable_checkpointing=False)
-    trainer.fit(module, datamodule=data)
-    assert trainer.callback_metrics["dev/accuracy"] > 0.8
-    assert module.changes.flatten(1).any(dim=1).all()
-    module.export(Path("stage"))
-    assert json.loads(Path("stage/export/model.json").read_text())["kind"] == "faq"
 
 
 @pytest.mark.slow

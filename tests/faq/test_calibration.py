@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from fieldmark.evidence.core import Leaders
 from fieldmark.evidence.vote import sigmoid
-from fieldmark.faq.calibration import DEFAULT, HeldOutSignals, calibrate
+from fieldmark.faq.calibration import DEFAULT, HeldOutSignals, calibrate, signals
 from fieldmark.faq.evaluation import calibration_error
 from fieldmark.io.errors import InputError
 
@@ -12,14 +13,14 @@ NONE = np.zeros((0, 3))
 def questions(count, distance, seed):
     """Their signals, and whether each was answered rightly."""
     rng = np.random.default_rng(seed)
-    signals = signals_of(rng.uniform(0.3, 1, count), distance * rng.lognormal(0, 0.25, count))
-    return signals, rng.random(count) < sigmoid(signals @ [0.5, -2, -1])
+    found = signals(Leaders(None, rng.uniform(0.3, 1, count), distance * rng.lognormal(0, 0.25, count), None, None))
+    return found, rng.random(count) < sigmoid(found @ [0.5, -2, -1])
 
 
 def test_a_score_is_the_chance_of_being_right():
     fitted = calibrate(HeldOutSignals(*questions(2000, 0.5, 0), questions(2000, 0.9, 1)[0], NONE), 0.5)
-    signals, right = questions(4000, 0.5, 2)
-    assert calibration_error(fitted.scores(signals), right) < 0.03 < calibration_error(DEFAULT.scores(signals), right)
+    found, right = questions(4000, 0.5, 2)
+    assert calibration_error(fitted.scores(found), right) < 0.03 < calibration_error(DEFAULT.scores(found), right)
     assert fitted.threshold_for(0.6) < fitted.threshold_for(0.85)
     with pytest.raises(InputError, match="Ask for"):
         DEFAULT.threshold_for(0.999)

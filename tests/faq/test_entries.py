@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
-from fieldmark.datamodules.faq import FAQDataModule
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fieldmark.datamodules import FAQDataModule
 from fieldmark.faq.entries import Entry, holds_entries, passages, read_entries
 from fieldmark.faq.trials import plan_trials
 from fieldmark.io.errors import InputError
@@ -63,9 +63,9 @@ def test_pairs_are_known_by_their_verdicts_or_by_their_candidates():
     assert not holds_entries(write_csv(Path("c.csv"), graded, ("question", "sentence", "label")), None)
 
 
-def test_a_label_s_name_and_answer_vote_for_its_first_row():
+def test_a_labels_name_and_answer_vote_unless_they_are_numbers():
     entries = [Entry(1, "a", "17", "17"), Entry(2, "b", "lostCard_fee", "It is free."), Entry(3, "c", "17", "17")]
-    assert passages(entries)[3:] == [("lost card fee", 1), ("It is free.", 1)]
+    assert passages(entries)[3:] == [("lost card fee", "lostCard_fee"), ("It is free.", "lostCard_fee")]
 
 
 @given(st.lists(st.tuples(st.integers(0, 8), st.sampled_from("abcd")), min_size=1, max_size=40), st.integers(2, 6))
@@ -75,8 +75,8 @@ def test_no_trial_can_see_what_it_is_asked(rows, folds):
     for held_out, answerable in trials:
         kept = [entry for position, entry in enumerate(entries) if position not in held_out]
         for entry in (entries[position] for position in held_out):
-            assert entry.key not in {other.key for other in kept}
+            assert entry.identity not in {other.identity for other in kept}
             assert (entry.label in {other.label for other in kept}) == answerable
     asked = sorted(position for trial in trials if trial.answerable for position in trial.held_out)
-    has_others = [any(b.label == a.label and b.key != a.key for b in entries) for a in entries]
+    has_others = [any(b.label == a.label and b.identity != a.identity for b in entries) for a in entries]
     assert asked == [position for position, has in enumerate(has_others) if has]

@@ -2,11 +2,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from fieldmark.datamodules.qa import QADataModule
 
+from fieldmark.datamodules import QADataModule
 from fieldmark.evidence.review import read_reviewed
 from fieldmark.io.errors import InputError
-from fieldmark.qa.pairs import read_pairs
+from fieldmark.qa.pairs import Pair, parse_correction, read_pairs
 from fieldmark.runs.config.compose import compose
 from fieldmark.runs.config.plan import plan
 from tests.standins import qa_rows, write_csv
@@ -78,7 +78,10 @@ def test_a_bad_review_is_refused(lines, cause):
     pairs = read_pairs(write_csv(Path("qa.csv"), [["q", "a", 1], ["q", "b", 0]]))
     with pytest.raises(InputError, match=cause):
         read_reviewed(
-            write_csv(Path("sheet.csv"), lines, ("question", "answer", "corrected_label")), pairs, strict=True
+            write_csv(Path("sheet.csv"), lines, ("question", "answer", "corrected_label")),
+            pairs,
+            Pair,
+            parse_correction,
         )
 
 

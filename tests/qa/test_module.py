@@ -12,9 +12,11 @@ from lightning import Trainer
 
 from fieldmark.datamodules import QADataModule
 from fieldmark.encoders.pair_encoder import Encoded
+from fieldmark.io.errors import InputError
 from fieldmark.io.tensors import as_arrays
 from fieldmark.lightning_modules import MemoryQA
 from fieldmark.qa.head import ranking_loss
+from fieldmark.qa.pairs import Pair
 from fieldmark.qa.paper_head import PaperHead
 from fieldmark.qa.scorers import build_scorer
 from fieldmark.qa.vote_head import VoteHead
@@ -24,12 +26,15 @@ from tests.standins import qa_rows, write_csv
 PLAIN = {"components": 0, "epsilon": 0.5, "addressing": "dot", "temperature": 1.0}
 
 
+PAPER, VOTE = {"name": "paper", "votes": False}, {"name": "vote", "votes": True}
+
+
 def embedded(x, logit=0.0):
     x = torch.tensor(x)
     return Encoded(x, torch.full((len(x),), logit), torch.zeros(len(x), dtype=torch.bool))
 
 
-@pytest.mark.parametrize("options", [{}, {"head": "paper"}, {"encoder": {"train_layers": 1}}])
+@pytest.mark.parametrize("options", [{}, {"head": "paper"}, {"head": "paper", "encoder": {"train_layers": 1}}])
 def test_it_trains_tests_and_reloads_under_a_plain_trainer(encoder, options):
     write_csv(Path("mine.csv"), qa_rows())
     options = options | {"encoder": {"name": str(encoder)} | options.get("encoder", {})}
@@ -42,10 +47,17 @@ def test_it_trains_tests_and_reloads_under_a_plain_trainer(encoder, options):
     assert Trainer(accelerator="cpu").test(reloaded, QADataModule(train="mine.csv")) == [pytest.approx(scores)]
 
 
-def test_the_defaults_are_the_yamls(encoder):
-    settings = compose("qa/custom", [f"encoder.name={encoder}"], complete=False)["model"]
-    assert dict(MemoryQA({"name": str(encoder)}).hparams) == settings | {"start_from": None}
-    assert MemoryQA({"name": str(encoder)}, shortcut=False).hparams["head"] == "paper"
+def test_restating_a_default_changes_nothing():
+    assert compose("demo", ["shortcut=true", "voters=64"])["stages"] == compose("demo")["stages"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"shortcut": False}, "Add head=paper"), ({"encoder": {"train_layers": 1}}, "needs head=paper")],
+)
+def test_a_setting_of_the_papers_head_is_refused_under_the_vote(options, message):
+    with pytest.raises(InputError, match=message):
+        MemoryQA(**options)
 
 
 def test_equation_6():
@@ -56,9 +68,9 @@ def test_equation_6():
     head.weight.copy_(torch.tensor([1.0, -2.0]))
     head.bias.fill_(0.5)
     x = embedded([[4.0, 0.0]], logit=10)
-    scorer = build_scorer({"cells": 1, **PLAIN}, as_arrays(head.state_dict()))
-    assert scorer.decide(x.arrays()).logit == pytest.approx([(1 + 4) - 2 * 3 + 0.5 + 0.3 * 10])
-    assert scorer.controls(x.arrays())["memory_off"] == pytest.approx([4 + 0.5 + 0.3 * 10])
+    scorer = build_scorer({"cells": 1, **PLAIN, **PAPER}, as_arrays(head.state_dict()))
+    assert scorer.decide(None, scorer.embed(x.arrays())).logit == pytest.approx([(1 + 4) - 2 * 3 + 0.5 + 0.3 * 10])
+    assert scorer.controls(None, scorer.embed(x.arrays()))["memory_off"] == pytest.approx([4 + 0.5 + 0.3 * 10])
 
 
 @given(st.integers(0, 99), st.sampled_from([0, 1, 5]), st.sampled_from([0, 3]), st.sampled_from(["dot", "cosine"]))
@@ -68,8 +80,9 @@ def test_the_papers_head_scores_at_inference_as_in_training(seed, cells, compone
     head, encoded = PaperHead(True, **settings | {"temperature": 0.5}), embedded(torch.randn(9, 6).tolist(), logit=2.0)
     for weight in head.state_dict().values():
         weight.copy_(torch.randn(weight.shape))
-    scorer = build_scorer(settings | {"temperature": 0.5}, as_arrays(head.state_dict()))
-    decisions, (logit, write) = scorer.decide(scorer.embed(encoded.arrays())), head(head.embed(encoded))
+    scorer = build_scorer(settings | {"temperature": 0.5} | PAPER, as_arrays(head.state_dict()))
+    decisions = scorer.decide(None, scorer.embed(encoded.arrays()))
+    logit, write, _ = head.training_scores(head.embed(encoded), torch.arange(9))
     assert decisions.logit == pytest.approx(logit.tolist(), abs=1e-4)
     assert decisions.cell.tolist() == (write.cell.tolist() if cells else [0] * 9)
 
@@ -88,12 +101,11 @@ def test_training_takes_the_same_vote_without_the_rows_own_question():
     x, labels, questions = torch.randn(40, 4), (torch.arange(40) % 3 == 0).float(), torch.arange(40) // 4
     own = embedded(x[:4].tolist())
     head.set_references(x, labels, questions)
-    scorer = build_scorer(settings | {"name": "vote"}, as_arrays(head.state_dict()))
-    score = scorer.reading(x[4:].numpy(), labels[4:].long().numpy()).decide(own.arrays()).score
-    expected = torch.nn.functional.binary_cross_entropy(torch.tensor(score).float(), labels[:4])
-    assert head.loss(own, labels[:4], questions[:4], 0)[0].item() == pytest.approx(
-        POINTWISE * float(expected), rel=1e-4
-    )
+    scorer = build_scorer(settings | VOTE, as_arrays(head.state_dict()))
+    others = [Pair(row, "q", "a", int(label)) for row, label in enumerate(labels[4:])]
+    evidence = scorer.evidence(others, scorer.embed(embedded(x[4:].tolist()).arrays()), None)
+    served = scorer.decide(evidence, scorer.embed(own.arrays())).logit
+    assert head.training_scores(own, questions[:4]).logit.tolist() == pytest.approx(served, abs=1e-3)
 
 
 def test_questions_that_are_also_in_train_are_counted(caplog, monkeypatch):

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from fieldmark.datamodules import QADataModule
 from fieldmark.io.errors import InputError
-from fieldmark.qa.pairs import by_question, read_pairs
+from fieldmark.qa.pairs import MAX_CHARACTERS, by_question, read_pairs
+from tests.standins import qa_rows, write_csv
 
 EXPECTED = [(1, "Why?", "Because.", 1), (2, "Why?", "NA", 0)]
 NESTED = {"question": "Why?", "candidates": [{"label": 1, "sentence": "Because."}, {"label": 0, "sentence": "NA"}]}
@@ -66,7 +68,6 @@ def test_asnq_needs_its_format_named():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("x\ty\t1\nx\tz\t1\n", "all labels are alike.*ASNQ"),
         ("x\ty\t1\nx\tz\t4\n", "line 2: the label '4'.*ASNQ"),
         ("q,a,label\nx,y,1\n\nx,z,0.5\n", "line 4: the label '0.5'.*run qa/faq"),
         ("q,a,label\nx,y,1\nx,,0\n", "line 3: the answer is empty"),
@@ -116,15 +117,36 @@ def faq_with(column, values):
 )
 def test_labels_under_another_name_are_pointed_out(column, values):
     with pytest.raises(InputError, match=f"'{column}' looks like the label.\n.*data.columns.label={column}"):
-        read(faq_with(column, values), faq=True)
+        read(faq_with(column, values))
 
 
 def test_a_label_that_is_pointed_out_can_be_named():
-    pairs = read(faq_with("verdict", ["right", "wrong"]), columns={"label": "verdict"}, faq=True)
+    pairs = read(faq_with("verdict", ["right", "wrong"]), columns={"label": "verdict"})
     assert [pair.label for pair in pairs] == [1, 0] * 3
 
 
-@pytest.mark.parametrize(("values", "warns"), [(["ja", "nein"], True), (["0", "1", "2"], False), (["en"], False)])
-def test_an_faq_may_have_other_columns_but_one_with_two_values_is_mentioned(logged, values, warns):
-    assert {pair.label for pair in read(faq_with("extra", values), faq=True)} == {1}
-    assert ("If 'extra' tells right from wrong" in logged.text) == warns
+def test_training_needs_both_labels():
+    Path("qa.txt").write_text("x\ty\t1\nx\tz\t1\n")
+    with pytest.raises(InputError, match=r"qa.txt.*all labels are alike.*qa/faq.*ASNQ"):
+        QADataModule("qa.txt").setup("fit")
+
+
+def test_an_faq_is_sent_to_its_own_experiment():
+    with pytest.raises(InputError, match=r"no label column(?s:.*)run qa/faq"):
+        read("Question,Answer\nowl?,Owls hoot.\nwren?,Wrens sing.\n")
+
+
+def test_a_corrected_copy_spells_labels_as_the_file_does(cli):
+    rows = [[question, answer, "yes" if label else "no"] for question, answer, label in qa_rows(4)]
+    wrong = next(row for row in rows if row[2] == "no")
+    write_csv(Path("sheet.csv"), [[*wrong[:2], 1]], ("question", "answer", "corrected_label"))
+    cli("audit", write_csv(Path("own.csv"), rows), "--apply", "sheet.csv", "--out", "copy.csv")
+    wrong[2] = "yes"
+    assert Path("copy.csv").read_bytes() == write_csv(Path("expected.csv"), rows).read_bytes()
+
+
+def test_limits(cli, trained, monkeypatch):
+    long = write_csv(Path("long.csv"), [["q", "a" * (MAX_CHARACTERS + 1), 1]])
+    assert "row 1: a text has more than 1,000,000" in cli("rank", trained, long, fails=True).err
+    monkeypatch.setattr("fieldmark.qa.pairs.MAX_CANDIDATES", 4)
+    assert "more than 4 candidates" in cli("audit", write_csv(Path("many.csv"), qa_rows()), fails=True).err

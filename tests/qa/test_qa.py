@@ -32,14 +32,14 @@ def test_rank_gives_every_row_with_evidence_from_the_training_file(cli, trained)
 
 
 def test_the_papers_evidence_is_the_nearest_rows_of_the_same_cell(cli, tiny, table):
-    cli("run", *tiny, "shortcut=true", "--out", "run")  # a key of the paper's head selects it
+    cli("run", *tiny, "head=paper", "--out", "run")
     records = {record["row"]: record for record in cli("rank", "run", table, "--json").records}
     for record in records.values():
         assert {records[row["row"]]["cell"] for row in record["evidence"]} == {record["cell"]}
         assert "weight" not in record["evidence"][0]
     quoted = {row["row"] for record in records.values() for row in record["evidence"]}
     assert all(records[row]["evidence"][0]["similarity"] == pytest.approx(1, abs=1e-3) for row in quoted)
-    assert "paper's head" in cli("teach", "run", table, "--out", "new", fails=True).err
+    assert "head=vote" in cli("teach", "run", table, "--out", "new", fails=True).err
     assert not Path("new").exists()
 
 
@@ -78,9 +78,8 @@ def test_shuffled_labels_empty_the_vote(trained, metrics):
         (lambda model: model.rank("owl", "red"), "is a list"),
         (lambda model: model.rank(" ", ["red"]), "question is empty"),
         (lambda model: model.rank("owl", ["red"], evidence=-1), "whole number"),
-        (lambda model: model.search(["owl", ""], "faq.csv"), "Question 2 is empty"),
-        (lambda model: model.teach([("owl", "red", 2)]), "label is 2"),
-        (lambda model: model.teach([{"question": "owl"}]), "Row 1's answer is None"),
+        (lambda model: model.teach([("owl", "red", 2)]), "row 1: the label '2'"),
+        (lambda model: model.teach([{"question": "owl"}]), "no answer column"),
         (lambda model: model.teach([("owl", "red")]), "no label"),
     ],
 )
@@ -218,5 +217,5 @@ def test_a_reviewed_sheet_corrects_training_by_content(cli, tiny, encoder, noisy
     held_out = write_csv(Path("held.csv"), qa_rows(10, seed=1))
     files = [f"data.train={path}", f"data.dev={held_out}", f"data.test={held_out}", f"data.corrections={sheet}"]
     assert f"{len(wrong)} training labels changed" in cli("run", *tiny, *files, "--out", "run").err
-    trained_on = fieldmark.load("run")._loaded.predictor.train.pairs
+    trained_on = fieldmark.load("run").predictor.evidence.rows
     assert all(pair.label == (RIGHT in pair.answer) for pair in trained_on)

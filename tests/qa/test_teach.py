@@ -9,13 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 import fieldmark
-from tests.standins import RIGHT, WRONG, qa_rows, write_csv
-
-SURPRISE = ["swan dusk", f"{WRONG} {WRONG} moor shore zebra", 1]  # reads like a wrong answer
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+from tests.standins import RIGHT, SURPRISE, contents, qa_rows, write_csv
 
 
 def scores(model, table):
@@ -23,8 +17,8 @@ def scores(model, table):
 
 
 def a_training_row(run):
-    row = json.loads((Path(run) / "qa/export/rows.json").read_text())["train"][0]
-    return [row["question"], row["answer"], row["label"]]
+    row = fieldmark.load(run).predictor.evidence.rows[0]
+    return [row.question, row.answer, row.label]
 
 
 def test_a_taught_row_decides_and_is_marked_and_the_old_run_is_unchanged(cli, trained, metrics):
@@ -39,7 +33,8 @@ def test_a_taught_row_decides_and_is_marked_and_the_old_run_is_unchanged(cli, tr
 
     (origin,) = json.loads(Path("new/run.json").read_text())["taught"]
     assert origin["from"] == str(trained)
-    assert origin["steps"] == [{"file": "more.csv", "added": [1], "corrected": [], "forgotten": []}]
+    (lesson,) = cli("lessons", "new", "--json").records
+    assert (lesson["source"], lesson["added"]) == (str(file.absolute()), 1)
     assert metrics("new").keys() == metrics(trained).keys()
     assert cli("test", "new", "--json").records[0]["test/map"] == pytest.approx(metrics("new")["test/map"])
     assert len(cli("compare", trained, "new", "--json").records) == 2
@@ -79,24 +74,25 @@ def test_the_dev_decisions_that_changed_are_listed(cli, trained):
     assert "flatter" in result.err
 
 
-def test_a_forgotten_row_leaves_neither_text_nor_vector(cli, tiny):
+@pytest.mark.parametrize("out", ["run", "new"])
+def test_a_forgotten_row_leaves_neither_text_nor_vector(cli, tiny, out):
     rows = qa_rows(8)
     files = [
         f"data.{name}={write_csv(Path(f'{name}.csv'), qa_rows(4, seed))}" for seed, name in ((1, "dev"), (2, "test"))
     ]
     cli("run", *tiny, f"data.train={write_csv(Path('train.csv'), rows)}", *files, "cells=32", "--out", "run")
-    x, cells = load_file("run/qa/export/features.safetensors"), load_file("run/qa/export/weights.safetensors")
-    likeness = torch.cosine_similarity(x["train.features"][:, None], cells["head.memory.cells"], dim=2).amax(dim=1)
+    saved = load_file("run/qa/export/evidence.safetensors")
+    x = saved["vectors.train"][:, :-1]
+    likeness = torch.cosine_similarity(x[:, None], saved["addresses"][:, :-1], dim=2).amax(dim=1)
     secret = int(likeness.argmax())
     assert likeness[secret] > 0.9999  # with so many cells, one is a copy of this row
     assert rows[secret][1].encode() in b"".join(contents("run").values())
 
-    cli("teach", "run", write_csv(Path("secret.csv"), [rows[secret]]), "--forget", "--out", "new")
-    assert f'{rows[secret][1]}"'.encode() not in b"".join(contents("new").values())
-    for path in Path("new").rglob("*.safetensors"):
-        for vectors in load_file(path).values():
-            if vectors.shape[1:] == x["train.features"].shape[1:]:
-                assert torch.cosine_similarity(vectors, x["train.features"][secret][None]).max() < 0.9999
+    cli("teach", "run", write_csv(Path("secret.csv"), [rows[secret]]), "--forget", "--out", out)
+    assert not any(rows[secret][1].encode() + end in b"".join(contents(out).values()) for end in (b'"', b"<"))
+    left = [array for path in Path(out).rglob("*.safetensors") for array in load_file(path).values()]
+    vectors = [array[:, : x.shape[1]] for array in left if array.dim() == 2 and array.shape[1] - x.shape[1] in (0, 1)]
+    assert torch.cosine_similarity(torch.cat(vectors), x[secret][None]).max() < 0.9999
 
 
 def test_a_review_sheet_is_taught(cli, trained, table, encoder):
@@ -106,16 +102,14 @@ def test_a_review_sheet_is_taught(cli, trained, table, encoder):
     cli("teach", trained, write_csv(Path("sheet.csv"), reviewed + lines[5:], header), "--out", "new")
     ranked = cli("rank", "new", table, "--json").records
     assert [round(ranked[int(line[0]) - 1]["score"]) for line in reviewed] == [line[5] for line in reviewed]
-    assert (
-        sum(row.get("taught", False) for row in json.loads(Path("new/qa/export/rows.json").read_text())["train"]) == 5
-    )
+    assert sum(row.taught for row in fieldmark.load("new").predictor.evidence.rows) == 5
 
 
 @pytest.mark.parametrize(
     ("rows", "flags", "message"),
     [
-        ([["owl", RIGHT, 1], ["wren", RIGHT, 1], ["Owl ", RIGHT, 0]], [], "row 1 labels a pair 1, and row 3"),
-        ([["owl", RIGHT, 1], ["wren", RIGHT, ""]], [], "row 2: there is no label"),
+        ([["owl", RIGHT, 1], ["wren", RIGHT, 1], ["Owl ", RIGHT, 0]], [], "rows 1 and 3 give one pair two labels"),
+        ([["owl", RIGHT, 1], ["wren", RIGHT, ""]], [], "line 3: the label is empty"),
         ([SURPRISE], ["--forget"], "row 1: the model does not have this pair"),
         ([row for row in qa_rows(noise=0.1) if row[2]], ["--forget"], "without both correct and wrong"),
         ([SURPRISE], ["--out", "rows.csv"], "exists and is left as it is"),

@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 import torch
 
+import fieldmark
 from fieldmark.cli.main import main
 from fieldmark.qa.audit import suspicions
 from fieldmark.qa.influence import Influence
 from fieldmark.qa.pairs import Pair
-from fieldmark.qa.predictor import QAPredictor
 from fieldmark.qa.tracing import METHODS, Tracer
 from tests.standins import qa_rows, write_csv
 
@@ -15,15 +15,15 @@ from tests.standins import qa_rows, write_csv
 @pytest.fixture(scope="module")
 def model(tiny, tmp_path_factory):
     main(["run", *tiny, "head=paper", "--out", str(out := tmp_path_factory.mktemp("runs") / "paper")])
-    return QAPredictor.load(out / "qa")
+    return fieldmark.load(out).predictor
 
 
 def test_influence_foretells_a_refit(model):
-    influence, labels = Influence(model), torch.tensor(model.train.labels).float()
+    influence, labels = Influence(model), torch.tensor(model.evidence.labels).float()
     influence.ridge += 30  # first order holds where one row cannot move the head far
     influence.weights = influence.refit(labels)
     del influence._inverse_hessian  # it was taken at the old weights
-    dev = influence.inputs(model.dev)
+    dev = influence.inputs(model.dev.vectors)
     for row in (*labels.nonzero()[:2, 0], *(1 - labels).nonzero()[:2, 0]):
         turned = labels.clone()
         turned[row] = 1 - turned[row]
@@ -57,7 +57,7 @@ def test_no_tracer_sees_which_rows_were_flipped(cli, tiny, metrics, head):
     files.append(f"head={head}")
     clean = write_csv(Path("clean.csv"), qa_rows())
     cli("run", "qa/tracing", *tiny[1:], *files, f"data.train={clean}", "data.keep=all", "--out", "study")
-    noisy = [[pair.question, pair.answer, pair.label] for pair in QAPredictor.load(Path("study/qa")).train.pairs]
+    noisy = [[pair.question, pair.answer, pair.label] for pair in fieldmark.load("study").predictor.evidence.rows]
     assert noisy != qa_rows()
     cli("run", *tiny, *files, f"data.train={write_csv(Path('noisy.csv'), noisy)}", "--out", "blind")
     for method in METHODS:

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from fieldmark.datamodules.qa import QADataModule
 from fieldmark.lightning_modules.qa_stages import TuneEncoder
 from lightning import Trainer
 from safetensors.torch import load_file
 
 from fieldmark.cli.main import main
+from fieldmark.datamodules import QADataModule
 from fieldmark.io.errors import InputError
 from fieldmark.qa.pairs import read_pairs
 from fieldmark.qa.tuned import distillation_loss, load_tuned
@@ -48,8 +48,7 @@ def assert_ranks_as_it_was_tested(cli, run, stage):
     ranked = cli("rank", run, test, "--json", "--evidence", "64").records
     assert [record["score"] for record in ranked] == pytest.approx(tested, abs=1e-3)
     assert sum(row["weight"] * row["label"] for row in ranked[0]["evidence"]) == pytest.approx(ranked[0]["score"])
-    encoder = json.loads(Path(run, stage, "export/model.json").read_text())["encoder"]["name"]
-    cli("export", run, "--out", f"{stage}-export", "--encoder", encoder)
+    cli("export", run, "--out", f"{stage}-export")
     exported = cli("rank", f"{stage}-export", test, "--json").records
     assert [record["score"] for record in exported] == pytest.approx(tested, abs=1e-3)
 
@@ -125,5 +124,5 @@ def test_weights_of_another_model_are_refused(distilled):
 
 def test_without_a_partner_its_stage_trains_nothing(cli, recipe, distilled):
     cli("run", "qa/wikiqa_best", *recipe, "encoder.partner=null", "--out", "run")
-    assert not weights("run", "tune_reader")
+    assert not Path("run/tune_reader/export/weights.safetensors").exists()
     assert torch.equal(*(weights(run, "qa")[f"encoder.{WEIGHT}"] for run in ("run", distilled)))

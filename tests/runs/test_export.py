@@ -15,10 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fieldmark
-from fieldmark.cli.main import main
-from tests.faq.test_ask import HEADER, intent_rows
-from tests.qa.test_teach import SURPRISE, contents
-from tests.standins import FILLERS, TOPICS, save_encoder, write_csv
+from tests.standins import FAQ_HEADER, FILLERS, SURPRISE, TOPICS, contents, intent_rows, save_encoder, write_csv
 from tests.test_docs import ROOT, blocks
 from tests.test_release import FIXTURES as FORMAT_1
 
@@ -27,17 +24,8 @@ TEXTS = st.lists(st.sampled_from(FILLERS), min_size=1, max_size=40).map(" ".join
 
 
 @pytest.fixture(scope="module")
-def ranker(trained, encoder, tmp_path_factory):
-    return fieldmark.export(trained, tmp_path_factory.mktemp("exports") / "ranker", encoder=str(encoder))
-
-
-@pytest.fixture(scope="module")
-def faq_run(encoder, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("faq")
-    data = f"data.train={write_csv(folder / 'train.csv', intent_rows(), HEADER)}", f"encoder.name={encoder}"
-    settings = "cells=4", "trainer.max_epochs=3", "trainer.accelerator=cpu", "wandb.mode=disabled"
-    main(["run", "qa/faq", *data, *settings, "--out", str(folder / "run")])
-    return folder / "run"
+def ranker(trained, tmp_path_factory):
+    return fieldmark.export(trained, tmp_path_factory.mktemp("exports") / "ranker")
 
 
 @pytest.fixture(scope="module")
@@ -57,16 +45,13 @@ def assert_alike(found, expected, tolerance=2e-3):
             assert voter.get("weight") == pytest.approx(other.get("weight"), abs=tolerance)
 
 
-def test_it_ranks_and_searches_as_its_run_does(cli, trained, ranker, table, encoder):
+def test_it_ranks_and_traces_as_its_run_does(cli, trained, ranker, table):
     assert_alike(*(cli("rank", model, table, "--json").records for model in (ranker, trained)))
-    Path("asked.txt").write_text("owl nest?\nswan wing?\n")
-    search = "asked.txt", "--answers", table, "--json"
-    assert_alike(cli("rank", ranker, *search).records, cli("rank", trained, *search, "--encoder", encoder).records)
     assert cli("trace", ranker, "--json").records == cli("trace", trained, "--json").records
 
 
 def test_it_answers_as_its_run_does(cli, faq_run, faq):
-    asked = write_csv(Path("asked.csv"), intent_rows(TOPICS, 3, seed=1), HEADER)
+    asked = write_csv(Path("asked.csv"), intent_rows(TOPICS, 3, seed=1), FAQ_HEADER)
     assert_alike(*(cli("ask", model, asked, "--json").records for model in (faq, faq_run)))
     assert len(cli("trace", faq, "--json").records) == len(cli("trace", faq_run, "--json").records)
 
@@ -76,7 +61,7 @@ def test_it_answers_as_its_run_does(cli, faq_run, faq):
     [
         ["head=paper"],
         ["cells=0", "components=0", "encoder.means=false"],
-        ["encoder.train_layers=all", "encoder_lr=0.003"],
+        ["encoder.train_layers=all", "encoder_lr=0.003", "head=paper"],
         ["encoder.partner=partner"],
         pytest.param(
             ["encoder.precision=int8"],
@@ -86,27 +71,27 @@ def test_it_answers_as_its_run_does(cli, faq_run, faq):
     ids=lambda options: options[0],
 )
 @pytest.mark.slow
-def test_each_kind_of_run_exports(cli, tiny, table, encoder, options):
+def test_each_kind_of_run_exports(cli, tiny, table, options):
     save_encoder(Path("partner"), head=False)
     cli("run", *tiny, "trainer.max_epochs=1", *options, "--out", "run")
-    cli("export", "run", "--out", "export", "--encoder", encoder)
+    cli("export", "run", "--out", "export")
     found, expected = (cli("rank", model, table, "--json").records for model in ("export", "run"))
     assert_alike(found, expected, 0 if "int8" in options[0] else 2e-3)
 
 
 def test_a_run_of_format_1_exports(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(FORMAT_1)
-    cli("export", "qa-run", "--out", tmp_path / "export", "--encoder", "encoder")
+    cli("export", "qa-run", "--out", tmp_path / "export")
     assert_alike(*(cli("rank", model, "qa.csv", "--json").records for model in (tmp_path / "export", "qa-run")))
 
 
-def test_teaching_an_export_writes_one_like_that_of_the_taught_run(cli, trained, ranker, table, encoder):
+def test_teaching_an_export_writes_one_like_that_of_the_taught_run(cli, trained, ranker, table):
     before, more = contents(ranker), write_csv(Path("more.csv"), [SURPRISE])
     assert "The new export is taught" in cli("teach", ranker, more, "--out", "taught").out
     assert contents(ranker) == before
-    assert json.loads(Path("taught/export.json").read_text())["taught"][0]["added"] == [1]
+    assert [lesson["added"] for lesson in cli("lessons", "taught", "--json").records] == [1]
     cli("teach", trained, more, "--out", "run")
-    cli("export", "run", "--out", "late", "--encoder", encoder)
+    cli("export", "run", "--out", "late")
     assert_alike(*(cli("rank", model, table, "--json").records for model in ("taught", "late")))
     assert cli("rank", "taught", more, "--json").records[0]["score"] > 0.99
 
@@ -166,15 +151,15 @@ def test_it_works_offline_with_only_the_packages_that_the_docs_list(ranker, faq,
             [sys.executable, "-c", ALONE, *arguments], env=environment, capture_output=True, text=True
         )
 
-    Path("asked.txt").write_text("owl nest?\n")
     write_csv(Path("pairs.csv"), [SURPRISE])
-    write_csv(Path("entries.csv"), [["wing nest", "new", "Taught at last."]], HEADER)
+    write_csv(Path("entries.csv"), [["wing nest", "new", "Taught at last."]], FAQ_HEADER)
     hidden = encoder.rename(encoder.with_name("hidden"))
     try:
         done = alone(
-            ["rank", shutil.copytree(ranker, "moved"), "asked.txt", "--answers", table],
-            ["teach", "moved", "pairs.csv", "--out", "ranker"],
-            ["rank", "ranker", "pairs.csv"],
+            ["rank", shutil.copytree(ranker, "moved"), table],
+            ["teach", "moved", "pairs.csv"],
+            ["rank", "moved", "pairs.csv"],
+            ["rows", "moved", "--out", "rows.csv"],
             ["teach", faq, "entries.csv", "--out", "faq"],
             ["ask", "faq", "wing nest"],
         )
@@ -204,17 +189,15 @@ def test_the_web_handler_of_the_docs(faq):
     assert post(b" ") == post(b"\xff") == ("400 Bad Request", None)
 
 
-def test_mistakes_are_named_and_write_nothing(cli, trained, ranker, faq_run, table):
+def test_mistakes_are_named_and_write_nothing(cli, trained, ranker, table):
     for line, message in {
         ("export", ranker, "--out", "new"): "is an export already",
         ("export", trained, "--out", ranker): "exists and is left as it is",
         ("export", trained, "--out", trained / "new"): "is never changed",
-        ("export", FORMAT_1 / "explain-run", "--out", "new"): "explains photos. Only a run that ranks",
-        ("export", trained, "--out", "new", "--encoder", "./absent"): "does not exist",
-        ("export", faq_run, "--out", "new", "--encoder", "other"): "that it was trained on",
+        ("export", FORMAT_1 / "explain-run", "--out", "new"): "explains photos. Only a model that ranks",
         ("rank", ranker, table, "--precision", "int8"): "was exported in float32",
         ("rank", ranker, table, "--device", "cuda"): "runs on the CPU",
-        ("ask", ranker, "owl"): "This needs a run that answers from an FAQ",
+        ("ask", ranker, "owl"): "This needs a model that answers from an FAQ",
         ("test", ranker): "is not a run folder",
     }.items():
         assert message in cli(*line, fails=True).err
@@ -222,7 +205,7 @@ def test_mistakes_are_named_and_write_nothing(cli, trained, ranker, faq_run, tab
 
 
 def test_a_damaged_or_newer_export_is_refused(cli, ranker, table):
-    needed = [path for path in ranker.rglob("*") if path.is_file() and "text_encoder" not in path.parts]
+    needed = [path for path in ranker.rglob("*") if path.is_file()]
     for number, path in enumerate(needed):
         file = shutil.copytree(ranker, Path(str(number))) / path.relative_to(ranker)
         file.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
@@ -230,5 +213,5 @@ def test_a_damaged_or_newer_export_is_refused(cli, ranker, table):
         file.unlink()
         assert str(number) in cli("rank", number, table, fails=True).err
     manifest = shutil.copytree(ranker, Path("newer")) / "export.json"
-    manifest.write_text('{"format": 2}')
+    manifest.write_text('{"format": 3}')
     assert "newer Fieldmark" in cli("rank", "newer", table, fails=True).err

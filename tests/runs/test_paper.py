@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from fieldmark.datamodules.qa import StreamedQADataModule
 from safetensors.torch import load_file
 
+from fieldmark.datamodules import StreamedQADataModule
 from fieldmark.io.errors import InputError
 from fieldmark.qa.batches import MappedPairs
 from fieldmark.runs.config.compose import compose

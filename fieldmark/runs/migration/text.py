@@ -16,7 +16,6 @@ Json = dict[str, Any]
 
 # What an absent key meant.
 PAIR_ENCODER = {"partner": None, "partner_revision": None, "spans": False, "tidy": False}
-TUNING = {"train_layers": "all", "lr": 3e-5}
 ROWS, WEIGHTS = "rows.json", "weights.safetensors"
 OLD_FILES = (ROWS, "features.safetensors", "arrays.safetensors")
 
@@ -29,18 +28,14 @@ def upgrade_config(config: Json) -> None:
     for name, stage in config["stages"].items():
         if stage["datamodule"] == "qa.pairs":
             stage["data"].pop("negatives", None)
-        if stage["module"] not in ("qa.ranker", "qa.features", "qa.tuning"):
+        if stage["module"] != "qa.ranker":
             continue
         is_shared = references.get(f"stages.{name}.model") == "@{model}"
         for model in (stage["model"], *([config["model"]] if is_shared else [])):
-            if stage["module"] == "qa.tuning":
-                model |= TUNING | model
-            if stage["module"] == "qa.ranker":
-                model["head"] = model.get("head") or ("vote" if model.get("shortcut") is None else "paper")
-                if model["head"] == "vote" or model.get("shortcut") is None:
-                    model["shortcut"] = True
-        if stage["module"] == "qa.ranker":  # that action only collected the vectors that were saved
-            stage["actions"] = [action for action in stage["actions"] if action != "predict"]
+            model["head"] = model.get("head") or ("vote" if model.get("shortcut") is None else "paper")
+            if model["head"] == "vote" or model.get("shortcut") is None:
+                model["shortcut"] = True
+        stage["actions"] = [action for action in stage["actions"] if action != "predict"]  # it only collected vectors
     for model in (config.get("model"), *(stage["model"] for stage in stages)):
         if isinstance(model, dict) and isinstance(model.get("encoder"), dict) and "means" in model["encoder"]:
             model["encoder"] = PAIR_ENCODER | model["encoder"]

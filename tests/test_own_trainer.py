@@ -1,0 +1,187 @@
+"""QA and FAQ models under a user's own Trainer: predicting, saving, and what is served being what was scored."""
+
+import inspect
+from pathlib import Path
+
+import pytest
+import torch
+from lightning import Trainer
+
+import fieldmark
+from fieldmark.datamodules import FAQDataModule, QADataModule
+from fieldmark.lightning_modules import Head, MemoryFAQ, MemoryQA
+from fieldmark.runs.config.compose import compose
+from tests.standins import SURPRISE, contents, files_with, write_csv
+
+
+def new_trainer(**options):
+    return Trainer(max_epochs=2, accelerator="cpu", logger=False, enable_checkpointing=False, **options)
+
+
+def by_row(records):
+    return {record["row"]: record for record in records}
+
+
+def assert_same_records(predicted, served):
+    assert predicted
+    for record in predicted:
+        other = served[record["row"]]
+        assert record.keys() == other.keys()
+        assert (record["answer"], record["score"]) == (other["answer"], pytest.approx(other["score"], abs=1e-3))
+
+
+@pytest.fixture
+def fit_qa(encoder, table):
+    def fit(kind=MemoryQA, data=None, **options):
+        model, trainer = kind({"name": str(encoder)}, cells=4, l2=1, **options), new_trainer()
+        trainer.fit(model, data := data or QADataModule(table, batch_size=8))
+        return model, trainer, data
+
+    return fit
+
+
+def test_a_ranker_predicts_and_is_saved_taught_and_exported(cli, fit_qa, table):
+    model, trainer, data = fit_qa()
+    model.save("saved")
+    predicted = [record for batch in trainer.predict(model, data) for record in batch]
+    assert sorted(record["row"] for record in predicted) == [pair.row for pair in data.splits["test"]]
+    assert_same_records(predicted, by_row(cli("rank", "saved", table, "--json").records))
+    assert type(fieldmark.load("saved")) is fieldmark.QAModel
+
+    cli("teach", "saved", more := write_csv(Path("more.csv"), [SURPRISE]))
+    cli("export", "saved", "--out", "export")
+    assert cli("rank", "export", more, "--json").records[0]["score"] > 0.99
+    assert cli("trace", "saved", "--json").records
+
+
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+def test_an_faq_predicts_and_is_saved_taught_and_exported(cli, encoder, faq_run, precision):
+    train, test = faq_run.with_name("train.csv"), faq_run.with_name("test.csv")
+    model, data = MemoryFAQ({"name": str(encoder)}), FAQDataModule(train, test, batch_size=32)
+    (trainer := new_trainer(precision=precision)).fit(model, data)
+    assert trainer.callback_metrics["dev/accuracy"] > 0.8
+    assert model.changes.flatten(1).any(dim=1).all()
+    model.save("saved")
+    served = fieldmark.load("saved")
+    predicted = [record for batch in trainer.predict(model, data) for record in batch]
+    assert_same_records(predicted, by_row(served.ask([entry.question for entry in data.test])))
+    assert type(served) is fieldmark.FAQModel
+    assert not hasattr(served, "rank")
+
+    served.teach([("gull gull gull", "Gulls steal chips.")])
+    served.save()
+    assert fieldmark.load(fieldmark.export("saved", "export")).ask("gull gull gull")["answer"] == "Gulls steal chips."
+
+
+def test_saving_again_replaces_a_model_unless_it_has_lessons_that_were_not_trained_with(fit_qa, table):
+    model, *_ = fit_qa()
+    model.save("saved")
+    model.save("saved")
+    served = fieldmark.load("saved")
+    served.teach([SURPRISE])
+    served.forget([forgotten := served.predictor.evidence.rows[0].quote()])
+    served.save()
+    before = contents("saved")
+    with pytest.raises(fieldmark.InputError, match="holds lessons"):
+        model.save("saved")
+    assert contents("saved") == before
+
+    model, *_ = fit_qa(data=QADataModule(table, lessons="saved"))
+    for folder in ("other", "saved"):
+        model.save(folder)
+        assert len(fieldmark.load(folder).lessons) == 2
+        assert fieldmark.load(folder).rank(SURPRISE[0], [SURPRISE[1]])[0]["score"] > 0.99
+        assert not files_with(forgotten["answer"], folder)
+
+
+def test_saving_needs_training_and_a_folder_of_its_own(fit_qa, encoder):
+    with pytest.raises(fieldmark.InputError, match=r"trainer\.fit"):
+        MemoryQA({"name": str(encoder)}).save("saved")
+    Path("notes").mkdir()
+    Path("notes/mine.txt").write_text("mine")
+    with pytest.raises(fieldmark.InputError, match="not a saved model"):
+        fit_qa()[0].save("notes")
+    assert [path.name for path in Path().rglob("*")] == ["notes", "mine.txt"]
+
+
+class Bent(Head):
+    def forward(self, x, own_logit):
+        return 3 * (x @ self.weight).tanh() - own_logit
+
+
+def test_a_head_of_ones_own_is_served_as_it_was_scored(cli, fit_qa, table):
+    model, trainer, data = fit_qa(head=Bent)
+    trainer.test(model, data)
+    model.save("saved")
+    cli("export", "saved", "--out", "export")
+    predicted = [record for batch in trainer.predict(model, data) for record in batch]
+    for folder in ("saved", "export"):
+        assert_same_records(predicted, by_row(cli("rank", folder, table, "--json").records))
+
+
+class Reversed(MemoryQA):
+    def forward(self, batch):
+        return -super().forward(batch)
+
+
+class ReversedInTest(MemoryQA):
+    def test_step(self, batch):
+        self._measure(self.test_metrics["model"], -self(batch), batch)
+
+
+class Moody(Head):
+    """Tracing records only the branch that its example takes."""
+
+    def forward(self, x, own_logit):
+        logit = x @ self.weight + own_logit
+        return logit + 5 if torch.jit.is_tracing() else logit
+
+
+@pytest.mark.parametrize("options", [{"kind": Reversed}, {"kind": ReversedInTest}, {"head": Moody}])
+def test_a_ranker_that_would_be_served_otherwise_is_not_saved(fit_qa, options):
+    model, trainer, data = fit_qa(**options)
+    trainer.test(model, data)
+    with pytest.raises(fieldmark.InputError, match="would not score as"):
+        model.save("saved")
+    assert not list(Path().iterdir())
+
+
+def test_an_faq_that_would_be_served_otherwise_is_not_saved(encoder, faq_run):
+    class Modest(MemoryFAQ):
+        def forward(self, questions):
+            return [record | {"score": record["score"] / 2} for record in super().forward(questions)]
+
+    new_trainer().fit(model := Modest({"name": str(encoder)}), FAQDataModule(faq_run.with_name("train.csv")))
+    with pytest.raises(fieldmark.InputError, match="would not score as Modest"):
+        model.save("saved")
+
+
+def test_a_run_is_checked_too(cli, tiny):
+    result = cli("run", *tiny, "stages.qa.module=tests.test_own_trainer.Reversed", "--out", "run", fails=True)
+    assert "would not score as Reversed" in result.err
+    assert not Path("run/metrics.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("experiment", "module", "datamodule"),
+    [("qa/custom", MemoryQA, QADataModule), ("qa/faq", MemoryFAQ, FAQDataModule)],
+)
+def test_the_constructors_defaults_are_the_yamls(experiment, module, datamodule):
+    config = compose(experiment, ["data.train=any.csv"])
+    config["data"] |= {"train": inspect.Parameter.empty, "columns": None}
+    for kind, section in ((module, "model"), (datamodule, "data")):
+        defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
+        assert {name: defaults[name] for name in config[section]} == config[section]
+
+
+def test_an_encoder_that_has_changed_since_training_is_refused(faq_run):
+    def encode(texts, seed=0):
+        return [torch.randn(8, generator=torch.Generator().manual_seed(len(text) + seed)).tolist() for text in texts]
+
+    new_trainer().fit(model := MemoryFAQ(own_encoder=encode), FAQDataModule(faq_run.with_name("train.csv")))
+    model.save("saved")
+    assert fieldmark.load("saved", own_encoder=encode).ask("owl")["evidence"]
+    with pytest.raises(fieldmark.InputError, match="another encoder"):
+        fieldmark.load("saved", own_encoder=lambda texts: encode(texts, seed=1))
+    with pytest.raises(fieldmark.InputError, match="as own_encoder"):
+        fieldmark.load("saved").ask("owl")
