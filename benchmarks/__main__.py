@@ -32,8 +32,7 @@ for asked in parser.parse_args().parts or PARTS:
         parser.error(f"unknown part {asked}; choose from speed, {', '.join(PARTS)}")
     parts += found
 logging.basicConfig(format="%(message)s")
-for name in ("fieldmark", "lightning_modules"):
-    logging.getLogger(name).setLevel(logging.INFO)
+logging.getLogger("fieldmark").setLevel(logging.INFO)
 print(machine())
 try:
     for part in parts:

@@ -40,7 +40,6 @@ def main() -> None:
         rows = [row(f"`{recipe}`", best, best), *(row(name, group, best) for name, (group,) in variants.items())]
         print_table(experiment, COLUMNS, rows)
     mixed = ["trainer.precision=bf16-mixed"] * (resolve("auto", pick_device()) == "bfloat16")
-    without, memory = measured("qa/wikiqa_tuned", "head=paper", "cells=0,16", *mixed, name="paper")
-    (vote,) = measured("qa/wikiqa_tuned", *mixed, seeds=[0], name="mixed" if mixed else "")
-    groups = {"`head=paper`, `cells=0`": without, "`head=paper`, K = 16": memory, "The vote, seed 0": vote}
+    without, memory = measured("qa/wikiqa_tuned", "cells=0,16", *mixed, name="cells")
+    groups = {"`cells=0`": without, "K = 16": memory}
     print_table("qa/wikiqa_tuned", COLUMNS, [row(name, group, without) for name, group in groups.items()])

@@ -1,8 +1,7 @@
-"""FAQs and intents: accuracy beside three baselines, no answer, the audit, teaching, and `rank --answers`."""
+"""FAQs and intents: accuracy beside three baselines, no answer, the audit, teaching, and `ask TABLE`."""
 
 import json
 import random
-import time
 from functools import cache
 
 import numpy as np
@@ -123,49 +122,44 @@ def teaching(seeds=SEEDS) -> None:
     features = encoder().cached([entry.question for entry in test]).features
     for seed in seeds:
         model, counts = fieldmark.load(trained("banking77", seed).path), []
-        queries = model._loaded.predictor.metric.keys(features)  # `ask` would encode the questions each time
+        queries = model.predictor.metric.keys(features)  # `ask` would encode the questions each time
 
         def wrong(model=model, queries=queries) -> set[int]:
-            return set(np.flatnonzero(model._loaded.predictor.voters.decide(queries).label != labels_of(test)).tolist())
+            return set(np.flatnonzero(model.predictor.evidence.vote(queries).leaders().label != labels_of(test)))
 
         before = wrong()
         for draw in range(DRAWS):
-            model._loaded.predictor = model._loaded.as_loaded
             taught = set(random.Random(draw).sample(sorted(before), TAUGHT))
             model.teach([(test[i].question, test[i].label) for i in sorted(taught)])
             after = wrong()
+            model.undo()
             counts.append((len(taught - after), len(before - taught), len(after - taught), len(after - before)))
         table.append([str(seed), *(spread(column, 1) for column in zip(*counts, strict=True))])
     columns = ["seed", "right afterwards", "other errors before", "after", "of which new"]
     print_table(f"Teaching {TAUGHT} wrong test rows of BANKING77", columns, table)
 
 
-def search(qa_run=None) -> None:
-    """A fifth of StackFAQ's entries are left out of the bank, and their queries kept."""
-    qa_run = qa_run or run(compose("demo", ["wandb.mode=disabled"]), RUNS / "faq" / "ranker", overwrite=True).path
-    model, (faq, queries), table = fieldmark.load(qa_run), stackfaq(), []
+def untrained_table() -> None:
+    """A fifth of StackFAQ's entries are left out of the table, and their queries kept."""
+    (faq, queries), table = stackfaq(), []
     sets = {
         "stackfaq": ([entry for entry in faq if entry.row % 5], queries),
         "sofmattress": (read_entries(intents("sofmattress", "train")), read_entries(intents("sofmattress", "test"))),
     }
-    for name, (bank, asked) in sets.items():
-        path, questions = written(f"{name}-bank", bank), [entry.question for entry in asked]
-        list(model.search(questions[:1], path))
-        start = time.process_time()
-        found = list(model.search(questions, path, top=1))
-        seconds = (time.process_time() - start) / len(asked)
-        cosines = vectors(asked) @ vectors(bank).T
-        known = np.isin(labels_of(asked), labels_of(bank))
+    for name, (rows, asked) in sets.items():
+        found = fieldmark.load_table(written(f"{name}-table", rows)).ask([entry.question for entry in asked])
+        cosines = vectors(asked) @ vectors(rows).T
+        known = np.isin(labels_of(asked), labels_of(rows))
         results = {
-            "`rank --answers`": (np.array([r["answer"] for r in found]), np.array([r["score"] for r in found])),
-            "nearest row": (labels_of(bank)[cosines.argmax(axis=1)], cosines.max(axis=1)),
+            "`ask TABLE`": (np.array([r["label"] for r in found]), np.array([r["score"] for r in found])),
+            "nearest row": (labels_of(rows)[cosines.argmax(axis=1)], cosines.max(axis=1)),
         }
-        for scorer, (answers, scores) in results.items():
-            figures = (answers == labels_of(asked))[known].mean(), auroc(scores[known], scores[~known])
-            table.append([name, scorer, *(f"{x:.3f}" for x in figures), f"{seconds:.3f}" if "rank" in scorer else ""])
-    print_table("Searching a bank", ["", "", "right first", "AUROC", "CPU seconds a question"], table)
+        for scorer, (labels, scores) in results.items():
+            figures = (labels == labels_of(asked))[known].mean(), auroc(scores[known], scores[~known])
+            table.append([name, scorer, *(f"{figure:.3f}" for figure in figures)])
+    print_table("Asking a table, with no training", ["", "", "right first", "AUROC"], table)
 
 
 def main() -> None:
-    for part in (accuracy, no_answer, audit, teaching, search):
+    for part in (accuracy, no_answer, audit, teaching, untrained_table):
         part()

@@ -10,7 +10,8 @@ from benchmarks.tables import print_table
 from fieldmark.faq import calibration
 from fieldmark.faq.entries import Entry, read_entries
 from fieldmark.faq.evaluation import auroc, labels_of
-from fieldmark.io.defaults import PACKAGE
+from fieldmark.faq.predictor import FAQPredictor, faq_settings
+from fieldmark.io.defaults import PACKAGE, defaults
 
 SIZES = (4, 8, 16, 32, 64, 128)  # the most answers in each FAQ that is drawn; at least a quarter is always left out
 # Share against distance. It is within 0.002 of the best AUROC on each FAQ; a fit across them would confuse a short
@@ -24,19 +25,20 @@ def one_row_each(rows: list[Entry], rng: random.Random) -> tuple[list[Entry], li
     for entry in rows:
         by_label[entry.label].append(entry)
     faq = [rng.choice(own) for own in by_label.values()]
-    stored = {entry.key for entry in faq}
-    return faq, [entry for entry in rows if entry.key not in stored]
+    stored = {entry.identity for entry in faq}
+    return faq, [entry for entry in rows if entry.identity not in stored]
 
 
 def trials(
     faq: list[Entry], asked: list[Entry], foreign: list[Entry], size: int, rng, encoder
 ) -> calibration.HeldOutSignals:
     kept = rng.sample(faq, min(size, len(faq) * 3 // 4))
-    model = untrained_predictor(kept, encoder)
-    known = rng.choices([entry for entry in asked if entry.label in model.voters.answers], k=QUESTIONS)
-    unknown = rng.choices([entry for entry in asked if entry.label not in model.voters.answers], k=QUESTIONS * 3 // 4)
+    model = FAQPredictor.untrained(kept, encoder, faq_settings(None, None, defaults("qa/faq", "model"), [], None))
+    known = rng.choices([entry for entry in asked if entry.label in model.answers], k=QUESTIONS)
+    unknown = rng.choices([entry for entry in asked if entry.label not in model.answers], k=QUESTIONS * 3 // 4)
     unknown += rng.choices(foreign, k=QUESTIONS // 4)
-    decisions = model.voters.decide(model.metric.keys(encoder.cached([e.question for e in known + unknown]).features))
+    keys = model.metric.keys(encoder.cached([entry.question for entry in known + unknown]).features)
+    decisions = model.evidence.vote(keys).leaders()
     answerable, left_out = np.split(calibration.signals(decisions), 2)
     return calibration.HeldOutSignals(
         answerable, decisions.label[:QUESTIONS] == labels_of(known), left_out, left_out[:0]

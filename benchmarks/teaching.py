@@ -1,15 +1,20 @@
 """Teach 20 wrongly decided test pairs: are they right afterwards, also reworded, and what moves elsewhere?"""
 
 import random
+import shutil
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from statistics import median
 
+import numpy as np
+
+import fieldmark
 from benchmarks.tables import measured, print_table, spread
-from fieldmark.cli.lessons import teach
 from fieldmark.qa.measures import average_precision, mean_over_questions
-from fieldmark.qa.pairs import Pair
+from fieldmark.qa.pairs import Pair, question_numbers
 from fieldmark.qa.predictor import QAPredictor
 
 TAUGHT = 20
@@ -29,41 +34,52 @@ REWORDINGS: dict[str, Callable[[str], str]] = {
 
 
 def right(model: QAPredictor, pairs: Sequence[Pair], reword: Callable[[str], str]) -> int:
-    rows = model.embed([replace(pair, question=reword(pair.question)) for pair in pairs])
-    return int(((model.scorer.decide(rows.embedded).logit > 0) == rows.labels).sum())
+    vectors = model.encode([replace(pair, question=reword(pair.question)) for pair in pairs])
+    return int(((model.decide(vectors).logit > 0) == [pair.label for pair in pairs]).sum())
 
 
-def study(model: QAPredictor, seed: int, split: str = "test") -> list[float]:
-    rows = model.splits[split]
-    is_wrong = (model.scorer.decide(rows.embedded).logit > 0) != rows.labels
-    pairs = [rows.pairs[i] for i in random.Random(seed).sample(is_wrong.nonzero()[0].tolist(), TAUGHT)]
-    before = [right(model, pairs, reword) for reword in REWORDINGS.values()]
+def study(run: Path, seed: int) -> list[float]:
+    """The run is taught in place, so give it a copy."""
+    model = fieldmark.load(run)
+    untaught, test = model.predictor, model.predictor.held_out["test"]
+    is_wrong = (untaught.decide(test.vectors).logit > 0) != test.labels
+    pairs = [test.rows[i] for i in random.Random(seed).sample(is_wrong.nonzero()[0].tolist(), TAUGHT)]
+    before = [right(untaught, pairs, reword) for reword in REWORDINGS.values()]
 
-    taught, seconds = model, []
+    teaching, saving = [], []
     for pair in pairs:
-        start = time.perf_counter()
-        taught = teach(taught, [pair], "the benchmark").model
-        seconds.append(time.perf_counter() - start)
+        teaching.append(seconds(model.teach, [(pair.question, pair.answer, pair.label)]))
+        saving.append(seconds(model.save))
+    taught = fieldmark.load(run).predictor
     after = [right(taught, pairs, reword) for reword in REWORDINGS.values()]
 
     questions = {pair.question for pair in pairs}
-    others = rows.take([i for i, pair in enumerate(rows.pairs) if pair.question not in questions])
+    others = test.keep(np.array([pair.question not in questions for pair in test.rows]))
+    numbers = question_numbers(others.rows)
     old, new = (
-        mean_over_questions(
-            average_precision, own.scorer.decide(others.embedded).logit, others.labels, others.questions
-        )
-        for own in (model, taught)
+        mean_over_questions(average_precision, own.decide(others.vectors).logit, others.labels, numbers)
+        for own in (untaught, taught)
     )
-    return [*before, *after, new - old, 1000 * median(seconds)]
+    cost = 1000 * median(teaching), 1000 * median(saving), (run / "lessons.db").stat().st_size / 1000
+    return [*before, *after, new - old, *cost]
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
 
 
 def main() -> None:
     names = [f"Right {when}, {how}" for when in ("before", "after") for how in REWORDINGS]
-    names += ["Change in MAP on the other questions", "Milliseconds a row, one at a time"]
+    names += ["Change in MAP on the other questions", "Milliseconds to teach a row", "Milliseconds to save it in place"]
+    names += [f"Kilobytes written for the {TAUGHT} lessons"]
     columns = {}
     for experiment in ("qa/wikiqa", "qa/trecqa"):
         (group,) = measured(experiment)
-        figures = [study(QAPredictor.load(run.main), run.config["seed"]) for run in group.runs]
+        with tempfile.TemporaryDirectory() as scratch:
+            copies = [shutil.copytree(run.path, Path(scratch, run.path.name)) for run in group.runs]
+            figures = [study(copy, run.config["seed"]) for copy, run in zip(copies, group.runs, strict=True)]
         by_name = zip(names, zip(*figures, strict=True), strict=True)
         columns[experiment] = [spread(values, 4 if "MAP" in name else 1) for name, values in by_name]
     print_table(f"Teaching {TAUGHT} wrong test pairs", ["", *columns], zip(names, *columns.values(), strict=True))

@@ -35,7 +35,7 @@ def one_question(run: Path, heats: int = HEATS) -> None:
 
     questions = [entry.question for entry in read_entries(intents("banking77", "test"))]
     contenders = {
-        "`Model.ask`, with all its evidence": lambda heat: [model.ask(question, evidence=16) for question in heat],
+        "`FAQModel.ask`, with all its evidence": lambda heat: [model.ask(question, evidence=16) for question in heat],
         "sentence-transformers: encode and search": lambda heat: [search(question) for question in heat],
     }
     race(contenders, [questions[:5]])

@@ -12,7 +12,7 @@ from statistics import mean
 import fieldmark
 from benchmarks.faq_data import intents
 from benchmarks.speed.race import race, summary
-from benchmarks.speed.rank import PEERS, map_of, peer_command, split_of, throughput
+from benchmarks.speed.rank import PEERS, map_of, ours, peer_command, split_of, throughput
 from benchmarks.tables import RUNS, measured, print_table
 from fieldmark.faq.entries import read_entries
 from fieldmark.qa.pairs import Pair
@@ -55,9 +55,9 @@ def start_up(run: RunFolder, export: Path, faq_export: Path, pairs: list[Pair]) 
         line, environment = peer_command(run, setting)
         lines[PEERS[setting]] = line, few, environment
     laps = race({name: partial(finish, *line) for name, line in lines.items()}, range(STARTS))
-    ours = laps["`rank`, exported"]
+    first = laps["`rank`, exported"]
     rows = (
-        [name, summary(own.seconds), own.over(ours, ".1f"), f"{max(own.results):.0f}"] for name, own in laps.items()
+        [name, summary(own.seconds), own.over(first, ".1f"), f"{max(own.results):.0f}"] for name, own in laps.items()
     )
     print_table(f"From start to exit, on {SMALL} rows", ["", "Seconds", "Times as long", "Peak MB"], rows)
 
@@ -84,9 +84,8 @@ def agreement(run: RunFolder, export: Path, faq: RunFolder, faq_export: Path, pa
 
 
 def compare(run: RunFolder, export: Path, faq: RunFolder, faq_export: Path) -> None:
-    model, pairs = fieldmark.load(export)._ranker(), split_of(run, "test")
-    ours = {"`rank`, exported": lambda heat: [record["score"] for record in model.rank(list(heat), 3)]}
-    throughput(run, pairs, ours, ["onnx-int8"], HEATS)
+    pairs = split_of(run, "test")
+    throughput(run, pairs, {"`rank`, exported": ours(export, "auto")}, ["onnx-int8"], HEATS)
     start_up(run, export, faq_export, pairs)
     agreement(run, export, faq, faq_export, pairs)
 

@@ -2,6 +2,7 @@
 
 import torch
 
+import fieldmark
 from benchmarks.speed.race import race
 from benchmarks.tables import measured, print_table
 from fieldmark.evidence.memory import EvidenceMemory
@@ -14,21 +15,21 @@ LISTS = 32  # in a batch, as in qa/_base.yaml
 
 def memory_share(model: QAPredictor) -> None:
     """Against a frozen encoder's forward pass on its fast path, which is the least that an encoder can take."""
-    train, (encode,) = model.train, model.encoders.members
-    memory, lists = EvidenceMemory(train.x.shape[1], CELLS, 0.02, "cosine", 0.5), by_question(train.pairs)
+    pairs, x, (encode,) = model.evidence.rows, model.evidence.vectors[:, :-1], model.encoders
+    memory, lists = EvidenceMemory(x.shape[1], CELLS, 0.02, "cosine", 0.5), by_question(pairs)
 
     def training(rows: list[int]) -> None:
-        support, write = memory(torch.tensor(train.x[rows], requires_grad=True))
+        support, write = memory(torch.tensor(x[rows], requires_grad=True))
         support.sum().backward()
         memory.commit(write)
         memory.revive(write, 100 * CELLS)
 
     @torch.no_grad()
     def ranking(rows: list[int]) -> None:
-        memory(torch.from_numpy(train.x[rows]))
+        memory(torch.from_numpy(x[rows]))
 
     def encoding(rows: list[int]) -> None:
-        encode([train.pairs[row] for row in rows])
+        encode([pairs[row] for row in rows])
 
     table = []
     for name, work, size in (
@@ -44,4 +45,4 @@ def memory_share(model: QAPredictor) -> None:
 
 
 def main() -> None:
-    memory_share(QAPredictor.load(measured("qa/wikiqa")[0].runs[0].main))
+    memory_share(fieldmark.load(measured("qa/wikiqa")[0].runs[0].path).predictor)

@@ -11,11 +11,11 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from numpy.typing import ArrayLike
 
+import fieldmark
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import RUNS, measured, print_table
 from fieldmark.qa.measures import average_precision, mean_over_questions
 from fieldmark.qa.pairs import Pair, question_numbers, read_pairs
-from fieldmark.qa.predictor import QAPredictor
 from fieldmark.qa.splits import keep_questions
 from fieldmark.runs.folder import RunFolder
 
@@ -40,9 +40,9 @@ def map_of(scores: ArrayLike, pairs: Sequence[Pair]) -> float:
     return mean_over_questions(average_precision, scores, [pair.label for pair in pairs], question_numbers(pairs))
 
 
-def ours(run: RunFolder, precision: str) -> Scorer:
-    model = QAPredictor.load(run.main, "cpu", precision)
-    return lambda pairs: [record["score"] for record in model.rank(model.embed(list(pairs)))]
+def ours(folder: Path, precision: str) -> Scorer:
+    model = fieldmark.load(folder, device="cpu", precision=precision).predictor
+    return lambda pairs: [record["score"] for record in model.rank(pairs, model.encode(pairs))]
 
 
 def peer_command(run: RunFolder, setting: str) -> tuple[list[str], dict[str, str]]:
@@ -96,5 +96,5 @@ def throughput(
 
 def main() -> None:
     run = measured("qa/wikiqa")[0].runs[0]
-    contenders = {"`rank`": ours(run, "auto"), "`rank --precision float32`": ours(run, "float32")}
+    contenders = {"`rank`": ours(run.path, "auto"), "`rank --precision float32`": ours(run.path, "float32")}
     throughput(run, split_of(run, "test"), contenders, list(PEERS))

@@ -11,6 +11,7 @@ from captum.influence import TracInCP, TracInCPFast
 from torch import nn
 from torch.utils.data import TensorDataset
 
+import fieldmark
 from benchmarks.speed.race import race, summary
 from benchmarks.speed.rank import split_of
 from benchmarks.tables import measured, print_table
@@ -22,7 +23,7 @@ TOP = 3
 
 
 def ours(model: QAPredictor) -> list[list[int]]:
-    return [[cause["row"] for cause in record["causes"]] for record in Tracer(model).trace(k=TOP)]
+    return [[cause["row"] for cause in record["causes"]] for record in Tracer(model).trace("influence", TOP)]
 
 
 def tracin(model: QAPredictor, fast: bool) -> list[list[int]]:
@@ -37,16 +38,16 @@ def tracin(model: QAPredictor, fast: bool) -> list[list[int]]:
         tracer = TracInCPFast(head, head[0], train, **given, loss_fn=loss, batch_size=len(train))
     else:
         tracer = TracInCP(head, train, **given, loss_fn=nn.BCEWithLogitsLoss(reduction="none"))
-    asked = influence.inputs(model.dev)[errors], torch.tensor(model.dev.labels[errors, None]).float()
+    asked = influence.inputs(model.dev.vectors)[errors], torch.tensor(model.dev.labels[errors, None]).float()
     opponents, _ = tracer.influence(asked, k=TOP, proponents=False)
-    return [[model.train.pairs[at].row for at in own] for own in opponents.tolist()]
+    return [[model.evidence.rows[at].row for at in own] for own in opponents.tolist()]
 
 
 def main() -> None:
     runs = measured("qa/tracing", "head=paper", name="paper")[0].runs
-    models = [QAPredictor.load(run.main) for run in runs]
+    models = [fieldmark.load(run.path).predictor for run in runs]
     true = {pair.row: pair.label for pair in split_of(runs[0], "train")}
-    flips = [{pair.row for pair in model.train.pairs if pair.label != true[pair.row]} for model in models]
+    flips = [{pair.row for pair in model.evidence.rows if pair.label != true[pair.row]} for model in models]
     contenders = {
         "`trace`": ours,
         "TracInCP, defaults": partial(tracin, fast=False),

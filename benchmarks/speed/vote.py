@@ -22,7 +22,7 @@ def beside_the_papers_head() -> None:
     rows = []
     for experiment in ("qa/wikiqa", "qa/trecqa"):
         vote, paper = measured(experiment)[0].runs[0], measured(experiment, "head=paper", name="paper")[0].runs[0]
-        contenders, pairs = {"vote": ours(vote, "auto"), "paper": ours(paper, "auto")}, split_of(vote, "test")
+        contenders, pairs = {"vote": ours(vote.path, "auto"), "paper": ours(paper.path, "auto")}, split_of(vote, "test")
         race(contenders, [pairs[:256]])
         for name, size in (("a file", len(pairs) // HEATS), ("ten candidates", 10)):
             laps = race(contenders, [pairs[heat * size : (heat + 1) * size] for heat in range(HEATS)])
