@@ -1,4 +1,4 @@
-"""Runs and caches of format 2, which are never written again. They use format 1's tiny models and its table."""
+"""Runs of format 2, which are never written again. They use format 1's tiny models and its table."""
 
 import json
 import shutil
@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import fieldmark
+from tests.standins import files_with, write_csv
 from tests.test_release import FIXTURES as FORMAT_1
 from tests.test_release import contents, read_json
 
@@ -57,8 +59,44 @@ def test_a_taught_run_forgets(cli):
     assert_has(cli("rank", "new", "more.csv", "--json").records, EXPECTED["answers"][0]["records"])
 
 
-def test_an_unfinished_vote_resumes_to_the_unbroken_result_from_its_cache(cli):
-    cache = contents("cache")
+def test_an_unfinished_vote_resumes_to_the_unbroken_result(cli):
     cli("run", *EXPECTED["unfinished"], "--out", "qa-unfinished", "--resume")
     assert_has(read_json(Path("qa-unfinished/metrics.json")), read_json(Path("qa-run/metrics.json")))
-    assert contents("cache") == cache
+
+
+@pytest.mark.parametrize("run", ["qa-run", "taught-run", "faq-run"])
+def test_reading_a_run_does_not_write_it(cli, run):
+    before = contents(run)
+    for line in (["lessons"], ["trace"], ["rows", "--out", "rows.csv"], ["export", "--out", "export"]):
+        cli(line[0], run, *line[1:])
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize(("run", "asked"), [("qa-run", ["rank", "more.csv"]), ("faq-run", ["ask", "asked.txt"])])
+def test_a_run_is_taught_in_place_and_trained_again(cli, run, asked):
+    def answers():
+        return cli(asked[0], run, asked[1], "--json").records
+
+    lesson = "more.csv" if run == "qa-run" else write_csv(Path("new.csv"), [["owl moor", "New.", "new"]])
+    before, secret = answers(), fieldmark.load(run).predictor.evidence.rows[3]
+    cli("teach", run, lesson)
+    assert read_json(Path(run, "run.json"))["format"] == 3  # so that the release refuses it, and loses no lesson
+    cli("teach", run, "--undo")
+    assert answers() == before
+
+    assert files_with(secret.texts[-1] + '"', run)
+    cli("teach", run, write_csv(Path("secret.csv"), [secret.texts], secret.TEXTS), "--forget")
+    cli("teach", run, lesson)
+    assert not files_with(secret.texts[-1] + '"', run)
+    cli("run", f"{run}/config.yaml", "--out", run)
+    assert not files_with(secret.texts[-1] + '"', run)
+    assert sum(row.taught for row in fieldmark.load(run).predictor.evidence.rows) >= 1
+
+
+def test_a_taught_run_keeps_its_rows_as_a_lesson(cli):
+    (lesson,) = cli("lessons", "taught-run", "--json").records
+    assert "cannot be undone" in cli("teach", "taught-run", "--undo", fails=True).err
+    assert "holds lessons" in cli("run", *EXPECTED["unfinished"], "--out", "taught-run", "--overwrite", fails=True).err
+    cli("run", "taught-run/config.yaml", "--out", "taught-run")
+    taught = [row.answer for row in fieldmark.load("taught-run").predictor.evidence.rows if row.taught]
+    assert taught == [row["answer"] for row in lesson["rows"]] != []

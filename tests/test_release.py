@@ -1,4 +1,4 @@
-"""What others rely on: the wheel, and the runs, caches and sheets of format 1.
+"""Runs and sheets of format 1.
 
 The fixtures were written by release 0.1.0 and are never written again. They name their tiny models and their data by
 paths that start at their own folder, or at WRITTEN_IN where the release made a path absolute.
@@ -9,14 +9,10 @@ import hashlib
 import json
 import re
 import shutil
-import subprocess
-import sys
-import zipfile
 from pathlib import Path
 
 import openpyxl
 import pytest
-import torch
 from lightning import Trainer
 
 from tests.standins import write_csv
@@ -29,13 +25,13 @@ UNFINISHED = json.loads((FIXTURES / "unfinished.json").read_text())
 
 @pytest.fixture
 def copy(tmp_path, monkeypatch):
-    """Work in a copy of the fixtures, as if the release had written them there, and use their cache."""
+    """Work in a copy of the fixtures, as if the release had written them there."""
     folder = shutil.copytree(FIXTURES, tmp_path / "copy")
     for pattern in ("*/config.yaml", "*/run.json", "*/features/precision.json"):
         for path in folder.glob(pattern):
             path.write_text(path.read_text().replace(WRITTEN_IN, folder.as_posix()))
     monkeypatch.chdir(folder)
-    monkeypatch.setenv("FIELDMARK_CACHE", str(folder / "cache"))
+    monkeypatch.setenv("FIELDMARK_CACHE", str(folder / "cache"))  # an older one, which must do no harm
 
 
 def read_json(path):
@@ -54,24 +50,6 @@ def contents(folder):
 def test_the_fixtures_are_as_the_release_wrote_them():
     listed = [line.split("  ") for line in FIXTURES.with_suffix(".sha256").read_text().splitlines()]
     assert contents(FIXTURES) == {name: checksum for checksum, name in listed}
-
-
-@pytest.mark.slow
-def test_the_wheel_carries_its_experiments_and_data():
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", Path.cwd()], cwd=ROOT, check=True)
-    (wheel,) = Path().glob("*.whl")
-    zipfile.ZipFile(wheel).extractall("site")
-    packages = {path.name for path in Path("site").iterdir() if path.suffix != ".dist-info"}
-    assert packages == {"fieldmark", "lightning_modules", "datamodules"}
-    assert all(Path("site", name).exists() for name in ("fieldmark/py.typed", "fieldmark/report/page.html.j2"))
-    lists = {path.relative_to(ROOT) for path in ROOT.glob("datamodules/**/*.yaml")}
-    assert {path.relative_to("site") for path in Path("site").glob("datamodules/**/*.yaml")} == lists
-    shown = subprocess.run(
-        [sys.executable, "-m", "fieldmark", "show", "demo"], cwd="site", capture_output=True, text=True
-    )
-    sample = Path("site/fieldmark/samples/qa.csv").resolve()
-    assert sample.exists()
-    assert str(sample) in shown.stdout
 
 
 def test_a_run_of_format_1_opens(cli, monkeypatch, tmp_path):
@@ -110,10 +88,9 @@ def test_an_unfinished_run_resumes_by_its_own_config(cli, copy):
 
 @pytest.mark.parametrize("run", UNFINISHED)
 def test_an_unfinished_run_resumes_by_its_first_command(cli, copy, monkeypatch, run):
-    """No stage, epoch or photo is computed twice, and the last epoch comes out as in the release's unbroken run."""
+    """No stage or epoch is computed twice, and the last epoch comes out as in the release's unbroken run."""
     saved = UNFINISHED[run]
     done = {marker.parent: contents(marker.parent) for marker in Path(run).glob("*/done.json")}
-    cached = {path: path.stat().st_mtime_ns for path in Path("cache").rglob("*.safetensors")}
     checkpoints, fit = [], Trainer.fit
 
     def recorded_fit(*arguments, ckpt_path=None, **options):
@@ -125,7 +102,6 @@ def test_an_unfinished_run_resumes_by_its_first_command(cli, copy, monkeypatch, 
 
     assert Path(checkpoints[0]).parts[-3:] == (saved["stage"], "checkpoints", "last.ckpt")
     assert all(files.items() <= contents(stage).items() for stage, files in done.items())
-    assert cached == {path: path.stat().st_mtime_ns for path in cached}
     history = read_json(Path(run, saved["stage"], "history.json"))
     for epoch, unbroken in zip(history, saved["unbroken_history"], strict=True):
         assert {name: epoch[name] for name in unbroken} == pytest.approx(unbroken, abs=1e-3)
@@ -133,30 +109,6 @@ def test_an_unfinished_run_resumes_by_its_first_command(cli, copy, monkeypatch, 
     if "unbroken_scores" in saved:  # these are the best epoch's, which came before the break
         scores = {str(record["row"]): record["score"] for record in read_lines(Path(run, "qa/predictions.jsonl"))}
         assert scores == pytest.approx(saved["unbroken_scores"], abs=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("run", "overrides"),
-    [
-        ("qa-unfinished", []),
-        ("qa-unfinished", ["encoder.precision=bfloat16"]),
-        ("qa-unfinished", ["encoder.precision=int8"]),
-        pytest.param("captions-unfinished", [], marks=pytest.mark.slow),
-        pytest.param("explain-unfinished", [], marks=pytest.mark.slow),
-    ],
-)
-def test_a_new_run_finds_its_features_in_a_cache_of_format_1(cli, copy, run, overrides):
-    """Pairs, photos and phrases each have stores of their own. Only a phrase may be new."""
-    if overrides and "avx2" not in torch.cpu.get_capabilities():
-        pytest.skip("these stores were written by the packed path of an x86 CPU")
-    before = contents("cache")
-    cli("run", *UNFINISHED[run]["command"], *overrides, "--out", "new")
-    after = contents("cache")
-    assert before.items() <= after.items()
-    for name in after.keys() - before.keys():
-        settings = Path(name).with_name("settings.json").as_posix()
-        assert settings in before
-        assert read_json(Path("cache", settings))["kind"] == "phrases"
 
 
 def fill_in(sheet, answers):

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from fieldmark.runs.config.compose import compose, experiments
-from fieldmark.runs.config.keys import settings, to_yaml
+from fieldmark.runs.config.keys import to_yaml
 from fieldmark.runs.config.plan import plan
 
 
@@ -88,35 +88,10 @@ def test_quick_commands_import_nothing_heavy(arguments):
     assert not imported & {"torch", "numpy", "lightning", "wandb", "matplotlib", "transformers"}
 
 
-@pytest.fixture
-def implying():
-    """A base in which `lr` belongs to one addressing, and the encoder's keys to the other."""
-    rules = "{model.lr: {model.addressing: dot}, model.encoder: {model.addressing: cosine}}"
-    Path("base.yaml").write_text(f"base: demo\nmodel: {{lr: 0.5}}\nimplies: {rules}")
-    return "base.yaml"
-
-
-def test_setting_a_key_selects_the_value_that_it_implies(implying):
-    def addressing(*arguments):
-        return compose(*arguments)["stages"]["qa"]["model"]["addressing"]
-
-    Path("mine.yaml").write_text("base: base.yaml\nmodel: {lr: 0.1}")
-    assert addressing(implying) == "cosine"
-    assert addressing(implying, ["lr=0.5"]) == addressing("mine.yaml") == "dot"
-    assert addressing(implying, ["model={lr: 1.0}", "addressing=dot"]) == "dot"
-    assert not [key for key in settings(compose(implying)) if key.startswith(("implies", "origin", "plots"))]
-
-
-@pytest.mark.parametrize("other", ["addressing=cosine", "encoder.layers=1"])
-def test_a_conflict_with_an_implied_value(cli, implying, other):
-    error = cli("show", implying, "lr=0.1", other, fails=True).err
-    assert all(text in error for text in ("model.lr", other.partition("=")[0], "Drop one"))
-
-
-def test_a_resolved_config_is_an_experiment_that_overrides_still_reach(cli, implying):
-    Path("saved.yaml").write_text(cli("show", implying, "cells=7").out)
-    assert compose("saved.yaml") == compose(implying, ["cells=7"])
-    assert compose("saved.yaml", ["lr=0.1", "seed=2"]) == compose(implying, ["cells=7", "lr=0.1", "seed=2"])
+def test_a_resolved_config_is_an_experiment_that_overrides_still_reach(cli):
+    Path("saved.yaml").write_text(cli("show", "demo", "cells=7").out)
+    assert compose("saved.yaml") == compose("demo", ["cells=7"])
+    assert compose("saved.yaml", ["lr=0.1", "seed=2"]) == compose("demo", ["cells=7", "lr=0.1", "seed=2"])
     Path("saved.yaml").write_text(Path("saved.yaml").read_text().replace("\n  cells: 7", "\n  cells: 8"))
     assert "stages.qa.model.cells is 7" in cli("show", "saved.yaml", fails=True).err
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 from lightning import LightningModule
 
-import lightning_modules
+from fieldmark import lightning_modules
 from fieldmark.check_device import command
 from fieldmark.check_device.cases import CASES, Case
 from fieldmark.runs.config.classes import BUILT_IN
@@ -36,7 +36,7 @@ def run_module(name, *arguments, folder):
 
 def every_lightning_module():
     found = {pkgutil.resolve_name(path) for path in BUILT_IN.values()}
-    for module in pkgutil.walk_packages(lightning_modules.__path__, "lightning_modules."):
+    for module in pkgutil.walk_packages(lightning_modules.__path__, "fieldmark.lightning_modules."):
         found |= {value for value in vars(importlib.import_module(module.name)).values() if isinstance(value, type)}
     ours = {kind for kind in found if issubclass(kind, LightningModule)} - {LightningModule}
     return {f"{kind.__module__}.{kind.__name__}" for kind in ours}

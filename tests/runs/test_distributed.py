@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 TWO = ["trainer.devices=2", "trainer.strategy=ddp", "trainer.accelerator=cpu"]
 SPY = '''
 import torch
-from lightning_modules.qa.module import MemoryQA
+from fieldmark.lightning_modules import MemoryQA
 
 class Spy(MemoryQA):
     """Saves what this rank alone saw of the last step."""
@@ -62,7 +62,7 @@ def test_two_ranks_share_one_run_one_memory_and_the_scores_of_one(command, cli, 
 
 def test_fine_tuning_on_two_ranks_in_bf16(command, tiny, metrics):
     clean = write_csv(Path("clean.csv"), qa_rows(40, seed=1))
-    options = ["encoder.train_layers=all", "trainer.precision=bf16-mixed", f"data.test={clean}"]
+    options = ["head=paper", "encoder.train_layers=all", "trainer.precision=bf16-mixed", f"data.test={clean}"]
     result = command("run", *tiny, *TWO, *options, "--out", "run")
     assert result.code == 0, result.err
     assert metrics("run")["test/map"] > metrics("run")["test/random_order/map"] + 0.2

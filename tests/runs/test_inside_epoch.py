@@ -11,7 +11,7 @@ from fieldmark.lightning_modules.qa import MemoryQA
 from fieldmark.lightning_modules.qa_stages import TuneEncoder
 from safetensors.torch import load_file
 
-from fieldmark.runs import checkpoints as inside_epoch
+from fieldmark.runs import checkpoints
 from tests.runs.test_paper import write_asnq
 from tests.standins import qa_rows, write_csv
 
@@ -19,16 +19,15 @@ from tests.standins import qa_rows, write_csv
 DYING = """
 import os, signal, sys
 from fieldmark.cli.main import main
-from fieldmark.training import inside_epoch
-from lightning_modules.qa.module import MemoryQA
-from lightning_modules.qa.tuning import TuneEncoder
+from fieldmark.runs import checkpoints
+from fieldmark.lightning_modules import MemoryQA, TuneEncoder
 
 def die(self, batch, index):
     if f"{type(self).__name__} {self.current_epoch} {index}" == os.environ["DIE_AT"]:
         self.trainer.strategy.barrier()
         os.kill(os.getpid(), signal.SIGKILL)
 
-inside_epoch.INTERVAL = 0
+checkpoints.INTERVAL = 0
 MemoryQA.on_train_batch_start = TuneEncoder.on_train_batch_start = die
 main(sys.argv[1:])
 """
@@ -62,7 +61,11 @@ def batches(monkeypatch):
 
 
 def assert_same_weights(stage):
-    ours, theirs = (load_file(f"{run}/{stage}/export/weights.safetensors") for run in ("run", "unbroken"))
+    ours, theirs = (
+        {path.name: load_file(path) for path in Path(run, stage, "export").glob("*.safetensors")}
+        for run in ("run", "unbroken")
+    )
+    assert ours
     torch.testing.assert_close(ours, theirs, atol=0, rtol=0)
 
 
@@ -104,13 +107,13 @@ def test_fine_tuning_on_two_ranks(command, tiny, kill_at):
     [
         ([], (1, 2), (1, 2)),
         ([], (0, 5), (0, 5)),  # the epoch's last batch
-        (["encoder.train_layers=all"], (1, 2), (1, 2)),  # its voters were encoded as the epoch began
+        (["head=paper", "encoder.train_layers=all"], (1, 2), (1, 2)),
         (["trainer.accumulate_grad_batches=2"], (1, 3), (1, 2)),
         (["trainer.val_check_interval=2"], (1, 2), (1, 2)),
     ],
 )
-def test_the_vote_goes_on_from_the_batch(cli, tiny, batches, monkeypatch, overrides, stop, first):
-    monkeypatch.setattr(inside_epoch, "INTERVAL", 0)
+def test_a_ranker_goes_on_from_the_batch(cli, tiny, batches, monkeypatch, overrides, stop, first):
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     line = ["run", *tiny, "trainer.max_epochs=3", *overrides]
     cli(*line, "--out", "unbroken")
     expected, batches.stop = batches[batches.index(first) :], stop

@@ -20,7 +20,7 @@ from tests.standins import qa_rows, write_csv
 DIE_IN_THIRD_EPOCH = """
 import os, signal, sys
 from fieldmark.cli.main import main
-from lightning_modules.qa.module import MemoryQA
+from fieldmark.lightning_modules import MemoryQA
 
 def die(self, batch, index):
     if (self.current_epoch, index) == (2, 1):
@@ -35,7 +35,7 @@ main(sys.argv[1:])
 def assert_same_run(run, unbroken):
     for name in ("metrics.json", "qa/history.json"):
         assert json.loads(Path(run, name).read_text()) == json.loads((unbroken / name).read_text())
-    ours, theirs = (load_file(Path(folder, "qa/export/weights.safetensors")) for folder in (run, unbroken))
+    ours, theirs = (load_file(Path(folder, "qa/export/evidence.safetensors")) for folder in (run, unbroken))
     torch.testing.assert_close(ours, theirs, atol=0, rtol=0)
 
 
@@ -165,11 +165,11 @@ def test_no_network_for_a_model(command, tiny):
 def test_a_key_that_the_run_lacks_is_left_to_its_default_unless_the_user_changes_it(cli, tiny, trained, crash):
     crash()
     config, manifest = yaml.safe_load(Path("run/config.yaml").read_text()), json.loads(Path("run/run.json").read_text())
-    del config["data"]["negatives"], config["origin"], config["plots"], manifest["inputs"]["qa"]["encoder"]
+    del config["data"]["list_size"], config["origin"], config["plots"], manifest["inputs"]["qa"]["encoder"]
     Path("run/config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     Path("run/run.json").write_text(json.dumps(manifest | {"format": 1}))
     line = ["run", *tiny, "--out", "run", "--resume"]
-    assert "began without data.negatives" in cli(*line, "data.negatives=3", fails=True).err
+    assert "began without data.list_size" in cli(*line, "data.list_size=3", fails=True).err
     assert "began without trainer.max_steps" in cli(*line, "trainer.max_steps=3", fails=True).err
-    cli(*line, "data.negatives=8")
+    cli(*line, "data.list_size=64")
     assert_same_run("run", trained)

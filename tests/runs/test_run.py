@@ -10,7 +10,7 @@ from tests.standins import qa_rows, write_csv
 
 
 def weights(run):
-    return load_file(Path(run) / "qa/export/weights.safetensors")
+    return load_file(Path(run) / "qa/export/evidence.safetensors")
 
 
 def test_the_run_folder(trained, metrics):
@@ -27,7 +27,7 @@ def test_the_run_folder(trained, metrics):
 
 def test_the_export_is_the_best_checkpoint_with_its_memory(trained, metrics):
     best = torch.load(trained / "qa/checkpoints/best.ckpt", weights_only=True)["state_dict"]
-    assert torch.equal(best["head.memory.cells"], weights(trained)["head.memory.cells"])
+    assert torch.equal(best["addresses"], weights(trained)["head.memory.cells"])
     history = json.loads((trained / "qa/history.json").read_text())
     assert metrics(trained)["dev/map"] == max(epoch["dev/map"] for epoch in history)
 
@@ -74,9 +74,9 @@ def test_the_equations_as_printed_learn(cli, tiny, table, metrics):
 @pytest.mark.parametrize("layers", [1, "all"])
 @pytest.mark.slow
 def test_a_fine_tuned_encoder_is_exported(cli, tiny, table, metrics, layers):
-    cli("run", *tiny, f"encoder.train_layers={layers}", "encoder_lr=0.01", "trainer.max_epochs=2", "--out", "run")
+    cli("run", *tiny, "head=paper", f"encoder.train_layers={layers}", "encoder_lr=0.01", "--out", "run")
     shutil.rmtree("run/qa/checkpoints")
-    assert any("layer.0" in name for name in weights("run")) == (layers == "all")
+    assert any("layer.0" in name for name in load_file("run/qa/export/weights.safetensors")) == (layers == "all")
     ranked = {record["row"]: record["score"] for record in cli("rank", "run", table, "--json").records}
     for line in Path("run/qa/predictions.jsonl").read_text().splitlines():
         assert ranked[json.loads(line)["row"]] == pytest.approx(json.loads(line)["score"], abs=1e-4)
