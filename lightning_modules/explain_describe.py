@@ -11,11 +11,12 @@ from pydantic import Field
 
 from fieldmark.encoders import pretrained
 from fieldmark.encoders.verifiers.loading import load_verifier
-from fieldmark.encoders.verifiers.protocol import Verifier, View
+from fieldmark.encoders.verifiers.protocol import Question, Verifier, View
 from fieldmark.encoders.vision.backbone import crop_to
 from fieldmark.encoders.vision.scene_encoder import VisionSettings
 from fieldmark.explain.describing import colour_question, propose_parts, telling_parts, write_captions
 from fieldmark.explain.examples import Example, repeated_captions, write_examples
+from fieldmark.io.arrays import Arrays
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest, write_json
 from fieldmark.io.photos import photo_key, read_photo
@@ -72,7 +73,7 @@ class Describe(ExplainStage):
     def store(self) -> FeatureStore:
         crop = {"backbone_revision": self.vision["backbone_revision"], "detail": self.detail}
         model = {"revision": self.pinned_verifier[1], "precision": self.encoder.number_format}
-        return FeatureStore({"kind": "colours"} | crop | model)
+        return FeatureStore({"kind": "colours"} | crop | model, "answer")
 
     def on_predict_start(self) -> None:
         self._seen: dict[str, tuple[str, np.ndarray]] = {}  # each photo's key and `_colours`
@@ -130,12 +131,12 @@ class Describe(ExplainStage):
 
     def _colours(self, photo: Path) -> np.ndarray:
         """(parts, colours): the probability of each."""
+
+        def ask(missing: list[Question]) -> Arrays:
+            return {"colours": np.stack([answer.exp().numpy() for answer in self._look(photo).choose(missing)])}
+
         questions = [colour_question(part, self.data.lexicon.subject) for part in self.parts]
-        keyed = {digest(photo_key(photo), question): question for question in questions}
-        if missing := sorted(self.store.missing(list(keyed))):
-            answers = self._look(photo).choose([keyed[key] for key in missing])
-            self.store.write(missing, {"colours": np.stack([answer.exp().numpy() for answer in answers])})
-        return self.store.read(list(keyed), "colours")
+        return self.store.map(questions, lambda question: digest(photo_key(photo), question), ask)["colours"]
 
     def _look(self, photo: Path) -> View:
         features = self.encoder.scene(photo).backbone

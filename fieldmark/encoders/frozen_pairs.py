@@ -1,6 +1,7 @@
 """Frozen pair encoders, behind the feature store. With a warm cache, their weights are never loaded."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 import torch
 from torch import Tensor
@@ -8,16 +9,15 @@ from torch import Tensor
 from fieldmark.encoders import int8, precision
 from fieldmark.encoders.pair_encoder import Encoded, PairEncoder, number_format, runs_packed, tuned_members
 from fieldmark.encoders.pair_features import EncodePairs, PairFeatures, TextPair
-from fieldmark.encoders.precision import int8_max_level
 from fieldmark.encoders.pretrained import loaded_once
 from fieldmark.encoders.settings import EncoderSettings
 from fieldmark.encoders.to_onnx import Converted, cached_network, convert
-from fieldmark.io.progress import progress
+from fieldmark.io.arrays import Arrays
 from fieldmark.io.store import FeatureStore
 from fieldmark.io.tensors import weights_digest
 
-OPTIONS = ("spans", "tidy")  # while they are off, the caches from before them still serve
-SHARD = 256  # pairs; the most work that a crash can lose
+SHARD = 256  # pairs
+PAIR_KEY = attrgetter("key")
 
 
 def frozen_encoder(
@@ -49,7 +49,7 @@ def cached_features(
     device: torch.device,
     tuned: Mapping[str, Tensor] | None = None,
 ) -> Encoded:
-    """The pairs' features on the CPU. Any that are missing are computed on `device`. `settings` are `pinned`."""
+    """The pairs' features on the CPU. Any that are missing are computed on `device`. `settings` must be pinned."""
     return Encoded.join([FrozenEncoder(member, device, own)(pairs) for member, own in tuned_members(settings, tuned)])
 
 
@@ -64,49 +64,32 @@ class FrozenEncoder:
         self.device = device
         self.number_format = number_format(settings, device)
         # The revision stands for the model, so a renamed folder keeps its cache.
-        key = {name: value for name, value in settings.items() if name != "name"}
-        key = {name: value for name, value in key.items() if value or name not in OPTIONS}
-        key |= {"tuned": weights_digest(tuned)} if tuned else {}
-        self.store = FeatureStore({"kind": "qa"} | key | {"precision": self._arithmetic()})
-
-    def _arithmetic(self) -> str:
-        """The cache key's name for how the features are rounded. Packing changes float32 in the fifth decimal only."""
-        if self.number_format == "float32":
-            return "float32"
-        if self.number_format == "int8":
-            return f"int8 to {int8_max_level()}"
-        is_packed = runs_packed(self.settings, self.device)
-        if is_packed and self.number_format == "bfloat16":
-            return "bfloat16"
-        return f"{'packed' if is_packed else 'padded'} {self.number_format}"
+        key = {"kind": "pairs"} | {name: value for name, value in settings.items() if name != "name"}
+        key |= {"precision": precision.rounding(self.number_format), "packed": runs_packed(settings, device)}
+        key |= {"tuned": weights_digest(tuned) if tuned else None}
+        self.store = FeatureStore(key, "pair", SHARD, order=attrgetter("by_length"))
 
     @loaded_once
     def encoder(self) -> EncodePairs:
         return frozen_encoder(self.settings, self.device, self.tuned)
 
-    def missing(self, pairs: Sequence[TextPair]) -> list[TextPair]:
-        absent = self.store.missing([pair.key for pair in pairs])
-        return list({pair.key: pair for pair in pairs if pair.key in absent}.values())
-
-    def check_space(self, pairs: Sequence[TextPair]) -> None:
-        if missing := self.missing(pairs):
-            self.store.check_space(len(missing), self.encoder(missing[:1]).features.nbytes)
+    def __call__(self, pairs: Sequence[TextPair]) -> Encoded:
+        arrays = self.store.map(pairs, PAIR_KEY, self._encode)
+        return Encoded(*(torch.from_numpy(arrays[name]) for name in Encoded._fields))
 
     def fill(self, pairs: Sequence[TextPair]) -> None:
-        """Store one shard: those of `pairs` that are missing."""
-        if missing := self.missing(pairs):
-            # The encoder's precision is its own setting and part of the key, whatever the Trainer's is.
-            with torch.autocast(self.device.type, enabled=False):
-                encoded = self.encoder(missing)
-            self.store.write([pair.key for pair in missing], encoded._asdict())
+        """Encode the pairs that the cache lacks. Each rank calls this with its own share."""
+        self.store.fill(pairs, PAIR_KEY, self._encode)
 
-    def __call__(self, pairs: Sequence[TextPair]) -> Encoded:
-        self.check_space(pairs)
-        missing = sorted(self.missing(pairs), key=lambda pair: pair.by_length)
-        with progress("encoding", len(missing), "pair") as bar:
-            for start in range(0, len(missing), SHARD):
-                shard = missing[start : start + SHARD]
-                self.fill(shard)
-                bar.update(len(shard))
-        keys = [pair.key for pair in pairs]
-        return Encoded(*(torch.from_numpy(self.store.read(keys, name)) for name in Encoded._fields))
+    def missing(self, pairs: Sequence[TextPair]) -> list[TextPair]:
+        return self.store.missing(pairs, PAIR_KEY)
+
+    def check_space(self, pairs: Sequence[TextPair]) -> None:
+        """For all the ranks' shares together, before they begin."""
+        if missing := self.missing(pairs):
+            self.store.check_space(len(missing), self._encode(missing[:1]))
+
+    def _encode(self, pairs: Sequence[TextPair]) -> Arrays:
+        # The encoder's precision is its own setting and part of the key, whatever the Trainer's is.
+        with torch.autocast(self.device.type, enabled=False):
+            return self.encoder(pairs)._asdict()

@@ -31,6 +31,18 @@ def resolve(precision: str, device: torch.device, *, int8: bool = False) -> str:
     return "bfloat16" if _is_x86(device) and _has("avx512_bf16") else "float32"
 
 
+def resolve_float(precision: str, device: torch.device) -> str:
+    """`resolve`, for a vision model, which has no int8 path."""
+    if (chosen := resolve(precision, device)) == "int8":
+        raise InputError("The precision int8 is for QA encoders only. Use auto.")
+    return chosen
+
+
+def rounding(number_format: str) -> str:
+    """The format as a cache key. int8 features also depend on how many levels the CPU allows."""
+    return f"int8 to {int8_max_level()}" if number_format == "int8" else number_format
+
+
 def int8_max_level() -> int:
     """The largest level of a weight. Without VNNI, products are summed in 16 bits, where more would saturate."""
     return 127 if _has("avx512_vnni") or _has("avx_vnni") else 63

@@ -19,12 +19,11 @@ from fieldmark.encoders.transformer import Transformer
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError, first_line
 from fieldmark.io.files import digest, read_json
-from fieldmark.io.progress import progress
 from fieldmark.io.store import FeatureStore
 
 log = logging.getLogger(__name__)
 
-SHARD = 2048  # texts; the most work that a crash can lose
+SHARD = 2048  # texts
 MEASURED_IN_INT8 = {"sentence-transformers/all-MiniLM-L6-v2"}  # large activations can spoil other models
 
 
@@ -133,21 +132,12 @@ class TextEncoder:
 
     def cached(self, texts: Sequence[str]) -> Embedded:
         """The same through the feature store."""
-        rounding = f"int8 to {precision.int8_max_level()}" if self.number_format == "int8" else self.number_format
         # The revision stands for the model, so a renamed folder keeps its cache.
-        settings = {name: value for name, value in self.settings.items() if name != "name"}
-        store = FeatureStore({"kind": "text"} | settings | {"precision": rounding, "packed": self.is_packed})
-        keys = [digest(text) for text in texts]
-        absent = store.missing(keys)
-        missing = sorted({text for text, key in zip(texts, keys, strict=True) if key in absent}, key=_by_length)
-        if missing:
-            store.check_space(len(missing), self(missing[:1]).features.nbytes)
-        with progress("encoding", len(missing), "text") as bar:
-            for start in range(0, len(missing), SHARD):
-                shard = missing[start : start + SHARD]
-                store.write([digest(text) for text in shard], self(shard)._asdict())
-                bar.update(len(shard))
-        return Embedded(*(store.read(keys, name) for name in Embedded._fields))
+        key = {"kind": "texts"} | {name: value for name, value in self.settings.items() if name != "name"}
+        key |= {"precision": precision.rounding(self.number_format), "packed": self.is_packed}
+        store = FeatureStore(key, "text", SHARD, order=_by_length)
+        arrays = store.map(texts, digest, lambda new: self(new)._asdict())
+        return Embedded(*(arrays[name] for name in Embedded._fields))
 
     @pretrained.loaded_once
     def network(self) -> Network:

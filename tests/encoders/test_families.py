@@ -10,12 +10,10 @@ import torch
 import transformers
 
 from fieldmark.encoders.exporting import write_pair_encoder
-from fieldmark.encoders.frozen_pairs import FrozenEncoder
 from fieldmark.encoders.network import OnnxNetwork
 from fieldmark.encoders.pair_encoder import PairEncoder, pin_pair_encoder
 from fieldmark.encoders.pair_features import PairFeatures
 from fieldmark.io.errors import InputError
-from fieldmark.io.store import FeatureStore
 from fieldmark.qa.pairs import Pair
 from tests.standins import FILLERS
 
@@ -123,22 +121,6 @@ def test_an_overflow_in_float16_is_refused(encoder):
     model.save_pretrained(folder)
     with pytest.raises(InputError, match="overflows in float16"):
         PairEncoder.frozen(settings(folder, "float16"), CPU)(PAIRS)
-
-
-@pytest.mark.parametrize(
-    ("family", "precision", "is_warm"),
-    [
-        ("bert", "float32", True),
-        ("bert", "bfloat16", True),
-        ("distilbert", "float32", True),
-        ("distilbert", "bfloat16", False),
-        ("bert", "float16", False),
-    ],
-)
-def test_a_cache_of_format_1_is_kept_unless_its_logits_were_rounded(encoder, family, precision, is_warm):
-    own = settings(save(encoder, family, FAMILIES[family])[0], precision)
-    released = FeatureStore({"kind": "qa"} | {name: value for name, value in own.items() if name != "name"})
-    assert (FrozenEncoder(own, CPU).store.folder == released.folder) == is_warm
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, "t5"])

@@ -17,11 +17,14 @@ from fieldmark.encoders import precision, pretrained
 from fieldmark.encoders.verifiers.detector import Detector, DetectorView
 from fieldmark.encoders.verifiers.loading import load_verifier
 from fieldmark.encoders.verifiers.protocol import Verifier, View
+from fieldmark.io.arrays import Arrays
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest
 from fieldmark.io.photos import photo_key, read_photo
 from fieldmark.io.store import FeatureStore
 from fieldmark.text.claims.parser import parse
+
+SHARD = 4096  # answers; enough for all those about one photo
 
 Measured = dict[str, list[list[Features]]]  # for each caption of a photo, each sentence's claims
 
@@ -53,7 +56,7 @@ def _is_detector(name: str, revision: str | None) -> bool:
 
 
 class Verifiers:
-    """Each is loaded on first need. `settings` are `pinned`."""
+    """Each is loaded on first need. `settings` must be pinned."""
 
     def __init__(self, settings: VerifierSettings, device: torch.device) -> None:
         self.settings, self.device = settings, device
@@ -106,7 +109,9 @@ class CachedAnswers:
             "grounder": verifiers.settings["grounder_revision"],
         }
         self.stores = {
-            role: FeatureStore({"kind": "answers", "revision": revision, "precision": verifiers.number_format})
+            role: FeatureStore(
+                {"kind": "answers", "revision": revision, "precision": verifiers.number_format}, "answer", SHARD
+            )
             for role, revision in revisions.items()
         }
 
@@ -124,13 +129,13 @@ class CachedAnswers:
         return partial(self._log_odds, photo, Views(self.verifiers, cache(lambda: read_photo(photo).image)))
 
     def _log_odds(self, photo: Path, views: Views, probes: Iterable[Probe]) -> dict[Probe, float]:
-        odds: dict[Probe, float] = {}
+        def ask(missing: list[Probe]) -> Arrays:
+            with torch.autocast(self.verifiers.device.type, enabled=False):
+                return {"log_odds": np.array(list(views.log_odds(missing).values()))}
+
         keys = {probe: digest(photo_key(photo), probe) for probe in probes}
+        odds: dict[Probe, float] = {}
         for role, store in self.stores.items():
-            own = {key: probe for probe, key in keys.items() if probe.role == role}
-            if missing := sorted(store.missing(list(own))):
-                with torch.autocast(self.verifiers.device.type, enabled=False):
-                    answers = views.log_odds(own[key] for key in missing)
-                store.write(missing, {"log_odds": np.array(list(answers.values()))})
-            odds |= dict(zip(own.values(), store.read(list(own), "log_odds").tolist(), strict=True))
+            own = sorted((probe for probe in keys if probe.role == role), key=keys.__getitem__)
+            odds.update(zip(own, store.map(own, keys.__getitem__, ask)["log_odds"].tolist(), strict=True))
         return odds

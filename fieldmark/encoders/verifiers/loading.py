@@ -21,9 +21,7 @@ def load_verifier(name: str, revision: str, device: torch.device, number_format:
     from fieldmark.encoders.verifiers.chat import ChatVerifier
     from fieldmark.encoders.verifiers.detector import Detector
 
-    number_format = precision.resolve(number_format, device)
-    if number_format == "int8":
-        raise InputError("The precision int8 is for QA encoders only. Use auto.")
+    number_format = precision.resolve_float(number_format, device)
     config = pretrained.load(transformers.AutoConfig, name, revision)
     kind: type[Blip | Detector | ChatVerifier]
     if "BlipForQuestionAnswering" in (config.architectures or ()):

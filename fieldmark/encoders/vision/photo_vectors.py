@@ -1,6 +1,6 @@
 """Photos as the backbone alone sees them, behind the feature store. With a warm cache, no model is loaded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,14 +10,14 @@ from PIL import Image
 
 from fieldmark.encoders import precision, pretrained
 from fieldmark.encoders.vision.backbone import Backbone
-from fieldmark.io.errors import InputError, PhotoError
+from fieldmark.io.arrays import Arrays
+from fieldmark.io.errors import PhotoError
 from fieldmark.io.photos import photo_key, read_photo
-from fieldmark.io.progress import progress
-from fieldmark.io.store import FeatureStore
+from fieldmark.io.store import SKIPPED, FeatureStore
 
 MINIATURE_SIDE = 24  # pixels
 PHOTOS_PER_BATCH = 8
-PHOTOS_PER_SHARD = 128
+PHOTOS_PER_SHARD = 64
 
 
 class PhotoVectors(NamedTuple):
@@ -25,17 +25,16 @@ class PhotoVectors(NamedTuple):
 
     pooled: np.ndarray  # (photos, 2 * dim): as in `BackboneFeatures`
     miniatures: np.ndarray  # (photos, side, side, 3) in uint8: the whole photo, squeezed
-    errors: dict[Path, str]  # of the others
+    errors: dict[Path, str]  # why each of the other photos could not be read
 
 
 class PhotoEncoder:
     def __init__(self, name: str, revision: str | None, number_format: str, device: torch.device) -> None:
         self.name, self.revision = pretrained.pin(name, revision)
         self.device = device
-        self.number_format = precision.resolve(number_format, device)
-        if self.number_format == "int8":
-            raise InputError("The precision int8 is for QA encoders only. Use auto.")
-        self.store = FeatureStore({"kind": "photos", "revision": self.revision, "precision": self.number_format})
+        self.number_format = precision.resolve_float(number_format, device)
+        key = {"kind": "photos", "revision": self.revision, "precision": self.number_format}
+        self.store = FeatureStore(key, "photo", PHOTOS_PER_SHARD)
 
     @pretrained.loaded_once
     def backbone(self) -> Backbone:
@@ -45,45 +44,37 @@ class PhotoEncoder:
         return pretrained.place(backbone, self.device)
 
     def cached(self, photos: Sequence[Path]) -> PhotoVectors:
-        keys, errors = {}, {}
+        keys: dict[Path, str] = {}
+        errors: dict[Path, str] = {}
         for path in photos:
             try:
                 keys[path] = photo_key(path)
             except PhotoError as error:
                 errors[path] = str(error)
-        absent = self.store.missing(list(keys.values()))
-        missing = [path for path, key in keys.items() if key in absent]
-        with progress("encoding photos", len(missing), "photo") as bar:
-            rows: dict[str, Mapping[str, np.ndarray]] = {}
-            for start in range(0, len(missing), PHOTOS_PER_BATCH):
-                images = {}
-                for path in (batch := missing[start : start + PHOTOS_PER_BATCH]):
-                    try:
-                        images[keys[path]] = read_photo(path).image
-                    except PhotoError as error:
-                        errors[path] = str(error)
-                rows.update(zip(images, self._encode(list(images.values())), strict=True))
-                if len(rows) >= PHOTOS_PER_SHARD:
-                    self._store(rows)
-                bar.update(len(batch))
-            self._store(rows)
-        readable = [keys[path] for path in photos if path not in errors]
-        return PhotoVectors(self.store.read(readable, "pooled"), self.store.read(readable, "miniatures"), errors)
+        found = [path for path in photos if path in keys]
+        arrays = self.store.map(found, keys.__getitem__, lambda missing: self._encode(missing, errors))
+        unreadable = {keys[path]: path for path in errors if path in keys}
+        for path in found:
+            if twin := unreadable.get(keys[path]):  # of identical files, only one was tried
+                errors[path] = errors[twin].replace(str(twin), str(path))
+        return PhotoVectors(arrays["pooled"], arrays["miniatures"], errors)
 
     @torch.no_grad()
-    def _encode(self, images: Sequence[Image.Image]) -> list[dict[str, np.ndarray]]:
-        features = self.backbone(images)[0] if images else []
-        return [
-            {"pooled": own.pooled.cpu().numpy(), "miniatures": miniature(image)}
-            for own, image in zip(features, images, strict=True)
-        ]
-
-    def _store(self, rows: dict[str, Mapping[str, np.ndarray]]) -> None:
-        """Write one shard, and empty `rows`."""
-        if rows:
-            arrays = {name: np.stack([row[name] for row in rows.values()]) for name in ("pooled", "miniatures")}
-            self.store.write(list(rows), arrays)
-            rows.clear()
+    def _encode(self, photos: Sequence[Path], errors: dict[Path, str]) -> Arrays:
+        """A photo that cannot be read is skipped, and added to `errors`."""
+        pooled, miniatures = [], []
+        for start in range(0, len(photos), PHOTOS_PER_BATCH):
+            images = []
+            for path in photos[start : start + PHOTOS_PER_BATCH]:
+                try:
+                    images.append(read_photo(path).image)
+                except PhotoError as error:
+                    errors[path] = str(error)
+            if images:
+                pooled += [features.pooled.cpu().numpy() for features in self.backbone(images)[0]]
+                miniatures += [miniature(image) for image in images]
+        skipped = np.array([path in errors for path in photos])
+        return {"pooled": np.array(pooled), "miniatures": np.array(miniatures), SKIPPED: skipped}
 
 
 def miniature(image: Image.Image) -> np.ndarray:

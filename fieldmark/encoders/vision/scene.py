@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.nn import functional
 
 LEVELS = 4  # of red, green and blue in a colour histogram
-STORED_NAMES = {"pooled": "whole"}  # the fields that the feature store knows by another name
 STORED_IN_HALF = ("embeddings", "patches")  # the two large ones
 
 
@@ -78,12 +77,12 @@ class Scene(NamedTuple):
         """For the feature store."""
         fields = self.regions._asdict() | (self.backbone._asdict() if self.backbone else {})
         halved = {name: value.half() for name, value in fields.items() if name in STORED_IN_HALF}
-        return {STORED_NAMES.get(name, name): value.cpu().numpy() for name, value in (fields | halved).items()}
+        return {name: value.cpu().numpy() for name, value in (fields | halved).items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], device: torch.device) -> "Scene":
         def read(name: str) -> Tensor:
-            tensor = torch.tensor(arrays[STORED_NAMES.get(name, name)], device=device)
+            tensor = torch.tensor(arrays[name], device=device)
             return tensor.float() if tensor.is_floating_point() else tensor
 
         backbone = BackboneFeatures(*map(read, BackboneFeatures._fields)) if "patches" in arrays else None

@@ -16,14 +16,14 @@ from fieldmark.encoders import precision, pretrained
 from fieldmark.encoders.vision.backbone import Backbone
 from fieldmark.encoders.vision.grounder import Grounder, OwlViT
 from fieldmark.encoders.vision.scene import Scene
+from fieldmark.io.arrays import Arrays
 from fieldmark.io.errors import InputError, PhotoError
 from fieldmark.io.files import digest
 from fieldmark.io.photos import photo_key, read_photo
-from fieldmark.io.progress import progress
 from fieldmark.io.store import FeatureStore
 
 MAX_RECENT_PHRASES = 100_000
-
+PHOTOS_PER_SHARD = 8
 PHRASES_PER_SHARD = 2048
 
 
@@ -60,15 +60,12 @@ def pin_vision(settings: VisionSettings) -> VisionSettings:
 
 
 class SceneEncoder:
-    """Safe to call from several threads."""
+    """The grounder and the backbone, each loaded on first need. Threads can share it. `settings` must be pinned."""
 
     def __init__(self, settings: VisionSettings, device: torch.device) -> None:
-        """`settings` are `pinned`."""
         self.settings = settings
         self.device = device
-        self.number_format = precision.resolve(settings["precision"], device)
-        if self.number_format == "int8":
-            raise InputError("The precision int8 is for QA encoders only. Use auto.")
+        self.number_format = precision.resolve_float(settings["precision"], device)
         self.dtype = precision.DTYPES[self.number_format]
         precision.keep_freed_memory()
         self.kept: dict[str, Tensor] = {}  # the vectors of phrases that will be needed again and again
@@ -123,51 +120,43 @@ class SceneEncoder:
 
 
 class CachedEncoder(SceneEncoder):
+    """A `SceneEncoder` behind the feature store, for photos that are files."""
+
     def __init__(self, settings: VisionSettings, device: torch.device) -> None:
-        """Revisions stand for the models, so a renamed folder keeps its cache."""
         super().__init__(settings, device)
+        # Revisions stand for the models, so a renamed folder keeps its cache.
         key = {name: value for name, value in settings.items() if name not in ("grounder", "backbone")}
         key["precision"] = self.number_format
-        self.photo_store = FeatureStore({"kind": "scenes"} | key)
-        self.phrase_store = FeatureStore(
-            {"kind": "phrases"} | {name: key[name] for name in ("grounder_revision", "precision")}
-        )
-
-    def missing(self, photos: Iterable[Path]) -> dict[str, Path]:
-        keyed = {photo_key(path): path for path in photos}
-        absent = self.photo_store.missing(list(keyed))
-        return {key: path for key, path in keyed.items() if key in absent}
-
-    def check_space(self, photos: Iterable[Path]) -> None:
-        """The first photo that can be read is stored now, and gives the size of them all."""
-        missing = self.missing(photos)
-        for key, path in missing.items():
-            with suppress(PhotoError):
-                self.fill([path])
-                size = sum(array.nbytes for array in self.photo_store.row(key).values())
-                self.photo_store.check_space(len(missing), size)
-                break
-
-    def fill(self, photos: Iterable[Path]) -> None:
-        """Store one shard: those of `photos` that are missing."""
-        if missing := self.missing(photos):
-            images = [read_photo(path).image for path in missing.values()]
-            rows = [scene.arrays() for scene in self.encode(images)]
-            self.photo_store.write(list(missing), {name: np.stack([row[name] for row in rows]) for name in rows[0]})
+        self.photo_store = FeatureStore({"kind": "scenes"} | key, "photo", PHOTOS_PER_SHARD)
+        of_phrases = {"kind": "phrases"} | {name: key[name] for name in ("grounder_revision", "precision")}
+        self.phrase_store = FeatureStore(of_phrases, "phrase", PHRASES_PER_SHARD, order=_by_length)
 
     def scene(self, photo: Path) -> Scene:
-        self.fill([photo])
-        return Scene.from_arrays(self.photo_store.row(photo_key(photo)), self.device)
+        arrays = self.photo_store.map([photo], photo_key, self._encode_files)
+        return Scene.from_arrays({name: array[0] for name, array in arrays.items()}, self.device)
+
+    def fill(self, photos: Iterable[Path]) -> None:
+        """Encode the photos that the cache lacks. Each rank calls this with its own share."""
+        self.photo_store.fill(photos, photo_key, self._encode_files)
+
+    def check_space(self, photos: Iterable[Path]) -> None:
+        """For a whole job, before it begins. The first readable photo is stored now, and gives the size of each."""
+        missing = self.photo_store.missing(photos, photo_key)
+        for photo in missing:
+            with suppress(PhotoError):
+                self.photo_store.check_space(len(missing), self.photo_store.map([photo], photo_key, self._encode_files))
+                break
 
     def cache_phrases(self, phrases: Sequence[str]) -> None:
         """Have these phrases ready for `embed`, and keep them for later runs."""
-        keyed = {digest(phrase): phrase for phrase in phrases if phrase not in self.kept}
-        absent = sorted(self.phrase_store.missing(list(keyed)), key=lambda key: (len(keyed[key]), key))
-        with progress("encoding phrases", len(absent), "phrase") as bar:
-            for start in range(0, len(absent), PHRASES_PER_SHARD):
-                keys = absent[start : start + PHRASES_PER_SHARD]
-                vectors = self.embed([keyed[key] for key in keys])
-                self.phrase_store.write(keys, {"vectors": vectors.cpu().numpy()})
-                bar.update(len(keys))
-        vectors = torch.tensor(self.phrase_store.read(list(keyed), "vectors"), device=self.device)
-        self.kept.update(zip(keyed.values(), vectors, strict=True))
+        new = [phrase for phrase in dict.fromkeys(phrases) if phrase not in self.kept]
+        arrays = self.phrase_store.map(new, digest, lambda missing: {"vectors": self.embed(missing).cpu().numpy()})
+        self.kept.update(zip(new, torch.tensor(arrays["vectors"], device=self.device), strict=True))
+
+    def _encode_files(self, photos: Sequence[Path]) -> Arrays:
+        rows = [scene.arrays() for scene in self.encode([read_photo(photo).image for photo in photos])]
+        return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+
+
+def _by_length(phrase: str) -> tuple[int, str]:
+    return len(phrase), digest(phrase)
