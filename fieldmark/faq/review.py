@@ -11,9 +11,9 @@ from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError, suggest
 from fieldmark.io.files import digest
 from fieldmark.io.tables.read import read_cells
-from fieldmark.io.tables.rewrite import write_changed
 from fieldmark.io.tables.roles import plain_name
 from fieldmark.io.tables.sheet import unguard, write_sheet
+from fieldmark.io.tables.write import write_table
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def write_corrected(file: str | Path, sheet: str | Path, out: Path, columns: Ent
             if "label" in found and entry.answer == entry.label:
                 cells["answer"] = "" if entry.row in moved else row.cells.get(found.get("answer", ""), "")
             changes[row.number] = {found[role]: text for role, text in cells.items() if role in found}
-    write_changed(table, changes, out)
+    write_table(table, out, changes=changes)
     return len(moved)
 
 

@@ -8,9 +8,9 @@ from typing import Any
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables.labels import parse_label
 from fieldmark.io.tables.read import FileTable, read_cells
-from fieldmark.io.tables.rewrite import write_changed
 from fieldmark.io.tables.roles import plain_name
 from fieldmark.io.tables.sheet import unguard, write_sheet
+from fieldmark.io.tables.write import write_table
 from fieldmark.qa.pairs import Columns, Format, Pair, label_column, read_pairs
 
 COLUMNS = (
@@ -85,7 +85,7 @@ def write_corrected(file: str | Path, sheet: Path, out: Path, columns: Columns |
     spelling = {pair.label: row.cells[column] for pair, row in zip(pairs[::-1], table.rows[::-1], strict=True)}
     labels = {pair.key: pair.label for pair in read_reviewed(sheet, pairs, strict=True)}
     changes = {p.row: {column: spelling[labels[p.key]]} for p in pairs if labels.get(p.key, p.label) != p.label}
-    write_changed(table, changes, out)
+    write_table(table, out, changes=changes)
     return len(changes)
 
 

@@ -12,36 +12,36 @@ from pathlib import Path
 from typing import Any
 
 from fieldmark.io.caption_files.rows import CaptionFile, CaptionRow, KeptRows, PhotoFolder, caption_rows
-from fieldmark.io.caption_files.subsets import (
-    PARQUET_BATCH,
-    check_subset_name,
-    copy_parquet,
-    json_bytes,
-    write_bytes,
-    write_subset,
-)
 from fieldmark.io.errors import InputError, first_line
 from fieldmark.io.files import atomic
 from fieldmark.io.labelled_photos import USUAL_NAMES
 from fieldmark.io.progress import progress
+from fieldmark.io.store import cache_root
 from fieldmark.io.tables.read import PARQUET, TableRow, as_text, read_table
 from fieldmark.io.tables.roles import Roles, plain_name
 from fieldmark.io.tables.text import content_suffix, read_text, unpacked
+from fieldmark.io.tables.write import (
+    PARQUET_BATCH,
+    Changes,
+    check_copy_name,
+    copy_parquet,
+    json_text,
+    write_bytes,
+    write_table,
+)
 
 IMAGE_ID = "imageid"
 COLUMN_NAMES: dict[str, Sequence[str]] = {
     "image": (*USUAL_NAMES["image"], IMAGE_ID),
     "caption": (*USUAL_NAMES["caption"], "captions"),
 }
-
 ANNOTATIONS = re.compile(rb'"annotations"\s*:\s*\[')
-
 PHOTO_COLUMN = re.compile("image|img|photo|picture|jpe?g|png|webp|bytes", re.IGNORECASE)
 
 
 class CaptionTable(CaptionFile):
     def __init__(self, path: Path, columns: Mapping[str, str] | None, photos: PhotoFolder) -> None:
-        self._version = file_version(path)
+        self._version = _file_version(path)
         self._table = read_table(path, Roles(COLUMN_NAMES, columns))
         found = self._table.require("image", "caption")
         self._image, self._caption = found["image"], found["caption"]
@@ -50,11 +50,11 @@ class CaptionTable(CaptionFile):
         super().__init__(path, [caption for row in self._table.rows for caption in self._captions_of(row)])
 
     def check_output(self, out: Path) -> None:
-        check_subset_name(self.path, out)
+        check_copy_name(self.path, out)
 
     def write_rows(self, out: Path, kept: KeptRows) -> None:
-        check_unchanged(self.path, self._version)
-        write_subset(self._table, self._caption, kept, out)
+        _check_unchanged(self.path, self._version)
+        write_table(self._table, out, keep=kept, changes=_changes(kept, self._caption))
 
     def _captions_of(self, row: TableRow) -> list[CaptionRow]:
         extra = {name: cell for name, cell in row.cells.items() if name != self._caption}
@@ -67,14 +67,18 @@ class CaptionTable(CaptionFile):
         return caption_rows(row.number, image, photo, _typed(row.cells[self._caption]), extra)
 
 
-def file_version(path: Path) -> tuple[int, int]:
+def _changes(kept: KeptRows, column: str) -> Changes:
+    return {number: {column: caption} for number, caption in kept.items() if caption is not None}
+
+
+def _file_version(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 
 
-def check_unchanged(path: Path, version: tuple[int, int]) -> None:
+def _check_unchanged(path: Path, version: tuple[int, int]) -> None:
     """Rows are copied out by their number, which holds only for the file that was read."""
-    if file_version(path) != version:
+    if _file_version(path) != version:
         raise InputError(f"{path} has changed since it was read. Repeat the command; finished rows are not redone.")
 
 
@@ -113,7 +117,7 @@ class CocoCaptions(CaptionFile):
         super().__init__(path, rows)
 
     def check_output(self, out: Path) -> None:
-        check_subset_name(self.path, out)
+        check_copy_name(self.path, out)
 
     def write_rows(self, out: Path, kept: KeptRows) -> None:
         """A photo that is left with no caption goes too, since loaders expect each to have one."""
@@ -125,7 +129,7 @@ class CocoCaptions(CaptionFile):
         if "images" in document:
             used = {as_text(annotation.get("image_id")) for annotation in annotations}
             document["images"] = [image for image in document["images"] if as_text(image["id"]) in used]
-        write_bytes(out, json_bytes(document))
+        write_bytes(out, f"{json_text(document)}\n".encode())
 
     def _captions_of(self, number: int, annotation: dict[str, Any]) -> list[CaptionRow]:
         extra = {key: as_text(value) for key, value in annotation.items() if key != self._caption}
@@ -172,15 +176,13 @@ class EmbeddedPhotos(CaptionFile):
         import pyarrow
         import pyarrow.parquet
 
-        from fieldmark.io.store import cache_root
-
         file = pyarrow.parquet.ParquetFile(path)
         names = file.schema_arrow.names
         usual = COLUMN_NAMES | {"image": [plain_name(_photo_column(names, embedded))]}
         found = Roles(usual, columns).require(path, names, ("image", "caption"))
         self._image, self._caption = found["image"], found["caption"]
         self._file_name = Roles(COLUMN_NAMES).match([name for name in names if name not in embedded]).get("image", "")
-        self._photos, self._version = photos, file_version(path)
+        self._photos, self._version = photos, _file_version(path)
         cache_root().mkdir(parents=True, exist_ok=True)
         self._scratch = Path(tempfile.mkdtemp(prefix="unpacked-", dir=cache_root()))
         weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
@@ -196,14 +198,14 @@ class EmbeddedPhotos(CaptionFile):
         super().__init__(path, rows)
 
     def check_output(self, out: Path) -> None:
-        check_subset_name(self.path, out)
+        check_copy_name(self.path, out)
         if out.suffix.lower() != self.path.suffix.lower():
             raise InputError(f"{out}: photos gain nothing from compression. End the name in {self.path.suffix}.")
 
     def write_rows(self, out: Path, kept: KeptRows) -> None:
-        check_unchanged(self.path, self._version)
+        _check_unchanged(self.path, self._version)
         with atomic(out) as scratch:
-            copy_parquet(self.path, self._caption.strip(), kept, scratch)
+            copy_parquet(self.path, scratch, kept, _changes(kept, self._caption.strip()))
 
     def _captions_of(self, number: int, record: dict[str, Any]) -> list[CaptionRow]:
         cell, caption = record.pop(self._image), record.pop(self._caption, None)

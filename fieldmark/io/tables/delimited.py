@@ -13,22 +13,23 @@ Record = tuple[int, list[str]]  # the line on which it starts, and its cells
 IsHeader = Callable[[Sequence[str]], bool]
 
 DELIMITERS = "\t,;|"
+HINT = re.compile(r'"?sep=(.)"?\n')  # Excel's own way to name the delimiter
 HEADER_WITHIN = 30  # records; a title or notes may stand above the header
 
 
 def records(path: Path, text: str, is_header: IsHeader) -> list[Record]:
     """The records of `text` that are not blank."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way to name the delimiter
-        delimiter = hint[1]
+    delimiter = find_delimiter(text, is_header)
+    if hint := HINT.match(text):
         text = text[hint.end() - 1 :]  # the line break stays, so that lines keep their numbers
-    else:
-        delimiter = _delimiter(text, is_header)
     return _tab_separated(path, text) if delimiter == "\t" else _quoted(path, text, delimiter)
 
 
-def _delimiter(text: str, is_header: IsHeader) -> str:
-    """The delimiter that reveals a header, or else the one that cuts most lines into equally many cells."""
+def find_delimiter(text: str, is_header: IsHeader) -> str:
+    """The delimiter that the file names, or reveals a header, or else cuts most lines into equally many cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    if hint := HINT.match(text):
+        return hint[1]
     lines = [line for line in text.split("\n", 10 * HEADER_WITHIN)[: 10 * HEADER_WITHIN] if line.strip()]
 
     def fit(delimiter: str) -> tuple[bool, int]:

@@ -42,12 +42,17 @@ def _values(path: Path, text: str, position: int, end: int) -> list[tuple[int, A
     return values
 
 
+def rows_key(document: dict[str, Any]) -> str | None:
+    """The key under which a document has its list of rows, if it has one."""
+    keys = document if len(document) == 1 else USUAL_KEYS
+    return next((key for key in keys if isinstance(document.get(key), list)), None)
+
+
 def _unwrap(document: dict[str, Any]) -> list[Any]:
+    if (key := rows_key(document)) is not None:
+        rows, names = document[key], document.get("columns")  # pandas' "split" layout has the names apart
+        return [dict(zip(names, row, strict=False)) for row in rows] if isinstance(names, list) else rows
     fields = list(document.values())
-    for key in document if len(document) == 1 else USUAL_KEYS:
-        if isinstance(rows := document.get(key), list):
-            names = document.get("columns")  # pandas' "split" layout
-            return [dict(zip(names, row, strict=False)) for row in rows] if isinstance(names, list) else rows
     if all(isinstance(field, list) for field in fields) and len({len(field) for field in fields}) == 1:
         return [dict(zip(document, cells, strict=True)) for cells in zip(*fields, strict=True)]
     if fields and all(isinstance(field, dict) for field in fields):  # pandas' default layout

@@ -23,7 +23,6 @@ from fieldmark.io.tables.text import ZIP, content_suffix, decode, find_encoding,
 
 log = logging.getLogger(__name__)
 
-
 PARQUET = b"PAR1"  # a file's first bytes
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 IN_MEMORY = Path("The rows")  # what messages call a list or a DataFrame
@@ -31,7 +30,7 @@ OWN_COLUMNS = {"taught", "corrected_label"}  # either marks a table that `write_
 
 
 class DataFrame(Protocol):
-    """pandas' own, which is never imported."""
+    """A pandas DataFrame. pandas itself is never imported."""
 
     def to_dict(self, orient: Any) -> Any: ...
 
@@ -107,20 +106,32 @@ def read_cells(name: str | Path, is_header: IsHeader) -> FileTable:
     data = unpacked(path)
     if data.startswith(OLD_EXCEL):
         raise InputError(f"{path} is an old or password-protected Excel file. Save it as plain .xlsx or CSV.")
-    if data.startswith(PARQUET):
-        table = _from_objects(path, enumerate(_parquet(path, data), 1))
-    elif data.startswith(ZIP):
-        table = _from_records(path, _workbook(path, data, is_header), is_header)
-    else:
-        text = decode(data, str(path))
-        del data  # a large file need not be held twice
-        if json_rows.START.match(text) or content_suffix(path) in (".json", ".jsonl"):
-            table = _from_objects(path, json_rows.objects(path, text))
-        else:
-            table = _from_records(path, delimited.records(path, text, is_header), is_header)
+    content = data if data.startswith((PARQUET, ZIP)) else decode(data, str(path))
+    del data  # a large file need not be held twice
+    table = parse_table(path, content, is_header)
     if not table.rows:
         raise InputError(f"{path} has no data rows.")
     return table
+
+
+def parse_table(path: Path, content: str | bytes, is_header: IsHeader) -> FileTable:
+    """`content` is the file's text with `\\n` line ends, or the bytes of a Parquet file or a workbook."""
+    if isinstance(content, str):
+        if is_json(path, content):
+            return _from_objects(path, json_rows.objects(path, content))
+        return _from_records(path, delimited.records(path, content, is_header), is_header)
+    if content.startswith(PARQUET):
+        return _from_objects(path, enumerate(_parquet(path, content), 1))
+    return _from_records(path, _workbook(path, content, is_header), is_header)
+
+
+def is_json(path: Path, text: str) -> bool:
+    return bool(json_rows.START.match(text)) or content_suffix(path) in (".json", ".jsonl")
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    """A column with an empty heading is named by its place."""
+    return [cell.strip() or f"column {place}" for place, cell in enumerate(header, 1)]
 
 
 def as_text(value: Any) -> str:
@@ -154,7 +165,7 @@ def _from_records(path: Path, records: list[Record], is_header: IsHeader) -> Fil
         raise InputError(f"{path} has two columns named '{twice[0]}'. Rename one.")
     _fit_to_width(path, records, names)
     used = [i for i, name in enumerate(names) if name or any(cells[i].strip() for _, cells in records)]
-    columns = {names[i] or f"column {i + 1}": i for i in used}
+    columns = {name: i for i, name in enumerate(column_names(names)) if i in used}
     rows = [
         TableRow(number, line, {name: cells[i].strip() for name, i in columns.items()})
         for number, (line, cells) in enumerate(records, 1)

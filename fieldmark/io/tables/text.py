@@ -15,11 +15,11 @@ from typing import Any
 
 from fieldmark.io.errors import InputError, first_line
 
+log = logging.getLogger(__name__)
+
 MAX_UNPACKED_BYTES = 2 * 10**9
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 ZIP = b"PK\x03\x04"
-
-log = logging.getLogger(__name__)
 
 ENCODING_VARIABLE = "FIELDMARK_ENCODING"
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
@@ -98,11 +98,15 @@ def decode(data: bytes, source: str) -> str:
         ) from None
     if "\0" in text:
         raise InputError(f"{source} is not a text file.")
-    return re.sub(r"\r\r\n|\r\n?", "\n", text.lstrip("\ufeff"))
+    return with_plain_line_ends(text.lstrip("\ufeff"))
+
+
+def with_plain_line_ends(text: str) -> str:
+    return re.sub(r"\r\r\n|\r\n?", "\n", text)
 
 
 def find_encoding(data: bytes, source: str) -> str:
-    """An encoding that the user named replaces a guess only: one command may read UTF-8 files beside theirs."""
+    """Unicode is detected. The encoding that the user named applies only to other files, in place of a guess."""
     import chardet
 
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=UNICODE + CODE_PAGES, compat_names=False)
