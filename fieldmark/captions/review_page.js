@@ -122,7 +122,7 @@ function drawPhoto(item, claims) {
   }
   const { size, url } = data.photos[item.photo];
   const [width, height] = size;
-  const figure = element("figure", "", Object.assign(new Image(), { src: url, alt: item.image }));
+  const figure = element("figure", "photo", Object.assign(new Image(), { src: url, alt: item.image }));
   figure.style.setProperty("--ratio", width / height);
   figure.dataset.action = "enlarge";
   const labelsAt = new Map(); // claims about one thing share its box, and their labels stand in a column

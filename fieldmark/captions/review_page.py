@@ -1,21 +1,17 @@
 """The review page of `check --file`, and the file in which it saves its decisions."""
 
-import base64
-import hashlib
-import io
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
-
 from fieldmark.captions.verdicts import CheckedRow
 from fieldmark.io.caption_files.rows import CaptionFile, checked_caption
 from fieldmark.io.errors import InputError, PhotoError
-from fieldmark.io.files import digest, read_json, write_text
+from fieldmark.io.files import digest, read_json
 from fieldmark.io.photos import read_photo
 from fieldmark.io.progress import progress
+from fieldmark.report.render import embed, render
 
 MAX_PHOTOS = 1000  # those of the most doubted captions; the others are shown as text
 PHOTO_SIDE = 640  # pixels
@@ -42,12 +38,8 @@ def write_review_page(path: Path, captions: CaptionFile, records: Sequence[Check
             _card(place, records[place], numbers.get(captions.rows[place].photo or Path())) for place in order
         ],
     }
-    script, style, template = (_asset(suffix) for suffix in ("js", "css", "html.j2"))
-    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    environment = Environment(autoescape=True, undefined=StrictUndefined)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = environment.from_string(template).render(data=data, script=script, script_hash=script_hash, style=style)
-    write_text(path, page)
+    here = Path(__file__)
+    render(path, here.with_suffix(".html.j2"), here.with_suffix(".js"), title=data["file"], data=data)
 
 
 def _urgency(record: CheckedRow) -> tuple[int, float]:
@@ -73,14 +65,7 @@ def _card(place: int, record: CheckedRow, photo: int | None) -> dict[str, Any]:
 
 def _embedded(path: Path) -> dict[str, Any]:
     photo = read_photo(path)
-    photo.image.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
-    buffer = io.BytesIO()
-    photo.image.save(buffer, "WEBP", quality=65, method=2)
-    return {"size": photo.size, "url": f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"}
-
-
-def _asset(suffix: str) -> str:
-    return Path(__file__).with_suffix(f".{suffix}").read_text(encoding="utf-8")
+    return {"size": photo.size, "url": embed(photo.image, PHOTO_SIDE, quality=65).url}
 
 
 def captions_digest(captions: CaptionFile) -> str:

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from fieldmark.explain.ratings import PAGE_SIDE, VOTES, Prediction, read_sheet, read_votes, sample, with_photos
+from fieldmark.explain.ratings import (
+    PAGE_SIDE,
+    SCRIPT,
+    TEMPLATE,
+    VOTES,
+    Prediction,
+    read_sheet,
+    read_votes,
+    sample,
+    with_photos,
+)
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest, seed_from
 from fieldmark.io.photos import Photo
@@ -12,7 +22,7 @@ from fieldmark.io.results import read_predictions
 from fieldmark.io.tables.roles import plain_name
 from fieldmark.io.tables.sheet import Cell, holds_pictures, sheet_picture, write_sheet
 from fieldmark.report.pictures import draw_panels
-from fieldmark.report.render import embed, is_page, write_page
+from fieldmark.report.render import embed, is_page, render
 from fieldmark.report.sections import Mark, Panel
 
 SHEET_SIDE = 760  # pixels, of both pictures together
@@ -43,7 +53,7 @@ def write_box_sheet(stage: Path, path: Path, photos: int, images: Path | None) -
     if is_page(path):
         cards = [_card(record, photo) for record, photo in shown]
         title = "Which explanation is more informative?"
-        write_page(path, "ratings.html.j2", "ratings.js", title=title, study="boxes", cards=cards)
+        render(path, TEMPLATE, SCRIPT, title=title, study="boxes", cards=cards)
         return len(cards)
 
     rows: list[list[Cell]] = []

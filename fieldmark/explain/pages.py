@@ -10,7 +10,7 @@ from fieldmark.explain.saved import read_thumbnail
 from fieldmark.io.photos import Photo
 from fieldmark.photos.grounding import grounded_marks, grounded_panel
 from fieldmark.report.pictures import Strip, decoded, save_panels
-from fieldmark.report.render import Thumbnails, embed, write_page
+from fieldmark.report.render import FILTERS, Thumbnails, embed, render
 from fieldmark.report.sections import Mark, Panel
 
 MAX_MARKS = 3  # on the other class's photo
@@ -101,10 +101,10 @@ class ExplanationPage:
 
     def write(self) -> None:
         tags = Counter(tag for card in self.cards for tag in card["tags"])
-        write_page(
+        render(
             self.path,
-            "explanations.html.j2",
-            "filters.js",
+            Path(__file__).with_name("explanations.html.j2"),
+            FILTERS,
             self._thumbnails.pictures,
             title=self.title,
             expected=self.expected,

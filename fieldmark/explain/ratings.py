@@ -14,13 +14,14 @@ from fieldmark.io.tables.labels import parse_label
 from fieldmark.io.tables.read import FileTable, read_table
 from fieldmark.io.tables.roles import Roles, plain_name
 from fieldmark.io.tables.sheet import Cell, holds_pictures, sheet_picture, write_sheet
-from fieldmark.report.render import embed, is_page, write_page
+from fieldmark.report.render import embed, is_page, render
 
 log = logging.getLogger(__name__)
 
 Prediction = dict[str, Any]  # a line of predictions.jsonl
 Vote = TypeVar("Vote")
 
+TEMPLATE, SCRIPT = Path(__file__).with_suffix(".html.j2"), Path(__file__).with_suffix(".js")
 VOTES = ("vote_1", "vote_2", "vote_3")
 PAGE_SIDE = 640  # pixels
 MOVED = "If the photos have moved, name their folder with --images."
@@ -120,7 +121,7 @@ def write_rating_sheet(stage: Path, path: Path, photos: int, images: Path | None
 def _write_page(path: Path, shown: Iterable[tuple[Prediction, Photo | None]]) -> int:
     pictured = [(embed(photo.image, PAGE_SIDE), _items(record)) for record, photo in shown if photo]
     cards = [{"picture": picture, "phrases": items} for picture, items in pictured]
-    write_page(path, "ratings.html.j2", "ratings.js", title="Does the photo show it?", study="phrases", cards=cards)
+    render(path, TEMPLATE, SCRIPT, title="Does the photo show it?", study="phrases", cards=cards)
     return sum(len(items) for _, items in pictured)
 
 

@@ -13,7 +13,7 @@ from fieldmark.io.photos import read_photo
 from fieldmark.io.progress import progress
 from fieldmark.io.tables.sheet import Cell, holds_pictures, sheet_picture, write_sheet
 from fieldmark.photos.audit import OtherPhoto, PhotoSuspect
-from fieldmark.report.render import Thumbnails, embed, is_page, write_page
+from fieldmark.report.render import FILTERS, Thumbnails, embed, is_page, render
 
 LISTED = 20  # suspects, at the least
 MAX_PICTURED = 1000  # suspects, and as many groups of duplicates
@@ -96,10 +96,10 @@ def _write_page(path: Path, title: str, records: Sequence[PhotoSuspect], top: in
 
     on_cards = [{record["class"], record["suggested_class"]} for record in listed]
     on_cards += [{record["class"] for record in group} for group, *_ in groups] + [{each["class"]} for each in unread]
-    write_page(
+    render(
         path,
-        "audit.html.j2",
-        "filters.js",
+        Path(__file__).with_name("audit.html.j2"),
+        FILTERS,
         thumbnails.pictures,
         title=title,
         summary=summarise(records),

@@ -1,4 +1,4 @@
-"""One HTML file that holds its own pictures, style and script, and may load nothing else."""
+"""The one renderer of pages. A page is one HTML file that holds its pictures, style and script, and loads nothing."""
 
 import base64
 import hashlib
@@ -16,7 +16,8 @@ from fieldmark.io.tables.sheet import SUFFIXES as SHEET_SUFFIXES
 from fieldmark.io.tables.sheet import check_new_sheet
 from fieldmark.report.pictures import COLOURS
 
-FOLDER = Path(__file__).parent
+SHARED = Path(__file__).parent  # has the base template, the macros and the style
+FILTERS = SHARED / "filters.js"  # the script of a page that uses the macro `filters`
 PAGE_SUFFIXES = (".html", ".htm")
 THUMBNAIL_SIDE = 200  # pixels
 
@@ -50,32 +51,35 @@ def is_page(path: Path) -> bool:
 
 
 def check_review_name(path: Path) -> None:
-    """Of a page or a sheet. A page holds nobody's work, so it alone may be replaced."""
+    """Refuse a name that is neither a page's nor a new sheet's. An existing sheet may hold a person's review."""
     if path.is_dir() or not (is_page(path) or path.suffix.lower() in SHEET_SUFFIXES):
         raise InputError(f"{path}: name a file that ends in .html for a page, or in .xlsx or .csv for a sheet.")
     if not is_page(path):
         check_new_sheet(path)
 
 
-def embed(image: Image.Image, side: int) -> Picture:
+def embed(image: Image.Image, side: int, quality: int = 70) -> Picture:
     small, buffer = image.copy(), io.BytesIO()
     small.thumbnail((side, side))
-    small.save(buffer, "WEBP", quality=70, method=2)
+    small.save(buffer, "WEBP", quality=quality, method=2)
     return Picture(f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}", *small.size)
 
 
-def write_page(path: Path, template: str, script: str, thumbnails: Sequence[Picture] = (), **values: Any) -> None:
-    """`template` and `script` are files in this folder."""
+def render(
+    path: Path, template: Path, script: Path | None = None, thumbnails: Sequence[Picture] = (), **values: Any
+) -> None:
+    """Write a page. Its `template` extends base.html.j2, which needs a `title`, and may include files beside it."""
     environment = Environment(
-        loader=FileSystemLoader(FOLDER),
+        loader=FileSystemLoader([template.parent, SHARED]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    code = (FOLDER / script).read_text(encoding="utf-8")
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    code = script.read_text(encoding="utf-8") if script else ""
     code_hash = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
-    page = environment.get_template(template).stream(
+    page = environment.get_template(template.name).stream(
         script=code, script_hash=code_hash, colours=COLOURS, thumbnails=thumbnails, **values
     )
     with atomic(path) as scratch:
