@@ -20,7 +20,7 @@ demo: .venv/.base ## every model on built-in samples; ARGS go to the first
 	@$(BIN)/fieldmark run demo/faq
 	@$(BIN)/fieldmark run demo/birds
 	@$(BIN)/fieldmark check fieldmark/samples/coffee.jpg "A cup of coffee and a knife on a red saucer." \
-		--tagger lexicon --out runs/checked.png
+		--quick --tagger lexicon --out runs/checked.png
 
 run: .venv/.base ## train and test: EXP=qa/wikiqa DATA=folder ARGS="cells=32"
 	@$(BIN)/fieldmark run $(EXP) $(ARGS)

@@ -19,7 +19,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.tables import RUNS, measured, print_table
 from fieldmark.captions.claims.checker import ClaimChecker
 from fieldmark.captions.claims.corrections import Corrector
-from fieldmark.captions.claims.pairs import THRESHOLDS, ClaimPair, PairedPhoto, read_pairs
+from fieldmark.captions.claims.evaluation import THRESHOLDS
+from fieldmark.captions.claims.pairs import ClaimPair, PairedPhoto, read_pairs
 from fieldmark.captions.claims.scorer import caption_score
 from fieldmark.captions.claims.verifiers import Views
 from fieldmark.captions.foil.pairs import read_foil
@@ -44,7 +45,7 @@ FLIPS = 3  # captions of each
 
 
 def pairs(checker: ClaimChecker, photos: int | None) -> None:
-    """Fits the weights again. Copy the run's claims/export/model.json to lightning_modules/claims to build them in."""
+    """Fits the weights again. Copy the run's claims/export/model.json to fieldmark/captions/claims to ship them."""
     sample = [f"data.max_photos={photos}"] if photos else []
     (group,) = measured("claims/fit", f"data.train={training_table()}", *sample, seeds=[0], name=str(photos or ""))
     metrics = group.runs[0].metrics

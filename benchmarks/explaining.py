@@ -10,6 +10,7 @@ from fieldmark.explain.report import COLUMNS, METHOD_NAMES
 from fieldmark.io.download import data_root
 from fieldmark.io.photos import read_photo
 from fieldmark.runs.config.compose import compose
+from fieldmark.runs.model_folder import read_model
 
 OTHERS = ("class_accuracy", "linear/class_accuracy", "photos/mended", "photos/doubtful")
 OTHERS += ("counterfactual/absent", "counterfactual/absent_by_chance", "counterfactual/offered")
@@ -19,7 +20,8 @@ VERIFIED = 200  # test photos
 
 
 def main() -> None:
-    (default,) = measured("cub/explain", "select.verifier=null", "select.effects=false", seeds=[0], name="quick")
+    unverified = ("select.verifier=null", "select.importance=0", "select.deletion_photos=0")
+    (default,) = measured("cub/explain", *unverified, seeds=[0], name="quick")
     (verified,) = measured("cub/explain", f"data.test_photos={VERIFIED}", seeds=[0], name="verified")
     for title, group in (("All test photos, with no verifier", default), (f"{VERIFIED} test photos", verified)):
         rows = (
@@ -43,7 +45,7 @@ def main() -> None:
     print_table("Keypoint in box, its distance from the centre, the box's area (boxes)", ["", *KEYPOINT_PARTS], rows)
 
     run = default.runs[0]
-    model = ExplanationPredictor.load(run.main / "export", pick_device())
+    model = ExplanationPredictor.load(read_model(run.model), pick_device())
     photos = sorted((data_root() / "foil_mini/images").iterdir())[:NOT_BIRDS]
     flagged = torch.tensor([model.explain(read_photo(photo))["doubtful"] for photo in photos]).float().mean()
     print(f"\nDoubtful among {NOT_BIRDS} COCO photos: {flagged:.2f}")

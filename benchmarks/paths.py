@@ -10,7 +10,7 @@ from torch import nn
 
 from benchmarks.speed.rank import map_of, split_of
 from benchmarks.tables import measured, print_table, spread
-from fieldmark.captions.foil.checker import Checker
+from fieldmark.captions.foil.checker import QuickChecker
 from fieldmark.encoders.frozen_pairs import frozen_encoder
 from fieldmark.encoders.pair_encoder import PairEncoder
 from fieldmark.encoders.pair_features import EncodePairs, PairArrays
@@ -21,6 +21,7 @@ from fieldmark.qa.predictor import QAPredictor
 from fieldmark.qa.scorers import Decisions
 from fieldmark.runs.config.plan import plan
 from fieldmark.runs.folder import RunFolder
+from fieldmark.runs.model_folder import read_model
 
 CPU = torch.device("cpu")
 ALONE = 48  # rows that are also scored one at a time
@@ -57,7 +58,7 @@ def ranking(runs: list[RunFolder]) -> None:
 @torch.no_grad()
 def checking(run: RunFolder, precision: str) -> list[tuple[bool, bool]]:
     """Each caption's verdict, and whether that is right."""
-    checker, found = Checker.load(run.main / "export", CPU, precision), []
+    checker, found = QuickChecker.load(read_model(run.model), CPU, precision), []
     for item in FoilDataModule(**plan(run.config)[1].data).test[:PHOTOS]:
         for pair in (pair for pair in item.pairs if pair.part == "foil"):
             true, foil = (record["ok"] is not False for record in checker.check(item.photo, [pair.true, pair.foil]))
@@ -68,7 +69,7 @@ def checking(run: RunFolder, precision: str) -> list[tuple[bool, bool]]:
 @torch.no_grad()
 def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
     """Each photo's class, and whether its sentence is right by the strict judge."""
-    model = ExplanationPredictor.load(run.main / "export", CPU, precision)
+    model = ExplanationPredictor.load(read_model(run.model), CPU, precision)
     examples = random.Random(0).sample(CubDataModule(**plan(run.config)[-1].data).test, PHOTOS)
     found = []
     for example, judge in zip(examples, judges_for(examples, model.analyser.chunker), strict=True):

@@ -19,7 +19,7 @@ from fieldmark.io.defaults import defaults
 from fieldmark.io.download import data_root
 from fieldmark.io.labelled_photos import photos_in, read_labelled_photos
 from fieldmark.io.photos import read_photo
-from fieldmark.photos.audit import judge_photos, photo_vectors
+from fieldmark.photos.audit import combined_features, judge_photos
 from fieldmark.photos.duplicates import find_copies
 from fieldmark.runs.config.compose import compose
 
@@ -38,7 +38,7 @@ def misfile(labels: np.ndarray, share: float, seed: int, nearest: dict[str, str]
 
 def nearest_classes(vectors: PhotoVectors, labels: np.ndarray) -> dict[str, str]:
     """For each class, the one whose mean is most like its own: where a person would misfile its photos."""
-    names, features = np.unique(labels), photo_vectors(vectors.pooled)
+    names, features = np.unique(labels), combined_features(vectors.pooled)
     means = normalize(np.stack([features[labels == name].mean(axis=0) for name in names]))
     return dict(zip(names, names[(means @ means.T - 2 * np.eye(len(names))).argmax(axis=1)], strict=True))
 
@@ -62,7 +62,7 @@ def flowers() -> tuple[PhotoVectors, np.ndarray]:
 def precisions(vectors: PhotoVectors, labels: np.ndarray, given: np.ndarray, seed: int) -> list[float]:
     wrong, numbers = given != labels, np.unique(given, return_inverse=True)[1]
     found = judge_photos(vectors.pooled, vectors.miniatures, list(given))
-    peers = (cleanlab_suspicion(photo_vectors(vectors.pooled), numbers, c, seed) for c in PEER_C)
+    peers = (cleanlab_suspicion(combined_features(vectors.pooled), numbers, c, seed) for c in PEER_C)
     return [
         average_precision_score(wrong, found.suspicion),
         max(average_precision_score(wrong, suspicion) for suspicion in peers),

@@ -1,4 +1,4 @@
-"""`check --grounder`: fitting its weights on FOIL-mini's training photos, and words outside its lists."""
+"""`check --quick`: fitting its weights on FOIL-mini's training photos, and words outside its lists."""
 
 import random
 import re
@@ -8,7 +8,7 @@ from fieldmark.datamodules.foil import FoilDataModule
 from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.tables import print_table
-from fieldmark.captions.foil.checker import Checker
+from fieldmark.captions.foil.checker import QuickChecker
 from fieldmark.captions.foil.measures import MEASURES, GroundedPhoto, ObjectEmbeddings, claim_queries
 from fieldmark.captions.foil.paper_critic import binary_loss
 from fieldmark.captions.foil.scorers import distinct_claims, length_allowance
@@ -74,7 +74,7 @@ def fit(measures: torch.Tensor, allowances: torch.Tensor) -> dict[str, float]:
 
 def through_check(data: FoilDataModule, lexicon: ObjectLexicon) -> list[str]:
     """What a user sees: the verdict, the wrong word and the corrected caption."""
-    checker = Checker(pretrained_encoder(), data.tagger, lexicon)
+    checker = QuickChecker(pretrained_encoder(), data.tagger, lexicon)
     hits = []
     for item in data.test:
         for pair in (pair for pair in item.pairs if pair.part == "foil"):
@@ -93,4 +93,4 @@ def main() -> None:
     print(f"\nWEIGHTS = {fit(*measured_captions(data, unlisted))}")
     rows = {"As shipped": lexicon, "With the swap words taken out of its lists": unlisted}
     columns = ["", "classification", "true", "foil", "detection", "corrected to the very word"]
-    print_table("`check --grounder`", columns, ([name, *through_check(data, own)] for name, own in rows.items()))
+    print_table("`check --quick`", columns, ([name, *through_check(data, own)] for name, own in rows.items()))

@@ -31,7 +31,16 @@ def main() -> None:
             timed("run", cache, "run", "qa/custom", *training, "--out", run)
             rank, trace = timed("`rank`", cache, "rank", run, table, "--json"), timed("`trace`", cache, "trace", run)
             check = timed(
-                "`check --file`", cache, "check", "--file", captions, "--grounder", grounder, "--tagger", "lexicon"
+                "`check --file`",
+                cache,
+                "check",
+                "--file",
+                captions,
+                "--quick",
+                "--grounder",
+                grounder,
+                "--tagger",
+                "lexicon",
             )
             results.append([rank, audit, trace, check])
     rows = ([*usual, *larger[1:]] for usual, larger in zip(*results, strict=True))

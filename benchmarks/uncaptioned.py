@@ -21,6 +21,7 @@ from fieldmark.io.labelled_photos import read_class_folders
 from fieldmark.io.photos import read_photo
 from fieldmark.io.progress import progress
 from fieldmark.photos.classifiers import photo_features
+from fieldmark.runs.model_folder import read_model
 from fieldmark.text.attribute_phrases import Phrases
 
 METHODS = ("fluent", "prior_mended", "quick", "mended")
@@ -80,7 +81,7 @@ def colours_of_petals(phrases: Phrases) -> set[str]:
 
 @torch.no_grad()
 def flowers_on_test(export: Path) -> None:
-    model = ExplanationPredictor.load(export, torch.device("cpu"))
+    model = ExplanationPredictor.load(read_model(export), torch.device("cpu"))
     photos = read_class_folders(data_root() / "flowers20/test")
     petal_colours(model, photos)
     class_accuracy(model, photos)

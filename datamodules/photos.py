@@ -41,6 +41,7 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
         super().__init__()
         self.batch_size, self.seed = batch_size, seed
         self._load_inputs: InputLoader[Item, Any] = no_inputs
+        self._predict_splits: Sequence[str] = SPLITS
         self._checked = False
 
     def read(self, split: str) -> list[Item]:
@@ -49,9 +50,9 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
     def check(self) -> None:
         """Raise an `InputError` if the data cannot be trained on. Called once, before any model loads."""
 
-    def attach(self, loader: InputLoader[Item, Any]) -> None:
-        """From now on, `loader` makes the `inputs` of every batch."""
-        self._load_inputs = loader
+    def attach(self, loader: InputLoader[Item, Any], predict_splits: Sequence[str] = SPLITS) -> None:
+        """From now on, `loader` makes the `inputs` of every batch, and `predict` goes through these splits."""
+        self._load_inputs, self._predict_splits = loader, predict_splits
 
     @cached_property
     def train(self) -> list[Item]:
@@ -98,7 +99,7 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
         return self._scoring_loader("test")
 
     def predict_dataloader(self) -> DataLoader[Any]:
-        return self._scoring_loader(*SPLITS)
+        return self._scoring_loader(*self._predict_splits)
 
     def _scoring_loader(self, *splits: str) -> DataLoader[Any]:
         collate = partial(self._collate, training=False)

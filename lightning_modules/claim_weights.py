@@ -7,15 +7,18 @@ from typing import Any, Literal, Self
 import torch
 from torch import nn
 
-from fieldmark.captions.claims.checker import ClaimChecker
-from fieldmark.captions.claims.pairs import ClaimPair, PairedPhoto, blind_score, figures, fit_blind, shares
+from fieldmark.captions.claims.evaluation import blind_score, figures, fit_blind, shares
+from fieldmark.captions.claims.pairs import ClaimPair, PairedPhoto
 from fieldmark.captions.claims.scorer import fit_weights, probability
 from fieldmark.captions.claims.verifiers import CachedAnswers, Measured, Verifiers, VerifierSettings, pin_verifiers
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import read_json, write_json
+from fieldmark.io.results import write_predictions
+from fieldmark.io.saved import write_settings
 from fieldmark.photos.batches import PhotoBatch
+from fieldmark.runs.model_folder import read_model
 
+from .photo_stage import gathered
 from .stage import StageModule
 
 DEFAULTS = defaults("claims/fit", "model")
@@ -75,7 +78,7 @@ class FitClaimWeights(StageModule):
     @classmethod
     def from_export(cls, folder: Path, **arguments: Any) -> Self:
         """For `fieldmark test`, which then scores the exported method alone."""
-        saved = read_json(folder / "export" / "model.json")
+        saved = read_model(folder / "export").settings
         module = cls(**arguments | saved["models"])
         module.methods = module.methods[:1]
         module.weights = {module.methods[0]: saved["weights"]}
@@ -133,12 +136,11 @@ class FitClaimWeights(StageModule):
                 row[method] = both
 
     def export(self, folder: Path) -> None:
-        checker = ClaimChecker(self.answers.verifiers, self.weights[self.methods[0]], self.answers.tagger)
-        saved = checker.settings | {"models": self.models, "grounder_weights": self.weights.get("grounder")}
-        write_json(folder / "export" / "model.json", saved)
+        settings = {"models": self.models, "tagger": self.answers.tagger, "weights": self.weights[self.methods[0]]}
+        write_settings(folder / "export", "claims", settings | {"grounder_weights": self.weights.get("grounder")})
 
     def write_results(self, folder: Path) -> None:
-        write_json(folder / "test_scores.json", self.rows)
+        write_predictions(folder, self.rows)
 
     def _is_used(self, feature: str) -> bool:
         return any(USES[method](feature) for method in self.methods)
@@ -152,9 +154,5 @@ class FitClaimWeights(StageModule):
 
     def _examples(self) -> list[tuple[Path, ClaimPair, Measured]]:
         """What all ranks have seen since the last call, each photo once."""
-        shards: list[Any] = [self.seen] * self.trainer.world_size
-        if len(shards) > 1:
-            torch.distributed.all_gather_object(shards, self.seen)
-        merged, self.seen = {place: each for shard in shards for place, each in shard.items()}, {}
-        photos = (merged[place] for place in sorted(merged))
+        photos, self.seen = gathered(self, self.seen), {}
         return [(item.photo, pair, measured) for item, measured in photos for pair in item.pairs]

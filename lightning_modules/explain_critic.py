@@ -12,12 +12,11 @@ from fieldmark.explain.batches import (
     CriticLoader,
     CriticTargets,
     CriticTensors,
-    GroundedPhrases,
     PairTensors,
     PhotoLoader,
 )
 from fieldmark.explain.examples import Example, chunk_captions
-from fieldmark.explain.paper_critic import Locate, Locator, ranking_loss
+from fieldmark.explain.paper_critic import GroundedPhrases, Locate, Locator, ranking_loss
 from fieldmark.explain.priors import claim_loss, fit_priors
 from fieldmark.io.files import seed_from
 from fieldmark.photos.batches import PhotoBatch

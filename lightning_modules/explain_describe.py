@@ -25,7 +25,7 @@ from fieldmark.io.store import FeatureStore
 from fieldmark.photos.batches import SPLITS, InputLoader, PhotoBatch, no_inputs
 
 from .explain_stage import DEFAULTS, MODEL_CAPTIONS, ExplainStage
-from .photo_stage import in_float32
+from .photo_stage import gathered, in_float32
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ class Describe(ExplainStage):
                 self._seen[key] = key, self._colours(example.photo)
 
     def on_predict_end(self) -> None:
-        seen, asked = dict(self.gathered(self._seen)), self.parts
+        seen, asked = dict(gathered(self, self._seen)), self.parts
         if seen and not self.data.parts:
             is_enough = len(seen) >= PROPOSING_PHOTOS
             self.parts = telling_parts(asked, np.stack(list(seen.values()))) if is_enough else asked[1:]

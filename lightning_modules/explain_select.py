@@ -1,13 +1,14 @@
 """The main stage, which joins the trained networks into one model and tests it."""
 
 import math
+from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from fieldmark.captions.claims.checker import BUILT_IN
+from fieldmark.captions.claims.checker import BUILT_IN_WEIGHTS
 from fieldmark.captions.claims.verifiers import CachedAnswers
 from fieldmark.encoders import pretrained
 from fieldmark.encoders.vision.image_classifier import check_image_classifier
@@ -20,9 +21,8 @@ from fieldmark.explain.evaluation import (
     PhotoResult,
     evaluate_photo,
     summarise,
+    write_explanation_results,
     write_lexicon,
-    write_per_example,
-    write_predictions,
 )
 from fieldmark.explain.examples import Example, is_model_labelled
 from fieldmark.explain.judge import judges_for
@@ -30,7 +30,7 @@ from fieldmark.explain.paper_critic import Locate
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.explain.report import explanation_sections
 from fieldmark.explain.saved import write_export
-from fieldmark.explain.settings import Denial, ExplanationNetworks, ExplanationSettings, SelectionMethod
+from fieldmark.explain.settings import ExplanationNetworks, ExplanationSettings, find_selector
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import read_json, write_json
 from fieldmark.io.photos import photo_key, read_photo
@@ -38,10 +38,10 @@ from fieldmark.photos.batches import PhotoBatch
 from fieldmark.report.sections import Section
 
 from .explain_stage import DEFAULTS, MODEL_CAPTIONS, ExplainStage
-from .photo_stage import RestorableStage, in_float32
+from .photo_stage import RestorableStage, gathered, in_float32
 
 SELECT = DEFAULTS["select"]
-TRAINING_PHOTO_SAMPLES = 16  # training photos are many, and are explained only to lend their phrases
+TRAINING_PHOTO_SAMPLES = 16  # fewer sentences for a training photo, whose explanation only serves counterfactuals
 
 
 class Select(ExplainStage, RestorableStage):
@@ -49,30 +49,18 @@ class Select(ExplainStage, RestorableStage):
 
     Args:
         vision: The frozen encoders, as for `Explainer`.
-        method: How the model chooses its sentence. "critic" is eq. 2; docs/explain.md lists the others.
+        method: The selector: "mended" is ours, and "critic" the paper's (eq. 2), with no verifier and no effects.
         locate: As the critic was trained.
         candidates: Sentences sampled for a photo.
         temperature: Of that sampling.
         fluency: T in eq. 2, in nats; "auto" chooses it on dev.
-        min_colours: A sentence should give this many parts a colour.
-        more_phrases: Of the other class's photo, beyond its explanation's, that a counterfactual may deny.
-        ties: A box takes in the regions beside it that score within this of it, in logits.
-        margin: Added round each box, as a fraction of the photo.
         telling: Class specificity: the weight of log P(class | claims) beside log P(the claims hold) in a sentence's
             score. "auto" takes the least at which dev sentences identify their class more often than the baseline's.
-        keep_repeats: Leave a sentence that repeats itself to the fluency threshold, as the paper does.
-        rewrite: Let mending also trade a likely phrase for one that says more.
         verifier: Checks each phrase of a mended sentence against the photo, as `check` does. "auto" is that command's
             own, or none where the tagger is "lexicon", since checking needs a parser.
         classifier: A Hugging Face image classifier, by name or folder, to explain in place of the run's own.
-        effects: Give each phrase its effect on the decision.
         importance: How much it counts in a sentence's score that its parts have large effects.
         deletion_photos: The test photos, at most, that get the deletion test.
-        deny: A counterfactual denies a phrase that is `unlikely` here, or the one that the `critic` scores lowest.
-        more_photos: Of the other class, beyond its nearest, whose phrases a counterfactual may deny.
-        nested: Keep one part's box smaller than the subject, and let a plural part's take in all its instances.
-
-    From `rewrite` on, the arguments are off unless they are given, so that an older config runs as it did.
 
     Attributes:
         model: The whole model, after `predict`.
@@ -85,30 +73,20 @@ class Select(ExplainStage, RestorableStage):
     def __init__(
         self,
         vision: VisionSettings = DEFAULTS["vision"],
-        method: SelectionMethod = SELECT["method"],
+        method: Annotated[str | Mapping[str, Any], AfterValidator(find_selector)] = SELECT["method"],
         locate: Locate = SELECT["locate"],
         candidates: Annotated[PositiveInt, Field(le=10_000)] = SELECT["candidates"],
         temperature: PositiveFloat = SELECT["temperature"],
         fluency: Literal["auto"] | float = SELECT["fluency"],
-        min_colours: NonNegativeInt = SELECT["min_colours"],
-        more_phrases: NonNegativeInt = SELECT["more_phrases"],
-        ties: NonNegativeFloat = SELECT["ties"],
-        margin: Annotated[float, Field(ge=0, le=0.1)] = SELECT["margin"],
         telling: Literal["auto"] | NonNegativeFloat = SELECT["telling"],
-        keep_repeats: bool = SELECT["keep_repeats"],
-        rewrite: bool = False,
-        verifier: str | None = None,
-        classifier: str | None = None,
-        effects: bool = False,
-        importance: NonNegativeFloat = 0.0,
-        deletion_photos: NonNegativeInt = 0,
-        deny: Denial = "unlikely",
-        more_photos: NonNegativeInt = 0,
-        nested: bool = False,
+        verifier: str | None = SELECT["verifier"],
+        classifier: str | None = SELECT["classifier"],
+        importance: NonNegativeFloat = SELECT["importance"],
+        deletion_photos: NonNegativeInt = SELECT["deletion_photos"],
     ) -> None:
         super().__init__(vision)
         self.save_hyperparameters(logger=False)
-        self.fluency, self.specificity = fluency, telling
+        self.selector, self.fluency, self.specificity = find_selector(method), fluency, telling
         if verifier and verifier != "auto":
             pretrained.pin(verifier)  # a wrong name is refused before anything is trained
         if classifier:
@@ -118,7 +96,7 @@ class Select(ExplainStage, RestorableStage):
 
     def build(self) -> None:
         if self.restored:
-            if (saved := self.restored.parent / MODEL_CAPTIONS).exists():
+            if (saved := self.restored.folder.parent / MODEL_CAPTIONS).exists():
                 self.data.add_captions(read_json(saved), parts=(), splits=["test"])
             self.model = ExplanationPredictor.load(self.restored, self.encoder.device, encoder=self.encoder)
             self.analyser = self.model.analyser
@@ -129,6 +107,7 @@ class Select(ExplainStage, RestorableStage):
         networks = ExplanationNetworks.collect(self.encoder.device, **exports)
         fixed_by_run = {
             "vision": self.vision,
+            "selector": self.selector,
             "floor": FLUENCIES[-1] if self.fluency == "auto" else self.fluency,
             "seed": self.data.seed,
             "lexicon": self.data.lexicon,
@@ -152,8 +131,8 @@ class Select(ExplainStage, RestorableStage):
 
     def on_predict_end(self) -> None:
         """Every rank assembles the same model, from all ranks' analyses."""
-        train = AnalysedSplit(self.data.train, self.gathered(self._analyses.pop("train")))
-        dev = AnalysedSplit(self.data.dev, self.gathered(self._analyses.pop("dev")))
+        train = AnalysedSplit(self.data.train, gathered(self, self._analyses.pop("train")))
+        dev = AnalysedSplit(self.data.dev, gathered(self, self._analyses.pop("dev")))
         if any(len(split.analyses) < len(split.examples) for split in (train, dev)):
             raise InputError(
                 "Selection needs every photo, so this stage takes no fast_dev_run or limit_predict_batches."
@@ -176,8 +155,8 @@ class Select(ExplainStage, RestorableStage):
             self._results[photo] = evaluate_photo(self.model, example, seen, judge, with_deletion=with_deletion)
 
     def on_test_epoch_end(self) -> None:
-        self.results = self.gathered(self._results)
-        scores = summarise(self.results, self.model.settings.method)
+        self.results = gathered(self, self._results)
+        scores = summarise(self.results, self.model.settings.selector.method)
         self.scores = {f"test/{name}": value for name, value in scores.items()}
         self.log_dict(self.scores, sync_dist=True)
 
@@ -190,8 +169,7 @@ class Select(ExplainStage, RestorableStage):
     def write_results(self, folder: Path) -> None:
         write_lexicon(folder / "lexicon.yaml", self.model.lexicon)
         if self.results:
-            write_predictions(folder / "predictions.jsonl", self.results)
-            write_per_example(folder / "per_example.json", self.results, self.model.settings.method)
+            write_explanation_results(folder, self.results, self.model.settings.selector.method)
         if by_model := [example for example in self.data.test if example.model_labelled]:
             write_json(folder / MODEL_CAPTIONS, {photo_key(example.photo): example.captions for example in by_model})
 
@@ -202,9 +180,9 @@ class Select(ExplainStage, RestorableStage):
 
     def _pinned_verifier(self) -> tuple[str, str] | None:
         name, can_parse = self.hparams["verifier"], self.data.tagger != "lexicon"
-        if not name or self.hparams["method"] != "mended" or (name == "auto" and not can_parse):
+        if not name or self.selector.method != "mended" or (name == "auto" and not can_parse):
             return None
-        return pretrained.pin(read_json(BUILT_IN)["models"]["verifier"] if name == "auto" else name)
+        return pretrained.pin(read_json(BUILT_IN_WEIGHTS)["models"]["verifier"] if name == "auto" else name)
 
     @cached_property
     def _answers(self) -> CachedAnswers | None:
@@ -216,13 +194,13 @@ class Select(ExplainStage, RestorableStage):
         return self.analyser.observe(scene, image, answer=self._answers.about(example.photo) if self._answers else None)
 
     def _analyse(self, example: Example, scene: Scene, *, is_known: bool) -> PhotoAnalysis:
-        """A training photo will stand for its class, so it is explained as that, and with no verifier."""
+        """A training photo is explained as its true class, and with no verifier."""
         analyser, samples, classes = self.analyser, self.analyser.settings.candidates, self.data.classes
         if is_known:
             seen = Observation(scene, known_class(classes, classes.index(example.label)))
             analysis = analyser.analyse(seen, min(samples, TRAINING_PHOTO_SAMPLES))
         else:
             analysis = analyser.analyse(self._observe(example, scene), samples)
-        if analyser.settings.scores_sentences:
+        if analyser.settings.selector.scores_sentences:
             analysis = analysis._replace(candidates=analyser.score(scene, analysis.candidates))
         return analysis

@@ -1,8 +1,8 @@
 """What the explanation model's LightningModules share, and its two small ones: the classifier and the reward model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -10,9 +10,9 @@ from torch import Tensor
 
 from fieldmark.datamodules import BaseExplainDataModule
 from fieldmark.encoders.vision.scene_encoder import VisionSettings
-from fieldmark.explain.batches import CaptionLoader, CaptionTensors, PhotoLoader, PhotoTensors, common_words
+from fieldmark.explain.batches import CaptionLoader, CaptionTensors, PhotoLoader, PhotoTensors
 from fieldmark.explain.examples import Example
-from fieldmark.explain.paper_explainer import SentenceClassifier
+from fieldmark.explain.paper_explainer import SentenceClassifier, common_words
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import read_json
@@ -24,7 +24,6 @@ from .photo_stage import PhotoStage
 
 DEFAULTS = defaults("explain/_base", "model")
 MODEL_CAPTIONS = "model_captions.json"  # the parts that were described, and each photo's captions by its content
-RENAMED_WEIGHTS = {"reader": "reward_model", "explainer": "generator"}  # from checkpoints of format 1
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 
@@ -65,13 +64,6 @@ class ExplainStage(PhotoStage):
                     self._features[example.photo] = photo_features(scene)
         return torch.stack([self._features[example.photo] for example in examples])
 
-    def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
-        renamed = {}
-        for key, value in state_dict.items():
-            network, _, rest = key.partition(".")
-            renamed[f"{RENAMED_WEIGHTS.get(network, network)}.{rest}"] = value
-        return super().load_state_dict(renamed, strict, assign)
-
 
 class FitClassifier(ExplainStage):
     """The vote's metric and the linear head have closed forms, so `validate` only measures them.
@@ -79,7 +71,7 @@ class FitClassifier(ExplainStage):
     Args:
         vision: The frozen encoders, as for `Explainer`.
         shrinkage: Of the covariance within a class, towards a sphere: from 0 to 1.
-        voters: The training photos that vote. With 0, as in a config from before the vote, the linear head decides.
+        voters: The training photos that vote. With 0, the linear head decides.
     """
 
     writes = ("classifier",)
@@ -89,7 +81,7 @@ class FitClassifier(ExplainStage):
         self,
         vision: VisionSettings = DEFAULTS["vision"],
         shrinkage: Annotated[float, Field(gt=0, le=1)] = DEFAULTS["classifier"]["shrinkage"],
-        voters: NonNegativeInt = 0,
+        voters: NonNegativeInt = DEFAULTS["classifier"]["voters"],
     ) -> None:
         super().__init__(vision)
         self.shrinkage, self.voters = shrinkage, voters

@@ -9,31 +9,32 @@ from torch import Tensor
 from fieldmark.encoders.vision.scene_encoder import VisionSettings
 from fieldmark.explain.assembly import FLUENCIES
 from fieldmark.explain.batches import (
-    PAD,
     CaptionLoader,
     ExplainerLoader,
     ExplainerTensors,
     PhotoLoader,
     PhotoTensors,
-    common_words,
 )
 from fieldmark.explain.examples import Example
-from fieldmark.explain.judge import SampledSentence, SentenceMetrics, judges_for, summarise_samples
+from fieldmark.explain.judge import SampledSentence, by_both_judges, judges_for, summarise_samples
 from fieldmark.explain.mending import SentenceFilter
 from fieldmark.explain.paper_critic import Candidate, CandidateSampler
 from fieldmark.explain.paper_explainer import (
+    PAD,
     SentenceClassifier,
     SentenceGenerator,
+    common_words,
     discriminative_loss,
     explainer_loss,
     relevance_loss,
 )
+from fieldmark.explain.settings import SELECTORS
 from fieldmark.io.files import seed_from
 from fieldmark.photos.batches import PhotoBatch
 from fieldmark.photos.metrics import Ratio
 
 from .explain_stage import DEFAULTS, Dropout, ExplainStage
-from .photo_stage import in_float32
+from .photo_stage import gathered, in_float32
 
 SAMPLES = 3  # sentences drawn for a photo, in training and in measuring
 
@@ -41,8 +42,9 @@ ExplainerBatch = PhotoBatch[Example, ExplainerTensors]
 
 
 class Explainer(ExplainStage):
-    """Learns to write sentences that describe a photo and point to its class. It takes an `ExplainDataModule` or a
-    `CubDataModule`, whose photos it encodes on first need and keeps in the feature cache.
+    """Learns to write sentences that describe a photo and point to its class.
+
+    It takes an `ExplainDataModule` or a `CubDataModule`, whose photos it encodes on first need into the feature cache.
 
     Its reward comes from a classifier of sentences. In a run, an earlier stage has trained that. Under your own
     Trainer it is trained here, on the same batches, with the YAML's `model.reward` settings.
@@ -81,7 +83,6 @@ class Explainer(ExplainStage):
         self.save_hyperparameters(logger=False)
         self.classes: list[str] = []
         self.nats_per_word = Ratio()
-        self.sentence_metrics = SentenceMetrics()
         self._samples: dict[int, list[SampledSentence]] = {}
 
     @property
@@ -149,6 +150,7 @@ class Explainer(ExplainStage):
 
     def on_test_start(self) -> None:
         self._attribute_labels = self.data.attribute_labels(self.data.test)
+        self._verdicts: dict[int, tuple[list[bool], list[bool]]] = {}  # by the broad judge and the strict one
 
     @in_float32
     def test_step(self, batch: ExplainerBatch) -> None:
@@ -156,12 +158,11 @@ class Explainer(ExplainStage):
         self._keep_samples(batch)
         judges = judges_for(batch.items, self.data.chunker, self._attribute_labels)
         for photo, sentence, judge in zip(batch.ids, self._most_fluent(batch), judges, strict=True):
-            phrases = sentence.phrases
-            self.sentence_metrics.update(photo, broad=judge.broad(phrases), strict=judge.strict(phrases))
+            self._verdicts[photo] = judge.broad(sentence.phrases), judge.strict(sentence.phrases)
 
     def on_test_epoch_end(self) -> None:
         self._log_samples("test")
-        scores = self.sentence_metrics.compute_and_reset()
+        scores = by_both_judges(*zip(*gathered(self, self._verdicts), strict=True))
         self.log_dict({f"test/{name}": value for name, value in scores.items()}, sync_dist=True)
 
     @in_float32
@@ -197,9 +198,9 @@ class Explainer(ExplainStage):
 
     def _most_fluent(self, batch: ExplainerBatch) -> list[Candidate]:
         """The paper's baseline, with the defaults of a run's selection."""
-        select, photos = DEFAULTS["select"], batch.inputs.photos
+        select, selector, photos = DEFAULTS["select"], SELECTORS["mended"], batch.inputs.photos
         sampler = CandidateSampler(self.generator, self.data.chunker, select["temperature"], floor=FLUENCIES[-1])
-        form = SentenceFilter(self.data.lexicon, select["min_colours"], select["keep_repeats"])
+        form = SentenceFilter(self.data.lexicon, selector.min_colours, selector.keep_repeats)
         chosen = []
         for photo, features, label in zip(batch.ids, photos.features, photos.labels, strict=True):
             candidates = sampler(features, label, select["candidates"], seed_from(self.data.seed, photo))
@@ -227,7 +228,7 @@ class Explainer(ExplainStage):
             ]
 
     def _log_samples(self, split: str) -> None:
-        samples = [sample for photo in self.gathered(self._samples) for sample in photo]
+        samples = [sample for photo in gathered(self, self._samples) for sample in photo]
         self._samples = {}
         scores = summarise_samples(samples, self.data.train)
         self.log_dict({f"{split}/{name}": value for name, value in scores.items()}, sync_dist=True)

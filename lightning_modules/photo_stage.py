@@ -12,8 +12,10 @@ from torch import Tensor
 from fieldmark.datamodules import PhotoDataModule
 from fieldmark.encoders.vision.scene_encoder import CachedEncoder, VisionSettings, pin_vision
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import read_json, write_json
+from fieldmark.io.files import write_json
+from fieldmark.io.saved import SavedModel
 from fieldmark.photos.batches import SPLITS, InputLoader, PhotoBatch, SceneLoader, no_inputs
+from fieldmark.runs.model_folder import read_model
 
 from .stage import StageModule, warm_up_then_fall
 
@@ -21,7 +23,7 @@ T = TypeVar("T")
 
 
 def in_float32(step: Callable[[Any, Any], T]) -> Callable[[Any, Any], T]:
-    """For a step that stands for inference, which is the same whatever precision the run was trained in."""
+    """Turn off the Trainer's autocast in a step, so that it scores as the saved model will."""
 
     @wraps(step)
     def wrapped(module: LightningModule, batch: Any) -> T:
@@ -31,6 +33,15 @@ def in_float32(step: Callable[[Any, Any], T]) -> Callable[[Any, Any], T]:
     return wrapped
 
 
+def gathered(module: LightningModule, found: dict[Any, T]) -> list[T]:
+    """Every rank's values in the order of their keys. A key that a sampler repeated on two ranks counts once."""
+    shards: list[Any] = [found] * module.trainer.world_size
+    if len(shards) > 1:
+        torch.distributed.all_gather_object(shards, found)
+    merged = {key: value for shard in shards for key, value in shard.items()}
+    return [merged[key] for key in sorted(merged)]
+
+
 class PhotoStage(StageModule):
     """Owns the frozen encoders, and lends them to its DataModule, which loads each batch's photos from their cache.
 
@@ -38,7 +49,10 @@ class PhotoStage(StageModule):
         vision: The encoders' settings, with their revisions pinned.
         data: The Trainer's DataModule, a `PhotoDataModule`. From `setup` on.
         encoder: The encoders behind their cache. From `setup` on.
+        predict_splits: Those that `predict` goes through.
     """
+
+    predict_splits: tuple[str, ...] = SPLITS
 
     def __init__(self, vision: VisionSettings) -> None:
         super().__init__()
@@ -54,7 +68,7 @@ class PhotoStage(StageModule):
         if not hasattr(self, "encoder"):
             self.encoder = CachedEncoder(self.vision, self.trainer.strategy.root_device)
             self.build()
-        self.data.attach(self.input_loader())
+        self.data.attach(self.input_loader(), self.predict_splits)
 
     def build(self) -> None:
         """Make the networks, whose sizes follow the data and the encoders. Called once."""
@@ -66,14 +80,6 @@ class PhotoStage(StageModule):
     def log_losses(self, batch: PhotoBatch[Any, Any], **losses: Tensor) -> None:
         named = {f"train/{name}": loss for name, loss in losses.items()}
         self.log_dict(named, on_step=False, on_epoch=True, batch_size=len(batch), sync_dist=True)
-
-    def gathered(self, found: dict[Any, T]) -> list[T]:
-        """Every rank's values in the order of their keys, each once."""
-        shards: list[Any] = [found] * self.trainer.world_size
-        if len(shards) > 1:
-            torch.distributed.all_gather_object(shards, found)
-        merged = {key: value for shard in shards for key, value in shard.items()}
-        return [merged[key] for key in sorted(merged)]
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [{"params": [weight for weight in self.parameters() if weight.requires_grad], "lr": self.hparams["lr"]}]
@@ -87,15 +93,16 @@ class RestorableStage(PhotoStage):
     """A stage whose export is a whole model, which `fieldmark test` can score again.
 
     Attributes:
-        restored: The export that it stands for, if it came from `from_export`.
+        restored: The saved model that it stands for, if it came from `from_export`.
     """
 
-    restored: Path | None = None
+    restored: SavedModel | None = None
 
     @classmethod
     def from_export(cls, folder: Path, **arguments: Any) -> Self:
-        stage = cls(**arguments | {"vision": read_json(folder / "export" / "model.json")["vision"]})
-        stage.restored = folder / "export"
+        saved = read_model(folder / "export")
+        stage = cls(**arguments | {"vision": saved.settings["vision"]})
+        stage.restored = saved
         return stage
 
 

@@ -1,4 +1,4 @@
-"""`check --file --grounder` from an empty cache, beside transformers' detector given each caption's noun phrases."""
+"""`check --file --quick` from an empty cache, beside transformers' detector given each caption's noun phrases."""
 
 import json
 import os
@@ -41,7 +41,7 @@ def main() -> None:
 
     def check(photo: Path) -> list[float]:
         file.write_text(json.dumps([{"image": str(photo), "caption": text} for text in truths[photo]]))
-        return [record["score"] for record in fieldmark.check_file(file, grounder=grounder, device="cpu")]
+        return [record["score"] for record in fieldmark.check_file(file, quick=True, grounder=grounder, device="cpu")]
 
     def pipeline(photo: Path) -> list[float]:
         image = read_photo(photo).image

@@ -51,27 +51,17 @@ model:
     decay: 0.3
   select:
     vision: ${model.vision}
-    method: mended        # or critic, which is eq. 2; docs/explain.md lists the others
+    method: mended        # our selector; or critic, the paper's (eq. 2), which has no verifier and no effects
     locate: ${model.critic.locate}
     candidates: 100
     temperature: 0.8
     fluency: auto         # T in eq. 2; auto chooses it on dev
     telling: auto         # class specificity: the weight of pointing to the class, against being surely true;
                           # auto takes the least that is ahead of the baseline on dev
-    min_colours: 2        # a sentence should give this many parts a colour
-    keep_repeats: false   # true leaves a sentence that repeats itself to the fluency threshold, as the paper does
-    more_phrases: 8       # of the other class's photo, beyond its explanation's, that a counterfactual may deny
-    ties: 0.3             # a box takes in the regions beside it that score within this of it, in logits
-    margin: 0.015         # added round each box, as a share of the photo
-    nested: true          # one part's box is smaller than the subject's, and a plural part's takes in all of them
-    rewrite: true         # mending may also trade a likely phrase for one that says more
     verifier: auto        # checks each phrase against the photo: that of `check`, another by name, or null for none
     classifier: null      # a Hugging Face image classifier to explain, in place of the run's own
-    effects: true         # how far the class's log-odds fall when a phrase's box is hidden
     importance: 0.3       # how much a sentence gains by naming a part with a large effect
     deletion_photos: 200  # the test photos, at most, that get the deletion test
-    deny: unlikely        # a counterfactual's phrase: one that looks false here; or critic: the lowest critic score
-    more_photos: 8        # of the other class, beyond its nearest, whose phrases a counterfactual may deny
 
 epochs: {reward: 4, explainer: 6, critic: 4}  # trainer.max_epochs sets all three
 

@@ -20,7 +20,7 @@ model:
     backbone_revision: null
     focus: 1.0
     precision: auto
-  method: critic          # whose figures go by their plain names; or paper, rivals, grounder, blind
+  method: critic          # whose figures go by their plain names; or paper, rivals, grounder, blind. `check` uses critic
   hidden: 64
   dropout: 0.5
   swaps: 1.0              # pairs made up by rule for each of FOIL's

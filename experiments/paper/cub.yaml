@@ -28,14 +28,3 @@ model:
     candidates: 100
     temperature: 1.0
     fluency: -5.0
-    min_colours: 0
-    keep_repeats: true
-    more_phrases: 0
-    ties: 0.0
-    margin: 0.0
-    nested: false
-    rewrite: false
-    verifier: null
-    effects: false
-    deny: critic
-    more_photos: 0

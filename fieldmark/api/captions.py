@@ -5,26 +5,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fieldmark.captions.checkers import DEFAULT_TAGGER, CheckerChoice
-from fieldmark.captions.checking import check_job, check_pair, finish_job, read_pair
-from fieldmark.captions.review_page import read_decisions
+from fieldmark.captions.checking import check_file_options, check_pair, read_pair
 from fieldmark.captions.verdicts import Checked, CheckedRow
 from fieldmark.io.caption_files.read import read_captions
 from fieldmark.io.errors import InputError
 from fieldmark.io.saved import SavedModel
-from fieldmark.photos.grounding import name_of
+from fieldmark.photos.calls import name_of
 from fieldmark.runs.model_folder import saved_model
 from fieldmark.text.tagger import Tagger
 
 if TYPE_CHECKING:
-    from fieldmark.io.photos import Source
+    from fieldmark.io.photos import PhotoSource
 
 
 def check(
-    image: "Source",
+    image: "PhotoSource",
     caption: str | Path,
     *,
     threshold: float = 0.5,
     out: str | Path | None = None,
+    quick: bool = False,
     run: str | Path | None = None,
     verifier: str | None = None,
     grounder: str | None = None,
@@ -38,12 +38,13 @@ def check(
         image: A path, a Pillow image or an RGB array.
         caption: The text, or the `Path` of a text file. A `str` is never taken for a file's name.
         out: A picture to write.
-        run: A finished run, in place of the pretrained models.
+        quick: Let the grounder judge alone, with no verifier. It checks only objects and their colours.
+        run: A finished run or a saved model, in place of the pretrained models.
         verifier: The vision-language model that is asked about each claim: a Hugging Face name or a folder.
-        grounder: The OWL-ViT that finds boxes. Without a `verifier` it judges alone, which is quicker and weaker.
-        tagger: spaCy's model. `lexicon` needs none, and without a `verifier` also lets the grounder judge alone.
+        grounder: The OWL-ViT that finds boxes.
+        tagger: spaCy's model. With `quick`, `lexicon` uses the word lists alone.
     """
-    choice = CheckerChoice(trained_checker(run), verifier, grounder, tagger, precision)
+    choice = CheckerChoice(trained_checker(run), quick, verifier, grounder, tagger, precision)
     photo, text = read_pair(image, caption, threshold, out)
     return check_pair(choice.load(device), name_of(image), photo, text, threshold, out)
 
@@ -56,6 +57,7 @@ def check_file(
     threshold: float = 0.5,
     out: str | Path | None = None,
     kept: str | Path | None = None,
+    quick: bool = False,
     run: str | Path | None = None,
     verifier: str | None = None,
     grounder: str | None = None,
@@ -76,10 +78,10 @@ def check_file(
         kept: Where to write the rows that are `ok`, in the input's own format.
         devices: How many to share the photos among, each in a process of its own. `device` then names their kind.
     """
-    choice = CheckerChoice(trained_checker(run), verifier, grounder, tagger, precision)
+    choice = CheckerChoice(trained_checker(run), quick, verifier, grounder, tagger, precision)
     _check_devices(device, devices)
     captions = read_captions(file, columns, images)
-    check_job(captions, threshold, out, kept)
+    check_file_options(captions, threshold, out, kept)
 
     from fieldmark.captions.jobs import CheckJob
 
@@ -88,7 +90,7 @@ def check_file(
         job.spread(choice, device or "auto", devices)
     else:
         job.prepare()
-    return finish_job(job, out, kept)
+    return job.run(out, kept)
 
 
 def apply_decisions(
@@ -103,6 +105,8 @@ def apply_decisions(
 
     A caption that nobody decided on is kept if it passed the check. No model is loaded.
     """
+    from fieldmark.captions.review_page import read_decisions
+
     captions = read_captions(file, columns, images)
     chosen = read_decisions(Path(decisions), captions)
     captions.write(Path(kept).expanduser(), chosen)

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
-from fieldmark.api.model import check_kind, kind_of
 from fieldmark.io.arguments import check_count
 from fieldmark.io.errors import InputError, suggest
 from fieldmark.io.files import existing
-from fieldmark.runs.folder import RunFolder
+from fieldmark.runs.model_folder import saved_model
 
 if TYPE_CHECKING:
-    from fieldmark.explain.box_ratings import BoxRating
-    from fieldmark.explain.ratings import RatingResults
+    from fieldmark.explain.ratings import BoxRating, RatingResults
 
 Study = Literal["phrases", "boxes"]
 Sheets = str | Path | Sequence[str | Path]
@@ -34,37 +32,35 @@ def write_rating_sheet(
     `study` asks whether a photo shows each of the `phrases`, or whether `boxes` make its explanation more informative.
     `images` is the photos' folder, if they have moved since the run.
     """
-    from fieldmark.explain import box_ratings, ratings
+    from fieldmark.explain import ratings
     from fieldmark.report.render import check_review_name
 
     if study not in STUDIES:
         raise InputError(f"There is no study '{study}'. {suggest(study, STUDIES)}")
     check_count(photos, "photos")
     check_review_name(path := Path(out).expanduser())
-    write = box_ratings.write_box_sheet if study == "boxes" else ratings.write_rating_sheet
-    return write(open_explanation_run(run).main, path, photos, existing(images) if images else None)
+    write = ratings.write_box_sheet if study == "boxes" else ratings.write_rating_sheet
+    return write(_stage(run), path, photos, existing(images) if images else None)
 
 
 def count_votes(run: str | Path, sheets: Sheets) -> "RatingResults":
     """CNP and CS of each method, from one filled sheet or from each person's copy or saved votes."""
     from fieldmark.explain import ratings
 
-    return ratings.count_votes(open_explanation_run(run).main, _paths(sheets))
+    return ratings.count_votes(_stage(run), _paths(sheets))
 
 
 def count_box_votes(run: str | Path, sheets: Sheets) -> "BoxRating":
     """The shares of the votes that find an explanation more informative with boxes, equal, and without."""
-    from fieldmark.explain import box_ratings
+    from fieldmark.explain import ratings
 
-    return box_ratings.count_box_votes(open_explanation_run(run).main, _paths(sheets))
+    return ratings.count_box_votes(_stage(run), _paths(sheets))
 
 
 def _paths(sheets: Sheets) -> list[Path]:
     return [Path(name) for name in ([sheets] if isinstance(sheets, str | Path) else sheets)]
 
 
-def open_explanation_run(run: str | Path) -> RunFolder:
-    """A run of another kind is refused, before any model loads."""
-    folder = RunFolder.open(run)
-    check_kind(folder, kind_of(folder), "explain")
-    return folder
+def _stage(run: str | Path) -> Path:
+    """The folder that has the run's test predictions. A run of another kind is refused."""
+    return saved_model(run, "explain").folder.parent

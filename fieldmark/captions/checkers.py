@@ -2,9 +2,10 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from fieldmark.captions.verdicts import CheckedCaption
@@ -28,10 +29,10 @@ class CaptionChecker(Protocol):
     def settings(self) -> Mapping[str, Any]:
         """All that its verdicts depend on, as JSON."""
 
-    def prepare(self) -> None:
-        """Load everything now."""
+    def prepare(self, photos: Iterable[Path] = ()) -> None:
+        """Load the models now, and check that the cache has room for whatever it will keep of these photos."""
 
-    def check(self, photo: "Photo", captions: Sequence[str], threshold: float) -> list[CheckedCaption]: ...
+    def check(self, photo: "Photo | Path", captions: Sequence[str], threshold: float) -> list[CheckedCaption]: ...
 
 
 @dataclass(frozen=True)
@@ -39,29 +40,27 @@ class CheckerChoice:
     """The arguments of `check` that choose its checker. They are plain values, so another process can load it too."""
 
     run: SavedModel | None = None
+    quick: bool = False
     verifier: str | None = None
     grounder: str | None = None
     tagger: Tagger = DEFAULT_TAGGER
     precision: str | None = None
 
     def __post_init__(self) -> None:
-        if not self.run:
-            check_tagger(self.tagger)
-            return
-        given = {"verifier": self.verifier, "grounder": self.grounder, "tagger": self.tagger != DEFAULT_TAGGER}
-        for name, value in given.items():
-            if value:
-                raise InputError(f"A run has its own {name}. Leave out --{name}.")
-
-    @property
-    def is_quick(self) -> bool:
-        """Whether the grounder judges alone, by noun phrases and word lists, with no verifier."""
         if self.run:
-            return self.run.kind == "captions"
-        return not self.verifier and (bool(self.grounder) or self.tagger == "lexicon")
+            given = {"verifier": self.verifier, "grounder": self.grounder, "tagger": self.tagger != DEFAULT_TAGGER}
+            for name, value in ({"quick": self.quick} | given).items():
+                if value:
+                    raise InputError(f"A run has its own {name if name in given else 'checker'}. Leave out --{name}.")
+            return
+        if self.quick and self.verifier:
+            raise InputError("--quick asks no verifier. Leave out --quick or --verifier.")
+        if self.tagger == "lexicon" and not self.quick:
+            raise InputError("--tagger lexicon cannot parse a caption into claims. Add --quick, or leave out --tagger.")
+        check_tagger(self.tagger)
 
     def load(self, device: str | None) -> CaptionChecker:
-        """Pretrained models stay loaded between calls. A run is read each time, since it may have been replaced."""
+        """Pretrained models stay loaded between calls. A run is loaded each time, since it may have been replaced."""
         if self.run:
             return load_trained(self.run, device, self.precision)
         with _lock:
@@ -69,24 +68,26 @@ class CheckerChoice:
 
 
 def load_trained(saved: SavedModel, device: str | None, precision: str | None) -> CaptionChecker:
-    """The checker of a finished run of foil/critic or claims/fit."""
-
+    """The checker that foil/critic or claims/fit trained."""
     from fieldmark.captions.claims.checker import ClaimChecker
-    from fieldmark.captions.foil.checker import Checker
+    from fieldmark.captions.foil.checker import QuickChecker, warn_unless_served
     from fieldmark.encoders.pretrained import pick_device
 
-    load = ClaimChecker.load if saved.kind == "claims" else Checker.load
-    return load(saved.folder, pick_device(device), precision)
+    if saved.kind == "claims":
+        return ClaimChecker.load(saved, pick_device(device), precision)
+    warn_unless_served(saved.settings["method"])
+    return QuickChecker.load(saved, pick_device(device), precision)
 
 
 @lru_cache(maxsize=2)
 def _pretrained(choice: CheckerChoice, device: str | None, cache: str | None) -> CaptionChecker:
+    """`cache` is an argument so that another FIELDMARK_CACHE gets another checker."""
     from fieldmark.captions.claims.checker import ClaimChecker
-    from fieldmark.captions.foil.checker import Checker
+    from fieldmark.captions.foil.checker import QuickChecker
     from fieldmark.encoders.pretrained import pick_device
 
-    if choice.is_quick:
-        return Checker(pretrained_encoder(choice.grounder, device, choice.precision), choice.tagger)
+    if choice.quick:
+        return QuickChecker(pretrained_encoder(choice.grounder, device, choice.precision), choice.tagger)
     usual = defaults("claims/fit", "model")
     verifier = choice.verifier or usual["verifier"]
     grounder = choice.grounder or usual["grounder"]

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from fieldmark.captions.checkers import CaptionChecker, CheckerChoice
-from fieldmark.captions.foil.checker import Checker
+from fieldmark.captions.review_page import write_review_page
 from fieldmark.captions.verdicts import CheckedCaption, CheckedRow, unjudged
 from fieldmark.io.caption_files.rows import CaptionFile, CaptionRow
 from fieldmark.io.errors import InputError, PhotoError
 from fieldmark.io.files import digest, writing
-from fieldmark.io.photos import photo_key, read_photo
+from fieldmark.io.photos import photo_key
 from fieldmark.io.progress import progress
 from fieldmark.io.store import cache_root
 
@@ -73,9 +73,7 @@ class PhotoWorker:
 
     def _check(self, photo: Path, captions: Sequence[str]) -> Sequence[VerdictOrError]:
         try:
-            if isinstance(self.checker, Checker):  # by its path, a photo goes through the feature cache
-                return self.checker.check(photo, captions, self.threshold)
-            return self.checker.check(read_photo(photo), captions, self.threshold)
+            return self.checker.check(photo, captions, self.threshold)
         except PhotoError:
             raise
         except InputError as error:  # one caption was refused, and the others can still be checked
@@ -85,6 +83,8 @@ class PhotoWorker:
 
 
 class CheckJob:
+    """One file's captions under one checker and threshold, which together name the journal."""
+
     def __init__(self, checker: CaptionChecker, captions: CaptionFile, threshold: float) -> None:
         self.checker, self.captions, self.threshold = checker, captions, threshold
         self.photos: dict[Path, list[str]] = defaultdict(list)
@@ -97,22 +97,34 @@ class CheckJob:
             log.info(f"Going on where the last check of {captions.path} stopped.")
 
     def prepare(self) -> None:
-        """Load the models now, so that one that cannot be loaded is not taken for one row's error."""
-        if not self.photos:
-            return
-        self.checker.prepare()
-        if isinstance(self.checker, Checker):
-            self.checker.encoder.check_space(_readable(self.photos))
+        """Load the models now, so that a failure to load is not reported as one row's error."""
+        if self.photos:
+            self.checker.prepare(_readable(self.photos))
 
     def spread(self, choice: CheckerChoice, accelerator: str, devices: int) -> None:
-        """Fill the journal from several devices. `records` then finds its work done."""
+        """Fill the journal from several devices. `run` then finds its work done."""
         from fieldmark.captions.sharded import run_sharded
 
         if self.photos:
             start = partial(_start_worker, choice, self.threshold, self.journal.folder)
             run_sharded(start, list(self.photos.items()), accelerator, devices)
 
-    def records(self) -> Iterator[CheckedRow]:
+    def run(self, out: str | Path | None, kept: str | Path | None) -> Iterator[CheckedRow]:
+        """Each row's record. After the last one, write the review page `out` and the rows that passed."""
+        records, passed = [], {}
+        for place, record in enumerate(self._records()):
+            if out:
+                records.append(record)
+            if record["ok"]:
+                passed[place] = self.captions.rows[place].caption
+            yield record
+        if out:
+            write_review_page(Path(out).expanduser(), self.captions, records, self.threshold)
+        if kept:
+            self.captions.write(Path(kept).expanduser(), passed)
+        self.journal.remove()
+
+    def _records(self) -> Iterator[CheckedRow]:
         """In the file's order, though a photo's captions are all checked when its first one is reached."""
         worker = PhotoWorker(self.checker, self.threshold, self.journal)
         waiting = {photo: len(captions) for photo, captions in self.photos.items()}

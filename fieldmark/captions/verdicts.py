@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from fieldmark.report.sections import Mark, Panel
+from fieldmark.text.claims.claim import ClaimKind
 
 if TYPE_CHECKING:
     from fieldmark.io.photos import Photo
 
 
 Verdict = Literal["supported", "doubted", "not judged"]
-ClaimKind = Literal["object", "attribute", "count", "relation", "negation"]
 
 
 class CheckedPhrase(TypedDict):

@@ -1,1 +1,1 @@
-"""`make check-device`: every model on this machine's accelerator, against the CPU. See docs/devices.md."""
+"""`make check-device`: every model on the accelerator, against the CPU. See docs/reference/devices.md."""

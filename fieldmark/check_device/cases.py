@@ -128,7 +128,7 @@ def checking(folder: Path) -> Case:
         metrics=["test/foil_accuracy"],
         commands=[
             (["check", "--file", str(table), "--run", RUN], "score"),
-            (["check", "--file", str(table), "--grounder", str(grounder), "--tagger", "lexicon"], "score"),
+            (["check", "--file", str(table), "--quick", "--grounder", str(grounder), "--tagger", "lexicon"], "score"),
         ],
     )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from fieldmark.api import captions as api
-from fieldmark.captions.checkers import DEFAULT_TAGGER, CheckerChoice
+from fieldmark.captions.checkers import DEFAULT_TAGGER
 from fieldmark.captions.verdicts import Checked, CheckedClaim, CheckedPhrase, CheckedRow, verdict_line
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
 from fieldmark.io.errors import InputError
@@ -42,20 +42,21 @@ def add_commands(commands: Any) -> None:
     many.add_argument("--devices", type=count, metavar="N", help="share the photos among this many devices")
 
     models = parser.add_argument_group("models")
-    models.add_argument("--run", help="a finished run, in place of the pretrained models")
+    models.add_argument(
+        "--quick", action="store_true", help="let the grounder judge objects and colours alone, with no verifier"
+    )
+    models.add_argument("--run", help="a finished run or a saved model, in place of the pretrained models")
     models.add_argument(
         "--verifier",
         metavar="NAME",
         help="the vision-language model that judges each claim: a Hugging Face name or a folder (default: BLIP-VQA)",
     )
-    models.add_argument(
-        "--grounder", metavar="NAME", help="the OWL-ViT that finds boxes; without --verifier it judges alone, quickly"
-    )
+    models.add_argument("--grounder", metavar="NAME", help="the OWL-ViT that finds boxes")
     models.add_argument(
         "--tagger",
         choices=get_args(Tagger),
         default=DEFAULT_TAGGER,
-        help="spaCy's model; lexicon needs none, and lets the grounder judge alone",
+        help="spaCy's model; with --quick, lexicon uses the word lists alone",
     )
 
 
@@ -72,8 +73,9 @@ def check(arguments: Namespace) -> None:
     if arguments.json:
         return print_json([record])
     _print_verdict(record)
-    choice = CheckerChoice(api.trained_checker(arguments.run), arguments.verifier, arguments.grounder, arguments.tagger)
-    _print_parts(record["phrases"] if choice.is_quick else record["claims"])
+    run = api.trained_checker(arguments.run)
+    is_quick = run.kind == "captions" if run else arguments.quick
+    _print_parts(record["phrases"] if is_quick else record["claims"])
     if arguments.out:
         say(f"Picture: {arguments.out}")
 
@@ -87,7 +89,7 @@ def _text_or_path(caption: str) -> str | Path:
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:
-    names = ("threshold", "out", "run", "verifier", "grounder", "tagger")
+    names = ("threshold", "out", "quick", "run", "verifier", "grounder", "tagger")
     return {name: getattr(arguments, name) for name in names} | hardware(arguments)
 
 

@@ -9,11 +9,12 @@ from typing import Any
 import fieldmark
 from fieldmark.api import ratings
 from fieldmark.cli.options import add_command, add_inference_options, count, hardware
-from fieldmark.explain.model import EVIDENCE, plan
+from fieldmark.explain.model import EVIDENCE, ExplanationModel, plan
 from fieldmark.explain.records import Explanation
 from fieldmark.io.errors import InputError
 from fieldmark.report.sections import Cell, Table
 from fieldmark.report.terminal import print_json, print_section, say
+from fieldmark.runs.model_folder import saved_model
 
 log = logging.getLogger(__name__)
 
@@ -66,18 +67,18 @@ def ground(arguments: Namespace) -> None:
     records = fieldmark.ground(arguments.image, arguments.phrases, **options)
     if arguments.json:
         return print_json(records)
-    print_phrases(records)
+    _print_phrases(records)
 
 
 def explain(arguments: Namespace) -> None:
     """name a photo's class, say why, and why not another"""
-    ratings.open_explanation_run(arguments.run)
+    saved = saved_model(arguments.run, "explain")
     job = plan(arguments.images, arguments.out)
     if arguments.classifier:
         from fieldmark.encoders.vision.image_classifier import check_image_classifier
 
         check_image_classifier(arguments.classifier)
-    model = fieldmark.load(arguments.run, **hardware(arguments))
+    model = ExplanationModel(saved, **hardware(arguments))
     options = {name: getattr(arguments, name) for name in ("why_not", "evidence", "quick", "classifier")}
     records = model.explain_photos(arguments.images, out=arguments.out, **options)
     pictures, unread = dict(zip(map(str, job.images), job.pictures, strict=True)), 0
@@ -100,9 +101,9 @@ def rate(arguments: Namespace) -> None:
     if arguments.out:
         return _write_ratings(arguments)
 
-    from fieldmark.explain.box_ratings import is_box_sheet
+    from fieldmark.explain.ratings import is_box_sheet
 
-    ratings.open_explanation_run(arguments.run)
+    saved_model(arguments.run, "explain")
     of_boxes = [sheet for sheet in arguments.votes if is_box_sheet(sheet)]
     if of_phrases := [sheet for sheet in arguments.votes if sheet not in of_boxes]:
         _count_phrase_votes(arguments, of_phrases)
@@ -137,15 +138,11 @@ def _count_box_votes(arguments: Namespace, sheets: Sequence[Path]) -> None:
     print_section(Table(title="Which is more informative?", columns=columns, rows=[row]))
 
 
-def print_phrases(phrases: Sequence[Mapping[str, Any]]) -> None:
+def _print_phrases(phrases: Sequence[Mapping[str, Any]]) -> None:
     for phrase in phrases:
-        score = "    " if phrase["score"] is None else f"{phrase['score']:.2f}"
-        box = f" at {[round(edge) for edge in phrase['box']]}" if phrase["box"] else ""
+        box = [round(edge) for edge in phrase["box"]]
         effect = "" if phrase.get("effect") is None else f", effect {phrase['effect']:+.2f}"
-        say(
-            phrase["text"] + box + effect + (f": {phrase['verdict']}" if "verdict" in phrase else ""),
-            lead=f"  {score}  ",
-        )
+        say(f"{phrase['text']} at {box}{effect}", lead=f"  {phrase['score']:.2f}  ")
 
 
 def _print_explanation(record: Explanation, out: Path | None) -> None:
@@ -156,7 +153,7 @@ def _print_explanation(record: Explanation, out: Path | None) -> None:
         say(f"Doubtful: {'; '.join(record['doubts'])}.", lead="  ")
     score = "" if record["critic_score"] is None else f" (critic score {record['critic_score']:.2f})"
     say(record["sentence"] + score, lead="  ")
-    print_phrases(record["phrases"])
+    _print_phrases(record["phrases"])
     if record["evidence"]:
         say(evidence_heading(record), lead="  ")
     for voter in record["evidence"]:

@@ -7,10 +7,10 @@ from fieldmark.io.errors import InputError
 from fieldmark.photos.audit import audit_photos
 from fieldmark.photos.audit_review import (
     LISTED,
+    describe_audit,
     describe_group,
     duplicate_groups,
     most_suspect,
-    summarise,
     write_review,
 )
 from fieldmark.report.render import check_review_name
@@ -34,7 +34,7 @@ def audit(arguments: Namespace) -> None:
         [each["suspicion"], each["class"], each["suggested_class"], each["image"]]
         for each in most_suspect(records, top)
     ]
-    title = f"{summarise(records)} The most suspect:"
+    title = f"{describe_audit(records)} The most suspect:"
     print_section(Table(title=title, columns=["suspicion", "class", "looks like", "image"], rows=rows))
     groups = duplicate_groups(records)
     for group in groups[:top]:

@@ -23,7 +23,7 @@ PAIR_KEY = attrgetter("key")
 def frozen_encoder(
     settings: EncoderSettings, device: torch.device, tuned: Mapping[str, Tensor] | None = None
 ) -> EncodePairs:
-    """int8 runs on ONNX Runtime, as the very graph that an export holds. `tuned` has fine-tuned weights."""
+    """int8 runs on ONNX Runtime, as the same graph that an export holds. `tuned` has fine-tuned weights."""
     if number_format(settings, device) != "int8":
         return PairEncoder.frozen(settings, device, tuned).arrays
     key = "pairs", settings, weights_digest(tuned or {})
@@ -54,7 +54,7 @@ def cached_features(
 
 
 class FrozenEncoder:
-    """One encoder, with a store of its own whatever its partner is. `tuned` has its fine-tuned weights."""
+    """One pair encoder behind its feature store. Partners each have their own. `tuned` has fine-tuned weights."""
 
     def __init__(
         self, settings: EncoderSettings, device: torch.device, tuned: Mapping[str, Tensor] | None = None

@@ -1,6 +1,6 @@
 """A BERT-like encoder as an ONNX graph whose layers multiply in int8. A batch has one length, so there is no mask.
 
-The usual dynamic quantisation takes its scale from the whole batch, so a pair's score hangs on its neighbours. Here
+The usual dynamic quantisation takes its scale from the whole batch, so a pair's score depends on its batch. Here
 each scale is either fixed, by a calibration text, or a token's own.
 """
 
@@ -32,7 +32,7 @@ CENTRE = np.uint8(128)  # the level that stands for the middle of a channel's ra
 GELU_FLOOR, GELU_ZERO = -0.171, np.uint8(24)  # the least that GELU gives, and the level that stands for 0
 ONE = np.float32(1)
 
-Samples = Mapping[nn.Module, list[Tensor]]
+LayerInputs = Mapping[nn.Module, list[Tensor]]
 
 
 class Graph:
@@ -155,7 +155,7 @@ def int8_graph(transformer: Transformer, calibrate: Callable[[], object]) -> onn
     return op.model(inputs, outputs)
 
 
-def _inputs_during(work: Callable[[], object], module: nn.Module) -> Samples:
+def _inputs_during(work: Callable[[], object], module: nn.Module) -> LayerInputs:
     seen = defaultdict(list)
     hooks = [
         part.register_forward_pre_hook(lambda linear, given: seen[linear].append(given[0].flatten(0, -2)))
@@ -183,7 +183,7 @@ def _embeddings(op: Graph, body: Any, has_types: bool) -> Value:
     return _dense(op, x, body.embeddings_project) if hasattr(body, "embeddings_project") else x
 
 
-def _layer(op: Graph, x: Value, layer: Any, samples: Samples) -> Value:
+def _layer(op: Graph, x: Value, layer: Any, samples: LayerInputs) -> Value:
     def linear(*parts: nn.Linear) -> Linear:
         weight, bias = torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
         return Linear(_array(weight), _array(bias), _array(torch.cat(samples[parts[0]])))

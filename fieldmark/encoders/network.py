@@ -18,7 +18,7 @@ from fieldmark.io.files import existing, read_json
 CHARACTERS_PER_TOKEN = 30  # more than any text needs; a longer one is clipped before it is tokenised
 
 Texts = Sequence[str] | Sequence[tuple[str, str]]
-Inputs = dict[str, np.ndarray]  # each (texts, tokens), by transformers' names
+TokenInputs = dict[str, np.ndarray]  # each (texts, tokens), by transformers' names
 
 GRAPH, WEIGHTS, TOKENIZER, FACTS = "model.onnx", "model.weights", "tokenizer.json", "network.json"
 LAYER, LOGITS, OVERFLOW = "layer_", "logits", "overflow"  # the graph's outputs
@@ -45,24 +45,24 @@ class Outputs(NamedTuple):
 
 
 class Network(ABC):
-    """Threads can share it."""
+    """A frozen transformer with its tokenizer. Threads can share one."""
 
     facts: Facts
     tokens_per_batch: int
     threads = 1  # batches that run side by side
 
     @abstractmethod
-    def tokenize(self, texts: Texts) -> list["Encoding"]: ...
+    def tokenize(self, texts: Texts) -> list[Encoding]: ...
 
     @abstractmethod
-    def run(self, inputs: Inputs, layers: Sequence[int]) -> Outputs:
+    def run(self, inputs: TokenInputs, layers: Sequence[int]) -> Outputs:
         """Layer 0 is the embeddings, and -1 the last."""
 
     def pooled(
         self,
-        encodings: Sequence["Encoding"],
+        encodings: Sequence[Encoding],
         layers: Sequence[int],
-        pool: Callable[[Outputs, list["Encoding"]], np.ndarray],
+        pool: Callable[[Outputs, list[Encoding]], np.ndarray],
     ) -> np.ndarray:
         """What `pool` makes of each text, in the texts' order."""
 
@@ -78,7 +78,7 @@ class Network(ABC):
                 results = list(workers.map(work, batches))
         return np.concatenate(results)[np.concatenate(batches).argsort()]
 
-    def _batches(self, encodings: Sequence["Encoding"]) -> Iterator[list[int]]:
+    def _batches(self, encodings: Sequence[Encoding]) -> Iterator[list[int]]:
         """Texts of one length go together, so nothing is padded and no text's features depend on another's."""
         by_length = defaultdict(list)
         for row, encoding in enumerate(encodings):
@@ -88,14 +88,14 @@ class Network(ABC):
             yield from (rows[start : start + size] for start in range(0, len(rows), size))
 
 
-def inputs_of(batch: Sequence["Encoding"]) -> Inputs:
+def inputs_of(batch: Sequence[Encoding]) -> TokenInputs:
     ids = np.array([encoding.ids for encoding in batch], np.int64)
     types = np.array([encoding.type_ids for encoding in batch], np.int64)
     return {"input_ids": ids, "token_type_ids": types, "attention_mask": np.ones_like(ids)}
 
 
 class OnnxNetwork(Network):
-    """Each thread runs whole batches. That keeps cores busier than sharing out each small product does."""
+    """Each thread runs whole batches, which is quicker than splitting each small product among threads."""
 
     tokens_per_batch = 256  # its states stay in a core's own cache
 
@@ -125,7 +125,7 @@ class OnnxNetwork(Network):
     def tokenize(self, texts: Texts) -> list[Encoding]:
         return self.tokenizer.encode_batch(list(texts))
 
-    def run(self, inputs: Inputs, layers: Sequence[int]) -> Outputs:
+    def run(self, inputs: TokenInputs, layers: Sequence[int]) -> Outputs:
         wanted = [self.layer_names[layer] for layer in layers] + ([LOGITS] if self.facts.head else [])
         found = self.session.run(wanted, {name: inputs[name] for name in self.input_names})
         return Outputs(found[: len(layers)], *found[len(layers) :])
@@ -139,7 +139,7 @@ def default_threads() -> int:
 
 
 def _session(graph: bytes | Path, wide_sums: bool = False) -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its makers, from the moment it is imported
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from fieldmark.encoders.precision import keep_freed_memory
 
 FAMILIES = ("bert", "roberta", "xlm-roberta", "electra")  # transformers builds their layers alike
 
@@ -40,20 +42,39 @@ def run_packed(model: Any, batch: Mapping[str, Tensor], *, every_token: bool) ->
     return first_states, x.new_zeros(*mask.shape, x.shape[1]).index_put_((mask,), x)
 
 
+def run_every_layer(body: Any, batch: Mapping[str, Tensor]) -> list[Tensor]:
+    """The embeddings and each layer's states, for texts of one length, without transformers' masks and wrappers."""
+    texts, length = batch["input_ids"].shape
+    x = body.embeddings(input_ids=batch["input_ids"], token_type_ids=batch.get("token_type_ids")).flatten(0, 1)
+    if hasattr(body, "embeddings_project"):
+        x = body.embeddings_project(x).to(x.dtype)
+    states = [x]
+    for layer in body.encoder.layer:
+        x = layer.attention.output(attend(layer.attention.self, x, [(texts, length)]), x)
+        x = layer.output(layer.intermediate(x), x)
+        states.append(x)
+    return [x.view(texts, length, -1) for x in states]
+
+
 def classify(model: Any, states: Tensor) -> Any:
     """A reranker's logits. BERT keeps its pooler in the body, and the others in the classifier."""
     pooler = getattr(model.base_model, "pooler", None)
     return model.classifier(pooler(states) if pooler else states)
 
 
-def fuse_projections(layers: Any) -> None:
-    """For inference: query, key and value from one product, whose input is converted once."""
+def freeze_layers(model: Any, dtype: torch.dtype) -> None:
+    """For inference only: query, key and value become one product, and every product's weights take `dtype`."""
+    keep_freed_memory()
+    layers = model.base_model.encoder.layer
     for attention in (layer.attention.self for layer in layers):
         attention.fused = attention.query
         others = attention.key, attention.value
         for name, first in attention.fused.named_parameters():
             first.data = torch.cat([first, *(getattr(other, name) for other in others)])
         del attention.query, attention.key, attention.value
+    for part in layers.modules():
+        if isinstance(part, nn.Linear):
+            part.to(dtype)  # the residual stream stays in float32
 
 
 def attend(attention: Any, x: Tensor, runs: Sequence[tuple[int, int]]) -> Tensor:

@@ -1,4 +1,4 @@
-"""Any Hugging Face encoder, as a function from pairs to features."""
+"""Any Hugging Face encoder as a torch module from pairs to features, and the partners that its settings may name."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -9,18 +9,20 @@ import torch
 from torch import Tensor, nn
 
 from fieldmark.encoders import precision, pretrained
-from fieldmark.encoders.packed import can_pack, fuse_projections
+from fieldmark.encoders.packed import can_pack, freeze_layers
 from fieldmark.encoders.pair_features import OUTSIDE, PairArrays, TextPair, texts_of, were_cut
 from fieldmark.encoders.settings import EncoderSettings
 from fieldmark.encoders.transformer import Transformer, pad
 from fieldmark.io.errors import InputError
 
 TOKENS_PER_BATCH = {"cpu": 2_000, "other": 32_000}
-# Large activations can spoil other models.
+# `auto` chooses int8 only for these. Large activations can make it inaccurate for other models.
 MEASURED_IN_INT8 = {"cross-encoder/ms-marco-MiniLM-L6-v2", "deepset/tinyroberta-squad2", "deepset/roberta-base-squad2"}
 
 
 class Encoded(NamedTuple):
+    """`PairArrays` as tensors."""
+
     features: Tensor  # (pairs, dim)
     logit: Tensor  # (pairs,): a reranker's own score, or 0 from a plain encoder
     cut: Tensor  # (pairs,): whether the text ran past the encoder's length
@@ -72,7 +74,7 @@ def members(settings: EncoderSettings) -> list[EncoderSettings]:
 
 
 def tuned_prefix(member: int) -> str:
-    """What the names of that member's weights begin with, among the fine-tuned weights of all."""
+    """The prefix of one member's weights, in the file that holds the fine-tuned weights of all members."""
     return f"partner{member}." if member else ""
 
 
@@ -114,7 +116,7 @@ class PairEncoder(nn.Module):
     def __init__(self, settings: EncoderSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.half_format: torch.dtype | None = None  # without one, it follows its Trainer
+        self.half_format: torch.dtype | None = None  # None follows the Trainer's precision
         spans = settings.get("spans", False)
         self.transformer = Transformer(settings["name"], settings["revision"] or "main", spans=spans)
         self.model = self.transformer.model
@@ -131,20 +133,15 @@ class PairEncoder(nn.Module):
     ) -> "PairEncoder":
         """Ready for inference on `device`, in the float format that it asks for. `tuned` has fine-tuned weights."""
         chosen = number_format(settings, device)
-        assert chosen != "int8", "frozen.py has that path"
+        assert chosen != "int8", "`frozen_encoder` runs int8"
         encoder = cls(settings | {"train_layers": 0})
         encoder.load_state_dict(tuned or {}, strict=False)
         pretrained.place(encoder, device)
-        # A projection magnifies rounding in quiet directions, and states held wholly in half precision are too coarse.
+        # Only the products are rounded: the head's projection would magnify the error of states in half precision.
         if chosen in ("bfloat16", "float16"):
             encoder.half_format = precision.DTYPES[chosen]
         if encoder.is_packed:
-            precision.keep_freed_memory()
-            layers = encoder.model.base_model.encoder.layer
-            fuse_projections(layers)
-            for part in layers.modules():
-                if isinstance(part, nn.Linear):
-                    part.to(precision.DTYPES[chosen])  # what the products are added to stays in float32
+            freeze_layers(encoder.model, precision.DTYPES[chosen])
         precision.announce(settings["name"], device, f"packed {chosen}" if encoder.is_packed else chosen)
         return encoder
 

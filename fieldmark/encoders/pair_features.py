@@ -7,19 +7,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from tokenizers import Encoding
 
 from fieldmark.encoders.network import CHARACTERS_PER_TOKEN, Network, Outputs
 from fieldmark.io.files import digest
 from fieldmark.text.tidy import tidy_question, tidy_text
 
-if TYPE_CHECKING:
-    from tokenizers import Encoding
-
+if TYPE_CHECKING:  # an export is served without pydantic, which the settings import
     from fieldmark.encoders.settings import EncoderSettings
 
 
 log = logging.getLogger(__name__)
-
 
 OUTSIDE = -30.0  # the span logit of a token that is not the answer's; finite, since an answer may have none
 
@@ -77,7 +75,7 @@ def texts_of(pairs: Sequence[TextPair], settings: "EncoderSettings", max_length:
     return questions, answers
 
 
-def were_cut(pairs: Sequence[TextPair], encodings: Sequence["Encoding"], max_length: int) -> list[bool]:
+def were_cut(pairs: Sequence[TextPair], encodings: Sequence[Encoding], max_length: int) -> list[bool]:
     return [
         bool(encoding.overflowing) or max(len(pair.question), len(pair.answer)) > max_length * CHARACTERS_PER_TOKEN
         for pair, encoding in zip(pairs, encodings, strict=True)
@@ -96,7 +94,7 @@ class PairFeatures:
         cut = were_cut(pairs, encodings, facts.max_length)
         return PairArrays(pooled[:, :-1].copy(), pooled[:, -1].copy(), np.array(cut))
 
-    def _pool(self, outputs: Outputs, batch: list["Encoding"]) -> np.ndarray:
+    def _pool(self, outputs: Outputs, batch: list[Encoding]) -> np.ndarray:
         """Each pair's features, and then its logit."""
         parts = [states[:, self.network.facts.class_token] for states in outputs.layers]
         sides = np.array([encoding.sequence_ids for encoding in batch], np.float32)  # NaN for a special token

@@ -76,8 +76,8 @@ def announce(model: str, device: torch.device, path: str) -> None:
 
 
 def keep_freed_memory() -> None:
-    """glibc gives big blocks back to the system, and faulting them in again can double an encoder's time.
+    """Make glibc keep freed blocks. Faulting them in again can double an encoder's time.
 
-    Once it has freed a block of this size, it keeps smaller ones. Elsewhere this does nothing.
+    Freeing one block of this size raises its mmap threshold. With other allocators this does nothing.
     """
     torch.empty(31 << 20, dtype=torch.uint8)

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 from tokenizers import Encoding
-from torch import Tensor, nn
+from torch import nn
 
 from fieldmark.encoders import int8, packed, precision, pretrained
-from fieldmark.encoders.network import Inputs, Network, Outputs, Texts
+from fieldmark.encoders.network import Network, Outputs, Texts, TokenInputs
 from fieldmark.encoders.pair_encoder import TOKENS_PER_BATCH
 from fieldmark.encoders.settings import TextEncoderSettings
 from fieldmark.encoders.text_features import POOLINGS, Embedded, TextFeatures
@@ -77,45 +77,26 @@ class TorchNetwork(Network):
         if device.type != "cpu":
             self.tokens_per_batch, self.is_packed = TOKENS_PER_BATCH["other"], False
         if self.is_packed:
-            precision.keep_freed_memory()
-            layers = self.transformer.model.base_model.encoder.layer
-            packed.fuse_projections(layers)
-            for part in layers.modules():
-                if isinstance(part, nn.Linear):
-                    part.to(self.dtype)  # what the products are added to stays in float32
+            packed.freeze_layers(self.transformer.model, self.dtype)
 
     def tokenize(self, texts: Texts) -> list[Encoding]:
         options = {"truncation": True, "max_length": self.facts.max_length}
         return pretrained.tokenize(self.transformer.tokenizer, list(texts), **options).encodings
 
     @torch.no_grad()
-    def run(self, inputs: Inputs, layers: Sequence[int]) -> Outputs:
+    def run(self, inputs: TokenInputs, layers: Sequence[int]) -> Outputs:
         model, half = self.transformer.model, None if self.dtype == torch.float32 else self.dtype
         batch = {name: torch.from_numpy(inputs[name]).to(model.device) for name in self.transformer.input_names}
-        with torch.autocast(model.device.type, half, enabled=bool(half)):  # and never a Trainer's own
+        with torch.autocast(model.device.type, half, enabled=bool(half)):  # this also turns a Trainer's off
             if self.is_packed:
-                states = _run_layers(model.base_model, batch)
+                states = packed.run_every_layer(model.base_model, batch)
             else:
                 states = model(**batch, output_hidden_states=True, return_dict=True).hidden_states
         return Outputs([states[layer].float().cpu().numpy() for layer in layers])
 
 
-def _run_layers(body: Any, batch: dict[str, Tensor]) -> list[Tensor]:
-    """The embeddings and each layer's states, for texts of one length, without transformers' masks and wrappers."""
-    texts, length = batch["input_ids"].shape
-    x = body.embeddings(input_ids=batch["input_ids"], token_type_ids=batch.get("token_type_ids")).flatten(0, 1)
-    if hasattr(body, "embeddings_project"):
-        x = body.embeddings_project(x).to(x.dtype)
-    states = [x]
-    for layer in body.encoder.layer:
-        x = layer.attention.output(packed.attend(layer.attention.self, x, [(texts, length)]), x)
-        x = layer.output(layer.intermediate(x), x)
-        states.append(x)
-    return [x.view(texts, length, -1) for x in states]
-
-
 class TextEncoder:
-    """`settings` are `pinned`. The model is loaded on first need, so with a warm cache never."""
+    """`settings` must be pinned. The model is loaded on first need, so never with a warm cache."""
 
     def __init__(self, settings: TextEncoderSettings, device: torch.device) -> None:
         self.settings = settings
@@ -131,7 +112,7 @@ class TextEncoder:
         return TextFeatures(self.network, self.settings)(texts)
 
     def cached(self, texts: Sequence[str]) -> Embedded:
-        """The same through the feature store."""
+        """As a call, but through the feature store."""
         # The revision stands for the model, so a renamed folder keeps its cache.
         key = {"kind": "texts"} | {name: value for name, value in self.settings.items() if name != "name"}
         key |= {"precision": precision.rounding(self.number_format), "packed": self.is_packed}
@@ -141,7 +122,7 @@ class TextEncoder:
 
     @pretrained.loaded_once
     def network(self) -> Network:
-        """int8 runs on ONNX Runtime, as the very graph that an export holds."""
+        """int8 runs on ONNX Runtime, as the same graph that an export holds."""
         network: Network
         if self.number_format == "int8":
             network = cached_network(("texts", self.settings), lambda: self.converted(self.in_float32(), "int8"))

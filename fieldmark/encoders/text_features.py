@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
+from tokenizers import Encoding
 
 from fieldmark.encoders.network import CHARACTERS_PER_TOKEN, Network, Outputs
 from fieldmark.io.errors import InputError
 
-if TYPE_CHECKING:
-    from tokenizers import Encoding
-
+if TYPE_CHECKING:  # an export is served without pydantic, which the settings import
     from fieldmark.encoders.settings import TextEncoderSettings
 
 
@@ -21,7 +20,6 @@ log = logging.getLogger(__name__)
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENOUGH_TO_JUDGE = 24  # bytes; a shorter text may be one rare English word
-
 ONE_LANGUAGE = 100_000  # a larger vocabulary is multilingual, and splits the words of every language
 POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {  # over the tokens, by sentence-transformers' names
     "mean": lambda states: states.mean(axis=1),
@@ -95,7 +93,7 @@ class TextFeatures:
         return np.stack([POOLINGS[self.settings["pooling"]](last), *map(POOLINGS["mean"], early)], axis=1)
 
 
-def _unread_share(text: str, encoding: "Encoding", unknown: int | None) -> float:
+def _unread_share(text: str, encoding: Encoding, unknown: int | None) -> float:
     """How much of a text lies in words that the vocabulary lacks, and so spells out in pieces or skips."""
     words = defaultdict(list)
     for word, token, (start, end) in zip(encoding.word_ids, encoding.ids, encoding.offsets, strict=True):

@@ -1,4 +1,4 @@
-"""From a pretrained transformer to ONNX, and the cache of int8 graphs that spares a run importing transformers."""
+"""From a pretrained transformer to ONNX. int8 graphs are cached, so that a later run need not import transformers."""
 
 import shutil
 import warnings
@@ -23,7 +23,7 @@ from fieldmark.io.errors import InputError, first_line
 from fieldmark.io.files import digest, file_digest, read_json, write_json, write_text
 from fieldmark.io.store import cache_root
 
-VERSION = 1  # raise it when int8_graph.py writes another graph
+VERSION = 1  # raise it when int8.py writes another graph
 DIGESTS = "files.json"
 
 

@@ -9,9 +9,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from fieldmark.captions.claims.checker import BUILT_IN, ClaimChecker
+from fieldmark.captions.claims.checker import ClaimChecker
 from fieldmark.captions.claims.scorer import Answer
-from fieldmark.captions.claims.verifiers import Verifiers, VerifierSettings, Views, pin_verifiers
+from fieldmark.captions.claims.verifiers import VerifierSettings, Views
 from fieldmark.encoders import pretrained
 from fieldmark.encoders.vision.image_classifier import ImageClassifier
 from fieldmark.encoders.vision.scene import Scene
@@ -20,7 +20,7 @@ from fieldmark.explain.decision import Decision, Effects, Probabilities, RunClas
 from fieldmark.explain.paper_critic import Candidate, CandidateSampler, Locator, score_candidates
 from fieldmark.explain.settings import ExplanationNetworks, ExplanationSettings
 from fieldmark.explain.verification import PhraseVerifier
-from fieldmark.io.files import read_json, seed_from
+from fieldmark.io.files import seed_from
 from fieldmark.photos.classifiers import photo_features
 from fieldmark.text.attribute_phrases import AttributeClaim, Chunker, Phrase, Phrases
 from fieldmark.text.english import is_plural
@@ -31,6 +31,8 @@ LARGEST_PART = 0.5  # as a share of the subject's box
 
 
 class Observation(NamedTuple):
+    """One photo with its class decided, and the means to verify phrases and measure effects on it."""
+
     scene: Scene
     decision: Decision
     verifier: PhraseVerifier | None = None
@@ -60,7 +62,7 @@ class PhotoAnalyser:
 
     @pretrained.loaded_once
     def checker(self) -> ClaimChecker | None:
-        """The one that `check` uses, with the run's verifier."""
+        """The default checker of `check`, with the run's verifier and grounder."""
         if not self.settings.verifier:
             return None
         (name, revision), vision = self.settings.verifier, self.settings.vision
@@ -71,7 +73,7 @@ class PhotoAnalyser:
             grounder_revision=vision["grounder_revision"],
             precision=vision["precision"],
         )
-        return ClaimChecker(Verifiers(pin_verifiers(models), self.encoder.device), read_json(BUILT_IN)["weights"])
+        return ClaimChecker.from_models(models, self.encoder.device)
 
     @pretrained.loaded_once
     def user_classifier(self) -> Probabilities | None:
@@ -87,7 +89,7 @@ class PhotoAnalyser:
         classifier: Probabilities | None = None,
         answer: Answer | None = None,
     ) -> Observation:
-        """Decide the photo's class. `answer` stands for the verifier's view of it, where that is behind a cache."""
+        """Decide the photo's class. `answer` asks the verifier through a cache, in place of looking at `image`."""
         function = self.user_classifier if classifier is None else classifier
         deciding = self.own_classifier if function is None else UserClassifier(function, self.own_classifier)
         decision = deciding.decide(scene, image)
@@ -95,7 +97,7 @@ class PhotoAnalyser:
         if not quick and self.checker:
             answer = answer or Views(self.checker.verifiers, image).log_odds
             verifier = PhraseVerifier(self.checker, answer, self.settings.lexicon)
-        if not quick and (self.settings.effects or function is not None):
+        if not quick and (self.settings.selector.effects or function is not None):
             effects = Effects(deciding, decision, scene, image)
         return Observation(scene, decision, verifier, effects)
 
@@ -113,15 +115,15 @@ class PhotoAnalyser:
         return score_candidates(self.networks.critic, self.locator, scene, candidates)
 
     def boxes(self, scene: Scene, phrases: Phrases) -> list[list[float]]:
-        settings = self.settings
-        return phrase_boxes(self.locator, scene, phrases, settings.ties, settings.margin, nested=settings.nested)
+        selector = self.settings.selector
+        return phrase_boxes(self.locator, scene, phrases, selector.ties, selector.margin, nested=selector.nested)
 
     def claim_queries(self) -> list[str]:
         """What the grounder is asked of every photo."""
         return self.locator.queries(self.networks.prior.phrases)
 
     def _seed(self, scene: Scene) -> int:
-        """From the photo's pixels, so that it gets the same sentences wherever it is met."""
+        """From the photo's pixels, so that a photo gets the same sentences in a run's test and in `explain`."""
         assert scene.backbone
         pixels = scene.backbone.colours.cpu().numpy().tobytes()
         return seed_from(self.settings.seed, zlib.crc32(pixels))

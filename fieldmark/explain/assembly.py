@@ -13,10 +13,9 @@ from torch.nn.functional import normalize
 
 from fieldmark.encoders.vision.scene import Scene
 from fieldmark.explain.analysis import PhotoAnalyser, PhotoAnalysis
+from fieldmark.explain.counterfactuals import ExplainedPhoto, PhotoIndex, phrase_to_deny, with_likely_claims
 from fieldmark.explain.examples import Example, is_model_labelled
 from fieldmark.explain.judge import Judge, is_right, judges_for
-from fieldmark.explain.mending import phrase_to_deny, with_likely_claims
-from fieldmark.explain.paper_critic import ExplainedPhoto, PhotoIndex
 from fieldmark.explain.paper_explainer import SentenceClassifier
 from fieldmark.explain.predictor import ExplanationPredictor, presence, presence_limit, similarity_limit
 from fieldmark.explain.selection import Selector
@@ -34,12 +33,11 @@ LEAD_WHEN_REWRITING = 0.05  # rewriting makes a sentence specific at less cost
 DENIAL_PRECISION = 0.95  # on dev, where the threshold is chosen; new photos give a little less
 
 DevPhotos = Sequence[tuple[PhotoAnalysis, Judge]]
-
 SceneOf = Callable[[Path], Scene]
 
 
 def choose_fluency(selector: Selector, method: SelectionMethod, dev: DevPhotos) -> float:
-    """Mending would hide what the threshold does to the sentences that are kept, so it is left out here."""
+    """The strictest threshold that costs little strict CS on dev. Sentences are judged before any mending."""
     unmended: SelectionMethod = method if method in ("critic", "grounder") else "claims"
 
     def strict_cs(threshold: float) -> float:
@@ -55,7 +53,7 @@ def choose_fluency(selector: Selector, method: SelectionMethod, dev: DevPhotos) 
 def choose_specificity(
     selector: Selector, method: SelectionMethod, dev: DevPhotos, reward_model: SentenceClassifier
 ) -> float:
-    """The least weight at which sentences give their class away more often than the most fluent ones do."""
+    """The least weight at which the reward model guesses the class more often than from the most fluent sentences."""
 
     def identified(trial: Selector, chosen_by: SelectionMethod) -> float:
         guesses = reward_model.classify([trial.choose(chosen_by, photo).text for photo, _ in dev])
@@ -116,19 +114,19 @@ def assemble(
     fusion = choose_fusion(judged, list(networks.prior.numbers))
     selector = Selector.from_settings(networks.prior, settings, fluency=-math.inf, specificity=0, fusion=fusion)
     if fluency == "auto":
-        fluency = choose_fluency(selector, settings.method, judged)
+        fluency = choose_fluency(selector, settings.selector.method, judged)
     selector.fluency = fluency
     if specificity == "auto" and is_model_labelled(dev.examples):
-        specificity = 0.0  # such captions cannot show what a further phrase costs in truth
+        specificity = 0.0  # a model's captions cannot show how many more phrases are wrong at a higher weight
     elif specificity == "auto":
-        specificity = choose_specificity(selector, settings.method, judged, networks.reward_model)
+        specificity = choose_specificity(selector, settings.selector.method, judged, networks.reward_model)
     selector.specificity = specificity
 
     index, presences = _explain_training_photos(analyser, selector, scene_of, train)
     other_phrases = []
     for example, analysis in zip(dev.examples, dev.analyses, strict=True):
         numbers = index.by_similarity(photo_features(scene_of(example.photo)), analysis.decision.runner_up)
-        other_phrases.append([index.photos[number].phrases for number in numbers[: settings.more_photos + 1]])
+        other_phrases.append([index.photos[number].phrases for number in numbers[: settings.selector.more_photos + 1]])
 
     thresholds = ExplanationThresholds(
         fluency=fluency,
@@ -144,13 +142,13 @@ def assemble(
 def _explain_training_photos(
     analyser: PhotoAnalyser, selector: Selector, scene_of: SceneOf, train: AnalysedSplit
 ) -> tuple[PhotoIndex, list[float]]:
-    """Their index, and the subject's `presence` in each. Scenes are large, so each is read once and dropped."""
+    """The training photos' index, and the subject's `presence` in each. Each scene is read once and dropped."""
     settings = analyser.settings
     photos, features, presences = [], [], []
     for example, analysis in zip(train.examples, train.analyses, strict=True):
         scene = scene_of(example.photo)
-        chosen = selector.choose(settings.method, analysis)
-        phrases = with_likely_claims(chosen.phrases, selector.probabilities(analysis), settings.more_phrases)
+        chosen = selector.choose(settings.selector.method, analysis)
+        phrases = with_likely_claims(chosen.phrases, selector.probabilities(analysis), settings.selector.more_phrases)
         boxes = analyser.boxes(scene, phrases)
         label, path = analysis.decision.label, example.photo
         photos.append(ExplainedPhoto(path.name, label, chosen.text, phrases, boxes, str(path)))

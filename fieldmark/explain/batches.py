@@ -1,8 +1,6 @@
 """Examples to the tensors that the classifier, the reward model, the explainer and the critic take."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -13,36 +11,12 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from fieldmark.explain.examples import Example
+from fieldmark.explain.paper_critic import GroundedPhrases
+from fieldmark.explain.paper_explainer import Vocabulary
 from fieldmark.io.errors import InputError
-from fieldmark.text.attribute_phrases import Phrase, Phrases, words_of
+from fieldmark.text.attribute_phrases import Phrase, Phrases
 
-PAD, EDGE, UNKNOWN = 0, 1, 2  # EDGE both starts and ends a sentence
-MAX_WORDS = 30
-
-NO_PHOTO = -1
-
-
-def common_words(captions: Sequence[str]) -> list[str]:
-    """The vocabulary. The more captions there are, the more often a word must occur, which drops misspellings."""
-    counts = Counter(word for caption in captions for word in words_of(caption))
-    min_count = min(5, 1 + len(captions) // 3000)
-    return ["<pad>", "<edge>", "<unknown>", *sorted(word for word, count in counts.items() if count >= min_count)]
-
-
-class Vocabulary:
-    def __init__(self, words: Sequence[str]) -> None:
-        self.words = words
-        self.numbers = {word: number for number, word in enumerate(words)}
-
-    def encode(self, sentences: Iterable[str], device: torch.device | None = None) -> Tensor:
-        """(sentences, longest + 1): each ends in EDGE, then PAD."""
-        rows = [[self.numbers.get(word, UNKNOWN) for word in words_of(text)[:MAX_WORDS]] for text in sentences]
-        longest = max(map(len, rows))
-        return torch.tensor([[*row, EDGE, *[PAD] * (longest - len(row))] for row in rows], device=device)
-
-    def decode(self, rows: Tensor) -> list[str]:
-        texts = (" ".join(self.words[number] for number in row if number > UNKNOWN) for row in rows.tolist())
-        return [re.sub(r" (?=[,.])", "", text) for text in texts]
+NO_PHOTO = -1  # the place of a pair that only fills an empty batch
 
 
 class PhotoFeatureSource(Protocol):
@@ -105,14 +79,6 @@ def class_numbers(examples: Sequence[Example], classes: Sequence[str]) -> Tensor
         if example.label not in numbers:
             raise InputError(f"{example.photo} has the class '{example.label}', which no training photo has.")
     return torch.tensor([numbers[example.label] for example in examples])
-
-
-class GroundedPhrases(NamedTuple):
-    """The paper's (A, R, s), a row for each phrase."""
-
-    vectors: Tensor  # (phrases, text width)
-    regions: Tensor  # (phrases, region width)
-    scores: Tensor  # (phrases,)
 
 
 class PhraseGrounder(Protocol):

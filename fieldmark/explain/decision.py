@@ -18,12 +18,10 @@ from fieldmark.photos.classifiers import photo_features
 
 # For each photo, a row with a probability for each of the run's classes, or a mapping from names to probabilities.
 Probabilities = Callable[[list[Image.Image]], Any]
-
-TINY = 1e-30  # stands for a probability of 0
-
 Box = Sequence[float]  # in fractions of the photo
 Cover = Callable[[Image.Image], Image.Image]  # what takes the place of a hidden part of a photo
 
+TINY = 1e-30  # stands for a probability of 0
 GREY = (124, 116, 104)  # ImageNet's mean colour
 LEAST_EFFECT = 0.05  # in log-odds; it keeps every share above 0 and below 1
 
@@ -39,7 +37,7 @@ class Decision(NamedTuple):
 
 
 def known_class(classes: Sequence[str], label: int) -> Decision:
-    """For a training photo, which stands for its class whatever the classifier says."""
+    """A training photo's true class, whatever the classifier says."""
     shares = np.eye(len(classes), dtype=np.float32)[label]
     return Decision(classes[label], 1.0, label, shares, _other(shares, label), [])
 
@@ -52,7 +50,7 @@ class Classifier(Protocol):
 
 
 class RunClassifier:
-    """The vote, or in a run without one the linear head."""
+    """The run's own classifier: the vote, or the linear head where `voters` is 0."""
 
     def __init__(self, networks: ExplanationNetworks, encoder: SceneEncoder) -> None:
         self.vote, self.encoder = networks.vote, encoder
@@ -75,7 +73,7 @@ class RunClassifier:
 
 
 class UserClassifier:
-    """Its classes are matched with the run's by name, and it may have others. The run's voters only illustrate it."""
+    """A user's function. Its classes are matched with the run's by name, and the run's voters only illustrate it."""
 
     def __init__(self, probabilities: Probabilities, own: RunClassifier) -> None:
         self.probabilities, self.own = probabilities, own
@@ -119,7 +117,7 @@ class UserClassifier:
         if len(values) != len(names):
             raise InputError(
                 f"The classifier gave {len(values)} probabilities, and the run has {len(names)} classes.\n"
-                "Give them in the order of `Model.classes`, or as a dict by class."
+                "Give them in the order of `model.classes`, or as a dict by class."
             )
         if not ((values >= 0).all() and 0 < values.sum() < 1.01):
             raise InputError("The classifier must give probabilities, which sum to 1. Apply a softmax to logits.")
@@ -171,7 +169,7 @@ def importances(effects: Sequence[float]) -> list[float]:
 
 
 class Effects:
-    """Of one photo and decision. Each box costs one pass of the classifier, so its effect is remembered."""
+    """The effects of boxes on one photo's decision. Each costs a pass of the classifier, so it is remembered."""
 
     def __init__(
         self, classifier: Classifier, decision: Decision, scene: Scene, image: Callable[[], Image.Image]

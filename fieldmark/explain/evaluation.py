@@ -1,105 +1,38 @@
-"""How each way of selecting did on the test photos, with the deletion test, and the files that a run keeps.
+"""How each way of choosing a sentence did on the test photos, and the files that a run keeps of it."""
 
-Phrases were chosen by their effect under flat grey, so the test hides with a colourless blur.
-"""
-
-import json
 import random
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import mean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
-from PIL import Image, ImageFilter
 
-from fieldmark.explain.analysis import Observation, PhotoAnalyser
-from fieldmark.explain.decision import Box
+from fieldmark.explain.analysis import Observation
+from fieldmark.explain.deletion import Deletion, deletion_scores, deletion_test
 from fieldmark.explain.examples import Example
-from fieldmark.explain.judge import KEYPOINT_PARTS, Judge, KeypointMatch, is_right, keypoint_samples, match_keypoints
+from fieldmark.explain.judge import (
+    KEYPOINT_PARTS,
+    Judge,
+    KeypointMatch,
+    by_both_judges,
+    is_right,
+    keypoint_samples,
+    match_keypoints,
+)
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.explain.records import Explanation
 from fieldmark.explain.settings import SELECTION_METHODS, SelectionMethod
-from fieldmark.io.files import digest, write_json, write_text
+from fieldmark.io.files import digest, write_text
 from fieldmark.io.photos import photo_key, photo_size
+from fieldmark.io.results import write_per_example, write_predictions
 from fieldmark.photos.classifiers import photo_features
 from fieldmark.text.attribute_phrases import Phrase, Phrases
 from fieldmark.text.lexicon import Lexicon
 
-PLACES = 12  # drawn for each control box; the one that covers least of the named boxes is taken
-OTHER_PARTS = 10  # the commonest in the captions, among which the unnamed ones are drawn
-
 BY_MODEL = "model_labelled/"  # begins the name of a figure that was judged by a model's captions
 
 Samples = dict[str, Sequence[float]]  # for each metric, the values whose mean it is
-
-
-class Deletion(NamedTuple):
-    """Falls in the log-odds of the decided class, and the share of the photo that was hidden."""
-
-    named: float
-    elsewhere: float  # boxes of the same sizes, elsewhere on the subject
-    unnamed: float | None  # as many parts that the sentence does not name, if there are any
-    named_area: float
-    unnamed_area: float | None
-
-
-def colourless_blur(part: Image.Image) -> Image.Image:
-    return part.convert("L").filter(ImageFilter.GaussianBlur(max(part.size) / 4)).convert("RGB")
-
-
-def deletion_test(analyser: PhotoAnalyser, seen: Observation, phrases: Phrases, rng: random.Random) -> Deletion | None:
-    """None if no part is named. A phrase about the whole subject is left out, since there is no elsewhere to it."""
-    subject, scene = analyser.settings.lexicon.subject, seen.scene
-    named = _distinct(analyser.boxes(scene, tuple(phrase for phrase in phrases if phrase.part != subject)))
-    if not (named and seen.effects):
-        return None
-    (whole,) = analyser.boxes(scene, (Phrase(subject, subject, ()),))
-    elsewhere = [_moved(box, whole, named, rng) for box in named]
-
-    said = {subject, *(phrase.part for phrase in phrases)}
-    parts = tuple(phrase for phrase in analyser.networks.prior.commonest_parts(OTHER_PARTS) if phrase.part not in said)
-    others = [box for box in _distinct(analyser.boxes(scene, parts)) if box not in (*named, tuple(whole))]
-    unnamed = rng.sample(others, min(len(others), len(named)))
-
-    groups = [named, elsewhere, unnamed] if unnamed else [named, elsewhere]
-    falls = seen.effects.of_groups(groups, colourless_blur)
-    if not unnamed:
-        return Deletion(falls[0], falls[1], None, _area(named), None)
-    return Deletion(falls[0], falls[1], falls[2], _area(named), _area(unnamed))
-
-
-def deletion_scores(deletions: Sequence[Deletion]) -> dict[str, float]:
-    columns = {name: [getattr(each, name) for each in deletions] for name in Deletion._fields}
-    known = {name: [value for value in values if value is not None] for name, values in columns.items()}
-    scores = {f"deletion/{name}": mean(values) for name, values in known.items() if values}
-    return scores | {"deletion/photos": len(deletions)} if deletions else {}
-
-
-def _moved(box: Box, subject: Box, avoided: Sequence[Box], rng: random.Random) -> Box:
-    """The box, moved to somewhere within the subject's."""
-    width, height = box[2] - box[0], box[3] - box[1]
-
-    def start(low: float, high: float, size: float) -> float:
-        inside = rng.uniform(*sorted((low, high - size)))
-        return min(max(inside, 0), 1 - size)
-
-    corners = [(start(subject[0], subject[2], width), start(subject[1], subject[3], height)) for _ in range(PLACES)]
-    places = [(x, y, x + width, y + height) for x, y in corners]
-    return min(places, key=lambda place: sum(_overlap(place, other) for other in avoided))
-
-
-def _distinct(boxes: Sequence[Box]) -> list[Box]:
-    return list(dict.fromkeys(map(tuple, boxes)))
-
-
-def _overlap(one: Box, other: Box) -> float:
-    width, height = (min(one[axis + 2], other[axis + 2]) - max(one[axis], other[axis]) for axis in (0, 1))
-    return max(width, 0) * max(height, 0)
-
-
-def _area(boxes: Sequence[Box]) -> float:
-    return sum(_overlap(box, box) for box in boxes)
 
 
 class JudgedSentence(NamedTuple):
@@ -131,7 +64,7 @@ class PhotoResult(NamedTuple):
 def evaluate_photo(
     model: ExplanationPredictor, example: Example, seen: Observation, judge: Judge, *, with_deletion: bool
 ) -> PhotoResult:
-    size, scene, main = photo_size(example.photo), seen.scene, model.settings.method
+    size, scene, main = photo_size(example.photo), seen.scene, model.settings.selector.method
     analysis = model.analyse(seen, for_all_methods=True)
     own = model.choose(seen, analysis)
     chosen = [own if method == main else model.selector.choose(method, analysis) for method in SELECTION_METHODS]
@@ -192,7 +125,7 @@ def summarise(results: Sequence[PhotoResult], main: SelectionMethod) -> dict[str
 
 
 def in_content_order(results: Sequence[PhotoResult]) -> list[PhotoResult]:
-    """As good as shuffled, and the same however the photos are named or listed."""
+    """Sorted by a hash of each photo's bytes, so the order does not depend on file names."""
     return sorted(results, key=lambda result: photo_key(result.example.photo))
 
 
@@ -204,10 +137,9 @@ def _judged_samples(results: Sequence[PhotoResult], main: SelectionMethod) -> Sa
     }
     for method in SELECTION_METHODS if results else ():
         sentences = [result.sentences[method] for result in results]
-        for judge, verdicts in (("", [own.broad for own in sentences]), ("strict_", [own.strict for own in sentences])):
-            phrases = [verdict for sentence in verdicts for verdict in sentence] or [False]
-            for prefix in ("", f"{method}/") if method == main else (f"{method}/",):
-                samples |= {f"{prefix}{judge}cnp": phrases, f"{prefix}{judge}cs": list(map(is_right, verdicts))}
+        scores = by_both_judges([own.broad for own in sentences], [own.strict for own in sentences])
+        for prefix in ("", f"{method}/") if method == main else (f"{method}/",):
+            samples |= {prefix + name: [score] for name, score in scores.items()}
     return samples
 
 
@@ -224,23 +156,21 @@ def _method_samples(method: SelectionMethod, sentences: Sequence[JudgedSentence]
     return samples | keypoint_samples(method, [match for sentence in sentences for match in sentence.keypoints])
 
 
-def write_predictions(path: Path, results: Sequence[PhotoResult]) -> None:
-    """Each photo's explanation, with its true class and the phrases that each method chose."""
-    lines = []
-    for result in results:
-        methods = {method: [phrase.text for phrase in own.phrases] for method, own in result.sentences.items()}
-        source = {"image": result.explanation["image"], "true_class": result.example.label}
-        lines.append(json.dumps({**source, **result.explanation, "methods": methods}) + "\n")
-    write_text(path, "".join(lines))
-
-
-def write_per_example(path: Path, results: Sequence[PhotoResult], method: SelectionMethod) -> None:
-    """Of the photos that people described, or if there are none, of those that a model did."""
+def write_explanation_results(folder: Path, results: Sequence[PhotoResult], method: SelectionMethod) -> None:
+    """Each photo's explanation with the phrases that each method chose, and whether its own sentence is right."""
+    write_predictions(folder, map(_prediction, results))
+    # Photos with a model's captions count only if no photo has a person's.
     by_model = not any(result.example.captions and not result.example.model_labelled for result in results)
-    results = [result for result in in_content_order(results) if result.example.model_labelled == by_model]
-    values = [float(is_right(result.sentences[method].strict)) for result in results]
-    data = digest([(photo_key(result.example.photo), result.example.captions) for result in results])
-    write_json(path, {"metric": f"test/{BY_MODEL if by_model else ''}strict_cs", "data": data, "values": values})
+    judged = [result for result in in_content_order(results) if result.example.model_labelled == by_model]
+    data = digest([(photo_key(result.example.photo), result.example.captions) for result in judged])
+    values = [is_right(result.sentences[method].strict) for result in judged]
+    write_per_example(folder, f"test/{BY_MODEL if by_model else ''}strict_cs", data, values)
+
+
+def _prediction(result: PhotoResult) -> dict[str, Any]:
+    methods = {method: [phrase.text for phrase in own.phrases] for method, own in result.sentences.items()}
+    source = {"image": result.explanation["image"], "true_class": result.example.label}
+    return {**source, **result.explanation, "methods": methods}
 
 
 def write_lexicon(path: Path, lexicon: Lexicon) -> None:

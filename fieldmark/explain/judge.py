@@ -1,29 +1,24 @@
-"""Judging sentences by what people wrote of the photo (Table 1), and boxes by keypoints (Table 2)."""
+"""The judges: of sentences by the photo's captions (Table 1), of boxes by keypoints (Table 2), and of samples."""
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from math import log
 from pathlib import Path
 from typing import NamedTuple
-
-from torch import nn
 
 from fieldmark.explain.cub import AttributeLabels
 from fieldmark.explain.examples import Example, chunk_captions
 from fieldmark.io.photos import in_pixels
-from fieldmark.photos.metrics import Ratio
 from fieldmark.text.attribute_phrases import AttributeClaim, Chunker, Phrase, Phrases, claims_in, words_of
 from fieldmark.text.lexicon import Lexicon
 
-SMOOTHING = 0.1
-
 KEYPOINT_PARTS = ("beak", "head", "belly", "eye")
+SMOOTHING = 0.1  # added to each count of `NaiveBayes`
 
 
 class Judge:
-    """Of one photo. `labels` says of some (attribute, part) pairs whether they are present; the others are unknown."""
+    """Judges phrases about one photo. `labels` says of some (attribute, part) pairs whether they are present."""
 
     def __init__(self, lexicon: Lexicon, captions: Sequence[Phrases], labels: AttributeLabels) -> None:
         self.lexicon = lexicon
@@ -72,85 +67,15 @@ def is_right(verdicts: Sequence[bool]) -> bool:
     return bool(verdicts) and all(verdicts)
 
 
-class CNP(Ratio):
-    """Correct noun phrases, among those judged."""
-
-    def update(self, example: int, verdicts: Sequence[bool]) -> None:  # type: ignore[override]
-        super().update(example, sum(verdicts), len(verdicts))
-
-
-class CS(Ratio):
-    """Correct sentences."""
-
-    def update(self, example: int, verdicts: Sequence[bool]) -> None:  # type: ignore[override]
-        super().update(example, is_right(verdicts))
+def cnp_and_cs(sentences: Sequence[Sequence[bool]]) -> tuple[float, float]:
+    """From the verdicts on each sentence's phrases: the shares of correct noun phrases and of correct sentences."""
+    phrases = [verdict for sentence in sentences for verdict in sentence]
+    return sum(phrases) / max(len(phrases), 1), sum(map(is_right, sentences)) / len(sentences)
 
 
-class SentenceMetrics(nn.Module):
-    """CNP and CS, by the broad judge and by the strict one."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.cnp, self.cs = CNP(), CS()
-        self.strict_cnp, self.strict_cs = CNP(), CS()
-
-    def update(self, example: int, *, broad: Sequence[bool], strict: Sequence[bool]) -> None:
-        self.cnp.update(example, broad)
-        self.cs.update(example, broad)
-        self.strict_cnp.update(example, strict)
-        self.strict_cs.update(example, strict)
-
-    def compute_and_reset(self) -> dict[str, float]:
-        metrics: dict[str, Ratio] = {
-            "cnp": self.cnp,
-            "cs": self.cs,
-            "strict_cnp": self.strict_cnp,
-            "strict_cs": self.strict_cs,
-        }
-        scores = {name: float(metric.compute()) for name, metric in metrics.items()}
-        for metric in metrics.values():
-            metric.reset()
-        return scores
-
-
-class SampledSentence(NamedTuple):
-    text: str
-    label: str
-    reward: float
-
-
-class NaiveBayes:
-    """Guesses a sentence's class from its words and word pairs. Unlike the reward model, training never sees it."""
-
-    def __init__(self, examples: Sequence[Example]) -> None:
-        self.counts: dict[str, Counter[str]] = {example.label: Counter() for example in examples}
-        for example in examples:
-            self.counts[example.label].update(term for caption in example.captions for term in _terms(caption))
-        different_terms = len(set().union(*self.counts.values()))
-        self.totals = {label: counts.total() + SMOOTHING * different_terms for label, counts in self.counts.items()}
-
-    def classify(self, sentence: str) -> str:
-        terms = _terms(sentence)
-
-        def log_likelihood(label: str) -> float:
-            return sum(log((self.counts[label][term] + SMOOTHING) / self.totals[label]) for term in terms)
-
-        return max(self.counts, key=log_likelihood)
-
-
-def summarise_samples(samples: Sequence[SampledSentence], train: Sequence[Example]) -> dict[str, float]:
-    classifier = NaiveBayes(train)
-    totals = {
-        "reward": sum(sample.reward for sample in samples),
-        "identifies": sum(classifier.classify(sample.text) == sample.label for sample in samples),
-        "different_sentences": len({sample.text for sample in samples}),
-    }
-    return {name: total / len(samples) for name, total in totals.items()}
-
-
-def _terms(sentence: str) -> list[str]:
-    words = words_of(sentence)
-    return words + [" ".join(pair) for pair in pairwise(words)]
+def by_both_judges(broad: Sequence[Sequence[bool]], strict: Sequence[Sequence[bool]]) -> dict[str, float]:
+    names = ("cnp", "cs", "strict_cnp", "strict_cs")
+    return dict(zip(names, (*cnp_and_cs(broad), *cnp_and_cs(strict)), strict=True))
 
 
 class KeypointMatch(NamedTuple):
@@ -188,3 +113,43 @@ def keypoint_samples(prefix: str, matches: Sequence[KeypointMatch]) -> dict[str,
             samples[f"{prefix}/{part}_area"] = [match.area for match in own]
             samples[f"{prefix}/{part}_boxes"] = [len(own)]
     return samples
+
+
+class SampledSentence(NamedTuple):
+    text: str
+    label: str
+    reward: float
+
+
+class NaiveBayes:
+    """Guesses a sentence's class from its words and word pairs. Unlike the reward model, training never sees it."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self.counts: dict[str, Counter[str]] = {example.label: Counter() for example in examples}
+        for example in examples:
+            self.counts[example.label].update(term for caption in example.captions for term in _terms(caption))
+        different_terms = len(set().union(*self.counts.values()))
+        self.totals = {label: counts.total() + SMOOTHING * different_terms for label, counts in self.counts.items()}
+
+    def classify(self, sentence: str) -> str:
+        terms = _terms(sentence)
+
+        def log_likelihood(label: str) -> float:
+            return sum(math.log((self.counts[label][term] + SMOOTHING) / self.totals[label]) for term in terms)
+
+        return max(self.counts, key=log_likelihood)
+
+
+def summarise_samples(samples: Sequence[SampledSentence], train: Sequence[Example]) -> dict[str, float]:
+    classifier = NaiveBayes(train)
+    totals = {
+        "reward": sum(sample.reward for sample in samples),
+        "identifies": sum(classifier.classify(sample.text) == sample.label for sample in samples),
+        "different_sentences": len({sample.text for sample in samples}),
+    }
+    return {name: total / len(samples) for name, total in totals.items()}
+
+
+def _terms(sentence: str) -> list[str]:
+    words = words_of(sentence)
+    return words + [" ".join(pair) for pair in pairwise(words)]

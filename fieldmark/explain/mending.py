@@ -1,23 +1,18 @@
-"""Editing a sampled sentence, where the paper can only choose among samples, and picking a phrase to deny."""
+"""Mending: editing a sampled sentence phrase by phrase, where the paper can only choose among the samples."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from fieldmark.explain.paper_critic import Candidate
 from fieldmark.explain.priors import ClaimProbabilities, ClaimScorer
-from fieldmark.text.attribute_phrases import AttributeClaim, Phrase, Phrases, claims_in
+from fieldmark.text.attribute_phrases import Phrase, Phrases
 from fieldmark.text.english import indefinite, listed
 from fieldmark.text.lexicon import Lexicon
 
 DOUBTED_BELOW = 0.9  # a phrase that is less likely than this may be replaced or dropped
-REPLACEMENTS = 8  # the likeliest claims of colour, from which replacements come
-
-COLOURS, OTHERS = 12, 6  # the likeliest claims of each kind, from which new phrases come
+REPLACEMENTS = 8  # the likeliest claims of colour, from which `mend` takes new phrases
+COLOURS, OTHERS = 12, 6  # the likeliest claims of each kind, from which `rewrite` takes them
 MAX_PHRASES = 4
-
-LIKELY = 0.5
-LISTED = 3  # phrases in the sentence that says why nothing is denied
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class SentenceFilter:
     needs_subject: bool = False  # whether a rewritten sentence gives the colour of the subject as a whole
 
     def __call__(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Those that say enough and nothing twice; or else the nearest to that."""
+        """The candidates that colour enough parts and repeat nothing. If none does, those that come nearest."""
         grades = [self._grade(candidate.phrases) for candidate in candidates]
         best = max(grades)
         return [candidate for candidate, grade in zip(candidates, grades, strict=True) if grade == best]
@@ -59,7 +54,7 @@ class SentenceFilter:
 
 
 def mend(candidate: Candidate, score: ClaimScorer, form: SentenceFilter) -> Candidate:
-    """Make the best single edit, for as long as one raises the sentence's score."""
+    """Replace or drop one doubted phrase at a time, for as long as that raises the sentence's score."""
 
     def quality(phrases: Phrases) -> tuple[int, float]:
         return form.coloured_parts(phrases), score(phrases)
@@ -107,7 +102,7 @@ def _edits(
 
 
 def rewrite(candidate: Candidate, score: ClaimScorer, form: SentenceFilter) -> Candidate:
-    """Make the best single edit, for as long as one raises the sentence's score."""
+    """As `mend`, but any phrase may be changed or added, so a likely one can give way to one that says more."""
 
     def quality(phrases: Phrases) -> tuple[int, bool, float]:
         return form.coloured_parts(phrases), not form.lacks_subject(phrases), score(phrases)
@@ -147,40 +142,3 @@ def _joined(new: Phrase, old: Phrase, form: SentenceFilter) -> Phrase | None:
     if other.claims[0].is_colour(form.lexicon) or not colour.claims[0].is_colour(form.lexicon):
         return None
     return Phrase(f"{other.attributes[0]} {colour.text}", new.part, other.attributes + colour.attributes)
-
-
-def with_likely_claims(phrases: Phrases, probabilities: ClaimProbabilities, count: int) -> Phrases:
-    """The phrases, and up to `count` other likely claims. Two phrases seldom tell near classes apart."""
-    made = claims_in([phrases])
-    likely = (phrase for phrase in probabilities.likeliest() if probabilities.of_all(phrase.claims) > LIKELY)
-    new = (phrase for phrase in likely if phrase.claims[0] not in made)
-    return (*phrases, *islice(new, count))
-
-
-def phrase_to_deny(
-    phrases: Phrases, probabilities: ClaimProbabilities, lexicon: Lexicon, below: float
-) -> Phrase | None:
-    """The least likely of another photo's phrases, if this photo can be said to lack it.
-
-    That a caption would not mention something is not enough: the part must look more like something else.
-    """
-
-    def is_false(claim: AttributeClaim) -> bool:
-        own = probabilities.of(claim)
-        if not probabilities.knows(claim) or own >= below:
-            return False
-        rivals = (AttributeClaim(rival, claim.part) for rival in lexicon.rivals(claim.attribute))
-        return any(probabilities.knows(rival) and probabilities.of(rival) > own for rival in rivals)
-
-    absent = [phrase for phrase in phrases if any(map(is_false, phrase.claims))]
-    return min(absent, key=lambda phrase: probabilities.of_all(phrase.claims), default=None)
-
-
-def nothing_to_deny(name: str, phrases: Phrases) -> str:
-    if not phrases:
-        return f"No phrase describes the most similar {name}, so there is nothing to deny."
-    things = [indefinite(phrase.text) for phrase in phrases[:LISTED]]
-    if len(phrases) > LISTED:
-        things.append("more")
-    described = f"What describes the most similar {name} ({listed(things)})"
-    return f"{described} may hold here too, so it does not tell them apart."

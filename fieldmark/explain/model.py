@@ -1,4 +1,4 @@
-"""Explaining one photo or folders of them, and where the pictures go. torch is imported on first use."""
+"""The loaded explanation model: explaining photos or folders, with their pictures. torch is imported on first use."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,13 +12,13 @@ from fieldmark.io.arguments import check_count
 from fieldmark.io.errors import InputError, PhotoError
 from fieldmark.io.labelled_photos import photos_in
 from fieldmark.io.saved import Model, SavedModel
-from fieldmark.photos.grounding import PICTURE_SIDE, name_of, open_photo
+from fieldmark.photos.calls import PICTURE_SIDE, name_of, open_photo
 
 if TYPE_CHECKING:
     from fieldmark.explain.decision import Probabilities
     from fieldmark.explain.pages import ExplanationPage
     from fieldmark.explain.predictor import ExplanationPredictor
-    from fieldmark.io.photos import Source
+    from fieldmark.io.photos import PhotoSource
 
 
 EVIDENCE = 5  # voters that are listed
@@ -29,16 +29,66 @@ class UnreadPhoto(TypedDict):
     error: str
 
 
+class ExplanationModel(Model):
+    """Says which class a photo shows, why, and why not another."""
+
+    def __init__(self, saved: SavedModel, device: str | None, precision: str | None) -> None:
+        from fieldmark.encoders.pretrained import pick_device
+        from fieldmark.explain.predictor import ExplanationPredictor
+
+        self._predictor = ExplanationPredictor.load(saved, pick_device(device), precision)
+
+    @property
+    def classes(self) -> list[str]:
+        """The run's classes, in the order in which a `classifier` gives their probabilities."""
+        return list(self._predictor.classes)
+
+    def explain(
+        self,
+        image: "PhotoSource",
+        *,
+        why_not: str | None = None,
+        out: str | Path | None = None,
+        evidence: int = EVIDENCE,
+        quick: bool = False,
+        classifier: "str | Path | Probabilities | None" = None,
+    ) -> Explanation:
+        """The photo's class, why, and why not another: `why_not`, or else the runner-up.
+
+        `out` gets a picture or a page, and `evidence` is how many voters are listed. With `quick`, no phrase is
+        verified or gets an effect. `classifier` is explained in place of the run's own: a Hugging Face name or folder,
+        or a function from a list of Pillow images to their probabilities.
+        """
+        return PhotoExplainer(self._predictor, why_not, evidence, quick, classifier).one(image, out)
+
+    def explain_photos(
+        self,
+        images: Sequence["PhotoSource"] | str | Path,
+        *,
+        why_not: str | None = None,
+        out: str | Path | None = None,
+        evidence: int = EVIDENCE,
+        quick: bool = False,
+        classifier: "str | Path | Probabilities | None" = None,
+    ) -> Iterator[Explanation | UnreadPhoto]:
+        """As `explain`, for photos and folders of them. One that cannot be read gets only `image` and `error`.
+
+        `out` is a .html page, which is written when the iterator ends, or a folder. That gets index.html if `images`
+        has a folder, and otherwise a picture for each photo.
+        """
+        return PhotoExplainer(self._predictor, why_not, evidence, quick, classifier).many(plan(images, out))
+
+
 class Job(NamedTuple):
     """Photos, and either a picture for each or one page for all."""
 
-    images: Sequence["Source"]
+    images: Sequence["PhotoSource"]
     pictures: Sequence[Path | None]
     page: Path | None
     title: str
 
 
-def plan(images: Sequence["Source"] | str | Path, out: str | Path | None) -> Job:
+def plan(images: Sequence["PhotoSource"] | str | Path, out: str | Path | None) -> Job:
     """`out` names a page, the one picture, or a folder: for index.html if a folder was given, else for pictures."""
     from fieldmark.report.pictures import check_picture_name
     from fieldmark.report.render import is_page
@@ -82,7 +132,7 @@ class PhotoExplainer:
     def __post_init__(self) -> None:
         check_count(self.evidence, "evidence", least=0)
 
-    def one(self, image: "Source", out: str | Path | None) -> Explanation:
+    def one(self, image: "PhotoSource", out: str | Path | None) -> Explanation:
         from fieldmark.report.render import is_page
 
         if not (out and is_page(Path(out))):
@@ -109,7 +159,7 @@ class PhotoExplainer:
             if page and page.cards:
                 page.write()
 
-    def _explain(self, image: "Source", picture: Path | None, page: "ExplanationPage | None") -> Explanation:
+    def _explain(self, image: "PhotoSource", picture: Path | None, page: "ExplanationPage | None") -> Explanation:
         photo = open_photo(image, picture)
         record = self.model.explain(photo, self.why_not, quick=self.quick, classifier=self.classifier)
         record["image"], record["evidence"] = name_of(image), record["evidence"][: self.evidence]
@@ -128,13 +178,13 @@ class PhotoExplainer:
         return ExplanationPage(path, self.model, title, photos)
 
 
-def _is_folder(image: "Source") -> bool:
+def _is_folder(image: "PhotoSource") -> bool:
     with suppress(OSError, RuntimeError):  # a name that no file can have is reported as its photo's error
         return bool(name := name_of(image)) and Path(str(name)).expanduser().is_dir()
     return False
 
 
-def _photos_of(image: "Source") -> Sequence["Source"]:
+def _photos_of(image: "PhotoSource") -> Sequence["PhotoSource"]:
     if not _is_folder(image):
         return [image]
     if photos := photos_in(str(image)):
@@ -142,59 +192,9 @@ def _photos_of(image: "Source") -> Sequence["Source"]:
     raise InputError(f"The folder {image} has no photos.")
 
 
-def _named(images: Sequence["Source"], folder: Path) -> list[Path]:
+def _named(images: Sequence["PhotoSource"], folder: Path) -> list[Path]:
     """Photos of one name are numbered."""
     stems = [Path(name_of(image) or "photo").stem for image in images]
     uses = Counter(stem.casefold() for stem in stems)
     names = [f"{stem}-{number}" if uses[stem.casefold()] > 1 else stem for number, stem in enumerate(stems, 1)]
     return [folder / f"{name}-explained.png" for name in names]
-
-
-class ExplanationModel(Model):
-    """Says which class a photo shows, why, and why not another."""
-
-    def __init__(self, saved: SavedModel, device: str | None, precision: str | None) -> None:
-        from fieldmark.encoders.pretrained import pick_device
-        from fieldmark.explain.predictor import ExplanationPredictor
-
-        self._predictor = ExplanationPredictor.load(saved.folder, pick_device(device), precision)
-
-    @property
-    def classes(self) -> list[str]:
-        """Those of an explanation run, in the order in which a `classifier` gives their probabilities."""
-        return list(self._predictor.classes)
-
-    def explain(
-        self,
-        image: "Source",
-        *,
-        why_not: str | None = None,
-        out: str | Path | None = None,
-        evidence: int = EVIDENCE,
-        quick: bool = False,
-        classifier: "str | Path | Probabilities | None" = None,
-    ) -> Explanation:
-        """The photo's class, why, and why not another: `why_not`, or else the runner-up.
-
-        `out` gets a picture or a page, and `evidence` is how many voters are listed. With `quick`, no phrase is
-        verified or gets an effect. `classifier` is explained in place of the run's own: a Hugging Face name or folder,
-        or a function from a list of Pillow images to their probabilities.
-        """
-        return PhotoExplainer(self._predictor, why_not, evidence, quick, classifier).one(image, out)
-
-    def explain_photos(
-        self,
-        images: Sequence["Source"] | str | Path,
-        *,
-        why_not: str | None = None,
-        out: str | Path | None = None,
-        evidence: int = EVIDENCE,
-        quick: bool = False,
-        classifier: "str | Path | Probabilities | None" = None,
-    ) -> Iterator[Explanation | UnreadPhoto]:
-        """As `explain`, for photos and folders of them. One that cannot be read gets only `image` and `error`.
-
-        `out` is a .html page, which is written when the iterator ends, or a folder. That gets index.html if `images`
-        has a folder, and otherwise a picture for each photo.
-        """
-        return PhotoExplainer(self._predictor, why_not, evidence, quick, classifier).many(plan(images, out))

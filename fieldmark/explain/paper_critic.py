@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
-import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from fieldmark.encoders.vision.scene import Scene
 from fieldmark.encoders.vision.scene_encoder import SceneEncoder
-from fieldmark.explain.batches import GroundedPhrases
 from fieldmark.explain.paper_explainer import SentenceGenerator
 from fieldmark.photos.critic import CriticNetwork
 from fieldmark.text.attribute_phrases import Chunker, Phrase, Phrases
@@ -23,11 +20,20 @@ Locate = Literal["part", "phrase"]
 
 ALWAYS_KEPT = 10  # of the most fluent sentences, however low their fluency
 MAX_CACHED = 100_000  # sentences whose phrases are remembered
+MARGIN = 1  # in eq. 1
 
-MARGIN = 1
+
+class GroundedPhrases(NamedTuple):
+    """The paper's (A, R, s), a row for each phrase."""
+
+    vectors: Tensor  # (phrases, text width)
+    regions: Tensor  # (phrases, region width)
+    scores: Tensor  # (phrases,)
 
 
 class Locator:
+    """Grounds phrases in a scene."""
+
     def __init__(self, encoder: SceneEncoder, lexicon: Lexicon, locate: Locate) -> None:
         self.encoder, self.lexicon, self.locate = encoder, lexicon, locate
 
@@ -127,41 +133,6 @@ def fluent_enough(candidates: Sequence[Candidate], threshold: float) -> list[Can
 def best_sentence(candidates: Sequence[Candidate], threshold: float) -> Candidate:
     """The one with the highest S = 1(S_f > T) S_r (eq. 2)."""
     return max(fluent_enough(candidates, threshold), key=lambda candidate: candidate.critic)
-
-
-class ExplainedPhoto(NamedTuple):
-    """A training photo, with its own explanation."""
-
-    name: str
-    label: int
-    reason: str
-    phrases: Phrases
-    boxes: list[list[float]]
-    path: str | None = None  # where it was when the run was made
-
-    @classmethod
-    def from_json(
-        cls, name: str, label: int, reason: str, phrases: list[Any], boxes: list[list[float]], path: str | None = None
-    ) -> Self:
-        parsed = tuple(Phrase(text, part, tuple(attributes)) for text, part, attributes in phrases)
-        return cls(name, label, reason, parsed, boxes, path)
-
-
-class PhotoIndex:
-    """The training photos. `features` has a unit vector for each."""
-
-    def __init__(self, photos: list[ExplainedPhoto], features: Tensor) -> None:
-        self.photos, self.features = photos, features
-        self.labels = torch.tensor([photo.label for photo in photos], device=features.device)
-
-    def similarities(self, features: Tensor) -> Tensor:
-        """The cosine of one photo's features with each training photo's."""
-        return self.features @ normalize(features, dim=0)
-
-    def by_similarity(self, features: Tensor, label: int) -> list[int]:
-        """The numbers of that class's training photos, the most similar first."""
-        order = self.similarities(features).argsort(descending=True, stable=True)
-        return order[self.labels[order] == label].tolist()
 
 
 def least_relevant(critic: CriticNetwork, locator: Locator, scene: Scene, phrases: Phrases) -> Phrase | None:

@@ -1,12 +1,40 @@
 """The explainer of "Grounding Visual Explanations" (Hendricks et al. 2018), its reward, and eq. 3 to 5."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from fieldmark.explain.batches import EDGE, MAX_WORDS, PAD, UNKNOWN, Vocabulary
 from fieldmark.io.tensors import SavedNetwork
+from fieldmark.text.attribute_phrases import words_of
+
+PAD, EDGE, UNKNOWN = 0, 1, 2  # EDGE both starts and ends a sentence
+MAX_WORDS = 30
+
+
+def common_words(captions: Sequence[str]) -> list[str]:
+    """The vocabulary. The more captions there are, the more often a word must occur, which drops misspellings."""
+    counts = Counter(word for caption in captions for word in words_of(caption))
+    min_count = min(5, 1 + len(captions) // 3000)
+    return ["<pad>", "<edge>", "<unknown>", *sorted(word for word, count in counts.items() if count >= min_count)]
+
+
+class Vocabulary:
+    def __init__(self, words: Sequence[str]) -> None:
+        self.words = words
+        self.numbers = {word: number for number, word in enumerate(words)}
+
+    def encode(self, sentences: Iterable[str], device: torch.device | None = None) -> Tensor:
+        """(sentences, longest + 1): each ends in EDGE, then PAD."""
+        rows = [[self.numbers.get(word, UNKNOWN) for word in words_of(text)[:MAX_WORDS]] for text in sentences]
+        longest = max(map(len, rows))
+        return torch.tensor([[*row, EDGE, *[PAD] * (longest - len(row))] for row in rows], device=device)
+
+    def decode(self, rows: Tensor) -> list[str]:
+        texts = (" ".join(self.words[number] for number in row if number > UNKNOWN) for row in rows.tolist())
+        return [re.sub(r" (?=[,.])", "", text) for text in texts]
 
 
 class SentenceGenerator(SavedNetwork):
@@ -28,7 +56,7 @@ class SentenceGenerator(SavedNetwork):
         self.label = nn.Embedding(classes, size)
         self.photo = nn.Sequential(nn.Dropout(0.3), nn.Linear(width, size))
         self.lstm = nn.LSTM(2 * size, hidden, batch_first=True)
-        # The LSTM knows that a colour comes next; which one is better asked of the context directly.
+        # The context also scales and shifts the LSTM's output, so that it can choose a colour word directly.
         self.from_state = nn.Sequential(nn.Dropout(dropout), nn.Linear(hidden, 2 * size))
         self.from_context = nn.Linear(size, 4 * size)
         self.next_word = nn.Linear(2 * size, len(words))
@@ -103,6 +131,8 @@ def _draw_words(log_p: Tensor, temperature: float, uniform: Tensor) -> Tensor:
 
 
 class SentenceClassifier(SavedNetwork):
+    """The reward model: it guesses a sentence's class from the words alone."""
+
     def __init__(self, words: list[str], classes: int, hidden: int) -> None:
         super().__init__(words=words, classes=classes, hidden=hidden)
         self.vocabulary = Vocabulary(words)
@@ -117,7 +147,7 @@ class SentenceClassifier(SavedNetwork):
         return self.top(pooled).float()  # (sentences, classes)
 
     def loss(self, captions: Tensor, labels: Tensor) -> Tensor:
-        """What it is trained by, on people's captions."""
+        """The cross-entropy of the captions' classes."""
         return nn.functional.cross_entropy(self(captions), labels)
 
     @torch.no_grad()
@@ -140,7 +170,7 @@ def relevance_loss(log_p: Tensor) -> Tensor:
 
 
 def discriminative_loss(log_p: Tensor, reward: Tensor, baseline: bool) -> Tensor:
-    """L_discr = E[R(w)] (eq. 4), by REINFORCE: not its value, but one whose gradient estimates its gradient.
+    """The REINFORCE surrogate of L_discr = E[R(w)] (eq. 4). Its gradient estimates that of L_discr; its value does not.
 
     Both tensors are (photos, samples). `baseline` is ours: it lowers the variance, and adds no bias.
     """

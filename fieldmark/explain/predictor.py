@@ -12,9 +12,10 @@ from fieldmark.encoders.vision.image_classifier import ImageClassifier
 from fieldmark.encoders.vision.scene import Scene
 from fieldmark.encoders.vision.scene_encoder import SceneEncoder
 from fieldmark.explain.analysis import Observation, PhotoAnalyser, PhotoAnalysis
+from fieldmark.explain.counterfactuals import PhotoIndex, nothing_to_deny, phrase_to_deny
 from fieldmark.explain.decision import Probabilities, importances
-from fieldmark.explain.mending import nothing_to_deny, offered_phrases, phrase_to_deny, reworded
-from fieldmark.explain.paper_critic import Candidate, PhotoIndex, because, least_relevant, why_not
+from fieldmark.explain.mending import offered_phrases, reworded
+from fieldmark.explain.paper_critic import Candidate, because, least_relevant, why_not
 from fieldmark.explain.priors import ClaimProbabilities
 from fieldmark.explain.records import Counterfactual, ExplainedPhrase, Explanation, Voter
 from fieldmark.explain.saved import read_export
@@ -22,18 +23,19 @@ from fieldmark.explain.selection import Selector
 from fieldmark.explain.settings import ExplanationThresholds
 from fieldmark.io.errors import InputError, suggest
 from fieldmark.io.photos import Photo, in_pixels
+from fieldmark.io.saved import SavedModel
 from fieldmark.io.tables.roles import plain_name
 from fieldmark.photos.classifiers import photo_features
 from fieldmark.text.attribute_phrases import Phrase, Phrases, claims_in
 
 Size = tuple[int, int]  # of the upright photo, in pixels
 
-WEIGHED_BOXES = 4  # those of the likeliest claims are hidden in turn, before a sentence is chosen
-ATTEMPTS = 3  # at a sentence that the verifier passes; after them, the phrases that it doubts are left out
+WEIGHED_BOXES = 4  # of the likeliest claims, whose effects are measured before a sentence is chosen
+ATTEMPTS = 3  # to choose a sentence that the verifier passes; after that, doubted phrases are left out
 
 MIN_PROBABILITY = 0.5  # of the likeliest class
 OUTLIERS = 0.01  # the fraction of the training photos that each limit would flag, before its slack
-PRESENCE_SLACK, SIMILARITY_SLACK = 0.5, 0.02  # a small set does not show how odd a good photo can be
+PRESENCE_SLACK, SIMILARITY_SLACK = 0.5, 0.02  # a small training set understates how far a good photo can lie
 
 
 class ExplanationPredictor:
@@ -56,10 +58,10 @@ class ExplanationPredictor:
 
     @classmethod
     def load(
-        cls, folder: Path, device: torch.device, precision: str | None = None, encoder: SceneEncoder | None = None
+        cls, saved: SavedModel, device: torch.device, precision: str | None = None, encoder: SceneEncoder | None = None
     ) -> Self:
-        model = cls(*read_export(folder, device, precision, encoder))
-        model.folder = folder
+        model = cls(*read_export(saved, device, precision, encoder))
+        model.folder = saved.folder
         return model
 
     @torch.no_grad()
@@ -87,14 +89,14 @@ class ExplanationPredictor:
 
     def analyse(self, seen: Observation, *, for_all_methods: bool = False) -> PhotoAnalysis:
         analysis = self.analyser.analyse(seen, self.settings.candidates)
-        if not (for_all_methods or self.settings.scores_sentences):
+        if not (for_all_methods or self.settings.selector.scores_sentences):
             return analysis
         passing = self.selector.passing(analysis.candidates)
         return analysis._replace(candidates=self.analyser.score(seen.scene, passing))
 
     def choose(self, seen: Observation, analysis: PhotoAnalysis) -> Candidate:
         """The model's own sentence. One that the verifier doubts is chosen again, without the doubted claims."""
-        method, verifier = self.settings.method, seen.verifier
+        method, verifier = self.settings.selector.method, seen.verifier
         analysis = analysis._replace(importance=self._importance(seen, analysis))
         chosen, attempts = self.selector.choose(method, analysis), 1
         while verifier and (doubted := verifier.doubted(chosen)):
@@ -187,7 +189,7 @@ class ExplanationPredictor:
         self, seen: Observation, probabilities: ClaimProbabilities, size: Size, other: int
     ) -> Counterfactual:
         name = self.classes[other]
-        numbers = self.index.by_similarity(photo_features(seen.scene), other)[: self.settings.more_photos + 1]
+        numbers = self.index.by_similarity(photo_features(seen.scene), other)[: self.settings.selector.more_photos + 1]
         number, phrase = numbers[0], None
         if name == seen.decision.name:
             sentence = f"{name} is the predicted class, so there is nothing to deny."
@@ -211,7 +213,7 @@ class ExplanationPredictor:
 
     def _denied(self, seen: Observation, probabilities: ClaimProbabilities, phrases: Phrases) -> Phrase | None:
         """Which of another photo's phrases this one lacks, if any."""
-        if self.settings.deny == "critic":
+        if self.settings.selector.deny == "critic":
             return least_relevant(self.analyser.networks.critic, self.analyser.locator, seen.scene, phrases)
         phrase = phrase_to_deny(phrases, probabilities, self.lexicon, self.thresholds.deny_below)
         return None if phrase and seen.verifier and seen.verifier.sees(phrase) else phrase

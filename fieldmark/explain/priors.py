@@ -17,7 +17,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 from fieldmark.explain.batches import ClaimTensors, PhotoTensors
 from fieldmark.io.tensors import SavedNetwork
 from fieldmark.photos.classifiers import subject_features
-from fieldmark.photos.logistic import fit_logistic
+from fieldmark.photos.critic import fit_logistic
 from fieldmark.text.attribute_phrases import AttributeClaim, Phrase, Phrases, claims_in
 from fieldmark.text.english import singular
 
@@ -82,7 +82,7 @@ class ClassPrior(SavedNetwork):
         return list(by_part.values())[:count]
 
     def leaving_out(self, labels: Tensor, mentioned: Tensor) -> Tensor:
-        """Each training photo's prior, as if it had not been counted; or the critic would trust the prior too much."""
+        """Each training photo's prior with that photo left out, so that the critic does not learn to overtrust it."""
         return self._rate(self.counts[labels] - mentioned, self.photos[labels] - 1)
 
     def _rate(self, counts: Tensor, photos: Tensor) -> Tensor:
@@ -198,7 +198,7 @@ class ClaimProbabilities:
         return float(self.values[self.prior.numbers[claim]]) if self.knows(claim) else RARE
 
     def of_all(self, claims: Sequence[AttributeClaim]) -> float:
-        """That every one of them holds, taking them for independent."""
+        """The probability that all the claims hold, taking them for independent."""
         return math.prod(map(self.of, claims))
 
     def likeliest(self, count: int | None = None) -> list[Phrase]:

@@ -1,4 +1,4 @@
-"""An explanation, as the API returns it and `--json` prints it. docs/explain.md says what each field means."""
+"""An explanation, as the API returns it and `--json` prints it. docs/reference/explain.md has the fields."""
 
 from typing import TypedDict
 

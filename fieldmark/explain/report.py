@@ -41,7 +41,7 @@ def explanation_sections(
     right: list[PhotoResult] = []
     failed: list[PhotoResult] = []
     for result in results:
-        succeeded = result.has_right_class and is_right(result.sentences[model.settings.method].strict)
+        succeeded = result.has_right_class and is_right(result.sentences[model.settings.selector.method].strict)
         (right if succeeded else failed).append(result)
     example = next((result for result in right if result.explanation["counterfactual"]["phrase"]), results[0])
     return [
@@ -70,7 +70,7 @@ def _methods_table(model: ExplanationPredictor, scores: Mapping[str, float], pre
         judges = "from model-labelled captions, so CNP and CS show agreement with that model, and not truth"
     note = (
         f"Judged automatically, {judges}. "
-        f"The exported model uses: {METHOD_NAMES[model.settings.method]}. "
+        f"The exported model uses: {METHOD_NAMES[model.settings.selector.method]}. "
         f"Class accuracy {scores['test/class_accuracy']:.3f} (linear head {scores['test/linear/class_accuracy']:.3f}). "
         f"Fluency threshold {model.thresholds.fluency:g}. "
         f"A phrase is denied for {scores['test/counterfactual/offered']:.0%} of the photos"
@@ -148,10 +148,9 @@ def _gallery_row(model: ExplanationPredictor, result: PhotoResult) -> list[Panel
     decision = result.explanation["class"]
     if not result.has_right_class:
         decision += f" (in truth {result.example.label})"
-    baselines: list[SelectionMethod] = ["fluent", "grounder"]
-    own: SelectionMethod = "critic" if model.settings.method in baselines else model.settings.method
+    methods: list[SelectionMethod] = ["fluent", "grounder", model.settings.selector.method]
     panels = []
-    for method in (*baselines, own):
+    for method in methods:
         sentence = result.sentences[method]
         marks = [
             Mark(text=phrase.text, box=box, note="", wrong=wrong)

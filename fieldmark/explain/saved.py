@@ -15,11 +15,12 @@ from pydantic import ValidationError
 
 from fieldmark.encoders.vision.scene_encoder import SceneEncoder, pin_vision
 from fieldmark.explain.analysis import PhotoAnalyser
-from fieldmark.explain.paper_critic import ExplainedPhoto, PhotoIndex
+from fieldmark.explain.counterfactuals import ExplainedPhoto, PhotoIndex
 from fieldmark.explain.settings import ExplanationNetworks, ExplanationSettings, ExplanationThresholds
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import atomic, existing, read_json, write_json
 from fieldmark.io.photos import read_photo
+from fieldmark.io.saved import SETTINGS, SavedModel, write_settings
 from fieldmark.io.tensors import read_tensors, write_tensors
 
 INDEX_FEATURES = "wholes"  # their name in index.safetensors
@@ -39,22 +40,21 @@ def write_export(
     queries = list(dict.fromkeys([analyser.settings.lexicon.subject, *analyser.claim_queries()]))
     tensors = {INDEX_FEATURES: index.features, "queries": analyser.encoder.embed(queries)}
     write_tensors(folder / "index.safetensors", tensors)
-    fields = analyser.settings.model_dump() | thresholds.model_dump(by_alias=True)
-    write_json(folder / "model.json", {"kind": "explain", **fields, "queries": queries})
+    write_settings(folder, "explain", analyser.settings.model_dump() | thresholds.model_dump() | {"queries": queries})
 
 
 def read_export(
-    folder: Path, device: torch.device, precision: str | None, encoder: SceneEncoder | None
+    saved: SavedModel, device: torch.device, precision: str | None, encoder: SceneEncoder | None
 ) -> tuple[PhotoAnalyser, PhotoIndex, ExplanationThresholds]:
     """`precision` replaces the run's. Without an `encoder`, one is made from the saved settings."""
-    fields = read_json(folder / "model.json")
+    folder, fields = saved.folder, saved.settings
     try:
         settings = ExplanationSettings.model_validate(fields)
         thresholds = ExplanationThresholds.model_validate(fields)
     except ValidationError as error:
         problem = error.errors()[0]
         field = ".".join(map(str, problem["loc"]))
-        raise InputError(f"{folder / 'model.json'} is damaged: {field}: {problem['msg']}.") from None
+        raise InputError(f"{folder / SETTINGS} is damaged: {field}: {problem['msg']}.") from None
     if precision:
         settings = settings.model_copy(update={"vision": fields["vision"] | {"precision": precision}})
 
@@ -62,7 +62,7 @@ def read_export(
     analyser = PhotoAnalyser(ExplanationNetworks.load(folder, device), settings, encoder)
     tensors = read_tensors(folder / "index.safetensors")
     encoder.kept.update(zip(fields["queries"], tensors["queries"].to(device), strict=True))
-    photos = [ExplainedPhoto.from_json(*photo) for photo in read_json(folder / "neighbours.json")]
+    photos = [ExplainedPhoto.from_json(photo) for photo in read_json(folder / "neighbours.json")]
     return analyser, PhotoIndex(photos, tensors[INDEX_FEATURES].to(device)), thresholds
 
 

@@ -21,7 +21,7 @@ class Selector:
     fluency: float  # T in eq. 2
     specificity: float  # how much it counts that a sentence points to its class
     fusion: Fusion = UNREVISED
-    rewrites: bool = False  # or only mends
+    rewrites: bool = False  # whether mending uses `rewrite`, and not `mend`
 
     def __post_init__(self) -> None:
         self._class_rates: np.ndarray = self.prior().cpu().numpy()  # (classes, claims)
@@ -31,11 +31,12 @@ class Selector:
     def from_settings(
         cls, prior: ClassPrior, settings: ExplanationSettings, fluency: float, specificity: float, fusion: Fusion
     ) -> Self:
-        form = SentenceFilter(settings.lexicon, settings.min_colours, settings.keep_repeats, settings.needs_subject)
-        return cls(prior, form, fluency, specificity, fusion, settings.rewrite)
+        selector = settings.selector
+        form = SentenceFilter(settings.lexicon, selector.min_colours, selector.keep_repeats, settings.needs_subject)
+        return cls(prior, form, fluency, specificity, fusion, selector.rewrite)
 
     def choose(self, method: SelectionMethod, photo: PhotoAnalysis) -> Candidate:
-        """The methods are described in docs/explain.md."""
+        """The methods are described in docs/reference/explain.md."""
         if method == "critic":
             return best_sentence(self.form(photo.candidates), self.fluency)
         passing = self.passing(photo.candidates)
@@ -50,7 +51,7 @@ class Selector:
         return rewrite(best, score, self.form) if self.rewrites else mend(best, score, self.form)
 
     def passing(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Those among which every method chooses."""
+        """The candidates that every method chooses among: well formed, and above the fluency threshold."""
         return fluent_enough(self.form(candidates), self.fluency)
 
     def probabilities(self, photo: PhotoAnalysis) -> ClaimProbabilities:

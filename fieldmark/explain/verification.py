@@ -11,7 +11,7 @@ from fieldmark.captions.claims.scorer import Answer, caption_score, judge
 from fieldmark.explain.describing import colour_question
 from fieldmark.explain.mending import compose
 from fieldmark.explain.paper_critic import Candidate
-from fieldmark.photos.logistic import fit_logistic
+from fieldmark.photos.critic import fit_logistic
 from fieldmark.text.attribute_phrases import Phrase, Phrases
 from fieldmark.text.claims.parser import parse
 from fieldmark.text.lexicon import Lexicon
@@ -26,7 +26,7 @@ UNREVISED: Fusion = (1.0, 0.0, 0.0)
 
 
 class PhraseVerifier:
-    """Of one photo, which `answer` is about."""
+    """Checks phrases against one photo, about which `answer` asks the verifier."""
 
     def __init__(self, checker: ClaimChecker, answer: Answer, lexicon: Lexicon) -> None:
         self.checker, self.answer, self.lexicon = checker, answer, lexicon
@@ -42,12 +42,12 @@ class PhraseVerifier:
         return odds.clip(-ODDS_LIMIT, ODDS_LIMIT)
 
     def sees(self, phrase: Phrase) -> bool:
-        """Whether it gives that part that very colour, more likely than not."""
+        """Whether the verifier names the phrase's colour for that part, more likely than not."""
         probe = self._probe(phrase)
         return probe is not None and self.answer([probe])[probe] > 0
 
     def doubted(self, candidate: Candidate) -> Phrases:
-        """None if `check` passes the sentence. Else those that fail alone, or if none does, the weakest."""
+        """No phrase if `check` passes the sentence. Otherwise those that fail alone, or else the weakest."""
         if not candidate.phrases or self._scores([candidate.text])[0] >= THRESHOLD:
             return ()
         alone = self._scores([compose((phrase,), self.lexicon.subject) for phrase in candidate.phrases])
@@ -61,7 +61,7 @@ class PhraseVerifier:
         return [1.0 if score is None else score for score in map(caption_score, judged)]
 
     def _probe(self, phrase: Phrase) -> Probe | None:
-        """None unless it gives a part one colour, for which the verifier has a word."""
+        """None unless the phrase gives a part one colour, for which the verifier has a word."""
         names = self.lexicon.attribute_names
         agreeing = tuple(word for word in COLOUR_WORDS if (names.get(word),) == phrase.attributes)
         if not agreeing:

@@ -1,4 +1,4 @@
-"""Photos with their classes, as they were given: from class folders, splits of those, or a table."""
+"""Finding photos and their classes: in class folders, in train, dev and test folders of those, or in a table."""
 
 import logging
 import os
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".tif", ".tiff", ".gif", ".bmp", ".ppm", ".jp2"}
 UNREAD_SUFFIXES = {".heic", ".heif", ".jxl", ".cr2", ".cr3", ".nef", ".arw", ".dng"}  # photos that Pillow cannot open
-SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")  # an archiver's and a file server's, with files that are named like photos
+SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")  # made by macOS's zip and by Synology; their files are named like photos
 SPLIT_NAMES = {
     "train": ("train", "training"),
     "dev": ("val", "valid", "validation", "dev"),
@@ -29,6 +29,22 @@ USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
     "class": ("class", "classname", "label", "species", "category"),
     "caption": ("caption", "alttext", "alt", "description", "sentence", "text"),
 }
+
+
+class LabelledPhoto(NamedTuple):
+    photo: Path
+    label: str
+    split: str | None = None  # where the folder has splits
+    row: int | None = None  # of a table: the first that gives this photo this class
+
+
+def read_labelled_photos(name: str | Path, columns: Mapping[str, str | None] | None = None) -> list[LabelledPhoto]:
+    path = existing(name)
+    if not path.is_dir():
+        return _read_table(path, columns)
+    if splits := split_folders(path):
+        return [LabelledPhoto(*pair, split) for split, folder in splits.items() for pair in read_class_folders(folder)]
+    return [LabelledPhoto(*pair) for pair in read_class_folders(path)]
 
 
 def photos_in(folder: str | Path) -> list[Path]:
@@ -67,7 +83,7 @@ def read_class_folders(folder: str | Path) -> list[tuple[Path, str]]:
 def split_folders(folder: str | Path) -> dict[str, Path]:
     """The folders of `train`, `dev` and `test` that are there, each with class folders. Empty if it is not split.
 
-    One such name among other folders is a class, since a train is a thing that people photograph.
+    A single such name among other folders is taken for a class: "train" may be the vehicle.
     """
     subfolders = _subfolders(_folder(folder))
     named = {path: split for split, names in SPLIT_NAMES.items() for path in subfolders if path.name.lower() in names}
@@ -79,36 +95,6 @@ def split_folders(folder: str | Path) -> dict[str, Path]:
         if splits.setdefault(split, path) != path:
             raise InputError(f"Both {splits[split]} and {path} could be the {split} split. Rename or move one.")
     return splits
-
-
-def _folder(name: str | Path) -> Path:
-    path = existing(name)
-    if not path.is_dir():
-        raise InputError(f"{path} is a file, not a folder of photos.")
-    return path
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in SYSTEM_FOLDERS
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_hidden(path.name))
-
-
-def _has_class_folders(folder: Path) -> bool:
-    return any(photos_in(path) for path in _subfolders(folder))
-
-
-def _files(folder: Path) -> list[Path]:
-    """Links to folders are followed, unless they lead back up."""
-    files = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        here = Path(parent)
-        above = {path.resolve() for path in (here, *here.parents)} if folders else set()
-        folders[:] = [name for name in folders if not _is_hidden(name) and (here / name).resolve() not in above]
-        files += [here / name for name in names if not _is_hidden(name) and (here / name).is_file()]
-    return sorted(files)
 
 
 def read_photo_table(
@@ -140,24 +126,8 @@ def photo_path(table: FileTable, row: TableRow) -> Path:
     return table.path.parent / cell
 
 
-class LabelledPhoto(NamedTuple):
-    photo: Path
-    label: str
-    split: str | None = None  # where the folder has splits
-    row: int | None = None  # of a table: the first that gives this photo this class
-
-
-def read_labelled_photos(name: str | Path, columns: Mapping[str, str | None] | None = None) -> list[LabelledPhoto]:
-    path = existing(name)
-    if not path.is_dir():
-        return _read_table(path, columns)
-    if splits := split_folders(path):
-        return [LabelledPhoto(*pair, split) for split, folder in splits.items() for pair in read_class_folders(folder)]
-    return [LabelledPhoto(*pair) for pair in read_class_folders(path)]
-
-
 def _read_table(path: Path, columns: Mapping[str, str | None] | None) -> list[LabelledPhoto]:
-    """A table of captions has several rows for a photo, which is no duplicate."""
+    """Rows that repeat a photo and its class, as in a table of captions, count once."""
     table = read_photo_table(path, ("image", "class"), columns)
     first_rows: dict[tuple[Path, str], int] = {}
     for row in table.rows:
@@ -165,3 +135,33 @@ def _read_table(path: Path, columns: Mapping[str, str | None] | None) -> list[La
             raise table.error(row, f"the {empty[0]} is empty.")
         first_rows.setdefault((photo_path(table, row), row.cells["class"]), row.number)
     return [LabelledPhoto(photo, label, row=row) for (photo, label), row in first_rows.items()]
+
+
+def _folder(name: str | Path) -> Path:
+    path = existing(name)
+    if not path.is_dir():
+        raise InputError(f"{path} is a file, not a folder of photos.")
+    return path
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in SYSTEM_FOLDERS
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.is_dir() and not _is_hidden(path.name))
+
+
+def _has_class_folders(folder: Path) -> bool:
+    return any(photos_in(path) for path in _subfolders(folder))
+
+
+def _files(folder: Path) -> list[Path]:
+    """Links to folders are followed, unless they lead back up."""
+    files = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        above = {path.resolve() for path in (here, *here.parents)} if folders else set()
+        folders[:] = [name for name in folders if not _is_hidden(name) and (here / name).resolve() not in above]
+        files += [here / name for name in names if not _is_hidden(name) and (here / name).is_file()]
+    return sorted(files)

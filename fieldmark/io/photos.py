@@ -17,7 +17,7 @@ from PIL import Image, UnidentifiedImageError
 from fieldmark.io.errors import InputError, PhotoError, first_line
 from fieldmark.io.files import existing, file_digest
 
-Source = str | Path | Image.Image | np.ndarray
+PhotoSource = str | Path | Image.Image | np.ndarray
 
 MAX_PIXELS = 170_000_000
 WORKING_SIDE = 1536  # twice what any encoder here looks at; larger photos are shrunk as they are read
@@ -59,7 +59,7 @@ def in_pixels(box: list[float], size: tuple[int, int]) -> list[float]:
     return [round(edge * side, 1) for edge, side in zip(box, size * 2, strict=True)]
 
 
-def read_photo(source: Source) -> Photo:
+def read_photo(source: PhotoSource) -> Photo:
     """A file, a Pillow image or an RGB array. Whatever is wrong with it raises PhotoError, so a batch can go on."""
     if isinstance(source, np.ndarray):
         source = _from_array(source)
@@ -80,7 +80,7 @@ def photo_size(path: Path) -> tuple[int, int]:
 
 
 def photo_key(path: Path) -> str:
-    """Stands for the file's content, so a moved photo keeps its cached features and an edited one does not."""
+    """A hash of the file's content, so a moved photo keeps its cached features and an edited one does not."""
     status = _file(path).stat()
     return _digest(path, status.st_mtime_ns, status.st_size)
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 def progress(what: str, total: float | None, unit: str, **options: Any) -> "tqdm[Any]":
-    """A bar on stderr that quick work never shows, and that stays sparse in a log file."""
+    """A bar on stderr. It appears after a second, and in a log file is redrawn only every ten."""
     from tqdm import tqdm
 
     pause = 0.2 if sys.stderr.isatty() else 10

@@ -11,9 +11,9 @@ from fieldmark.io.files import seed_from
 
 
 class ResumableSampler(DistributedSampler[int]):
-    """The runner saves inside the epochs of a DataLoader that has one, and on resuming tells it what to `skip`.
+    """With this sampler the runner also saves checkpoints inside an epoch, and sets `skip` on resuming from one.
 
-    The module's checkpoints must then hold whatever it sets up at an epoch's start.
+    The module's checkpoint must then hold whatever the module sets up at an epoch's start.
     """
 
     skip = 0  # this rank's items, in the next epoch alone
@@ -26,7 +26,7 @@ class ResumableSampler(DistributedSampler[int]):
 def epoch_sampler(
     items: Any, trainer: Trainer | None, seed: int, *, resumable: bool = False
 ) -> DistributedSampler[int]:
-    """On one device too: it shuffles by (seed, epoch), so a resumed run sees the same batches."""
+    """A sampler for any number of devices. It shuffles by (seed, epoch), so a resumed run sees the same batches."""
     size, rank = (trainer.world_size, trainer.global_rank) if trainer else (1, 0)
     kind = ResumableSampler if resumable else DistributedSampler
     return kind(items, size, rank, seed=seed_from(seed, "batches"))

@@ -1,4 +1,4 @@
-"""The audit of labelled photos: those that have the wrong class, and copies. torch is imported on first use."""
+"""The audit of labelled photos, for wrong classes and for copies. torch and Pillow are imported on first use."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -13,18 +13,16 @@ from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.labelled_photos import PHOTO_SUFFIXES, LabelledPhoto, read_labelled_photos, read_photo_table
-from fieldmark.io.photos import photo_key
 from fieldmark.io.tables.roles import plain_name
 from fieldmark.photos.duplicates import find_copies
 
-OtherPhoto = TypedDict("OtherPhoto", {"image": str, "class": str, "split": str | None})
-
-MAX_WIDTH = 768  # of a vector, since the audit's cost is its cube
-
 log = logging.getLogger(__name__)
 
-NEIGHBOURS = 5
-MAX_DUPLICATES = 20  # that a record lists; a scraped folder can hold one placeholder a thousand times
+MAX_WIDTH = 768  # of a vector, since the audit's cost grows as its cube
+NEIGHBOURS = 5  # that a record lists
+MAX_DUPLICATES = 20  # likewise; a scraped folder can hold one placeholder a thousand times
+
+OtherPhoto = TypedDict("OtherPhoto", {"image": str, "class": str, "split": str | None})
 
 
 class Duplicate(OtherPhoto):
@@ -51,37 +49,8 @@ class PhotoAudit(NamedTuple):
     copies: list[list[int]]  # groups that show the same picture
 
 
-def judge_photos(pooled: np.ndarray, miniatures: np.ndarray, labels: Sequence[str]) -> PhotoAudit:
-    """One photo of each group of copies is judged for them all, so that no photo is vouched for by its own copy."""
-    copies = find_copies(miniatures)
-    given, original = np.array(labels), np.arange(len(labels))
-    for group in copies:
-        original[group] = group[0]
-    judged, place = np.unique(original, return_inverse=True)
-    if len(set(given[judged])) < 2:
-        raise InputError("Without their copies the photos have fewer than two classes, so there is nothing to audit.")
-
-    found = audit_vectors(photo_vectors(pooled[judged]), given[judged])
-    suspicion, suggested = found.suspicion[place], found.suggested[place]
-    for group in copies:
-        if len(set(given[group])) > 1:  # only one of their classes can be right, and that is likeliest the suggested
-            low, high = sorted([suspicion[group[0]], 1 - suspicion[group[0]]])
-            suspicion[group] = np.where(given[group] == suggested[group], low, high)
-    return PhotoAudit(suspicion, suggested, judged[found.neighbours[place]], copies)
-
-
-def photo_vectors(pooled: np.ndarray) -> np.ndarray:
-    """The backbone's features, with the photo and the crop round its subject counting alike."""
-    halves = pooled.reshape(len(pooled), 2, -1)
-    vectors = (halves / np.linalg.norm(halves, axis=2, keepdims=True).clip(min=1e-12)).sum(axis=1)
-    if vectors.shape[1] <= MAX_WIDTH:
-        return vectors
-    _, axes = np.linalg.eigh(vectors.T @ vectors)
-    return vectors @ axes[:, -MAX_WIDTH:]
-
-
 def holds_photos(name: str | Path, columns: Any) -> bool:
-    """A folder, or a table of photos and classes. One with questions too is text, unless `columns` says otherwise."""
+    """Whether it is a folder, or a table of photos and classes with no questions. `columns` can force the latter."""
     if existing(name).is_dir() or {"image", "class"} & set(columns or {}):
         return True
     try:
@@ -95,7 +64,7 @@ def holds_photos(name: str | Path, columns: Any) -> bool:
 def audit_photos(
     name: str | Path, columns: Mapping[str, str] | None, backbone: str | None, device: str | None, precision: str | None
 ) -> list[PhotoSuspect]:
-    """Those that cannot be read come last, each with its `error`."""
+    """A record for each photo, the most suspect first. Those that cannot be read come last, with an `error`."""
     photos = read_labelled_photos(name, columns)
     if len({each.label for each in photos}) < 2:
         raise InputError(f"All photos of {name} have one class, so there is nothing to audit.")
@@ -104,7 +73,6 @@ def audit_photos(
 
     from fieldmark.encoders.pretrained import pick_device
     from fieldmark.encoders.vision.photo_vectors import PhotoEncoder
-    from fieldmark.photos import audit
 
     vision = defaults("explain/_base", "model.vision")
     encoder = PhotoEncoder(backbone or vision["backbone"], None, precision or vision["precision"], pick_device(device))
@@ -115,12 +83,41 @@ def audit_photos(
         if not readable:
             raise InputError(problem)
         log.warning(problem)
-    found = audit.judge_photos(pooled, miniatures, [each.label for each in readable])
+    found = judge_photos(pooled, miniatures, [each.label for each in readable])
     records = sorted(_records(readable, found), key=lambda record: -record["suspicion"])
     return records + [_unjudged(each, errors[each.photo]) for each in photos if each.photo in errors]
 
 
-def _records(photos: Sequence[LabelledPhoto], found: "PhotoAudit") -> list[PhotoSuspect]:
+def judge_photos(pooled: np.ndarray, miniatures: np.ndarray, labels: Sequence[str]) -> PhotoAudit:
+    """Only one photo of each group of copies is audited, so that a copy cannot confirm its own wrong class."""
+    copies = find_copies(miniatures)
+    given, original = np.array(labels), np.arange(len(labels))
+    for group in copies:
+        original[group] = group[0]
+    judged, place = np.unique(original, return_inverse=True)
+    if len(set(given[judged])) < 2:
+        raise InputError("Without their copies the photos have fewer than two classes, so there is nothing to audit.")
+
+    found = audit_vectors(combined_features(pooled[judged]), given[judged])
+    suspicion, suggested = found.suspicion[place], found.suggested[place]
+    for group in copies:
+        if len(set(given[group])) > 1:  # only one of their classes can be right, and that is likeliest the suggested
+            low, high = sorted([suspicion[group[0]], 1 - suspicion[group[0]]])
+            suspicion[group] = np.where(given[group] == suggested[group], low, high)
+    return PhotoAudit(suspicion, suggested, judged[found.neighbours[place]], copies)
+
+
+def combined_features(pooled: np.ndarray) -> np.ndarray:
+    """The backbone's features, with the photo and the crop round its subject counting alike."""
+    halves = pooled.reshape(len(pooled), 2, -1)
+    vectors = (halves / np.linalg.norm(halves, axis=2, keepdims=True).clip(min=1e-12)).sum(axis=1)
+    if vectors.shape[1] <= MAX_WIDTH:
+        return vectors
+    _, axes = np.linalg.eigh(vectors.T @ vectors)
+    return vectors @ axes[:, -MAX_WIDTH:]
+
+
+def _records(photos: Sequence[LabelledPhoto], found: PhotoAudit) -> list[PhotoSuspect]:
     records = [_unjudged(each, None) for each in photos]
     for place, record in enumerate(records):
         record["suspicion"] = float(found.suspicion[place])
@@ -158,4 +155,6 @@ def _other(other: LabelledPhoto) -> OtherPhoto:
 
 
 def _duplicate(other: LabelledPhoto, of: LabelledPhoto) -> Duplicate:
+    from fieldmark.io.photos import photo_key
+
     return {**_other(other), "exact": photo_key(other.photo) == photo_key(of.photo)}

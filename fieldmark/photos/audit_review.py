@@ -43,8 +43,8 @@ def describe_group(group: Sequence[PhotoSuspect]) -> str:
     return f"{kind}, in different {' and '.join(across)}" if across else kind
 
 
-def summarise(records: Sequence[PhotoSuspect]) -> str:
-    """Not by the sum of the suspicions, which leaves out a habit of confusing two classes."""
+def describe_audit(records: Sequence[PhotoSuspect]) -> str:
+    """It counts suggested classes. A sum of suspicions would miss two classes that are often confused."""
     judged = [record for record in records if not record["error"]]
     doubted = sum(record["suggested_class"] != record["class"] for record in judged)
     copies = sum(record["duplicate_of"] is not None for record in judged)
@@ -102,7 +102,7 @@ def _write_page(path: Path, title: str, records: Sequence[PhotoSuspect], top: in
         FILTERS,
         thumbnails.pictures,
         title=title,
-        summary=summarise(records),
+        summary=describe_audit(records),
         classes=sorted(Counter(name for names in on_cards for name in names).items()),
         tags=[("suspects", len(suspects)), ("duplicates", len(groups)), ("unreadable", len(unread))],
         suspects=suspects,

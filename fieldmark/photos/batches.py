@@ -1,9 +1,8 @@
 """Items that each have a photo, as batches of tensors.
 
-The frozen encoders live above this package, so a LightningModule hands its DataModule an `InputLoader` that holds them.
+The LightningModule owns the frozen encoders, and hands its DataModule an `InputLoader` that calls them.
 """
 
-import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Generic, Protocol, Self, TypeVar
@@ -11,10 +10,15 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 import torch
 from lightning.pytorch.utilities import move_data_to_device
 
+from fieldmark.encoders.vision.scene import Scene
+from fieldmark.encoders.vision.scene_encoder import PHOTOS_PER_SHARD, CachedEncoder
 from fieldmark.io.files import digest
 from fieldmark.io.photos import photo_key
 
-# `fingerprint`s of whole sets of photos with their captions. Only these go to W&B unasked.
+SPLITS = ("train", "dev", "test")
+SCORING_BATCH = 8  # photos
+
+# The `photos_digest` of whole sets of photos with their captions. Only these go to W&B unasked.
 PUBLISHED_PHOTOS = {
     "aa1f010821f6ad37d1bc7367a3a17407",  # cub50, train
     "c989ca486f8c74008d277155ae29236c",  # cub50, test
@@ -22,16 +26,6 @@ PUBLISHED_PHOTOS = {
     "3c8c8a59a069a8a611b5186a9516ee66",  # FOIL-mini, test
     "ed21707b5ff331f1be6d1f460dc13f44",  # FOIL-mini, test with SugarCrepe
 }
-
-log = logging.getLogger(__name__)
-
-SPLITS = ("train", "dev", "test")
-SCORING_BATCH = 8  # also how many photos are encoded at once, and so the most that a crash can lose
-
-
-def photos_digest(item_keys: Iterable[str]) -> str:
-    """Stands for a set of items, in any order."""
-    return digest(sorted(item_keys))
 
 
 class HasPhoto(Protocol):
@@ -55,26 +49,17 @@ class InputLoader(Protocol[Item_contra, Output_co]):
     def __call__(self, items: Sequence[Item_contra], *, training: bool) -> Output_co: ...
 
 
-class SceneSource(Protocol[Output_co]):
-    """Frozen encoders behind a cache. A scene is all that they computed of one photo."""
+class SceneLoader:
+    """The `InputLoader` that gives each item's scene, from the cache."""
 
-    def fill(self, photos: Iterable[Path]) -> None:
-        """Encode those photos that the cache lacks."""
+    def __init__(self, encoder: CachedEncoder) -> None:
+        self.encoder = encoder
 
-    def scene(self, photo: Path) -> Output_co: ...
-
-
-class SceneLoader(Generic[Inputs]):
-    """The `InputLoader` that gives each item's scene."""
-
-    def __init__(self, source: SceneSource[Inputs]) -> None:
-        self.source = source
-
-    def __call__(self, items: Sequence[HasPhoto], *, training: bool = False) -> list[Inputs]:
+    def __call__(self, items: Sequence[HasPhoto], *, training: bool = False) -> list[Scene]:
         photos = [item.photo for item in items]
-        for start in range(0, len(photos), SCORING_BATCH):
-            self.source.fill(photos[start : start + SCORING_BATCH])
-        return [self.source.scene(photo) for photo in photos]
+        for start in range(0, len(photos), PHOTOS_PER_SHARD):  # a longer fill would show a bar for each batch
+            self.encoder.fill(photos[start : start + PHOTOS_PER_SHARD])
+        return [self.encoder.scene(photo) for photo in photos]
 
 
 def no_inputs(items: Sequence[HasPhoto], *, training: bool) -> None:
@@ -102,5 +87,10 @@ class PhotoBatch(Generic[Item, Inputs]):
 
 
 def item_key(item: HasPhoto) -> str:
-    """Stands for the photo's bytes and for what is said of it."""
+    """A hash of the photo's bytes and of what is said of it."""
     return digest(photo_key(item.photo), item.content)
+
+
+def photos_digest(item_keys: Iterable[str]) -> str:
+    """A hash of a set of `item_key`s, in any order."""
+    return digest(sorted(item_keys))

@@ -13,13 +13,12 @@ from fieldmark.evidence.vote import Rule, Vote
 from fieldmark.io.tensors import SavedNetwork
 
 SCALES = [0.8**step for step in range(60)]  # of the logits, among which calibration chooses
-
-POWERS = (2.0, 3.0, 4.0, 6.0, 8.0, 11.0, 15.0)  # among which calibration chooses
-LOOKS = 0.3  # the weight, in the metric, of the directions that tell no classes apart
+POWERS = (2.0, 3.0, 4.0, 6.0, 8.0, 11.0, 15.0)  # of the vote, likewise
+OTHER_DIRECTIONS = 0.3  # the weight, in the metric, of the directions that tell no classes apart
 
 
 def photo_features(scene: Scene) -> Tensor:
-    """The backbone's features of the photo and then of the crop round its subject, with entries of size 1."""
+    """The backbone's features of the photo and then of the crop round its subject, layer-normalised."""
     assert scene.backbone, "explaining needs a backbone"
     features = scene.backbone.pooled
     return layer_norm(features, features.shape)
@@ -98,7 +97,7 @@ class PhotoVote(SavedNetwork):
     def forward(self, photos: Tensor) -> Tensor:
         """The smoothed vote, in which every training photo takes part: the log of each class's share.
 
-        The few voters of a decision are often unanimous, and their log-odds infinite. These never are.
+        Its log-odds are always finite. Those of a decision's few voters are infinite whenever they are unanimous.
         """
         with torch.autocast(photos.device.type, enabled=False):
             weights = log_weights(squared_distances(self.key(photos), self.keys), float(self.power))
@@ -119,7 +118,9 @@ class PhotoVote(SavedNetwork):
         centre = means.mean(dim=0)
         between = torch.linalg.svd((means - centre) @ whiten, full_matrices=False).Vh[: len(means) - 1]
         self.centre.copy_(centre)
-        self.metric.copy_(whiten @ (LOOKS * torch.eye(len(whiten)) + (1 - LOOKS) * between.T @ between))
+        self.metric.copy_(
+            whiten @ (OTHER_DIRECTIONS * torch.eye(len(whiten)) + (1 - OTHER_DIRECTIONS) * between.T @ between)
+        )
         self.keys.copy_(self.key(photos))
         self.labels.copy_(labels)
 

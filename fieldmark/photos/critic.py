@@ -1,4 +1,4 @@
-"""The phrase critic. It sees vectors only, so it serves birds and captions of anything alike."""
+"""The phrase critic, which explanations and captions share, and the logistic regression that calibrates scores."""
 
 from collections.abc import Sequence
 
@@ -70,3 +70,13 @@ def _projection(width: int, hidden: int, dropout: float) -> nn.Module:
 
 def _two_layers(hidden: int) -> nn.Module:
     return nn.Sequential(nn.Linear(hidden, hidden), nn.GELU(), nn.Linear(hidden, 1))
+
+
+def fit_logistic(features: Tensor, labels: Tensor) -> Tensor:
+    """Logistic regression by Newton's method. A slight L2 penalty keeps the weights finite on separable labels."""
+    x, weight = features.double(), torch.zeros(features.shape[1], dtype=torch.float64)
+    for _ in range(15):
+        p = (x @ weight).sigmoid()
+        curvature = x.T @ (x * (p * (1 - p))[:, None]) + 0.1 * torch.eye(len(weight))
+        weight -= torch.linalg.solve(curvature, x.T @ (p - labels) + 0.1 * weight)
+    return weight.float()

@@ -1,4 +1,4 @@
-"""Finding phrases in a photo, and what the calls on photos share. torch is imported on first use."""
+"""`ground`: finding phrases in a photo with the pretrained grounder. torch and Pillow are imported on first use."""
 
 import os
 import threading
@@ -9,15 +9,12 @@ from typing import TYPE_CHECKING, TypedDict
 
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
-from fieldmark.io.photos import Photo
+from fieldmark.photos.calls import PICTURE_SIDE, open_photo, save_picture
 from fieldmark.report.sections import Mark, Panel
 
 if TYPE_CHECKING:
     from fieldmark.encoders.vision.scene_encoder import CachedEncoder
-    from fieldmark.io.photos import Source
-
-
-PICTURE_SIDE = 720
+    from fieldmark.io.photos import Photo, PhotoSource
 
 _encoder_lock = threading.Lock()  # `lru_cache` alone would let two threads each load their own
 
@@ -29,7 +26,7 @@ class Grounded(TypedDict):
 
 
 def ground(
-    image: "Source",
+    image: "PhotoSource",
     phrases: Sequence[str],
     *,
     out: str | Path | None = None,
@@ -49,7 +46,7 @@ def ground(
         for text, box, score in zip(phrases, found.boxes.tolist(), found.scores.sigmoid().tolist(), strict=True)
     ]
     if out:
-        draw(out, [grounded_panel(photo, PICTURE_SIDE, records)])
+        save_picture(out, [grounded_panel(photo, PICTURE_SIDE, records)])
     return records
 
 
@@ -71,37 +68,13 @@ def pretrained_encoder(
         return _encoder(grounder, device, precision, os.environ.get("FIELDMARK_CACHE"))
 
 
-def open_photo(image: "Source", out: str | Path | None) -> "Photo":
-    """Read a photo, first making sure that its picture could be written and would not replace it."""
-    from fieldmark.io.photos import read_photo
-    from fieldmark.report.pictures import check_picture_name
-
-    if out:
-        check_picture_name(Path(out))
-        name = name_of(image)
-        if name and Path(out).resolve() == Path(name).expanduser().resolve():
-            raise InputError(f"{out} is the photo itself. Choose another name for its picture.")
-    return read_photo(image)
-
-
-def name_of(image: "Source") -> str | None:
-    return str(image) if isinstance(image, str | Path) else None
-
-
-def draw(out: str | Path | None, panels: Sequence[Panel]) -> None:
-    if out:
-        from fieldmark.report.pictures import save_panels
-
-        save_panels(Path(out), panels)
-
-
-def grounded_marks(photo: Photo, phrases: Sequence[Grounded]) -> list[Mark]:
+def grounded_marks(photo: "Photo", phrases: Sequence[Grounded]) -> list[Mark]:
     return [
         Mark(text=each["text"], box=photo.fractions(each["box"]), note=_note(each), wrong=False) for each in phrases
     ]
 
 
-def grounded_panel(photo: Photo, side: int, phrases: Sequence[Grounded], heading: str = "", text: str = "") -> Panel:
+def grounded_panel(photo: "Photo", side: int, phrases: Sequence[Grounded], heading: str = "", text: str = "") -> Panel:
     return Panel(image=photo.thumbnail(side), heading=heading, text=text, marks=grounded_marks(photo, phrases))
 
 

@@ -33,12 +33,12 @@ BEFORE_NOUN = re.compile(  # (long, dark) white belly (and breast)
     rf"(?P<parts>{PART}(?:(?:C{{0,2}}N|C{{1,2}}U)M?(?!M?R?VD?[-SA]))*)"
 )
 
-TRIES = 20  # for each negative
-PART_FLIPS = 0.25  # the fraction of the tries that change the part, and not the attribute
-
-# In the chunker's letters. Without a tagger a new word is `?`, and its place alone says that it is a part.
+# For drafting a lexicon. Without a tagger a new word is `?`, and only its place says that it is a part.
 PART_TAGS = re.compile(r"(?<=A)[U?]|[U?](?=R?VD?S*A)")
 ADJECTIVE = re.compile(r"A(?=[CSA]{0,8}[NUM])")
+
+TRIES = 20  # for each flipped caption
+PART_FLIPS = 0.25  # the fraction of the tries that change the part, and not the attribute
 
 
 class AttributeClaim(NamedTuple):
@@ -81,6 +81,8 @@ def words_of(sentence: str) -> list[str]:
 
 
 class Chunker:
+    """Finds the attribute phrases of sentences."""
+
     def __init__(self, lexicon: Lexicon, tagger: Tagger) -> None:
         self.lexicon, self.tagger = lexicon, tagger
         self.letters = (
@@ -144,7 +146,7 @@ class Chunker:
 def flipped_captions(
     captions: Sequence[Phrases], lexicon: Lexicon, count: int, seed: int
 ) -> list[tuple[Phrases, Phrases]]:
-    """Up to `count` different (true, flipped) pairs from one photo's captions. None of them mentions a flip."""
+    """Up to `count` different (true, flipped) pairs from one photo's captions. No caption makes a flipped claim."""
     rng = random.Random(seed)
     mentioned = claims_in(captions)
     usable = [caption for caption in captions if caption]
@@ -171,7 +173,7 @@ def _other_words(phrase: Phrase, lexicon: Lexicon, mentioned: Collection[Attribu
 
 
 def _other_parts(phrase: Phrase, lexicon: Lexicon, mentioned: Collection[AttributeClaim]) -> Iterator[Phrase]:
-    """Only to a part that is known to be otherwise: a black bird's throat is black, though nobody says so."""
+    """Move the attributes only to a part that a caption describes otherwise. An unmentioned part may have them."""
     for part in sorted({claim.part for claim in mentioned}):
         unmentioned = not any(AttributeClaim(name, part) in mentioned for name in phrase.attributes)
         rivals = [rival for name in phrase.attributes for rival in lexicon.rivals(name)]

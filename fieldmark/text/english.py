@@ -1,4 +1,4 @@
-"""The little English grammar that writing and mending a sentence needs.
+"""Plurals and articles, for writing and mending sentences.
 
 inflect is not used: it takes seconds to import, and makes "bu" of "bus", "iri" of "iris" and "abdoman" of "abdomen".
 """

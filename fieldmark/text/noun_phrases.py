@@ -1,4 +1,4 @@
-"""Noun phrases of general English: finding them in a caption, and putting another word into one."""
+"""Noun phrases of general English: finding them in a caption, correcting a word, and making up a wrong one."""
 
 import random
 import re

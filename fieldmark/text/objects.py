@@ -20,7 +20,8 @@ class ObjectLists(TypedDict):
 
 
 class ObjectLexicon:
-    """
+    """The word lists, parsed.
+
     Attributes:
         names: Every listed name.
         main_names: The first name of each object.
@@ -61,7 +62,7 @@ class ObjectLexicon:
         return lower if lower in self else singular(lower)
 
     def without(self, removed: Collection[str]) -> "ObjectLexicon":
-        """A lexicon that has never heard of these names."""
+        """A copy without these names."""
         things = {}
         for group, entries in self.lists["things"].items():
             left = [[name for name in names if name not in removed] for names in _entries(entries)]

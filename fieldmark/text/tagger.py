@@ -1,6 +1,7 @@
 """spaCy's English pipelines, by name."""
 
 from functools import cache
+from importlib.util import find_spec
 from typing import Any, Literal, get_args
 
 from fieldmark.io.errors import InputError, suggest
@@ -9,9 +10,7 @@ Tagger = Literal["en_core_web_sm", "en_core_web_md", "en_core_web_lg", "lexicon"
 
 
 def check_tagger(name: str) -> None:
-    """Quickly, and without importing it. The list is closed, since a stranger's run names the package to import."""
-    from importlib.util import find_spec
-
+    """Check the name without importing spaCy. Only listed names pass, since loading imports a package of that name."""
     if name not in get_args(Tagger):
         raise InputError(f"Unknown tagger '{name}'. {suggest(name, get_args(Tagger))}")
     if name != "lexicon" and not find_spec(name):

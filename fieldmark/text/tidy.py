@@ -7,7 +7,7 @@ REPAIRS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"`` ?| ?''", '"'),
-        # A masked number is lost. One of the right kind at least reads as a number, and as a date where one is due.
+        # TrecQA masks numbers as <num>. Put in a year where a date is likely, and a small number elsewhere.
         (r"(?i)(\b(?:in|since|until) |[a-z.] <num> , )<num>", r"\g<1>1985"),
         (r"<num>", "25"),
         (r" (?=(?:[,.;:?!%)\]}]+|n't|'(?:s|re|ve|ll|d|m))(?:[\s\"]|$))", ""),

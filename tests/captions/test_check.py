@@ -9,8 +9,8 @@ from PIL import Image
 
 import fieldmark
 from fieldmark.captions.checkers import CheckerChoice
-from fieldmark.captions.claims.checker import BUILT_IN, ClaimChecker
-from fieldmark.captions.foil.checker import Checker
+from fieldmark.captions.claims.checker import BUILT_IN_WEIGHTS, ClaimChecker
+from fieldmark.captions.foil.checker import QuickChecker
 from fieldmark.check_device.tiny_models import save_verifier
 from fieldmark.encoders.vision.grounder import OwlViT
 from tests.caption_standins import show
@@ -35,11 +35,11 @@ def sees_a_dog(grounder, monkeypatch, tmp_path):
     """The options of a `check` to which every photo shows a dog."""
     monkeypatch.setenv("FIELDMARK_CACHE", str(tmp_path / "cache"))
     show(monkeypatch, {"dog": [0.1, 0.2, 0.4, 0.6]})
-    return {"grounder": str(grounder), "tagger": "lexicon"}
+    return {"quick": True, "grounder": str(grounder), "tagger": "lexicon"}
 
 
 def flags(options):
-    return [text for name, value in options.items() for text in (f"--{name}", value)]
+    return [f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()]
 
 
 def six_photos():
@@ -96,7 +96,7 @@ def test_a_file_goes_on_after_bad_rows_and_encodes_each_photo_once(cli, grounder
         "propose",
         lambda self, images, *rest: seen.extend(i.size for i in images) or propose(self, images, *rest),
     )
-    line = ["check", "--file", table, "--grounder", grounder, "--tagger", "lexicon", "--threshold", "1"]
+    line = ["check", "--file", table, "--quick", "--grounder", grounder, "--tagger", "lexicon", "--threshold", "1"]
 
     result = cli(*line, "--json", "--out", "page.html", fails=True)
     assert [bool(record["error"]) for record in result.records] == [False, True, True, True, False]
@@ -117,10 +117,13 @@ def test_a_file_goes_on_after_bad_rows_and_encodes_each_photo_once(cli, grounder
         (["a.jpg", "A cat. " * 1500], "more than 10,000 characters"),
         (["a.jpg", "gone.txt"], "gone.txt does not exist"),
         (["a.jpg", "A cat.", "--kept", "k.csv"], "--kept goes with --file"),
-        (["a.jpg", "A cat.", "--run", "run", "--grounder", "g"], "Leave out --grounder"),
-        (["a.jpg", "A cat.", "--run", "run", "--verifier", "v"], "Leave out --verifier"),
+        (["a.jpg", "A cat.", "--run", FORMAT_1 / "captions-run", "--grounder", "g"], "Leave out --grounder"),
+        (["a.jpg", "A cat.", "--run", FORMAT_1 / "captions-run", "--verifier", "v"], "Leave out --verifier"),
+        (["a.jpg", "A cat.", "--run", FORMAT_1 / "captions-run", "--quick"], "Leave out --quick"),
+        (["a.jpg", "A cat.", "--quick", "--verifier", "v"], "--quick asks no verifier"),
+        (["a.jpg", "A cat.", "--tagger", "lexicon"], "Add --quick"),
         (["--file", "g.csv", "--kept", "g.csv"], "the input itself"),
-        (["--file", "g.csv", "--kept", "k.json"], "like kept.csv"),
+        (["--file", "g.csv", "--kept", "k.json"], "ends in '.csv'"),
         (["--file", "g.csv", "--out", "page.png"], "ends in .html"),
         (["--file", "g.csv", "--images", "gone"], "gone does not exist"),
         (["--file", "g.csv", "--threshold", "2"], "from 0 to 1"),
@@ -166,9 +169,9 @@ def test_no_photo_and_no_caption_ends_a_file(cli, sees_a_dog, dog):
 
 
 def test_a_job_goes_on_after_a_break_and_redoes_only_what_changed(sees_a_dog, monkeypatch):
-    table, asked, check = six_photos(), [], Checker.check
+    table, asked, check = six_photos(), [], QuickChecker.check
     monkeypatch.setattr(
-        Checker, "check", lambda self, photo, *rest: asked.append(photo.stem) or check(self, photo, *rest)
+        QuickChecker, "check", lambda self, photo, *rest: asked.append(photo.stem) or check(self, photo, *rest)
     )
     whole = list(fieldmark.check_file(table, **sees_a_dog))
     assert [(record["row"], record["ok"]) for record in whole] == [(row, row <= 6) for row in range(1, 13)]
@@ -189,25 +192,12 @@ def test_a_job_goes_on_after_a_break_and_redoes_only_what_changed(sees_a_dog, mo
     assert not journal.parent.exists()
 
 
-@pytest.mark.parametrize(
-    ("options", "is_quick"),
-    [
-        ({}, False),
-        ({"verifier": "v", "grounder": "g"}, False),
-        ({"grounder": "g"}, True),
-        ({"tagger": "lexicon"}, True),
-        ({"run": FORMAT_1 / "captions-run"}, True),
-    ],
-)
-def test_which_options_choose_the_quick_path(options, is_quick, spacy_model):
-    assert CheckerChoice(**options).is_quick == is_quick
-
-
 def test_by_default_a_verifier_judges_each_claim(cli, dog, spacy_model, monkeypatch, tmp_path):
     monkeypatch.setenv("FIELDMARK_CACHE", str(tmp_path / "cache"))
-    scripted = ClaimChecker(Scripted(absent=["chas"]), json.loads(BUILT_IN.read_text())["weights"])
+    scripted = ClaimChecker(Scripted(absent=["chas"]), json.loads(BUILT_IN_WEIGHTS.read_text())["weights"])
     monkeypatch.setattr(ClaimChecker, "pretrained", lambda *_: scripted)
     assert cli("check", dog, "A dog sleeps.").out.startswith("Supported")
+    assert cli("check", dog, "A dog chases a ball.", "--grounder", "another").out.startswith("Doubted")
     headline, *claims = cli("check", dog, "A dog chases a ball.", "--out", "picture.png").out.splitlines()
     assert headline.startswith("Doubted") and "“dog chas" in headline
     assert [line.endswith("doubted") for line in claims if "chas" in line] == [True]
@@ -218,7 +208,7 @@ def test_both_paths_give_the_same_fields(cli, grounder, spacy_model):
         return {key: set(value[0]) if isinstance(value, list) else None for key, value in record.items()}
 
     line = ["check", "--file", six_photos(), "--grounder", grounder, "--json"]
-    quick = cli(*line).records
+    quick = cli(*line, "--quick").records
     verified = cli(*line, "--verifier", save_verifier(Path("blip").resolve()), "--out", "page.html").records
     assert [record["score"] for record in quick] != [record["score"] for record in verified]
     assert fields(quick[0]) == fields(verified[0])
@@ -228,7 +218,7 @@ def test_both_paths_give_the_same_fields(cli, grounder, spacy_model):
 
 def test_a_run_of_fitted_claim_weights_is_a_checker_too(cli, grounder, dog, spacy_model):
     run = Path(shutil.copytree(FORMAT_1 / "captions-run", "run"))
-    saved = json.loads(BUILT_IN.read_text())
+    saved = json.loads(BUILT_IN_WEIGHTS.read_text())
     models = {"verifier": str(save_verifier(Path("blip").resolve())), "grounder": str(grounder), "precision": "auto"}
     saved["models"] = models | {"verifier_revision": None, "grounder_revision": None}
     (run / "critic/export/model.json").write_text(json.dumps(saved | {"kind": "claims", "tagger": spacy_model}))
@@ -238,7 +228,19 @@ def test_a_run_of_fitted_claim_weights_is_a_checker_too(cli, grounder, dog, spac
 
 @pytest.mark.slow
 def test_two_devices_give_what_one_gives(command, cli, grounder):
-    line = ["check", "--file", six_photos(), "--grounder", grounder, "--tagger", "lexicon", "--device", "cpu", "--json"]
+    line = [
+        "check",
+        "--file",
+        six_photos(),
+        "--quick",
+        "--grounder",
+        grounder,
+        "--tagger",
+        "lexicon",
+        "--device",
+        "cpu",
+        "--json",
+    ]
     two = command(*line, "--devices", "2", FIELDMARK_CACHE="two")
     assert two.code == 0, two.err
     assert two.err.count("Running") == 1  # by the first worker: the parent found all done, and loaded no model

@@ -18,7 +18,7 @@ def check(grounder, monkeypatch, tmp_path):
     show(monkeypatch, {"dog": DOG, "red couch": COUCH, "apple": APPLE})
 
     def call(caption, **options):
-        options = {"grounder": str(grounder), "tagger": "lexicon"} | options
+        options = {"quick": True, "grounder": str(grounder), "tagger": "lexicon"} | options
         return fieldmark.check(Image.new("RGB", (200, 100)), caption, **options)
 
     return call
@@ -82,6 +82,6 @@ def test_the_real_grounder_finds_the_demos_wrong_word():
         pytest.skip("needs the grounder that `make demo` downloads")
     photo = Path(__file__).parents[2] / "fieldmark/samples/coffee.jpg"
     true, false = (f"A cup of coffee and a {word} on a red saucer." for word in ("spoon", "knife"))
-    assert fieldmark.check(photo, true, grounder=name, tagger="lexicon")["ok"]
-    record = fieldmark.check(photo, false, grounder=name, tagger="lexicon")
+    assert fieldmark.check(photo, true, quick=True, grounder=name, tagger="lexicon")["ok"]
+    record = fieldmark.check(photo, false, quick=True, grounder=name, tagger="lexicon")
     assert (record["ok"], record["wrong_word"], record["correction"]) == (False, "knife", true)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from fieldmark.captions.claims.checker import BUILT_IN, ClaimChecker
+from fieldmark.captions.claims.checker import BUILT_IN_WEIGHTS, ClaimChecker
 from fieldmark.check_device.tiny_models import save_verifier
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import read_json
@@ -19,7 +19,7 @@ CPU = torch.device("cpu")
 
 
 def check(caption, verifier=None, threshold=0.5, **script):
-    checker = ClaimChecker(verifier or Scripted(**script), read_json(BUILT_IN)["weights"])
+    checker = ClaimChecker(verifier or Scripted(**script), read_json(BUILT_IN_WEIGHTS)["weights"])
     return checker.check(PHOTO, [caption], threshold)[0]
 
 

@@ -6,15 +6,18 @@ import pytest
 import torch
 
 from fieldmark.captions.claims.checker import ClaimChecker
-from fieldmark.captions.claims.pairs import NEGATION, ClaimPair, blind_score, figures, fit_blind
+from fieldmark.captions.claims.evaluation import blind_score, figures, fit_blind
+from fieldmark.captions.claims.pairs import NEGATION, ClaimPair
 from fieldmark.captions.claims.scorer import fit_weights, probability
 from fieldmark.check_device.tiny_data import write_caption_pairs
 from fieldmark.check_device.tiny_models import save_verifier
 from fieldmark.cli.main import main
 from fieldmark.io.files import read_json
 from fieldmark.io.photos import read_photo
+from fieldmark.io.results import read_predictions
 from fieldmark.runs import runner
 from fieldmark.runs.folder import RunFolder
+from fieldmark.runs.model_folder import saved_model
 
 
 def test_claims_weights_are_recovered_from_captions_labels():
@@ -52,11 +55,11 @@ def test_a_run_exports_the_checker_that_it_tested(tmp_path, grounder, devices):
         main(command)
     else:
         subprocess.run([sys.executable, "-m", "fieldmark", *command], check=True, timeout=300)
-    rows, metrics = read_json(tmp_path / "run/claims/test_scores.json"), read_json(tmp_path / "run/metrics.json")
+    rows, metrics = read_predictions(tmp_path / "run/claims"), read_json(tmp_path / "run/metrics.json")
     assert len(rows) == 15
     tested = runner.test(RunFolder.open(tmp_path / "run"), ["trainer.accelerator=cpu"])
     assert tested["test/accuracy"] == pytest.approx(metrics["test/accuracy"])
     assert metrics["test/pairwise/add"] == metrics["test/blind/pairwise"] == 1
-    checker = ClaimChecker.load(tmp_path / "run/claims/export", torch.device("cpu"))
+    checker = ClaimChecker.load(saved_model(tmp_path / "run", "claims"), torch.device("cpu"))
     records = checker.check(read_photo(tmp_path / rows[0]["image"]), [rows[0]["true"], rows[0]["false"]])
     assert [record["score"] for record in records] == pytest.approx(rows[0]["verifier"], abs=1e-4)

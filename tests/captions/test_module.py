@@ -6,12 +6,14 @@ import pytest
 import torch
 from lightning import Trainer
 
-from fieldmark.captions.foil.checker import Checker
+from fieldmark.captions.foil.checker import QuickChecker
 from fieldmark.captions.foil.evaluation import pairwise, precision_when_rare
 from fieldmark.captions.foil.paper_critic import binary_loss
-from fieldmark.captions.foil.scorers import PlattScaling
+from fieldmark.captions.foil.scorers import PlattScaling, WordScorer
 from fieldmark.datamodules import FoilDataModule
+from fieldmark.io.errors import InputError
 from fieldmark.lightning_modules import PhraseCritic
+from fieldmark.runs.model_folder import saved_model
 
 
 def foil_data(foil, **options):
@@ -51,8 +53,85 @@ def test_an_export_has_thresholds_from_dev_and_checks_as_the_test_did(grounder, 
 
     plain_trainer(0).test(model, data, verbose=False)
     item, logits = data.test[0], model.test_results[0].tasks["critic"].logits[0]
-    records = Checker.load(Path("run/export"), torch.device("cpu")).check(item.photo, item.pairs[0][:2])
+    records = QuickChecker.load(saved_model("run/export", "captions"), torch.device("cpu")).check(
+        item.photo, item.pairs[0][:2]
+    )
     assert [record["score"] for record in records] == pytest.approx(torch.tensor(logits).sigmoid().tolist(), abs=1e-5)
+
+
+@pytest.fixture
+def fitted(grounder, foil):
+    torch.manual_seed(0)
+    model, data = PhraseCritic(vision={"grounder": str(grounder)}), foil_data(foil, max_photos=12)
+    (trainer := plain_trainer(1)).fit(model, data)
+    return trainer, model, data
+
+
+def test_predict_gives_what_check_gives_with_the_saved_folder(cli, fitted):
+    trainer, model, data = fitted
+    model.save("saved")
+    records = [record for batch in trainer.predict(model, data) for record in batch]
+    assert {(record["image"], record["caption"]) for record in records} == {
+        (str(item.photo), caption) for item in data.test for pair in item.pairs for caption in pair[:2]
+    }
+    for record in records[:2]:
+        result = cli("check", record["image"], record["caption"], "--run", "saved", "--json")
+        (served,) = result.records
+        assert served.keys() == record.keys() and "warning" not in result.err
+        assert (served["score"], served["wrong_word"]) == (
+            pytest.approx(record["score"], abs=1e-4),
+            record["wrong_word"],
+        )
+
+
+def test_saving_replaces_a_saved_critic_and_nothing_else(fitted):
+    _, model, data = fitted
+    model.save("saved")
+    first = Path("saved/model.json").read_text()
+    plain_trainer(1).fit(model, data)
+    model.save("saved")
+    assert Path("saved/model.json").read_text() != first, "the thresholds follow the new weights"
+    Path("mine").mkdir()
+    for name, text in (("model.json", '{"kind": "qa"}'), ("notes.txt", "mine")):
+        Path("mine", name).write_text(text)
+        with pytest.raises(InputError, match="left as it is"):
+            model.save("mine")
+        assert [path.read_text() for path in Path("mine").iterdir()] == [text]
+        Path("mine", name).unlink()
+
+
+def test_only_a_fitted_model_is_saved_and_only_by_the_first_rank(grounder, foil, fitted, monkeypatch):
+    fresh = PhraseCritic(vision={"grounder": str(grounder)})
+    plain_trainer(0).validate(fresh, foil_data(foil, max_photos=12), verbose=False)
+    with pytest.raises(InputError, match="has not been fitted"):
+        fresh.save("saved")
+    monkeypatch.setattr(Trainer, "global_rank", 1)
+    fitted[1].save("saved")
+    assert not Path("saved").exists()
+
+
+def test_a_subclass_that_scores_differently_is_not_saved(grounder, foil):
+    class Harsh(WordScorer):
+        def claim_logits(self, claims):
+            return -super().claim_logits(claims).square()
+
+    class HarshCritic(PhraseCritic):
+        def build(self):
+            super().build()
+            self.critic = Harsh(self.networks["critic"])
+
+    model = HarshCritic(vision={"grounder": str(grounder)})
+    plain_trainer(1).fit(model, foil_data(foil, max_photos=12))
+    with pytest.raises(InputError, match="`check` would give"):
+        model.save("saved")
+    assert {path.name for path in Path().iterdir()} == {"checkpoints"}
+
+
+def test_check_warns_where_the_plain_metrics_are_another_methods(cli, grounder, foil):
+    model, data = PhraseCritic(vision={"grounder": str(grounder)}, method="paper"), foil_data(foil, max_photos=12)
+    plain_trainer(1).fit(model, data)
+    model.save("saved")
+    assert "under test/critic/" in cli("check", data.test[0].photo, "A dog.", "--run", "saved").err
 
 
 def test_held_out_words_are_in_no_list_and_no_training_caption(grounder, foil):

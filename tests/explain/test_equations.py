@@ -6,9 +6,11 @@ import pytest
 import torch
 from torch import tensor
 
-from fieldmark.explain.batches import EDGE, PAD, UNKNOWN
 from fieldmark.explain.paper_critic import Candidate, best_sentence, ranking_loss
 from fieldmark.explain.paper_explainer import (
+    EDGE,
+    PAD,
+    UNKNOWN,
     SentenceClassifier,
     SentenceGenerator,
     discriminative_loss,

@@ -1,12 +1,9 @@
 from pathlib import Path
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from fieldmark.explain.examples import Example
-from fieldmark.explain.judge import CNP, CS, Judge, SentenceMetrics, match_keypoints
+from fieldmark.explain.judge import Judge, by_both_judges, match_keypoints
 from fieldmark.text.attribute_phrases import Chunker
 from fieldmark.text.lexicon import BUILT_IN, Lexicon
 
@@ -21,21 +18,9 @@ def test_the_two_judges():
     assert judge.broad(phrases) == [True, False, True, False]  # nothing is known of the tail or the neck
 
 
-@given(st.lists(st.lists(st.booleans(), max_size=4), min_size=1, max_size=9), st.randoms())
-def test_cnp_and_cs_in_any_order_with_repeats(sentences, rng):
-    cnp, cs, numbered = CNP(), CS(), list(enumerate(sentences))
-    for number, verdicts in rng.sample(numbered + numbered[:2], len(numbered + numbered[:2])):
-        cnp.update(number, verdicts)
-        cs.update(number, verdicts)
-    assert cnp.compute().item() == pytest.approx(sum(map(sum, sentences)) / max(1, sum(map(len, sentences))))
-    assert cs.compute().item() == pytest.approx(np.mean([len(each) > 0 and all(each) for each in sentences]))
-
-
-def test_each_judges_figures_go_by_its_name():
-    metrics = SentenceMetrics()
-    metrics.update(0, broad=[True, True], strict=[True, False])
-    metrics.update(1, broad=[True, False], strict=[False, False])
-    assert metrics.compute_and_reset() == {"cnp": 0.75, "cs": 0.5, "strict_cnp": 0.25, "strict_cs": 0}
+def test_cnp_counts_phrases_and_cs_sentences_of_which_an_unjudged_one_is_wrong():
+    scores = by_both_judges(broad=[[True, True], [True, False], []], strict=[[], [], []])
+    assert scores == {"cnp": 0.75, "cs": 1 / 3, "strict_cnp": 0, "strict_cs": 0}
 
 
 def test_boxes_against_keypoints():

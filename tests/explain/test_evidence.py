@@ -13,10 +13,11 @@ from PIL import Image
 from fieldmark.encoders.vision.scene import Regions, Scene
 from fieldmark.explain.analysis import Observation, phrase_boxes
 from fieldmark.explain.decision import Effects, importances
-from fieldmark.explain.evaluation import deletion_test
+from fieldmark.explain.deletion import deletion_test
 from fieldmark.explain.paper_critic import Candidate, Locator
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.io.photos import read_photo
+from fieldmark.runs.model_folder import saved_model
 from fieldmark.text.attribute_phrases import Phrase
 from fieldmark.text.lexicon import Lexicon
 
@@ -67,8 +68,9 @@ def test_importance_is_finite_and_follows_the_effect(effects):
 
 
 def test_the_papers_counterfactual_denies_the_phrase_that_the_critic_scores_lowest(explained, birds):
-    model = ExplanationPredictor.load(explained / "select/export", torch.device("cpu"))
-    model.settings = model.settings.model_copy(update={"deny": "critic", "more_photos": 0})
+    saved = saved_model(explained, "explain")
+    saved.settings["selector"] |= {"deny": "critic", "more_photos": 0}
+    model = ExplanationPredictor.load(saved, torch.device("cpu"))
     for path in sorted(birds.glob("**/9.png")):
         photo = read_photo(path)
         record = model.explain(photo)

@@ -1,19 +1,19 @@
 import csv
+import inspect
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import torch
 from PIL import Image
 
 import fieldmark
 from fieldmark.api.ratings import count_votes, write_rating_sheet
 from fieldmark.encoders.vision.grounder import OwlViT
 from fieldmark.explain.drawn import SPECIES
-from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.photos.grounding import pretrained_encoder
+from fieldmark.runs.config.classes import find_class
 from fieldmark.runs.config.compose import compose
 from tests.standins import draw_flowers
 
@@ -77,8 +77,6 @@ def test_a_photo_is_encoded_once_and_an_image_is_as_good_as_its_file(explained, 
     model = fieldmark.load(explained)
     assert model.explain(Image.open(photo)) == model.explain(photo) | {"image": None}
     assert len(calls) == 2
-    with pytest.raises(fieldmark.InputError, match=r"explains photos\. This needs a run that ranks"):
-        model.rank("q", ["a"])
 
 
 def test_ground(cli, grounder, photo):
@@ -140,11 +138,24 @@ def test_threads_share_one_grounder(grounder, monkeypatch):
     assert len(set(map(id, encoders))) == 1
 
 
-def test_only_the_papers_experiment_keeps_repeats(explained):
-    assert compose("paper/cub")["stages"]["select"]["model"]["keep_repeats"]
-    path = Path(shutil.copytree(explained / "select/export", "export"), "model.json")
-    fields = json.loads(path.read_text())
-    assert fields.pop("keep_repeats") is False
-    for saved, expected in (({"keep_repeats": True}, True), ({}, False)):  # an export of format 1 lacks the field
-        path.write_text(json.dumps(fields | saved))
-        assert ExplanationPredictor.load(path.parent, torch.device("cpu")).selector.form.keep_repeats is expected
+def test_the_papers_selector_is_chosen_by_name_and_a_control_is_not(cli, tiny_birds, explained, photo, metrics):
+    assert "'mended' or 'critic'" in cli("run", *tiny_birds, "select.method=fluent", fails=True).err
+    assert "Unknown key" in cli("run", *tiny_birds, "select.rewrite=false", fails=True).err
+    taken = [f"stages.{stage}.from={explained}" for stage in ("classifier", "reward", "explainer", "critic")]
+    cli("run", *tiny_birds, *taken, "select.method=critic", "--out", "run")
+    scores = metrics("run")
+    assert scores["test/cs"] == scores["test/critic/cs"] and "test/prior/cs" in scores
+    assert scores["test/photos/mended"] == 0 < metrics(explained)["test/photos/mended"]
+    (record,) = cli("explain", "run", photo, "--json").records
+    assert {phrase["effect"] for phrase in record["phrases"]} == {None}
+
+
+@pytest.mark.parametrize(
+    ("experiment", "stage"),
+    [("cub/explain", stage) for stage in ("describe", "classifier", "reward", "explainer", "critic", "select")]
+    + [("foil/critic", "critic"), ("claims/fit", "claims")],
+)
+def test_constructors_have_the_yamls_defaults(experiment, stage):
+    own = compose(experiment)["stages"][stage]
+    parameters = inspect.signature(find_class(own["module"], object, stage, trusted=False)).parameters
+    assert json.loads(json.dumps({name: each.default for name, each in parameters.items()})) == own["model"]

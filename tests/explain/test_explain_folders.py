@@ -19,6 +19,7 @@ from fieldmark.explain.describing import telling_parts
 from fieldmark.explain.examples import Example, weaknesses
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.io.photos import read_photo
+from fieldmark.runs.model_folder import saved_model
 from tests.standins import draw_flowers
 
 RGB = {"red": (255, 0, 0), "blue": (0, 0, 255), "white": (255, 255, 255), "yellow": (255, 255, 0), "black": (0, 0, 0)}
@@ -60,8 +61,8 @@ class PixelVerifier:
 
 
 def use_pixel_verifier(patch):
-    for module in ("explain.stages.describe", "claims.verifiers"):
-        patch.setattr(f"lightning_modules.{module}.load_verifier", lambda *_: PixelVerifier())
+    for module in ("lightning_modules.explain_describe", "captions.claims.verifiers"):
+        patch.setattr(f"fieldmark.{module}.load_verifier", lambda *_: PixelVerifier())
 
 
 @pytest.fixture(autouse=True)
@@ -96,7 +97,7 @@ def run(small, flowers, tmp_path_factory):
 
 @pytest.fixture
 def model(run):
-    return ExplanationPredictor.load(run / "select/export", torch.device("cpu"))
+    return ExplanationPredictor.load(saved_model(run, "explain"), torch.device("cpu"))
 
 
 @pytest.fixture
@@ -152,7 +153,7 @@ def test_the_class_has_the_most_weight_among_the_listed_voters(model, flowers):
 
 def test_relabelling_the_voters_turns_the_decision(run, model, poppy):
     assert model.explain(poppy, quick=True)["class"] == "Poppy"
-    changed = ExplanationPredictor.load(run / "select/export", torch.device("cpu"))
+    changed = ExplanationPredictor.load(saved_model(run, "explain"), torch.device("cpu"))
     labels = changed.analyser.networks.vote.labels
     labels.copy_((labels + 1) % 3)
     assert changed.explain(poppy, quick=True)["class"] == "Aster"

@@ -9,11 +9,12 @@ from fieldmark.lightning_modules.explain_stage import TrainReward
 from lightning import Trainer, seed_everything
 
 from fieldmark.datamodules import CubDataModule, ExplainDataModule
-from fieldmark.explain.batches import EDGE, CaptionTensors, ExplainerTensors, PhotoTensors
-from fieldmark.explain.paper_explainer import SentenceClassifier, SentenceGenerator
+from fieldmark.explain.batches import CaptionTensors, ExplainerTensors, PhotoTensors
+from fieldmark.explain.paper_explainer import EDGE, SentenceClassifier, SentenceGenerator
 from fieldmark.io.errors import InputError
 from fieldmark.lightning_modules import Explainer
 from fieldmark.photos.batches import PhotoBatch
+from fieldmark.runs.checkpoints import load_weights
 from fieldmark.runs.config.compose import compose
 from tests.standins import draw_flowers
 
@@ -94,5 +95,5 @@ def test_checkpoints_of_format_1_give_their_weights(vision, module, stage):
     exported = {name: weight.clone() for name, weight in model.state_dict().items()}
     for weight in model.parameters():
         weight.zero_()
-    model.load_state_dict(torch.load(UNFINISHED / stage / "checkpoints/last.ckpt", weights_only=True)["state_dict"])
+    load_weights(model, UNFINISHED / stage / "checkpoints/last.ckpt")
     torch.testing.assert_close(dict(model.state_dict()), exported)

@@ -4,9 +4,10 @@ import torch
 
 from fieldmark.explain import paper_critic as wording
 from fieldmark.explain.analysis import PhotoAnalysis
+from fieldmark.explain.counterfactuals import ExplainedPhoto, PhotoIndex, phrase_to_deny
 from fieldmark.explain.decision import known_class
-from fieldmark.explain.mending import SentenceFilter, phrase_to_deny
-from fieldmark.explain.paper_critic import Candidate, ExplainedPhoto, PhotoIndex
+from fieldmark.explain.mending import SentenceFilter
+from fieldmark.explain.paper_critic import Candidate
 from fieldmark.explain.priors import ClaimProbabilities, ClassPrior, LookAlikes
 from fieldmark.explain.selection import Selector
 from fieldmark.text.attribute_phrases import Chunker

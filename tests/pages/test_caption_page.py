@@ -30,7 +30,19 @@ def page(cli, grounder, monkeypatch, tmp_path, visit):
     for name in ("a.png", "<b>.png"):
         Image.new("RGB", (900, 1200), "grey").save(name)
     table = write_csv(Path("rows.csv"), ROWS, ("image", "caption"))
-    cli("check", "--file", table, "--grounder", grounder, "--tagger", "lexicon", "--out", "page.html", fails=True)
+    cli(
+        "check",
+        "--file",
+        table,
+        "--quick",
+        "--grounder",
+        grounder,
+        "--tagger",
+        "lexicon",
+        "--out",
+        "page.html",
+        fails=True,
+    )
     return visit("page.html")
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 import fieldmark
 from fieldmark.encoders.vision.backbone import Backbone
-from fieldmark.photos.audit import MAX_WIDTH, photo_vectors
+from fieldmark.photos.audit import MAX_WIDTH, combined_features
 from tests.photo_folders import draw_class_folders
 from tests.standins import save_backbone, write_csv
 
@@ -102,6 +102,6 @@ def test_mistakes_are_named_before_a_model_is_looked_for(cli, folder, arguments,
 
 def test_wide_features_are_narrowed_and_keep_their_cosines():
     half = np.random.default_rng(0).normal(size=(20, MAX_WIDTH + 50))
-    vectors, unit = photo_vectors(np.hstack([half, 9 * half])), half / np.linalg.norm(half, axis=1, keepdims=True)
+    vectors, unit = combined_features(np.hstack([half, 9 * half])), half / np.linalg.norm(half, axis=1, keepdims=True)
     assert vectors.shape == (20, MAX_WIDTH)
     np.testing.assert_allclose(vectors @ vectors.T / 4, unit @ unit.T, atol=1e-6)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from fieldmark.captions.claims.pairs import NEGATION, read_pairs, with_negations
 from fieldmark.check_device.tiny_data import write_caption_pairs
 from fieldmark.io.errors import InputError
-from fieldmark.text.claims.claim import fits, rewritten
+from fieldmark.text.claims.claim import fits, with_words
 from fieldmark.text.claims.parser import parse
 from fieldmark.text.claims.words import gerund
 from tests.standins import write_csv
@@ -135,7 +135,7 @@ def test_a_run_on_sentence_is_cut():
 )
 def test_rewriting(caption, words, result):
     claim = claims(caption, "object")[0]
-    assert (rewritten(caption, claim, words) if fits(caption, claim, words) else None) == result
+    assert (with_words(caption, claim, words) if fits(caption, claim, words) else None) == result
 
 
 def test_gerunds():

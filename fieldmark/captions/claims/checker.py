@@ -1,9 +1,9 @@
 """Checking captions claim by claim."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import torch
 
@@ -12,18 +12,19 @@ from fieldmark.captions.claims.scorer import Judgement, Weights, caption_score, 
 from fieldmark.captions.claims.verifiers import Verifiers, VerifierSettings, Views, pin_verifiers
 from fieldmark.captions.verdicts import CheckedCaption, CheckedClaim, CheckedPhrase, CheckedSentence
 from fieldmark.io.files import read_json
-from fieldmark.io.photos import Photo
-from fieldmark.text.claims.claim import Claim, corrected, inflected
+from fieldmark.io.photos import Photo, read_photo
+from fieldmark.io.saved import SavedModel
+from fieldmark.text.claims.claim import Claim, corrected, inflected_for
 from fieldmark.text.claims.parser import check_parser, parse
 from fieldmark.text.english import singular
 
 log = logging.getLogger(__name__)
 
-BUILT_IN = Path(__file__).with_name("model.json")  # the export of experiments/claims/fit.yaml
+BUILT_IN_WEIGHTS = Path(__file__).with_name("model.json")  # the export of experiments/claims/fit.yaml
 
 
 class ClaimChecker:
-    """Nothing loads until it is needed, or until `prepare`.
+    """Puts each claim to the verifier. Nothing loads until it is needed, or until `prepare`.
 
     Args:
         verifiers: The pretrained models.
@@ -36,31 +37,40 @@ class ClaimChecker:
         self.verifiers, self.weights, self.tagger = verifiers, weights, tagger
 
     @classmethod
+    def from_models(
+        cls, models: VerifierSettings, device: torch.device, weights: Weights | None = None, tagger: str | None = None
+    ) -> Self:
+        """By default with the built-in weights of a verifier, and the tagger that they were fitted with."""
+        built_in = read_json(BUILT_IN_WEIGHTS)
+        weights = built_in["weights"] if weights is None else weights
+        return cls(Verifiers(pin_verifiers(models), device), weights, tagger or built_in["tagger"])
+
+    @classmethod
     def pretrained(
         cls,
         device: torch.device,
         verifier: str | None = None,
         grounder: str | None = None,
         precision: str | None = None,
-        tagger: str = "en_core_web_sm",
+        tagger: str | None = None,
     ) -> Self:
         """With the built-in weights. They were fitted for the default models, and serve others less well."""
-        check_parser(tagger)
-        saved = read_json(BUILT_IN)
-        models = saved["models"] | {"precision": precision or "auto"}
+        built_in = read_json(BUILT_IN_WEIGHTS)
+        models = built_in["models"] | {"precision": precision or "auto"}
         for role, name in (("verifier", verifier), ("grounder", grounder)):
             models |= {role: name or models[role], f"{role}_revision": None}
-        verifiers = Verifiers(pin_verifiers(models), device)
-        if verifier not in (None, saved["models"]["verifier"]) and not verifiers.grounder_alone:
-            log.info(f"Scores are calibrated for {saved['models']['verifier']}. For {verifier}, run claims/fit.")
-        return cls(verifiers, saved["grounder_weights" if verifiers.grounder_alone else "weights"], tagger)
+        checker = cls.from_models(models, device, tagger=tagger)
+        if checker.verifiers.grounder_alone:
+            checker.weights = built_in["grounder_weights"]
+        elif verifier not in (None, usual := built_in["models"]["verifier"]):
+            log.info(f"Scores are calibrated for {usual}. For {verifier}, run claims/fit.")
+        return checker
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device, precision: str | None = None) -> Self:
-        """From the export of a run of claims/fit."""
-        saved = read_json(folder / "model.json")
-        models = cast(VerifierSettings, saved["models"] | ({"precision": precision} if precision else {}))
-        return cls(Verifiers(pin_verifiers(models), device), saved["weights"], saved["tagger"])
+    def load(cls, saved: SavedModel, device: torch.device, precision: str | None = None) -> Self:
+        """The model of a run of claims/fit. `precision` replaces the run's."""
+        models = saved.settings["models"] | ({"precision": precision} if precision else {})
+        return cls.from_models(models, device, saved.settings["weights"], saved.settings["tagger"])
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -68,15 +78,16 @@ class ClaimChecker:
         models = dict(self.verifiers.settings) | {"precision": self.verifiers.number_format}
         return {"kind": "claims", "models": models, "tagger": self.tagger, "weights": dict(self.weights)}
 
-    def prepare(self) -> None:
-        """Load everything now."""
+    def prepare(self, photos: Iterable[Path] = ()) -> None:
+        """Load the models now. Nothing of the photos is cached."""
         parse(["a test"], self.tagger)
         _ = self.verifiers.verifier, self.verifiers.grounder
 
     def check(
-        self, photo: Photo, captions: Sequence[str], threshold: float = 0.5, correct: bool = True
+        self, photo: Photo | Path, captions: Sequence[str], threshold: float = 0.5, correct: bool = True
     ) -> list[CheckedCaption]:
-        """A record for each caption, as docs/check.md describes it. Give all of a photo's captions in one call."""
+        """A record for each caption, as docs/reference/check.md describes it. Give a photo's captions in one call."""
+        photo = read_photo(photo) if isinstance(photo, Path) else photo
         with torch.no_grad(), torch.autocast(self.verifiers.device.type, enabled=False):
             views, records = Views(self.verifiers, lambda: photo.image), []
             for caption, judgements in zip(captions, self.judge(views, captions), strict=True):
@@ -153,7 +164,7 @@ def caption_record(
                     "score": judgement.claim_score(max(own, key=judgement.doubts.__getitem__)) if own else None,
                     "verdict": "doubted" if wrong else "supported" if own else "not judged",
                     "wrong_word": caption[slice(*wrong.span)] if wrong else None,
-                    "suggestion": inflected(caption, wrong, changes[wrong]) if wrong and wrong in changes else None,
+                    "suggestion": inflected_for(caption, wrong, changes[wrong]) if wrong and wrong in changes else None,
                 }
 
     score = caption_score(judgements)

@@ -8,7 +8,7 @@ from fieldmark.captions.claims.questions import Probe, how_many, what_colour
 from fieldmark.captions.claims.scorer import Weights, judge
 from fieldmark.captions.claims.verifiers import Views
 from fieldmark.encoders.verifiers.protocol import Question
-from fieldmark.text.claims.claim import Claim, Sentence, Thing, fits, inflected, rewritten
+from fieldmark.text.claims.claim import Claim, Sentence, Thing, fits, inflected_for, with_words
 from fieldmark.text.claims.parser import parse
 from fieldmark.text.claims.words import NUMBERS, colour_of
 from fieldmark.text.english import indefinite, singular
@@ -27,7 +27,7 @@ class Corrector:
     def correct(self, caption: str, sentence: Sentence, claim: Claim, threshold: float) -> str | None:
         """Words for the claim's place with which the sentence passes, and still parses as it did."""
         for words in self.candidates(caption, sentence, claim)[:TRIED]:
-            changed = rewritten(caption, claim, words)
+            changed = with_words(caption, claim, words)
             start, end = sentence.span
             (parsed,) = parse([changed[: end + len(changed) - len(caption)]], self.tagger)
             if parsed and parsed[-1].span[0] == start and _kinds(parsed[-1]) == _kinds(sentence):
@@ -49,7 +49,7 @@ class Corrector:
             number = self._best(how_many(claim.thing))  # "one" would need another noun and verb
             found = [NUMBERS[int(number)]] if number in ("2", "3", "4", "5") else []
         old = caption[slice(*claim.span)]
-        return [words for words in found if fits(caption, claim, words) and inflected(caption, claim, words) != old]
+        return [words for words in found if fits(caption, claim, words) and inflected_for(caption, claim, words) != old]
 
     def _best(self, question: Question) -> str:
         return question.answers[int(self.views.verifier.choose([question])[0].argmax())]

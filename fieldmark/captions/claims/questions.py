@@ -102,7 +102,7 @@ def what_colour(thing: Thing) -> Question:
 
 
 def _named(thing: Thing, colours: Set[str], allowed: Set[str | None] = frozenset()) -> Probe:
-    """That the verifier calls it one of `colours`. It may as well call it one of the `allowed`, unless all are."""
+    """The verifier should name one of `colours`. The `allowed` ones are neutral, if any colour is left to object."""
     agreeing = tuple(word for word in COLOUR_WORDS if colour_of(word) in colours)
     neutral = tuple(word for word in COLOUR_WORDS if colour_of(word) in allowed and word not in agreeing)
     return Probe(what_colour(thing), agreeing, neutral if len(agreeing + neutral) < len(COLOUR_WORDS) else ())

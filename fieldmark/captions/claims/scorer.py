@@ -21,12 +21,11 @@ from fieldmark.text.claims.claim import Claim, Sentence
 
 DETAILS = ("part", "colour", "marking")  # the groups of claims that count as details
 EASED = (*DETAILS, "attribute", "having", "sentence")  # a missing horse is no less wrong among many details
+EXPLAINS = 0.05  # an object is blamed for a claim about it if its own doubt is at least this share of that claim's
 
 Features = dict[str, float]  # of one claim, as `group/probe`. Those named `bias` need no answer
 Weights = Mapping[str, float]
 Answer = Callable[[Iterable[Probe]], Mapping[Probe, float]]
-
-EXPLAINS = 0.05  # a thing with this share of the doubt about a claim on it is the cause of that doubt
 
 
 def measure(sentences: Sequence[Sentence], answer: Answer, wanted: Callable[[str], bool]) -> list[list[Features]]:
@@ -52,7 +51,7 @@ def measure(sentences: Sequence[Sentence], answer: Answer, wanted: Callable[[str
 
 
 def log_probability(features: Features, weights: Weights) -> float | None:
-    """That one claim is true. None if `weights` use no answer about it."""
+    """The log-probability that one claim is true. None if `weights` use no answer about it."""
     used = [name for name in features if name in weights]
     if all(name.endswith("/bias") for name in used):
         return None
@@ -61,7 +60,7 @@ def log_probability(features: Features, weights: Weights) -> float | None:
 
 
 def probability(claims: Iterable[Features], weights: Weights) -> float | None:
-    """That all the claims are true."""
+    """The probability that all the claims are true."""
     judged = [log for features in claims if (log := log_probability(features, weights)) is not None]
     return math.exp(sum(judged)) if judged else None
 
@@ -107,7 +106,7 @@ class Judgement:
 
     @classmethod
     def of(cls, sentence: Sentence, features: Sequence[Features], weights: Weights) -> "Judgement":
-        """The doubt about the sentence as a whole goes to its claims, in proportion to their own."""
+        """The doubt about the whole sentence is shared among its claims, in proportion to their own doubts."""
         logs = [log_probability(each, weights) for each in features]
         own = {claim: 1e-12 - log for claim, log in zip(sentence.judged, logs, strict=False) if log is not None}
         whole = -(logs[-1] or 0.0) if sentence.gist else 0.0
@@ -121,7 +120,7 @@ class Judgement:
         return math.exp(-self.doubts[claim]) if claim in self.doubts else None
 
     def doubted(self, threshold: float) -> list[Claim]:
-        """The likeliest cause first. A sentence can fail on several small doubts, and then that cause is doubted."""
+        """If the sentence fails: its most suspect claim, and then every other that scores below the threshold."""
         if self.score is None or self.score >= threshold:
             return []
         cause, *others = self.suspects()
@@ -137,7 +136,7 @@ class Judgement:
         return sorted(blame, key=lambda claim: -blame[claim])
 
     def _presupposed(self, claim: Claim) -> list[Claim]:
-        """That the things which it speaks of are there."""
+        """The object claims of the things that this claim names."""
         things = (claim.thing, *claim.others) if claim.kind not in ("object", "negation") else ()
         return [other for other in self.doubts if other.kind == "object" and other.thing in things]
 
@@ -148,5 +147,5 @@ def judge(sentences: Sequence[Sentence], answer: Answer, weights: Weights) -> li
 
 
 def caption_score(judgements: Sequence[Judgement]) -> float | None:
-    """Its weakest sentence's, so that length neither hides a false sentence nor counts against true ones."""
+    """The lowest of its sentences' scores, so that a caption's length does not change it."""
     return min((each.score for each in judgements if each.score is not None), default=None)

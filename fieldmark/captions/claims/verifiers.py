@@ -56,7 +56,7 @@ def _is_detector(name: str, revision: str | None) -> bool:
 
 
 class Verifiers:
-    """Each is loaded on first need. `settings` must be pinned."""
+    """The verifier and the grounder, each loaded on first need. `settings` must be pinned."""
 
     def __init__(self, settings: VerifierSettings, device: torch.device) -> None:
         self.settings, self.device = settings, device
@@ -90,7 +90,7 @@ class Views:
         return self.verifiers.grounder.look(self.image())
 
     def log_odds(self, probes: Iterable[Probe]) -> dict[Probe, float]:
-        """Of the answers that agree with each probe's claim."""
+        """For each probe, the log-odds of the answers that agree with its claim."""
         probes = list(dict.fromkeys(probes))
         for role in ("verifier", "grounder"):
             if new := [probe for probe in probes if probe.role == role and probe not in self.answered]:
@@ -125,7 +125,7 @@ class CachedAnswers:
         return {text: [next(features) for _ in caption] for text, caption in zip(item.captions, parsed, strict=True)}
 
     def about(self, photo: Path) -> Answer:
-        """However often it is asked, each model looks at the photo once at most."""
+        """A function that answers probes about the photo. Each model encodes the photo once at most."""
         return partial(self._log_odds, photo, Views(self.verifiers, cache(lambda: read_photo(photo).image)))
 
     def _log_odds(self, photo: Path, views: Views, probes: Iterable[Probe]) -> dict[Probe, float]:

@@ -1,4 +1,4 @@
-"""What `FoilDataModule` puts into a batch for `PhraseCritic`. It is here because it needs the frozen grounder."""
+"""The inputs of `PhraseCritic`'s batches: FOIL's pairs, chunked and grounded."""
 
 import random
 from collections.abc import Collection, Iterable, Sequence

@@ -1,9 +1,10 @@
-"""Checking captions with the grounder: each one's verdict, its wrong words, and what should stand in their place."""
+"""Checking captions with the grounder alone: each one's verdict, its wrong words, and their corrections."""
 
+import logging
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Self, TypedDict, cast
 
 import torch
 
@@ -20,8 +21,9 @@ from fieldmark.captions.foil.scorers import (
 from fieldmark.captions.verdicts import CheckedCaption, CheckedClaim, CheckedPhrase, CheckedSentence
 from fieldmark.encoders.pretrained import loaded_once
 from fieldmark.encoders.vision.scene_encoder import CachedEncoder, VisionSettings, pin_vision
-from fieldmark.io.files import read_json
+from fieldmark.io.errors import InputError
 from fieldmark.io.photos import Photo, in_pixels, photo_size
+from fieldmark.io.saved import SETTINGS, SavedModel
 from fieldmark.photos.critic import CriticNetwork
 from fieldmark.text.noun_phrases import (
     Caption,
@@ -36,25 +38,40 @@ from fieldmark.text.noun_phrases import (
 from fieldmark.text.objects import ObjectLexicon, ObjectLists, built_in_objects
 from fieldmark.text.tagger import Tagger, check_tagger
 
+log = logging.getLogger(__name__)
+
+SERVED: Method = "critic"  # the one trained method that scores each word, as a record needs
+
 
 class CaptionModelSettings(TypedDict):
-    kind: Literal["captions"]
+    """What model.json holds of a trained caption critic."""
+
     vision: VisionSettings
     tagger: Tagger
+    method: Method  # whose figures go by the plain names, such as test/foil_accuracy
     weights: dict[str, float]  # of each of the `MEASURES`
     things: ObjectLists
     targets: list[str]  # the words among which FOIL's correction task chooses
     calibrations: dict[Method, Sequence[float]]  # scale and shift
 
 
-def read_settings(folder: Path) -> CaptionModelSettings:
-    settings: CaptionModelSettings = read_json(folder / "model.json")
-    check_tagger(settings["tagger"])
-    return settings
+def read_settings(saved: SavedModel) -> CaptionModelSettings:
+    if absent := sorted(CaptionModelSettings.__required_keys__ - saved.settings.keys()):
+        raise InputError(f"{saved.folder / SETTINGS} is damaged: it lacks '{absent[0]}'.")
+    check_tagger(saved.settings["tagger"])
+    return cast(CaptionModelSettings, {key: saved.settings[key] for key in CaptionModelSettings.__annotations__})
 
 
-class Checker:
-    """With no `scorer`, it judges by the pretrained grounder alone."""
+def warn_unless_served(method: Method) -> None:
+    if method != SERVED:
+        log.warning(
+            f"This model's plain metrics, such as test/foil_accuracy, are those of the method '{method}'. "
+            f"`check` uses its method '{SERVED}', whose metrics are under test/{SERVED}/."
+        )
+
+
+class QuickChecker:
+    """Judges each noun and colour by the grounder. Without a `scorer` it needs no training: that is `check --quick`."""
 
     def __init__(
         self,
@@ -71,18 +88,16 @@ class Checker:
         self.calibration = calibration or PlattScaling()
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device, precision: str | None = None) -> "Checker":
-        """From a run's export."""
-        settings = read_settings(folder)
-        vision = settings["vision"]
-        if precision:
-            vision["precision"] = precision  # type: ignore[typeddict-item]
+    def load(cls, saved: SavedModel, device: torch.device, precision: str | None = None) -> Self:
+        """A trained caption critic. `precision` replaces its own."""
+        settings = read_settings(saved)
+        vision = cast(VisionSettings, {**settings["vision"], "precision": precision or settings["vision"]["precision"]})
         return cls(
             CachedEncoder(pin_vision(vision), device),
             settings["tagger"],
             ObjectLexicon(settings["things"]),
-            WordScorer(CriticNetwork.load(folder / "critic", device), settings["weights"]),
-            PlattScaling(*settings["calibrations"]["critic"]),
+            WordScorer(CriticNetwork.load(saved.folder / SERVED, device), settings["weights"]),
+            PlattScaling(*settings["calibrations"][SERVED]),
         )
 
     @loaded_once
@@ -102,10 +117,11 @@ class Checker:
             "calibration": self.calibration,
         }
 
-    def prepare(self) -> None:
-        """Load everything now."""
+    def prepare(self, photos: Iterable[Path] = ()) -> None:
+        """Load the models now, and check that the feature cache has room for these photos."""
         self.chunker(["a test"])
         self.objects.embed(["test"])
+        self.encoder.check_space(photos)
 
     def check(self, photo: Photo | Path, captions: Sequence[str], threshold: float = 0.5) -> list[CheckedCaption]:
         """All the captions of one photo. A photo that is given by its path goes through the feature cache."""
@@ -129,7 +145,7 @@ class _CaptionVerdict:
 
     def __init__(
         self,
-        checker: Checker,
+        checker: QuickChecker,
         photo: GroundedPhoto,
         size: tuple[int, int],
         text: str,

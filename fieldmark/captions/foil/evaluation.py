@@ -1,20 +1,20 @@
 """FOIL's three tasks and SugarCrepe's one, for any scorer, and the figures that add up from them."""
 
-import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from fieldmark.captions.foil.batches import GroundedPairs
-from fieldmark.captions.foil.checker import Checker
+from fieldmark.captions.foil.checker import QuickChecker
 from fieldmark.captions.foil.measures import GroundedPhoto
 from fieldmark.captions.foil.pairs import ChunkedPair, PhotoPairs
 from fieldmark.captions.foil.paper_critic import rank_wrong_words
 from fieldmark.captions.foil.scorers import METHODS, CaptionScorer, Method, PlattScaling
 from fieldmark.captions.verdicts import Checked
-from fieldmark.io.files import digest, write_json, write_text
+from fieldmark.io.files import digest
 from fieldmark.io.photos import photo_key, photo_size
+from fieldmark.io.results import write_per_example, write_predictions
 from fieldmark.text.noun_phrases import CaptionChunker
 
 FOIL_METRICS = (
@@ -82,7 +82,7 @@ class FoilTasks:
 
 
 def pairwise(true: float, foil: float) -> float:
-    """A tie is a coin toss."""
+    """A tie counts as half right."""
     return 0.5 if abs(true - foil) < 1e-6 else float(true > foil)
 
 
@@ -104,18 +104,19 @@ class PhotoResults:
     verdicts: list[tuple[Checked, Checked]]  # of each FOIL pair's true caption and foil, as `check --run` gives them
 
 
-def evaluate_photo(own: GroundedPairs, tasks: Mapping[Method, FoilTasks], checker: Checker | None) -> PhotoResults:
+def evaluate_pairs(own: GroundedPairs, tasks: Mapping[Method, FoilTasks], checker: QuickChecker | None) -> PhotoResults:
     """With no `checker` there are no verdicts."""
     results = PhotoResults({method: task.evaluate(own) for method, task in tasks.items()}, [])
     if checker:
-        size = photo_size(own.path)
-
-        def verdict(caption: str) -> Checked:
-            return {"image": str(own.path), **checker.check_grounded(own.photo, size, caption)}
-
         pairs = [pair.text for pair in own.pairs if pair.text.part == "foil"]
-        results.verdicts = [(verdict(pair.true), verdict(pair.foil)) for pair in pairs]
+        records = check_captions(checker, own, (caption for pair in pairs for caption in (pair.true, pair.foil)))
+        results.verdicts = list(zip(records[0::2], records[1::2], strict=True))
     return results
+
+
+def check_captions(checker: QuickChecker, own: GroundedPairs, captions: Iterable[str]) -> list[Checked]:
+    size = photo_size(own.path)
+    return [{"image": str(own.path), **checker.check_grounded(own.photo, size, caption)} for caption in captions]
 
 
 def foil_metrics(photos: Sequence[PhotoResults], main: Method) -> dict[str, float]:
@@ -127,19 +128,13 @@ def foil_metrics(photos: Sequence[PhotoResults], main: Method) -> dict[str, floa
     return metrics
 
 
-def write_predictions(folder: Path, photos: Sequence[PhotoResults]) -> None:
-    lines = []
-    for photo in photos:
-        for true, foil in photo.verdicts:
-            lines += [json.dumps({**true, "foil": False}), json.dumps({**foil, "foil": True})]
-    write_text(folder / "predictions.jsonl", "".join(f"{line}\n" for line in lines))
-
-
-def write_per_example(folder: Path, photos: Sequence[PhotoResults], main: Method, items: Sequence[PhotoPairs]) -> None:
-    """Each pair's accuracy, from which `compare` tells a real difference from noise."""
-    values = [hit for photo in photos for hit in photo.tasks[main].hits.get("foil_accuracy", [])]
+def write_foil_results(folder: Path, photos: Sequence[PhotoResults], main: Method, items: Sequence[PhotoPairs]) -> None:
+    """Each caption's verdict, and each pair's accuracy, from which `compare` tells a real difference from noise."""
+    pairs = [pair for photo in photos for pair in photo.verdicts]
+    write_predictions(folder, ({**pair[is_foil], "foil": is_foil} for pair in pairs for is_foil in (False, True)))
+    accuracies = [hit for photo in photos for hit in photo.tasks[main].hits.get("foil_accuracy", [])]
     data = digest([(photo_key(item.photo), item.pairs) for item in items])
-    write_json(folder / "per_example.json", {"metric": "test/foil_accuracy", "data": data, "values": values})
+    write_per_example(folder, "test/foil_accuracy", data, accuracies)
 
 
 def _figures(photos: Sequence[TaskResults]) -> dict[str, float]:

@@ -32,7 +32,7 @@ MEASURES = (  # exports hold a weight under each of these names
     "modifier",
     "modifier_gain",  # of the noun's logit when the modifier is added
 )
-ABSENT = -4.0  # an object with a lower presence is no more absent for it
+ABSENT = -4.0  # the floor of an object's presence
 
 # In the grounder's logits.
 SAME_GROUP_BONUS = 4.0
@@ -111,7 +111,7 @@ class GroundedPhoto:
         return self.scene.regions.match(self.objects.embed(texts))  # (texts, regions)
 
     def contested(self, logits: Tensor) -> Tensor:
-        """Less what the best listed object is ahead by, in each region."""
+        """The logits, less the lead that the best listed object has over them in each region."""
         return logits - (self._best_logit - logits).relu()
 
     @cached_property

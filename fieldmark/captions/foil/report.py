@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from fieldmark.captions.foil.checker import SERVED
 from fieldmark.captions.foil.evaluation import PhotoResults, foil_metrics
 from fieldmark.captions.foil.scorers import Method
 from fieldmark.captions.verdicts import Checked, checked_panel
@@ -41,7 +42,11 @@ def foil_sections(
     caught = [(true, foil) for true, foil in firsts if true["ok"] and foil["ok"] is False]
     failed = [(true, foil) for true, foil in firsts if not true["ok"] or foil["ok"] is not False]
     galleries = [_gallery("Foils caught", caught, private), _gallery("Failures", failed, private)]
-    tables = [_table("The FOIL tasks, on test", metrics, COLUMNS), _beyond_foil(metrics)]
+    served = f"`check` and the galleries use “{NAMES[SERVED]}”, and the plain metric names “{NAMES[method]}”."
+    tables = [
+        _table("The FOIL tasks, on test", metrics, COLUMNS, "" if method == SERVED else served),
+        _beyond_foil(metrics),
+    ]
     return [*tables, *(gallery for gallery in galleries if gallery.rows)]
 
 

@@ -10,20 +10,18 @@ from torch import Tensor
 
 from fieldmark.captions.foil.measures import MEASURES, GroundedPhoto, WordClaim, best_replacement, word_claims
 from fieldmark.captions.foil.pairs import ChunkedPair
-from fieldmark.photos.critic import CriticNetwork
-from fieldmark.photos.logistic import fit_logistic
+from fieldmark.photos.critic import CriticNetwork, fit_logistic
 from fieldmark.text.noun_phrases import Caption
 
 Method = Literal["critic", "paper", "rivals", "grounder", "blind"]
-METHODS: tuple[Method, ...] = get_args(Method)
-NO_PHRASE_LOGIT = 20.0  # a caption with nothing to judge is not doubted
-
 CaptionedPhoto = tuple[GroundedPhoto, Caption]
 T = TypeVar("T")
 
-USUAL_NOUNS = 3
+METHODS: tuple[Method, ...] = get_args(Method)
+NO_PHRASE_LOGIT = 20.0  # a caption with nothing to judge is not doubted
+USUAL_NOUNS = 3  # in a caption
 
-# A claim's logit with no run. Fitted on FOIL-mini's training photos by `make bench ARGS=rivals`.
+# A claim's logit in `check --quick`. Fitted on FOIL-mini's training photos by `make bench ARGS=rivals`.
 WEIGHTS = {
     **{"noun": 0.9, "unlisted": 2.45, "not_head": 0.73, "own": 1.25, "family": -0.79, "contested": 0.56},
     **{"margin": 0.74, "background": -0.11, "area": 0.22, "stand_in": -0.75},
@@ -119,7 +117,10 @@ def pooled(logits: Tensor) -> Tensor:
 
 
 def length_allowance(claims: Sequence[WordClaim]) -> float:
-    """The mean odds, not the sum; and more for a long caption, which is likelier to name something hard to see."""
+    """Added to `pooled`, it turns the sum of odds into a mean over the nouns.
+
+    A long caption gets a little more, since it is likelier to name something that is hard to see.
+    """
     nouns = max(1, sum(not claim.modifier for claim in claims))
     return math.log(nouns) + 0.5 * math.log(max(1, nouns / USUAL_NOUNS))
 
@@ -145,7 +146,7 @@ class PlattScaling(NamedTuple):
 def calibrate(
     scorers: Mapping[Method, CaptionScorer], photos: Iterable[Sequence[CaptionedPhoto]]
 ) -> dict[Method, Sequence[float]]:
-    """Each photo's captions are true and false in turn. `rivals` stays as it is with no run."""
+    """Each photo's captions are true and false in turn. `rivals` is not scaled, as in `check --quick`."""
     scores: dict[Method, list[list[float]]] = {method: [] for method in scorers if method != "rivals"}
     for examples in photos:
         for method, pairs in scores.items():

@@ -42,7 +42,7 @@ class Blip:
         x = tower.embeddings(pixels.to(self.device, self.dtype), interpolate_pos_encoding=detail < 1)[0]
         for layer in tower.encoder.layers:
             query, key, value = layer.self_attn.qkv(layer.layer_norm1(x)).chunk(3, dim=-1)
-            x = x + layer.self_attn.projection(attend(query, key, value, layer.self_attn.num_heads))
+            x = x + layer.self_attn.projection(_multi_head(query, key, value, layer.self_attn.num_heads))
             x = x + layer.mlp(layer.layer_norm2(x))
         return tower.post_layernorm(x)
 
@@ -112,7 +112,7 @@ class BlipView:
         return decoder.cls.predictions.transform(x).float().cpu()
 
     def _attend(self, block: Any, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> Tensor:
-        return block.output(attend(block.self.query(x), keys, values, self.heads, mask), x)
+        return block.output(_multi_head(block.self.query(x), keys, values, self.heads, mask), x)
 
     def _output_rows(self, answers: Sequence[str]) -> tuple[Tensor, Tensor]:
         """The output layer's weights and biases for these answers alone."""
@@ -125,7 +125,7 @@ def _token_ids(tokenizer: Any, texts: Sequence[str], **options: Any) -> list[lis
     return pretrained.tokenize(tokenizer, list(texts), **options)["input_ids"]
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
+def _multi_head(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
     """Multi-head attention over one sequence. Each tensor is (tokens, hidden)."""
     query, key, value = (part.unflatten(1, (heads, -1)).transpose(0, 1)[None] for part in (query, key, value))
     return functional.scaled_dot_product_attention(query, key, value, mask)[0].transpose(0, 1).flatten(1)

@@ -45,7 +45,7 @@ class ChatVerifier:
         return self.model(input_ids=ids, cache=cache).logits[0, -1].float().log_softmax(dim=0).cpu()
 
     def prompt(self, question: str, instruction: str) -> list[int]:
-        """A caption may spell a special token, and is still only text."""
+        """The question's tokens. A special token that a caption spells out is encoded as plain text."""
         text = f"{question[:1].upper()}{question[1:]} {instruction}"
         asked = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
         return asked + self.tokenizer.encode(self.after, add_special_tokens=False)

@@ -66,7 +66,7 @@ class DetectorView:
         return dict(zip(things, self.regions.match(self.detector.embed(things)).cpu(), strict=True)) if things else {}
 
     def _count(self, logits: Tensor) -> Tensor:
-        """The log-probability of each of `COUNTS`, if each instance is there or not by a toss of its own."""
+        """The log-probability of each of `COUNTS`, taking the instances for independent."""
         best, places = logits.topk(min(CANDIDATES, len(logits)))
         boxes = self.regions.boxes.cpu()[places]
         areas = (boxes[:, 2:] - boxes[:, :2]).prod(dim=1)

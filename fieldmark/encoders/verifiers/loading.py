@@ -6,6 +6,9 @@ from pathlib import Path
 import torch
 
 from fieldmark.encoders import precision, pretrained
+from fieldmark.encoders.verifiers.blip import Blip
+from fieldmark.encoders.verifiers.chat import ChatVerifier
+from fieldmark.encoders.verifiers.detector import Detector
 from fieldmark.encoders.verifiers.protocol import Verifier
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import read_json
@@ -16,10 +19,6 @@ log = logging.getLogger(__name__)
 def load_verifier(name: str, revision: str, device: torch.device, number_format: str = "auto") -> Verifier:
     """BLIP-VQA, an OWL-ViT or a chat vision-language model, as the pinned model's config says."""
     import transformers
-
-    from fieldmark.encoders.verifiers.blip import Blip
-    from fieldmark.encoders.verifiers.chat import ChatVerifier
-    from fieldmark.encoders.verifiers.detector import Detector
 
     number_format = precision.resolve_float(number_format, device)
     config = pretrained.load(transformers.AutoConfig, name, revision)

@@ -61,7 +61,7 @@ class Backbone(nn.Module):
     def forward(self, images: Sequence[Image.Image]) -> tuple[list[BackboneFeatures], Tensor | None]:
         """Each photo's features, and its salience: where DINOv2 attended, (photos, PHOTO_SIDE, PHOTO_SIDE).
 
-        Other models give none. They find the subject well enough to crop round it, but not to leave patches out.
+        Other models give no salience. Their guess at the subject serves for the crop, but is too rough to drop patches.
         """
         photo = self._encode(images, self.photo_size, with_attention=self.is_dinov2)
         heats = _like_the_middle(photo.patches) if photo.attention is None else photo.attention

@@ -114,7 +114,7 @@ class SceneEncoder:
 
     @contextmanager
     def _frozen(self) -> Iterator[None]:
-        """The precision is our own setting, whatever the Trainer's is, and the results can be trained on."""
+        """Without the Trainer's autocast, and outside inference mode so that training can use the results."""
         with torch.inference_mode(False), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             yield
 

@@ -2,9 +2,7 @@
 
 import logging
 import shutil
-import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from fieldmark.io.caption_files.rows import MAX_CHARACTERS, CaptionFile, CaptionRow, KeptRows, PhotoFolder, caption_rows
@@ -16,7 +14,7 @@ from fieldmark.io.caption_files.tables import (
     embedded_columns,
 )
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import existing
+from fieldmark.io.files import check_new_folder, existing, new_folder
 from fieldmark.io.tables.text import content_suffix, read_text
 
 log = logging.getLogger(__name__)
@@ -88,12 +86,12 @@ class MetadataFolder(CaptionFile):
         if self._is_table(out):
             self._table.check_output(out)
         else:
-            _check_new_folder(out, self.path)
+            _check_kept_folder(out, self.path)
 
     def write_rows(self, out: Path, kept: KeptRows) -> None:
         if self._is_table(out):
             return self._table.write_rows(out, kept)
-        with _new_folder(out) as folder:
+        with new_folder(out, self.path) as folder:
             self._table.write_rows(folder / self._table.path.name, kept)
             for photo in {row.photo for row in self.rows if row.number in kept and row.photo}:
                 if self._table.photos.holds(photo):  # any other is named by a path that leads out of the folder
@@ -126,10 +124,11 @@ class SidecarFolder(CaptionFile):
         super().__init__(path, rows)
 
     def check_output(self, out: Path) -> None:
-        _check_new_folder(out, self.path)
+        _check_kept_folder(out, self.path)
 
     def write_rows(self, out: Path, kept: KeptRows) -> None:
-        with _new_folder(out) as folder:
+        with new_folder(out, self.path) as folder:
+            folder.mkdir(exist_ok=True)
             for number, caption in kept.items():
                 row, text = self.rows[number - 1], self._texts[number - 1]
                 assert row.photo
@@ -140,27 +139,10 @@ class SidecarFolder(CaptionFile):
                     (folder / text).write_text(f"{caption}\n", encoding="utf-8")
 
 
-def _check_new_folder(out: Path, source: Path) -> None:
-    if out.resolve().is_relative_to(source.resolve()):
-        raise InputError(f"{out} is within the input. Name a folder beside it for the kept photos.")
+def _check_kept_folder(out: Path, source: Path) -> None:
     if out.suffix.lower() in (".csv", ".jsonl", ".json", ".txt", ".parquet", ".xlsx"):
         raise InputError(f"{out}: the kept captions are written as {source} is, so name a new folder.")
-    if out.is_file() or (out.is_dir() and any(out.iterdir())):
-        raise InputError(f"{out} exists and is left as it is. Name a new folder for the kept photos.")
-
-
-@contextmanager
-def _new_folder(out: Path) -> Iterator[Path]:
-    """Yield a scratch folder that takes the name `out` once it is whole."""
-    scratch = out.absolute().with_name(f".{uuid.uuid4().hex}.part")
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        if out.exists():
-            out.rmdir()
-        scratch.rename(out)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    check_new_folder(out, source)
 
 
 def _copy(source: Path, target: Path) -> None:

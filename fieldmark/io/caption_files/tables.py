@@ -77,13 +77,13 @@ def _file_version(path: Path) -> tuple[int, int]:
 
 
 def _check_unchanged(path: Path, version: tuple[int, int]) -> None:
-    """Rows are copied out by their number, which holds only for the file that was read."""
+    """Kept rows are copied by their number, so the file must still be the one that was read."""
     if _file_version(path) != version:
         raise InputError(f"{path} has changed since it was read. Repeat the command; finished rows are not redone.")
 
 
 def _typed(cell: str) -> object:
-    """A table gives a list or an object as JSON. A list of captions is several, and an object is none."""
+    """Parse a cell that holds JSON: a list is several captions, and an object is refused as no caption."""
     if cell.startswith(('["', "[{", '{"', "[[", "[]")):
         with suppress(ValueError, RecursionError):
             return json.loads(cell)
@@ -227,7 +227,7 @@ class EmbeddedPhotos(CaptionFile):
 
 
 def _photo_column(names: list[str], embedded: list[str]) -> str:
-    """Bytes may also be a mask or an embedding, beside a column that names the photo's file."""
+    """The column of the photos. A column of bytes may instead be a mask or an embedding."""
     if usual := Roles(COLUMN_NAMES).match(embedded).get("image"):
         return usual
     likely = [name for name in embedded if PHOTO_COLUMN.search(name)]

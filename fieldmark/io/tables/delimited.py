@@ -57,7 +57,7 @@ def _quoted(path: Path, text: str, delimiter: str) -> list[Record]:
 
 
 def _tab_separated(path: Path, text: str) -> list[Record]:
-    """Research TSVs hold `"` as text, often unbalanced. Spreadsheets quote. Taking one for the other merges rows."""
+    """Research TSVs hold `"` as plain text, often unbalanced, and spreadsheets quote. A wrong guess merges rows."""
     plain = [(number, line.split("\t")) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     try:
         quoted = _quoted(path, text, "\t")

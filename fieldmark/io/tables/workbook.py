@@ -21,13 +21,13 @@ from openpyxl.utils.escape import unescape
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables.delimited import Record
 
-Section = tuple[str, ...]  # its tokens
+FormatPart = tuple[str, ...]  # its tokens
 
 TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|AM/PM|General|E[+-]|y+|m+|d+|h+|s+|.', re.IGNORECASE)
 CONDITION = re.compile(r"\[([<>]=?|=)(-?\d+(?:\.\d+)?)\]")
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
 PADDING = {"0": "0", "#": "", "?": " "}  # what each placeholder shows where the number has no digit
-# These two follow the settings of the reader's computer, so they have no one look.
+# Excel shows these two formats in the computer's own locale. They are read as ISO dates.
 SYSTEM_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd hh:mm"}
 DAY_ZERO = datetime(1899, 12, 30)
 EVERY_DIGIT = Context(prec=400, rounding=ROUND_HALF_UP)
@@ -71,8 +71,8 @@ def shown(value: float | date | time | timedelta, number_format: str) -> str:
 
 
 @lru_cache
-def _sections(number_format: str) -> list[Section]:
-    sections: list[Section] = [()]
+def _sections(number_format: str) -> list[FormatPart]:
+    sections: list[FormatPart] = [()]
     for token in TOKEN.findall(number_format):
         if token == ";":
             sections.append(())
@@ -97,7 +97,7 @@ def _general(value: object) -> str:
     return str(int(value)) if value.is_integer() else f"{value:.15g}"
 
 
-def _number(value: float, sections: list[Section]) -> str:
+def _number(value: float, sections: list[FormatPart]) -> str:
     section, sign = _section_for(value, sections)
     if "/" in section:  # a fraction
         return _general(value)
@@ -110,7 +110,7 @@ def _number(value: float, sections: list[Section]) -> str:
     return sign + _digits(number, section)
 
 
-def _section_for(value: float, sections: list[Section]) -> tuple[Section, str]:
+def _section_for(value: float, sections: list[FormatPart]) -> tuple[FormatPart, str]:
     """The section that shows this value, and the sign to put before it. One for negative numbers has its own."""
     sign = "-" if value < 0 else ""
     conditions = [CONDITION.search("".join(section)) for section in sections]
@@ -126,7 +126,7 @@ def _section_for(value: float, sections: list[Section]) -> tuple[Section, str]:
     return sections[0], sign
 
 
-def _digits(number: Decimal, section: Section) -> str:
+def _digits(number: Decimal, section: FormatPart) -> str:
     """Deal the digits out to the placeholders, outwards from the decimal point."""
     places = [i for i, token in enumerate(section) if token in PADDING]
     point = section.index(".") if "." in section else len(section)
@@ -152,7 +152,7 @@ def _digits(number: Decimal, section: Section) -> str:
     return "".join(parts)
 
 
-def _moment(value: date | time | timedelta, section: Section) -> str:
+def _moment(value: date | time | timedelta, section: FormatPart) -> str:
     if isinstance(value, timedelta):
         moment = DAY_ZERO + abs(value)
     elif isinstance(value, time):

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from fieldmark.text.english import article, indefinite, is_plural, plural, singular
 
-Kind = Literal["object", "attribute", "count", "relation", "negation"]
+ClaimKind = Literal["object", "attribute", "count", "relation", "negation"]
 Span = tuple[int, int]  # [start, end) in the caption
 
 MANY = 10  # this many or more cannot be told apart
@@ -39,7 +39,7 @@ class Claim:
         denies: For a negation, the claims that are not all true.
     """
 
-    kind: Kind
+    kind: ClaimKind
     text: str
     span: Span
     thing: Thing | None = None
@@ -63,7 +63,7 @@ class Sentence:
         return [claim for claim in self.claims if claim.thing]
 
 
-def inflected(text: str, claim: Claim, words: str) -> str:
+def inflected_for(text: str, claim: Claim, words: str) -> str:
     """`words` as they would be written in the claim's place in `text`."""
     if claim.kind == "object" and claim.thing:
         words = plural(words) if claim.thing.plural else singular(words)
@@ -77,16 +77,17 @@ def fits(text: str, claim: Claim, words: str) -> bool:
     """Whether the words around it can stay: there is no "a jeans", "a snow" or "two grass"."""
     if claim.kind != "object" or not claim.thing:
         return True
-    name = inflected(text, claim, words).lower()
+    name = inflected_for(text, claim, words).lower()
     if claim.thing.plural:
         return is_plural(name) or indefinite(name) != name
     is_counted = bool(re.match(r"(an?|one|another|each)\b", text[slice(*claim.thing.span)], re.IGNORECASE))
     return not is_plural(name) and not (is_counted and indefinite(name) == name)
 
 
-def rewritten(text: str, claim: Claim, words: str) -> str:
+def with_words(text: str, claim: Claim, words: str) -> str:
+    """The text with `words` in the claim's place, and the article before them mended."""
     start, end = claim.span
-    new, before = inflected(text, claim, words), text[:start]
+    new, before = inflected_for(text, claim, words), text[:start]
     if found := ARTICLE.search(before):
         right = article(new).upper() if text.isupper() else found[1][0] + article(new)[1:]
         before = before[: found.start(1)] + right + before[found.end(1) :]
@@ -95,5 +96,5 @@ def rewritten(text: str, claim: Claim, words: str) -> str:
 
 def corrected(caption: str, changes: Mapping[Claim, str]) -> str:
     for claim in sorted(changes, key=lambda claim: claim.span, reverse=True):
-        caption = rewritten(caption, claim, changes[claim])
+        caption = with_words(caption, claim, changes[claim])
     return caption

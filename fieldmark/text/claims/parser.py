@@ -16,7 +16,7 @@ LONGEST_SENTENCE = 80  # tokens; a longer one is cut
 
 def check_parser(tagger: str) -> None:
     if tagger == "lexicon":
-        raise InputError("A verifier needs a parser, and the tagger 'lexicon' is none. Use en_core_web_sm.")
+        raise InputError("A verifier needs a parser, which the tagger 'lexicon' lacks. Use en_core_web_sm.")
     check_tagger(tagger)
 
 
@@ -46,7 +46,7 @@ def _plain_case(line: str) -> str:
 
 
 def _in_sentences(document: Any) -> Any:
-    """By punctuation. Left to itself, the parser cuts a verbless caption in two."""
+    """Mark sentences by punctuation. spaCy's parser would cut a verbless caption in two."""
     from spacy.pipeline import Sentencizer
 
     for words in list(Sentencizer()(document).sents):
