@@ -64,8 +64,10 @@ class FrozenEncoder:
         self.device = device
         self.number_format = number_format(settings, device)
         # The revision stands for the model, so a renamed folder keeps its cache.
-        key = {"kind": "pairs"} | {name: value for name, value in settings.items() if name != "name"}
-        key |= {"precision": precision.rounding(self.number_format), "packed": runs_packed(settings, device)}
+        key: dict[str, object] = {"kind": "pairs"} | {name: value for name, value in settings.items() if name != "name"}
+        key["precision"] = precision.rounding(self.number_format)
+        if self.number_format in ("bfloat16", "float16"):  # packing changes float32 only in the fifth decimal
+            key["packed"] = runs_packed(settings, device)
         key |= {"tuned": weights_digest(tuned) if tuned else None}
         self.store = FeatureStore(key, "pair", SHARD, order=attrgetter("by_length"))
 
@@ -74,7 +76,7 @@ class FrozenEncoder:
         return frozen_encoder(self.settings, self.device, self.tuned)
 
     def __call__(self, pairs: Sequence[TextPair]) -> Encoded:
-        arrays = self.store.map(pairs, PAIR_KEY, self._encode)
+        arrays = self.store.map(pairs, PAIR_KEY, self._encode, announce=True)
         return Encoded(*(torch.from_numpy(arrays[name]) for name in Encoded._fields))
 
     def fill(self, pairs: Sequence[TextPair]) -> None:

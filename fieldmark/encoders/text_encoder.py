@@ -117,7 +117,7 @@ class TextEncoder:
         key = {"kind": "texts"} | {name: value for name, value in self.settings.items() if name != "name"}
         key |= {"precision": precision.rounding(self.number_format), "packed": self.is_packed}
         store = FeatureStore(key, "text", SHARD, order=_by_length)
-        arrays = store.map(texts, digest, lambda new: self(new)._asdict())
+        arrays = store.map(texts, digest, lambda new: self(new)._asdict(), announce=True)
         return Embedded(*(arrays[name] for name in Embedded._fields))
 
     @pretrained.loaded_once

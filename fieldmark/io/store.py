@@ -71,14 +71,17 @@ class FeatureStore:
             except (SafetensorError, FileNotFoundError):
                 self._discard(path)
 
-    def map(self, items: Iterable[Item], key: Key[Item], compute: Compute[Item]) -> Arrays:
+    def map(self, items: Iterable[Item], key: Key[Item], compute: Compute[Item], *, announce: bool = False) -> Arrays:
         """The items' arrays, stacked in their order. Only the items that the store lacks are computed.
 
-        A skipped item has no row. With no rows, any name gives an empty array.
+        A skipped item has no row. With no rows, any name gives an empty array. Work of more than one shard is
+        logged with its size, and with `announce` any work is.
         """
-        return self._read(self.fill(items, key, compute))
+        return self._read(self.fill(items, key, compute, announce=announce))
 
-    def fill(self, items: Iterable[Item], key: Key[Item], compute: Compute[Item]) -> list[str]:
+    def fill(
+        self, items: Iterable[Item], key: Key[Item], compute: Compute[Item], *, announce: bool = False
+    ) -> list[str]:
         """`map` without reading, as when ranks share out the work. Returns the keys of the items that are stored.
 
         `compute` may skip some items, such as unreadable photos, and mark them in a boolean array named `SKIPPED`.
@@ -88,7 +91,7 @@ class FeatureStore:
         if order := self.order:
             missing.sort(key=lambda entry: order(entry[1]))
         if missing:
-            self._compute(missing, compute)
+            self._compute(missing, compute, quiet=not announce and len(missing) <= self.shard)
         return [name for name, _ in keyed if name in self._index]
 
     def missing(self, items: Iterable[Item], key: Key[Item]) -> list[Item]:
@@ -117,9 +120,9 @@ class FeatureStore:
                     self._discard(path)
             return {key: item for key, item in keyed.items() if key not in self._index}
 
-    def _compute(self, missing: Sequence[tuple[str, Item]], compute: Compute[Item]) -> None:
-        """The first shard gives an item's size. A fill of one shard is quiet, since a caller may make many."""
-        quiet, has_space = len(missing) <= self.shard, False
+    def _compute(self, missing: Sequence[tuple[str, Item]], compute: Compute[Item], *, quiet: bool) -> None:
+        """The first shard gives an item's size, for the check of the disk's space."""
+        has_space = False
         with progress(f"encoding {self.unit}s", len(missing), self.unit, disable=quiet) as bar:
             for start in range(0, len(missing), self.shard):
                 shard = missing[start : start + self.shard]
