@@ -32,6 +32,6 @@ def test_an_export_can_still_be_taught(cli, out):
     cli("teach", "export", FIXTURES / "more.csv", "--forget", "--out", out)
     (record,) = cli("rank", out, FIXTURES / "more.csv", "--evidence", 64, "--json").records
     assert not any(row.get("taught") for row in record["evidence"])
-    assert files_with(record["answer"], FIXTURES / "qa")
-    assert not files_with(record["answer"], out)
+    assert files_with(record["answer"] + '"', FIXTURES / "qa")
+    assert not files_with(record["answer"] + '"', out)
     assert read_json(f"{out}/export.json")["format"] == 2

@@ -10,7 +10,7 @@ from fieldmark.faq.entries import Entry, read_entries, read_entry_table
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import suggest
 from fieldmark.io.tables.read import TableSource
-from fieldmark.io.tables.rewrite import write_changed
+from fieldmark.io.tables.write import write_table
 
 
 def reviewed_entries(sheet: TableSource, entries: Sequence[Entry], no_answer_labels: Sequence[str]) -> list[Entry]:
@@ -45,5 +45,5 @@ def write_corrected_entries(file: str | Path, sheet: str | Path, out: Path, colu
             if "label" in found and entry.answer == entry.label:
                 cells["answer"] = "" if entry.row in moved else row.cells.get(found.get("answer", ""), "")
             changes[row.number] = {found[role]: text for role, text in cells.items() if role in found}
-    write_changed(table, changes, out)
+    write_table(table, out, changes=changes)
     return len(moved)

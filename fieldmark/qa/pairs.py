@@ -19,9 +19,9 @@ from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.tables.labels import ASNQ_LABELS, LABELS, likely_label, parse_label
 from fieldmark.io.tables.read import IN_MEMORY, FileTable, TableRow, TableSource, as_text, read_table
-from fieldmark.io.tables.rewrite import write_changed
 from fieldmark.io.tables.roles import Roles, plain_name
 from fieldmark.io.tables.text import read_text
+from fieldmark.io.tables.write import write_table
 
 Format = Literal["auto", "asnq"]
 
@@ -128,7 +128,7 @@ def write_corrected_pairs(
     spelling = {pair.label: row.cells[column] for pair, row in zip(pairs[::-1], table.rows[::-1], strict=True)}
     corrected = with_corrections(pairs, read_reviewed(sheet, pairs, Pair, parse_correction), sheet)
     changes = {new.row: {column: spelling[new.label]} for old, new in zip(pairs, corrected, strict=True) if new != old}
-    write_changed(table, changes, out)
+    write_table(table, out, changes=changes)
     return len(changes)
 
 

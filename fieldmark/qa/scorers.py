@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fieldmark.encoders.network import _session
+from fieldmark.encoders.network import open_session
 from fieldmark.encoders.pair_features import PairArrays
 from fieldmark.evidence.core import Evidence, Tally
 from fieldmark.evidence.neighbours import unit
@@ -93,7 +93,7 @@ class Scorer:
 
     @cached_property
     def _graph(self) -> Any:
-        return _session(self.weights[GRAPH].tobytes())
+        return open_session(self.weights[GRAPH].tobytes())
 
 
 class PaperScorer(Scorer):

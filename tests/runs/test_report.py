@@ -41,7 +41,7 @@ def test_pages_show_their_sections_and_keep_text_as_text(cli, tiny, trained, pag
     text = visit(page, "run/report.html")
     assert {"Memory", "Typical rows", "Errors, traced", "Training curves"} < set(page.locator("h2").all_inner_texts())
     assert f"This model\t{metrics('run')['test/map']:.3f}" in text
-    assert MARKUP in page.locator("section", has_text="wrong side of").locator("article").first.inner_text()
+    assert MARKUP in page.locator("section", has_text="decided wrongly").locator("article").first.inner_text()
 
     cli("compare", trained, "run", "--out", "both")
     assert "<b>$_$.csv" in visit(page, "both/report.html")

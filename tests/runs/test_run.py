@@ -5,12 +5,14 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch.nn.functional import normalize
 
 from tests.standins import qa_rows, write_csv
 
 
 def weights(run):
-    return load_file(Path(run) / "qa/export/evidence.safetensors")
+    saved = load_file(Path(run) / "qa/export/evidence.safetensors")
+    return {name.removeprefix("weights."): saved[name] for name in saved if name.startswith(("weights.", "addresses"))}
 
 
 def test_the_run_folder(trained, metrics):
@@ -27,7 +29,8 @@ def test_the_run_folder(trained, metrics):
 
 def test_the_export_is_the_best_checkpoint_with_its_memory(trained, metrics):
     best = torch.load(trained / "qa/checkpoints/best.ckpt", weights_only=True)["state_dict"]
-    assert torch.equal(best["addresses"], weights(trained)["head.memory.cells"])
+    assert torch.equal(best["head.weight"], weights(trained)["weight"])
+    torch.testing.assert_close(normalize(best["head.memory.cells"]), weights(trained)["addresses"][:, :-1])
     history = json.loads((trained / "qa/history.json").read_text())
     assert metrics(trained)["dev/map"] == max(epoch["dev/map"] for epoch in history)
 
@@ -39,7 +42,7 @@ def test_the_seed_decides_and_neither_row_order_nor_the_cache_does(cli, tiny, tr
     cli("run", *tiny, "--out", "other", "seed=1")
     assert metrics("same") == metrics(trained)
     torch.testing.assert_close(weights("same"), weights(trained), atol=1e-4, rtol=1e-3)
-    assert not torch.allclose(weights("other")["head.weight"], weights(trained)["head.weight"], atol=1e-3)
+    assert not torch.allclose(weights("other")["weight"], weights(trained)["weight"], atol=1e-3)
 
 
 def test_early_stopping(cli, tiny):
@@ -85,7 +88,7 @@ def test_a_fine_tuned_encoder_is_exported(cli, tiny, table, metrics, layers):
 
 def test_bf16_keeps_scores_and_memory_in_fp32(cli, tiny, trained, metrics):
     cli("run", *tiny, "trainer.precision=bf16-mixed", "--out", "run")
-    assert weights("run")["head.memory.cells"].dtype == torch.float32
+    assert weights("run")["addresses"].dtype == torch.float32
     assert metrics("run")["test/map"] == pytest.approx(metrics(trained)["test/map"], abs=0.01)
 
 

@@ -61,7 +61,7 @@ def upgrade_settings(settings: Json, config: Json) -> None:
     """Change a model.json in place. `config` is its run's, or as much of that as an export kept."""
     if settings.get("format", 2) < FORMAT:
         text.upgrade_settings(settings, config)
-        photos.upgrade_settings(settings)
+        photos.upgrade_settings(settings, config)
         settings["format"] = FORMAT
 
 
