@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
+
 from fieldmark.api.loading import load
 from fieldmark.encoders.own import OwnEncoder, OwnVectors
 from fieldmark.io.errors import InputError
@@ -13,8 +15,10 @@ from fieldmark.runs.model_folder import ModelFolder, saving_model
 from .stage import StageModule
 
 CHECKED_ROWS = 32  # that a saved model scores again, from their texts
-SCORE_TOLERANCE = 0.02  # the mean gap between two scores of a row, which rounding in half precision can reach
+SCORE_TOLERANCE = 0.02  # the mean gap between two scores of a row
 METRIC_TOLERANCE = 0.01
+VECTOR_TOLERANCE = 0.2  # the share of their length by which rounding can move vectors that are encoded twice
+NEAR_TIE = 0.05  # rounding may put two logits, or two shares of a vote, in either order if they are this close
 
 
 class EvidenceModule(StageModule):
@@ -82,6 +86,10 @@ class EvidenceModule(StageModule):
         """The encoder's precision in that check, if it is not the saved one."""
         return None
 
+    def _refuse_unless_between(self, metric: str, low: float, high: float) -> None:
+        """The served model's metric is between the two, however its near ties fall."""
+        self._refuse_gap(metric, max(low - self.scores[metric], self.scores[metric] - high), METRIC_TOLERANCE)
+
     def _refuse_gap(self, what: str, gap: float, tolerance: float) -> None:
         if not gap <= tolerance:
             raise InputError(
@@ -90,6 +98,12 @@ class EvidenceModule(StageModule):
                 "A saved model cannot run a LightningModule's own code. "
                 "Put the change in a head, a loss or an encoder: see docs/extending.md."
             )
+
+
+def unless_rounded(served: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The served vectors, or the module's own if they differ only by rounding, which could swap two voters."""
+    is_rounding = served.shape == own.shape and np.linalg.norm(served - own) <= VECTOR_TOLERANCE * np.linalg.norm(own)
+    return own if is_rounding else served
 
 
 def unsaved(**arguments: object) -> list[str]:

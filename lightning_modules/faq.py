@@ -39,7 +39,7 @@ from fieldmark.io.results import write_per_example, write_predictions
 from fieldmark.report.sections import Section
 from fieldmark.runs.model_folder import ModelFolder
 
-from .evidence_module import CHECKED_ROWS, METRIC_TOLERANCE, SCORE_TOLERANCE, EvidenceModule, unsaved
+from .evidence_module import CHECKED_ROWS, NEAR_TIE, SCORE_TOLERANCE, EvidenceModule, unless_rounded, unsaved
 from .stage import warm_up_then_fall
 
 log = logging.getLogger(__name__)
@@ -211,8 +211,7 @@ class MemoryFAQ(EvidenceModule):
         return self(batch.entries)
 
     def forward(self, questions: Sequence[Entry]) -> list[Record]:
-        features = self.encoder.cached([entry.question for entry in questions]).features
-        return self.predictor.answer(questions, self.predictor.metric.keys(features))
+        return self.predictor.answer(questions, self._keys_of(questions, self.predictor.metric))
 
     def _log(self, metrics: dict[str, float]) -> None:
         self.scores |= metrics
@@ -305,21 +304,23 @@ class MemoryFAQ(EvidenceModule):
         self.predictor.stored().write(folder)
 
     def _check_served(self, served: FAQModel) -> None:
-        questions = (self.asked.test or self.data.entries)[:CHECKED_ROWS]
-        pairs = zip(self(questions), served.ask([entry.question for entry in questions]), strict=True)
+        predictor, questions = served.predictor, (self.asked.test or self.data.entries)[:CHECKED_ROWS]
+        keys = unless_rounded(predictor.encode(questions), self._keys_of(questions, predictor.metric))
         gaps = [
             abs(own["score"] - other["score"]) if own["label"] == other["label"] else own["score"]
-            for own, other in pairs
+            for own, other in zip(self(questions), predictor.answer(questions, keys), strict=True)
         ]
         self._refuse_gap("a question's score", float(np.mean(gaps)), SCORE_TOLERANCE)
         if "test/accuracy" in self.scores:
-            predictor = served.predictor
-            asked = [
-                entry for entry in resolved(self.asked.test, predictor.answers) if entry.label in predictor.answers
-            ]
-            keys = predictor.metric.keys(self.encoder.cached([entry.question for entry in asked]).features)
-            found = Outcomes.of(asked, predictor.evidence.vote(keys)).right.mean()
-            self._refuse_gap("test/accuracy", abs(found - self.scores["test/accuracy"]), METRIC_TOLERANCE)
+            asked = resolved(self.asked.test, predictor.answers)
+            asked = [entry for entry in asked if entry.label in predictor.answers]
+            leaders = predictor.evidence.vote(self._keys_of(asked, predictor.metric)).leaders()
+            right = leaders.label == evaluation.labels_of(asked)
+            is_tied = leaders.share - leaders.runner_up_share < NEAR_TIE
+            self._refuse_unless_between("test/accuracy", (right & ~is_tied).mean(), (right | is_tied).mean())
+
+    def _keys_of(self, questions: Sequence[Entry], metric: Metric) -> np.ndarray:
+        return metric.keys(self.encoder.cached([entry.question for entry in questions]).features)
 
     def sections(self) -> list[Section]:
         return faq_sections(

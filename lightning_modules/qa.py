@@ -45,7 +45,7 @@ from fieldmark.qa.vote_head import VoteHead
 from fieldmark.report.sections import Section
 from fieldmark.runs.model_folder import ModelFolder
 
-from .evidence_module import CHECKED_ROWS, METRIC_TOLERANCE, SCORE_TOLERANCE, EvidenceModule, unsaved
+from .evidence_module import CHECKED_ROWS, NEAR_TIE, SCORE_TOLERANCE, EvidenceModule, unless_rounded, unsaved
 from .stage import warm_up_then_fall
 
 DEFAULTS = defaults("qa/_base", "model")
@@ -307,11 +307,12 @@ class MemoryQA(EvidenceModule):
         batch = self.data.batch_of(ids).to(self.device)
         with evaluating(self):
             scored = self(batch).sigmoid().cpu().numpy()
-        gap = abs(predictor.decide(predictor.encode(batch.pairs)).score - scored).mean()
-        self._refuse_gap("a dev row's score", gap, SCORE_TOLERANCE)
+            vectors = unless_rounded(predictor.encode(batch.pairs), self._vectors_of(batch))
+        self._refuse_gap("a dev row's score", abs(predictor.decide(vectors).score - scored).mean(), SCORE_TOLERANCE)
         if "test/map" in self.scores and not self.encoder:  # a fine-tuned encoder was tested in the Trainer's precision
-            found = ranking_scores("", predictor.decide(test.vectors).logit, test)["map"]
-            self._refuse_gap("test/map", abs(found - self.scores["test/map"]), METRIC_TOLERANCE)
+            logit, nudge = predictor.decide(test.vectors).logit, NEAR_TIE * test.labels
+            low, high = (ranking_scores("", nudged, test)["map"] for nudged in (logit - nudge, logit + nudge))
+            self._refuse_unless_between("test/map", low, high)
 
     @cached_property
     def _scorer(self) -> Scorer:

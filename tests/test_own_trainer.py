@@ -3,12 +3,14 @@
 import inspect
 from pathlib import Path
 
+import pandas
 import pytest
 import torch
 from lightning import Trainer
 
 import fieldmark
 from fieldmark.datamodules import FAQDataModule, QADataModule
+from fieldmark.io.defaults import PACKAGE
 from fieldmark.lightning_modules import Head, MemoryFAQ, MemoryQA
 from fieldmark.runs.config.compose import compose
 from tests.standins import SURPRISE, contents, files_with, write_csv
@@ -156,6 +158,32 @@ def test_an_faq_that_would_be_served_otherwise_is_not_saved(encoder, faq_run):
         model.save("saved")
 
 
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_ties_are_no_reason_to_refuse_a_model(cli, tiny, tiny_faq, precision):
+    """The tiny encoder knows none of the samples' words, so most rows tie, and rounding orders them."""
+    samples, options = PACKAGE / "samples", [f"encoder.precision={precision}"]
+    cli("run", *tiny, f"data.train={samples / 'qa.csv'}", *options, "--out", "qa")
+    cli(
+        "run",
+        *tiny_faq,
+        f"data.train={samples / 'faq.csv'}",
+        f"data.test={samples / 'faq_test.csv'}",
+        *options,
+        "--out",
+        "faq",
+    )
+    assert all(fieldmark.load(run).predictor.rows for run in ("qa", "faq"))
+
+
+def test_an_encoder_that_gives_other_vectors_each_time_is_not_saved(faq_run):
+    def encode(texts):
+        return torch.randn(len(texts), 8)
+
+    new_trainer().fit(model := MemoryFAQ(own_encoder=encode), FAQDataModule(faq_run.with_name("train.csv")))
+    with pytest.raises(fieldmark.InputError, match=r"other vectors|would not score"):
+        model.save("saved")
+
+
 def test_a_run_is_checked_too(cli, tiny):
     result = cli("run", *tiny, "stages.qa.module=tests.test_own_trainer.Reversed", "--out", "run", fails=True)
     assert "would not score as Reversed" in result.err
@@ -185,3 +213,21 @@ def test_an_encoder_that_has_changed_since_training_is_refused(faq_run):
         fieldmark.load("saved", own_encoder=lambda texts: encode(texts, seed=1))
     with pytest.raises(fieldmark.InputError, match="as own_encoder"):
         fieldmark.load("saved").ask("owl")
+
+
+@pytest.mark.parametrize("kind", ["DataFrame", "dicts", "tuples"])
+def test_rows_in_memory_are_read_as_their_file_is(table, faq_run, kind):
+    for datamodule, file in ((QADataModule, table), (FAQDataModule, faq_run.with_name("train.csv"))):
+        frame = pandas.read_csv(file)[["question", "answer", "label"]]
+        rows = {
+            "DataFrame": frame,
+            "dicts": frame.to_dict("records"),
+            "tuples": frame.itertuples(index=False, name=None),
+        }
+        assert datamodule(rows[kind]).provenance() == datamodule(file).provenance()
+
+
+def test_a_dataframes_missing_cell_is_named():
+    frame = pandas.DataFrame({"question": ["owl", "owl"], "answer": ["red", None], "label": [1, 0]})
+    with pytest.raises(fieldmark.InputError, match="row 2: the answer is empty"):
+        QADataModule(frame).setup("fit")

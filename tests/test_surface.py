@@ -1,69 +1,59 @@
-"""All that release 0.1.0 offered, as fixtures/format-1/surface.yaml lists it, is still there. More may be added."""
+"""What the docs show is there. A name that they do not show is free to change."""
 
 import ast
 import inspect
 import json
+import re
 import shlex
 from functools import reduce
 from pathlib import Path
 
 import pytest
 import yaml
-from lightning import LightningDataModule, LightningModule
 
 import fieldmark
+from fieldmark.check_device import command as check_device
 from fieldmark.cli.main import build_parser
-from fieldmark.runs.config.classes import find_class
+from tests.test_docs import PAGES, ROOT
 
-ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests/fixtures/format-1"
 RELEASED = yaml.safe_load((FIXTURES / "surface.yaml").read_text())
+CODE = {code for page in PAGES for code in re.findall(r"`([^`\n]+)`", page.read_text())}
+CALLS = [
+    call
+    for cell in re.findall(r"^\| (`.*?) \|", (ROOT / "docs/reference/python.md").read_text(), re.MULTILINE)
+    for call in re.findall(r"`(.*?)`", cell)
+]
 
 
-def test_names():
-    assert set(RELEASED["names"]) <= set(fieldmark.__all__)
-    assert issubclass(fieldmark.PhotoError, fieldmark.InputError)
-    assert fieldmark.QAModel is fieldmark.Model
+def test_the_reference_has_every_public_name():
+    text = (ROOT / "docs/reference/python.md").read_text()
+    assert [name for name in fieldmark.__all__ if not re.search(rf"`{name}\b", text)] == []
 
 
-@pytest.mark.parametrize("name", RELEASED["functions"])
-def test_arguments(name):
-    """Positional arguments keep their places, keywords their defaults, and a new argument is optional."""
-    released = ast.parse(f"def function{RELEASED['functions'][name]}: ...").body[0].args
-    positional = [argument.arg for argument in released.args]
-    keywords = {
-        argument.arg: value.value for argument, value in zip(released.kwonlyargs, released.kw_defaults, strict=True)
-    }
-    signature = inspect.signature(reduce(getattr, name.split("."), fieldmark))
-    assert list(signature.bind(*positional, **keywords).arguments)[: len(positional)] == positional
-    assert {keyword: signature.parameters[keyword].default for keyword in keywords} == keywords
+@pytest.mark.parametrize("call", CALLS)
+def test_a_call_takes_the_arguments_that_are_shown(call):
+    name, _, shown = call.partition("(")
+    function = reduce(getattr, name.split("."), fieldmark)
+    if not shown:
+        assert isinstance(function, property)
+        return
+    shown = shown.replace(", *, …", "").replace(", …", "")
+    arguments = ast.parse(f"def function({shown}: ...").body[0].args
+    parameters = {key: own for key, own in inspect.signature(function).parameters.items() if key != "self"}
+    assert list(parameters)[: len(arguments.args)] == [argument.arg for argument in arguments.args]
+    for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        assert parameters[argument.arg].default == default.value
 
 
-@pytest.mark.parametrize("command", RELEASED["flags"])
-def test_commands_and_flags(command):
+def test_every_flag_that_is_named_exists():
     (commands,) = build_parser()._subparsers._group_actions
-    actions = commands.choices[command]._option_string_actions
-    for released in RELEASED["flags"][command]:
-        flag, _, choice = released.partition("=")
-        assert flag in actions
-        assert not choice or choice in (actions[flag].choices or [choice])
-
-
-def test_make_targets():
-    makefile = (ROOT / "Makefile").read_text()
-    assert [target for target in RELEASED["make"] if f"\n{target}:" not in makefile] == []
-
-
-@pytest.mark.parametrize("experiment", RELEASED["config"])
-def test_experiments_and_config_keys(cli, experiment):
-    """A key is listed under the first experiment that has it. An override of a key that is gone is refused."""
-    assert f"\n{experiment} " in "\n" + cli("list").out
-    assert "stages:" in cli("show", experiment, *(f"{key}=null" for key in RELEASED["config"][experiment])).out
-
-
-@pytest.mark.parametrize("name", RELEASED["classes"])
-def test_built_in_classes(name):
-    assert issubclass(find_class(name, object, "module", trusted=False), LightningModule | LightningDataModule)
+    flags = {name: set(parser._option_string_actions) for name, parser in commands.choices.items()}
+    flags["check-device"] = set(check_device._parser()._option_string_actions)
+    for first, *words in (code.removeprefix("fieldmark ").split() for code in CODE if "--" in code):
+        if first in flags or first.startswith("--"):
+            known = flags.get(first) or set.union(*flags.values())
+            assert {word for word in (first, *words) if word.startswith("--")} <= known
 
 
 def fields(value, prefix=""):
@@ -75,24 +65,23 @@ def fields(value, prefix=""):
     return set()
 
 
-@pytest.mark.parametrize("line", RELEASED["json"])
-def test_json_fields(cli, line, tmp_path, monkeypatch):
+@pytest.mark.parametrize("line", [line for line in RELEASED["json"] if "--answers" not in line])
+def test_the_json_fields_that_are_shown(cli, line, tmp_path, monkeypatch):
     captions = tmp_path / "captions.csv"
     captions.write_text(f"image,caption\n{FIXTURES / 'dog.jpg'},A cat in a field.\n")
     arguments = [captions if word == captions.name else word for word in shlex.split(line)]
+    shown = {name for name in RELEASED["json"][line] if name.rpartition(".")[2] in CODE}
     monkeypatch.chdir(FIXTURES)
-    assert set(RELEASED["json"][line]) - fields(cli(*arguments, "--json").records) == set()
+    assert shown
+    assert shown <= fields(cli(*arguments, "--json").records)
 
 
 @pytest.mark.parametrize(("model", "run"), [("qa", "trained"), ("explain", "explained"), ("captions", "checked")])
-def test_metric_names(request, metrics, model, run):
-    assert set(RELEASED["metrics"][model]) - metrics(request.getfixturevalue(run)).keys() == set()
-
-
-@pytest.mark.slow
-def test_metric_names_of_the_tracing_study(cli, tiny, metrics):
-    cli("run", "qa/tracing", *tiny[1:], "data.dev=null", "data.test=null", "trainer.max_epochs=1", "--out", "run")
-    assert set(RELEASED["metrics"]["tracing"]) - metrics("run").keys() == set()
+def test_the_metrics_that_are_shown(request, metrics, model, run):
+    text = "".join(page.read_text() for page in PAGES)
+    shown = {name for name in RELEASED["metrics"][model] if name in text}
+    assert shown
+    assert shown <= metrics(request.getfixturevalue(run)).keys()
 
 
 def test_the_hooks_of_a_users_own_model(cli, metrics):

@@ -1,4 +1,4 @@
-# In place of the pass over ASNQ, an encoder that has made it. See docs/experiments.md.
+# In place of the pass over ASNQ, an encoder that has made it. See docs/reference/experiments.md.
 model:
   encoder:
     name: ${oc.env:FIELDMARK_DATA,data}/tanda  # the folder that holds its config.json

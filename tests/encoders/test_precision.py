@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from fieldmark.encoders.int8 import Graph, Linear, channel_scaled, token_scaled
-from fieldmark.encoders.network import _session
+from fieldmark.encoders.network import open_session
 from fieldmark.encoders.precision import resolve
 from fieldmark.io.errors import InputError
 
@@ -44,7 +44,7 @@ def quantised(kind, weight, sample):
     op = Graph()
     model = op.model(["x"], {"y": kind(op, "x", Linear(weight, 0 * weight[:, 0], sample))})
     model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
-    session = _session(model.SerializeToString())
+    session = open_session(model.SerializeToString())
     return lambda x: session.run(None, {"x": x.astype(np.float32)})[0]
 
 
