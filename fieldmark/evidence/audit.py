@@ -19,13 +19,13 @@ from fieldmark.io.errors import InputError
 FOLDS = 10
 NEIGHBOURS = 24
 POWER = 3.0  # a neighbour's weight falls as its squared distance to this power
-SOFTENING = 0.05  # added to that distance, so that one wrong twin cannot outweigh all the others
+SOFTENING = 0.05  # added to that distance, so that one mislabelled duplicate cannot outweigh all the others
 RIVALS = 15  # the other labels that are considered for a row
 SHRINKAGE = 0.5  # of the covariance within labels, towards a sphere
 NEAR_DUPLICATE = 0.95  # the cosine, about the mean of all rows
 OVERLAP = 0.05  # the least share of two labels' rows that must read like the other label
 START, PRIOR = np.array([1.2, 0.5, 0.5, 0.0]), 4.0  # the mean and the precision of a prior on the scores' weights
-PRIOR_WRONG, PRIOR_RIGHT = 0.5, 25.0  # as if so many more labels had been seen to be wrong and right
+PRIOR_WRONG, PRIOR_RIGHT = 0.5, 25.0  # a prior on the noise rate: pseudo-counts of wrong labels and of right ones
 
 
 class Overlap(NamedTuple):
@@ -54,7 +54,7 @@ class VectorAudit:
 
     @property
     def expected_wrong(self) -> float:
-        """How many labels are wrong. A slip into a label that overlaps the right one is mostly not counted."""
+        """How many labels are wrong. Confusions between two overlapping labels are mostly not counted."""
         return float(self.suspicion.sum())
 
 
@@ -108,7 +108,7 @@ def _nearest(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _judge(
     x: np.ndarray, y: np.ndarray, trust: np.ndarray, neighbours: np.ndarray, cosines: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's own label and its rivals, as (rows, candidates), and the judges' scores and the size of each.
+    """Each row's candidate labels, its own first; their scores by each classifier; and their sizes.
 
     The scores have one candidate more, which stands for all the remaining labels.
     """
@@ -168,7 +168,7 @@ def _discriminant(x: np.ndarray, y: np.ndarray, trust: np.ndarray, labels: int) 
 
 
 def _weigh(scores: np.ndarray, labels: int) -> tuple[np.ndarray, np.ndarray]:
-    """The belief in each candidate before a row's label is seen, and the chance that the label is wrong after.
+    """Each candidate label's prior probability, and the posterior probability that the row's own label is wrong.
 
     By expectation maximisation, where a wrong label is any of the others with equal chance.
     """

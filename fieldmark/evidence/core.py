@@ -15,7 +15,7 @@ from fieldmark.evidence.neighbours import unit
 from fieldmark.evidence.rows import R, Record, with_taught
 from fieldmark.evidence.vote import Ballots, Rule, Vote
 
-SAME_VECTOR = 0.999  # the cosine from which a cell is a copy of one row
+SAME_VECTOR = 0.999  # above this cosine, a cell counts as a copy of one row
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,7 +102,7 @@ class Predictor(ABC, Generic[R]):
         return replace(self._keep(kept[TRAIN]), held_out=held_out)
 
     def after(self, history: History) -> Self:
-        """The model with exactly these lessons, whichever of them it was trained or saved with."""
+        """The model with exactly these lessons. Lessons that it was trained or saved with are taken out first."""
         if not history.lessons and not any(row.taught or row.original for row in self.rows):
             return self
         held_out = {name: _as_in_the_file(split) for name, split in self.held_out.items()}

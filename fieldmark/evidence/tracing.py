@@ -91,7 +91,7 @@ def winner(shares: dict[Any, float]) -> Any:
 
 
 class BalancedEffects(VoteEffects):
-    """For labels 0 and 1 that each supply half of the voters. Turning a label changes who votes, so it votes again."""
+    """For labels 0 and 1 that each supply half of the voters. A flip changes who votes, so the vote is redone."""
 
     def __init__(self, evidence: Evidence[Any], keys: np.ndarray, truths: Sequence[int], suspicion: np.ndarray) -> None:
         self.evidence, self.keys, self.truths, self.suspicion = evidence, keys, truths, suspicion
@@ -110,7 +110,7 @@ class BalancedEffects(VoteEffects):
     def blame(self, k: int) -> list[Hits]:
         """The rows that vote against the truth, by weight and suspicion.
 
-        If those make only a weak link, no row is to blame, and the error gets its most suspect voters.
+        If their link to the error is weak, the error's most suspect voters are listed instead.
         """
         vote: Vote = self.evidence.voters.vote
         near = vote.under(replace(vote.rule, voters=max(NEAR_ROWS * vote.rule.voters, 2 * k)))(self.keys)

@@ -7,7 +7,7 @@ import numpy as np
 from fieldmark.evidence.neighbours import unit
 
 EARLY_LAYER_WEIGHT = 0.4  # an early layer's length beside the last one's
-PRIOR_ROWS = 20  # the centre is shrunk as if by so many more rows at the origin; a few rows would centre on themselves
+PRIOR_ROWS = 20  # pseudo-rows at the origin, which shrink the centre; a small file's own mean is too noisy
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from fieldmark.io.tables.write import write_table
 
 
 def reviewed_entries(sheet: TableSource, entries: Sequence[Entry], no_answer_labels: Sequence[str]) -> list[Entry]:
-    """The reviewed entries, with their new labels and those labels' answers. An unknown label is taken for a slip."""
+    """The reviewed entries, with their new labels and those labels' answers. An unknown label is refused as a typo."""
     answers = {label: label for label in no_answer_labels} | {entry.label: entry.answer for entry in entries}
 
     def known(label: str) -> str:
@@ -37,7 +37,7 @@ def write_corrected_entries(file: str | Path, sheet: str | Path, out: Path, colu
     (table, found), before = read_entry_table(file, columns), read_entries(file, columns)
     after = corrected_entries(before, sheet, defaults("qa/faq", "data.no_answer_labels"))
     moved = {old.row: old.label for old, new in zip(before, after, strict=True) if old.label != new.label}
-    left = set(moved.values())  # a row that moves may have been the one to hold its old label's answer
+    left = set(moved.values())  # a relabelled row may have been the only one that gave its old label's answer
     changes = {}
     for row, entry in zip(table.rows, after, strict=True):
         if entry.row in moved or entry.label in left:

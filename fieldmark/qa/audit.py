@@ -22,7 +22,7 @@ COMPONENTS = 64  # principal components to judge by; more of them fit the wrong 
 STEPS = 15
 LONGEST_STEP, LAST_STEP = 2.0, 0.05  # in logits
 LEAST_RATE, RATE_RANGE = 0.01, 0.44  # a flip rate lies between 1% and 45%
-RATE_START, RATE_PRECISION = -1.5, 0.5  # the prior on the logit of its place in that range: 9%, give or take much
+RATE_START, RATE_PRECISION = -1.5, 0.5  # a wide prior round 9%, on the logit of a rate's place in that range
 
 SAMPLE = 2048  # rows that the projection is fitted to
 EXPLAINED = 2000  # the most suspect rows get neighbours; for every row it would take quadratic time
@@ -54,13 +54,13 @@ def suspicions(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Tensor:
     in_context = _guess(alone.logit[:, None], _context(alone, questions), labels, IN_CONTEXT)
     label_logit = in_context.label_logit.clone()
     for copies in conflicts(pairs):
-        label_logit[copies] = label_logit[copies].sum()  # one pair has one true label, and each copy is a vote on it
+        label_logit[copies] = label_logit[copies].sum()  # copies of a pair share one true label, and each copy's label votes on it
     posterior = in_context.logit + label_logit
     return (posterior * (1 - 2 * labels)).double().sigmoid()
 
 
 def _guess(baseline: Tensor, features: Tensor, labels: Tensor, prior: Prior) -> Guess:
-    """Logistic regression and two flip rates, by Fisher scoring. With little data it stays at `baseline`."""
+    """Logistic regression and two flip rates, by Fisher scoring. With little data, the logits stay near `baseline`."""
     design = torch.cat([baseline.T, torch.ones_like(baseline.T), features.T])  # (weights, rows)
     start = torch.tensor([1.0, 0.0] + [0.0] * features.shape[1] + [RATE_START] * 2)
     precision = torch.tensor([prior.slope, 0.1] + [prior.features] * features.shape[1] + [RATE_PRECISION] * 2)

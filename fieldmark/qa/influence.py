@@ -49,7 +49,7 @@ class Influence:
         return torch.linalg.inv(self._hessian(self.weights, self.labels))
 
     def sensitivity(self, directions: Tensor) -> Tensor:
-        """Times a row of `gradient_changes`, how far the weights move along each direction, to first order."""
+        """Multiplied by a row of `gradient_changes`, this gives the weights' first-order move along each direction."""
         return directions @ self._inverse_hessian
 
     @cached_property
@@ -117,9 +117,9 @@ class PaperEffects(Effects):
         self.towards_truth = self.influence.sensitivity((self.inputs * signs[:, None])[errors])  # (errors, weights)
 
     def blame(self, k: int) -> list[Hits]:
-        """What turning a row's label does for this error and for the others, times the squared doubt in that label.
+        """How much flipping a row's label helps this error and the other errors, times the squared suspicion.
 
-        The others are weighted by how nearly right they are. Without them, corrections for opposite errors cancel out.
+        Another error counts more the nearer it is to right. Ignoring the others would name flips that cancel out.
         """
         others = (2 * self.margins).softmax(dim=0) @ self.towards_truth
         found: list[Hits] = []

@@ -54,13 +54,13 @@ class FrozenVectors:
 
 
 class LiveVectors:
-    """A fine-tuned encoder's, which change with every step."""
+    """The vectors of an encoder that is being fine-tuned. They change with every step."""
 
     def __init__(self, encoder: PairEncoder, pairs: list[Pair]) -> None:
         self.encoder, self.pairs, self.dim = encoder, pairs, encoder.dim
 
     def encode(self, ids: Tensor) -> Encoded:
-        """Dropout stays on. Otherwise the projection would magnify its noise in directions that hardly vary."""
+        """Dropout stays on. A projection that was fitted without dropout would magnify dropout's noise."""
         return self._encode(ids, "fitting the projection")
 
     def embed(self, batch: Batch, head: Head) -> Encoded:

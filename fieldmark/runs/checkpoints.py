@@ -53,7 +53,7 @@ def best_checkpoint(stage: Path) -> Path | None:
 
 
 def resume_point(stage: Path) -> Path | None:
-    """The last checkpoint. If a checkpoint is damaged or missing there is none, and the stage trains again."""
+    """The last checkpoint. None if a checkpoint is damaged or missing, and the stage then trains again."""
     for path in stage.glob("hpc_ckpt_*.ckpt"):  # under SLURM, Lightning would load it in every action
         path.unlink()
     folder = stage / "checkpoints"

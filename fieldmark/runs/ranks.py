@@ -39,7 +39,7 @@ class Ranks:
             return
         watched: list[Popen[bytes]] = getattr(self.fabric.strategy.launcher, "procs", [])
         children = list(watched)
-        watched.clear()  # or Lightning would answer their end by killing this process before it has said why
+        watched.clear()  # otherwise Lightning sees them end, and kills this process before it prints its error
         for child in children:
             child.kill()
             child.wait()

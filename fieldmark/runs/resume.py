@@ -119,7 +119,7 @@ def damaged_file(folder: Path) -> Path | None:
 
 
 def reopen_damaged(run: RunFolder, stages: Mapping[str, PreparedStage]) -> None:
-    """Mark as not done each stage that has a damaged file. Its checkpoints spare it the training."""
+    """Mark as not done each stage that has a damaged file. If it has checkpoints, it is not trained again."""
     report, metrics = run.path / "report.html", run.path / "metrics.json"
     if run.finished and not (report.exists() and _parses(metrics)):
         metrics.unlink()

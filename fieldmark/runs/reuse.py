@@ -52,14 +52,14 @@ def take(run: Path, stage: str, target: Path) -> None:
 def _other_input(
     prepared: PreparedStage, source: RunFolder, taken: PreparedStage, stages: Mapping[str, PreparedStage]
 ) -> str | None:
-    """The name of an input of `prepared` that was another in `source`."""
+    """The name of a data hash or model revision that differs between `prepared` and `source`."""
     stage = prepared.stage
     recorded = source.manifest["inputs"][stage.name]
     key = _first_difference(stage, recorded, prepared.provenance)
     if key is None or "seed" not in stage.data:
         return key
 
-    # The seed cuts the splits. Another cut of the same files does harm only if a stage here builds on it with its own.
+    # The seed cuts the splits. Other splits matter only if a later stage uses this one with today's splits.
     readers = [later for later in stages.values() if taken.stage.name in later.upstream and not later.stage.source]
     seed = stage_data(source.config, source.config["stages"][stage.name]).get("seed", stage.data["seed"])
     if seed == stage.data["seed"]:
