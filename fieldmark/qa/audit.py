@@ -54,7 +54,7 @@ def suspicions(pairs: Sequence[Pair], x: Tensor, zero_shot: Tensor) -> Tensor:
     in_context = _guess(alone.logit[:, None], _context(alone, questions), labels, IN_CONTEXT)
     label_logit = in_context.label_logit.clone()
     for copies in conflicts(pairs):
-        label_logit[copies] = label_logit[copies].sum()  # copies of a pair share one true label, and each copy's label votes on it
+        label_logit[copies] = label_logit[copies].sum()  # copies share one true label, and each votes on it
     posterior = in_context.logit + label_logit
     return (posterior * (1 - 2 * labels)).double().sigmoid()
 
