@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 
+from benchmarks.peak import peak_bytes
 from benchmarks.tables import RUNS, print_table
 
 EXPERIMENTS = ("qa/wikiqa", "qa/trecqa", "cub/explain", "foil/critic")
@@ -14,13 +15,10 @@ EXPERIMENTS = ("qa/wikiqa", "qa/trecqa", "cub/explain", "foil/critic")
 def timed(name: str, cache: str, *arguments: str) -> list[str]:
     environment = os.environ | {"FIELDMARK_CACHE": cache, "WANDB_MODE": "offline"}
     start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "fieldmark", *arguments], env=environment, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{name} failed.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    try:
+        peak = peak_bytes([sys.executable, "-m", "fieldmark", *arguments], environment=environment, quiet=False)
+    except subprocess.CalledProcessError:
+        raise SystemExit(f"{name} failed.") from None
     return [name, f"{time.perf_counter() - start:.1f}", f"{peak / 1e9:.2f}"]
 
 

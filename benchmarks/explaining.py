@@ -10,7 +10,7 @@ from fieldmark.explain.report import COLUMNS, METHOD_NAMES
 from fieldmark.io.download import data_root
 from fieldmark.io.photos import read_photo
 from fieldmark.runs.config.compose import compose
-from fieldmark.runs.model_folder import read_model
+from fieldmark.runs.model_folder import saved_model
 
 OTHERS = ("class_accuracy", "linear/class_accuracy", "photos/mended", "photos/doubtful")
 OTHERS += ("counterfactual/absent", "counterfactual/absent_by_chance", "counterfactual/offered")
@@ -45,7 +45,7 @@ def main() -> None:
     print_table("Keypoint in box, its distance from the centre, the box's area (boxes)", ["", *KEYPOINT_PARTS], rows)
 
     run = default.runs[0]
-    model = ExplanationPredictor.load(read_model(run.model), pick_device())
+    model = ExplanationPredictor.load(saved_model(run.path), pick_device())
     photos = sorted((data_root() / "foil_mini/images").iterdir())[:NOT_BIRDS]
     flagged = torch.tensor([model.explain(read_photo(photo))["doubtful"] for photo in photos]).float().mean()
     print(f"\nDoubtful among {NOT_BIRDS} COCO photos: {flagged:.2f}")

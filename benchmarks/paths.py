@@ -8,6 +8,7 @@ from fieldmark.datamodules.explain import CubDataModule
 from fieldmark.datamodules.foil import FoilDataModule
 from torch import nn
 
+import fieldmark
 from benchmarks.speed.rank import map_of, split_of
 from benchmarks.tables import measured, print_table, spread
 from fieldmark.captions.foil.checker import QuickChecker
@@ -21,7 +22,7 @@ from fieldmark.qa.predictor import QAPredictor
 from fieldmark.qa.scorers import Decisions
 from fieldmark.runs.config.plan import plan
 from fieldmark.runs.folder import RunFolder
-from fieldmark.runs.model_folder import read_model
+from fieldmark.runs.model_folder import saved_model
 
 CPU = torch.device("cpu")
 ALONE = 48  # rows that are also scored one at a time
@@ -30,11 +31,11 @@ PHOTOS = 40
 
 @torch.no_grad()
 def ranking(runs: list[RunFolder]) -> None:
-    models, pairs = [QAPredictor.load(run.main) for run in runs], split_of(runs[0], "test")
+    models, pairs = [fieldmark.load(run.path).predictor for run in runs], split_of(runs[0], "test")
     settings, few = models[0].settings["encoder"], random.Random(0).sample(pairs, ALONE)
 
     def decide(model: QAPredictor, encoded: PairArrays) -> Decisions:
-        return model.scorer.decide(model.scorer.embed(encoded))
+        return model.decide(model.scorer.embed(encoded))
 
     def by_batch(encode: EncodePairs) -> str:
         alone, together = PairArrays.cat([encode([pair]) for pair in few]), encode(few)
@@ -58,7 +59,7 @@ def ranking(runs: list[RunFolder]) -> None:
 @torch.no_grad()
 def checking(run: RunFolder, precision: str) -> list[tuple[bool, bool]]:
     """Each caption's verdict, and whether that is right."""
-    checker, found = QuickChecker.load(read_model(run.model), CPU, precision), []
+    checker, found = QuickChecker.load(saved_model(run.path), CPU, precision), []
     for item in FoilDataModule(**plan(run.config)[1].data).test[:PHOTOS]:
         for pair in (pair for pair in item.pairs if pair.part == "foil"):
             true, foil = (record["ok"] is not False for record in checker.check(item.photo, [pair.true, pair.foil]))
@@ -69,7 +70,7 @@ def checking(run: RunFolder, precision: str) -> list[tuple[bool, bool]]:
 @torch.no_grad()
 def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
     """Each photo's class, and whether its sentence is right by the strict judge."""
-    model = ExplanationPredictor.load(read_model(run.model), CPU, precision)
+    model = ExplanationPredictor.load(saved_model(run.path), CPU, precision)
     examples = random.Random(0).sample(CubDataModule(**plan(run.config)[-1].data).test, PHOTOS)
     found = []
     for example, judge in zip(examples, judges_for(examples, model.analyser.chunker), strict=True):

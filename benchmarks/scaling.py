@@ -1,6 +1,6 @@
 """Time and peak memory at the usual size and at ten times it. Run it on an idle machine.
 
-The encoders are the tests' tiny stand-ins, whose cost is linear by construction, so what is measured is our own code.
+The encoders are tiny stand-ins, whose cost is linear by construction, so what is measured is our own code.
 """
 
 import tempfile
@@ -10,7 +10,8 @@ from PIL import Image
 
 from benchmarks.cost import timed
 from benchmarks.tables import print_table
-from tests.standins import qa_rows, save_encoder, save_grounder, write_csv
+from fieldmark.check_device.tiny_data import qa_rows, write_csv
+from fieldmark.check_device.tiny_models import save_encoder, save_grounder
 
 QUESTIONS, PHOTOS = 1000, 100  # four rows and five captions each
 
@@ -31,7 +32,7 @@ def main() -> None:
             timed("run", cache, "run", "qa/custom", *training, "--out", run)
             rank, trace = timed("`rank`", cache, "rank", run, table, "--json"), timed("`trace`", cache, "trace", run)
             check = timed(
-                "`check --file`",
+                "`check --quick --file`",
                 cache,
                 "check",
                 "--file",

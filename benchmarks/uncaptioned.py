@@ -21,7 +21,7 @@ from fieldmark.io.labelled_photos import read_class_folders
 from fieldmark.io.photos import read_photo
 from fieldmark.io.progress import progress
 from fieldmark.photos.classifiers import photo_features
-from fieldmark.runs.model_folder import read_model
+from fieldmark.runs.model_folder import saved_model
 from fieldmark.text.attribute_phrases import Phrases
 
 METHODS = ("fluent", "prior_mended", "quick", "mended")
@@ -80,8 +80,8 @@ def colours_of_petals(phrases: Phrases) -> set[str]:
 
 
 @torch.no_grad()
-def flowers_on_test(export: Path) -> None:
-    model = ExplanationPredictor.load(read_model(export), torch.device("cpu"))
+def flowers_on_test(run: Path) -> None:
+    model = ExplanationPredictor.load(saved_model(run), torch.device("cpu"))
     photos = read_class_folders(data_root() / "flowers20/test")
     petal_colours(model, photos)
     class_accuracy(model, photos)
@@ -90,7 +90,7 @@ def flowers_on_test(export: Path) -> None:
 def main() -> None:
     folders = data_root() / "flowers20/train"
     (flowers,) = measured("explain/custom", f"data.train={folders}", "data.subject=flower", seeds=[0], name="flowers")
-    flowers_on_test(flowers.runs[0].main / "export")
+    flowers_on_test(flowers.runs[0].path)
 
     (birds,) = measured("cub/no_captions", f"data.species={SPECIES}", f"data.test_photos={TEST_PHOTOS}", seeds=[0])
     rows = ([METHOD_NAMES[method], *(metric(birds, f"test/{method}/{key}") for key in COLUMNS)] for method in METHODS)

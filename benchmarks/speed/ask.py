@@ -1,8 +1,6 @@
 """One question, once loaded, beside sentence-transformers; and BANKING77 from an empty cache."""
 
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -10,6 +8,7 @@ from pathlib import Path
 
 import fieldmark
 from benchmarks.faq_data import intents
+from benchmarks.peak import peak_bytes
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import print_table
 from fieldmark.faq.entries import read_entries
@@ -61,7 +60,7 @@ def main() -> None:
             f"{scratch}/run",
         ]
         start = time.perf_counter()
-        subprocess.run(command, env=os.environ | {"FIELDMARK_CACHE": scratch}, check=True, capture_output=True)
-        seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-        print_table("qa/banking77 from an empty cache", ["seconds", "GB"], [[f"{seconds:.0f}", f"{peak / 2**20:.2f}"]])
+        peak = peak_bytes(command, environment=os.environ | {"FIELDMARK_CACHE": scratch})
+        seconds = time.perf_counter() - start
+        print_table("qa/banking77 from an empty cache", ["seconds", "GB"], [[f"{seconds:.0f}", f"{peak / 1e9:.2f}"]])
         one_question(Path(scratch, "run"))

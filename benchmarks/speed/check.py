@@ -1,4 +1,4 @@
-"""`check --file --quick` from an empty cache, beside transformers' detector given each caption's noun phrases."""
+"""`check --quick --file` from an empty cache, beside transformers' detector given each caption's noun phrases."""
 
 import json
 import os
@@ -53,7 +53,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, FIELDMARK_CACHE=scratch):
         file = Path(scratch, "captions.json")
-        contenders = {"`check --file`": check, "OWL-ViT, all of a photo's phrases in one call": one_call}
+        contenders = {"`check --quick --file`": check, "OWL-ViT, all of a photo's phrases in one call": one_call}
         race(contenders, [warm_up])
         laps = race(contenders, photos) | race({"The pipeline for each caption": pipeline}, photos[:PIPED])
 
@@ -62,7 +62,8 @@ def main() -> None:
         return f"{roc_auc_score(true, [score for own in results for score in own]):.2f} ({len(true)})"
 
     rows = (
-        [name, summary(own.seconds), own.over(laps["`check --file`"]), auc(own.results)] for name, own in laps.items()
+        [name, summary(own.seconds), own.over(laps["`check --quick --file`"]), auc(own.results)]
+        for name, own in laps.items()
     )
     columns = ["", "Seconds a photo", "Times as long", "AUC, true against foil (captions)"]
-    print_table(f"`check --file`, {CAPTIONS} captions a photo", columns, rows)
+    print_table(f"`check --quick --file`, {CAPTIONS} captions a photo", columns, rows)

@@ -17,7 +17,7 @@ from fieldmark.explain.paper_critic import Candidate
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.io.photos import read_photo
 from fieldmark.runs.config.plan import plan
-from fieldmark.runs.model_folder import read_model
+from fieldmark.runs.model_folder import saved_model
 from fieldmark.text.attribute_phrases import Phrases
 
 PHOTOS = 48
@@ -26,7 +26,7 @@ CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are
 
 def main() -> None:
     run = measured("cub/explain", f"data.test_photos={VERIFIED}", seeds=[0], name="verified")[0].runs[0]
-    model = ExplanationPredictor.load(read_model(run.model), torch.device("cpu"), "auto")
+    model = ExplanationPredictor.load(saved_model(run.path), torch.device("cpu"), "auto")
     data = CubDataModule(**plan(run.config)[-1].data)
     warm_up, *examples = random.Random(0).sample(data.test, PHOTOS + 1)
     photos = [example.photo for example in examples]

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -11,6 +10,7 @@ from statistics import mean
 
 import fieldmark
 from benchmarks.faq_data import intents
+from benchmarks.peak import peak_bytes
 from benchmarks.speed.race import race, summary
 from benchmarks.speed.rank import PEERS, map_of, ours, peer_command, split_of, throughput
 from benchmarks.tables import RUNS, measured, print_table
@@ -22,8 +22,6 @@ HEATS, STARTS = 7, 3
 SMALL = 10  # rows of the file that start-up is timed on
 ALONE = 48  # rows that are also scored one at a time
 FIELDMARK = sys.executable, "-m", "fieldmark"
-# A child's peak memory starts at its parent's, so a bare Python starts the command, and says what it took.
-WATCH = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
 
 
 def exported(run: RunFolder, name: str) -> Path:
@@ -39,9 +37,7 @@ def table_of(pairs: Sequence[Pair], name: str) -> Path:
 
 def finish(line: Sequence[object], given: str = "", environment: dict[str, str] | None = None, _: int = 0) -> float:
     """Run a command to its end. Returns its peak memory in MB."""
-    watched = [sys.executable, "-S", "-c", WATCH, *map(str, line)]
-    done = subprocess.run(watched, input=given, env=environment, check=True, capture_output=True, text=True)
-    return int(done.stdout.splitlines()[-1]) * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return peak_bytes(line, given, environment) / 1e6
 
 
 def start_up(run: RunFolder, export: Path, faq_export: Path, pairs: list[Pair]) -> None:
