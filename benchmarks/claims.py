@@ -17,8 +17,7 @@ import yaml
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.tables import RUNS, measured, print_table
-from fieldmark.captions.claims.checker import ClaimChecker
-from fieldmark.captions.claims.corrections import Corrector
+from fieldmark.captions.claims.checker import ClaimChecker, Corrector
 from fieldmark.captions.claims.evaluation import THRESHOLDS
 from fieldmark.captions.claims.pairs import ClaimPair, PairedPhoto, read_pairs
 from fieldmark.captions.claims.scorer import caption_score

@@ -13,14 +13,13 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.audit import cleanlab_suspicion
 from benchmarks.tables import SEEDS, print_table, spread
-from fieldmark.encoders.vision.photo_vectors import PhotoEncoder, PhotoVectors, miniature
+from fieldmark.encoders.vision.backbone import PhotoEncoder, PhotoVectors, miniature
 from fieldmark.encoders.vision.scene_encoder import CachedEncoder, pin_vision
 from fieldmark.io.defaults import defaults
 from fieldmark.io.download import data_root
 from fieldmark.io.labelled_photos import photos_in, read_labelled_photos
 from fieldmark.io.photos import read_photo
-from fieldmark.photos.audit import combined_features, judge_photos
-from fieldmark.photos.duplicates import find_copies
+from fieldmark.photos.audit import combined_features, find_copies, judge_photos
 from fieldmark.runs.config.compose import compose
 
 MOVED = 0.1

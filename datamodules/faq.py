@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 
 from fieldmark.evidence.lessons import History
 from fieldmark.evidence.rows import join_files
+from fieldmark.faq.audit import corrected_entries
 from fieldmark.faq.entries import (
     Entry,
     EntryColumns,
@@ -25,9 +26,8 @@ from fieldmark.faq.entries import (
     split_by_scope,
     with_latest_answers,
 )
-from fieldmark.faq.review import corrected_entries
+from fieldmark.faq.evaluation import entries_digest, plan_trials, warn_of_overlap
 from fieldmark.faq.training import PassageBatch, Questions
-from fieldmark.faq.trials import entries_digest, plan_trials, warn_of_overlap
 from fieldmark.io.defaults import defaults
 from fieldmark.io.download import present
 from fieldmark.io.errors import InputError

@@ -25,13 +25,12 @@ from fieldmark.evidence.rows import Record
 from fieldmark.faq import evaluation
 from fieldmark.faq.calibration import Calibration, HeldOutSignals, calibrate, signals
 from fieldmark.faq.entries import Entry, resolved
-from fieldmark.faq.evaluation import Outcomes, Tested
+from fieldmark.faq.evaluation import Outcomes, Tested, entries_digest, warn_of_overlap
 from fieldmark.faq.metric import Metric
 from fieldmark.faq.model import FAQModel
 from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence, faq_settings, lookup
 from fieldmark.faq.report import faq_sections
 from fieldmark.faq.training import MetricLoss, PassageBatch, Questions, batch_loss, default_loss
-from fieldmark.faq.trials import entries_digest, warn_of_overlap
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.imports import imported

@@ -29,15 +29,13 @@ from fieldmark.io.files import seed_from
 from fieldmark.io.imports import class_and_arguments, imported
 from fieldmark.io.tensors import as_arrays
 from fieldmark.qa.batches import Batch
-from fieldmark.qa.head import Head, evaluating, ranking_loss
+from fieldmark.qa.head import Head, as_graph, evaluating, ranking_loss, run_head
 from fieldmark.qa.metrics import ranking_metrics
 from fieldmark.qa.model import QAModel
-from fieldmark.qa.own_head import as_graph, run_head
 from fieldmark.qa.pairs import Pair
 from fieldmark.qa.paper_head import PaperHead
 from fieldmark.qa.predictor import QAPredictor
-from fieldmark.qa.report import result_sections
-from fieldmark.qa.results import CONTROLS, QAResults, control_logits, ranking_scores
+from fieldmark.qa.report import CONTROLS, QAResults, control_logits, ranking_scores, result_sections
 from fieldmark.qa.scorers import GRAPH, Scorer, build_scorer
 from fieldmark.qa.tuned import Weights, load_tuned, read_tuned, save_tuned
 from fieldmark.qa.vectors import FrozenVectors, LiveVectors, Vectors, as_vectors

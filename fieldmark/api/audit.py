@@ -6,13 +6,11 @@ from typing import Any, cast
 
 from fieldmark.encoders.pair_features import report_cut
 from fieldmark.encoders.text_features import warn_about
-from fieldmark.faq.audit import judge, suspects
+from fieldmark.faq.audit import judge, suspects, write_corrected_entries
 from fieldmark.faq.entries import holds_entries, read_entries, split_by_scope
 from fieldmark.faq.model import FAQSuspect
-from fieldmark.faq.review import write_corrected_entries
-from fieldmark.io.arguments import listed
 from fieldmark.io.defaults import defaults
-from fieldmark.io.errors import InputError
+from fieldmark.io.errors import InputError, listed
 from fieldmark.io.tables.read import TableSource, name_of_table
 from fieldmark.photos.audit import PhotoSuspect
 from fieldmark.qa.model import Suspect

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
-from fieldmark.io.arguments import check_count
-from fieldmark.io.errors import InputError, suggest
+from fieldmark.io.errors import InputError, check_count, suggest
 from fieldmark.io.files import existing
 from fieldmark.runs.model_folder import saved_model
 

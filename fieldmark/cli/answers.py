@@ -7,7 +7,7 @@ from typing import Any
 import fieldmark
 from fieldmark.api.exporting import PRECISIONS
 from fieldmark.cli.options import add_command, add_model, columns, count, hardware, load_model
-from fieldmark.faq.cards import asked_cards
+from fieldmark.faq.report import asked_cards
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.tables.text import content_suffix

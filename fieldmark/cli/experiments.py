@@ -121,7 +121,7 @@ def compare(arguments: Namespace) -> None:
 
 
 def _report(runs: list[RunFolder], out: Path | None) -> None:
-    from fieldmark.runs.comparison import write_comparison
+    from fieldmark.runs.compare import write_comparison
 
     comparison = write_comparison(runs, out)
     print_section(comparison.table)

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from fieldmark.explain.records import Explanation
-from fieldmark.io.arguments import check_count
-from fieldmark.io.errors import InputError, PhotoError
+from fieldmark.io.errors import InputError, PhotoError, check_count
 from fieldmark.io.labelled_photos import photos_in
 from fieldmark.io.saved import Model, SavedModel
 from fieldmark.photos.calls import PICTURE_SIDE, name_of, open_photo

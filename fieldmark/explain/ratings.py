@@ -15,9 +15,8 @@ from fieldmark.io.files import digest, existing, seed_from
 from fieldmark.io.photos import Photo, read_photo
 from fieldmark.io.progress import progress
 from fieldmark.io.results import read_predictions
-from fieldmark.io.tables.labels import parse_label
 from fieldmark.io.tables.read import FileTable, read_table
-from fieldmark.io.tables.roles import Roles, plain_name
+from fieldmark.io.tables.roles import Roles, parse_label, plain_name
 from fieldmark.io.tables.sheet import Cell, holds_pictures, sheet_picture, write_sheet
 from fieldmark.report.pictures import draw_panels
 from fieldmark.report.render import embed, is_page, render

@@ -1,15 +1,23 @@
-"""The audit of an FAQ's rows, and the trace of a model's errors to them."""
+"""The audit of an FAQ's rows, the trace of a model's errors to them, and applying a reviewed sheet."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fieldmark.evidence.audit import VectorAudit, audit_vectors
+from fieldmark.evidence.review import read_reviewed, with_corrections
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.tracing import Ballot, RecountEffects, count, trace, winner
-from fieldmark.faq.entries import Entry
+from fieldmark.faq.entries import Entry, read_entries, read_entry_table
 from fieldmark.faq.predictor import FAQPredictor
+from fieldmark.io.defaults import defaults
+from fieldmark.io.errors import suggest
+from fieldmark.io.tables.read import TableSource
+from fieldmark.io.tables.write import write_table
 
 SHOWN = 3  # rows that disagree
 
@@ -77,3 +85,39 @@ def trace_errors(model: FAQPredictor, features: np.ndarray, top: int) -> list[Re
         return entries[row].quote() | {"answer": entries[row].answer, "weight": ballots[error].weights[row]}
 
     return trace(errors, effects.blame(top), effects, quote)
+
+
+def reviewed_entries(sheet: TableSource, entries: Sequence[Entry], no_answer_labels: Sequence[str]) -> list[Entry]:
+    """The reviewed entries, with their new labels and those labels' answers. An unknown label is refused as a typo."""
+    answers = {label: label for label in no_answer_labels} | {entry.label: entry.answer for entry in entries}
+
+    def known(label: str) -> str:
+        if label not in answers:
+            raise ValueError(f"no row has the label '{label[:40]}'. {suggest(label, answers)[:200]}")
+        return label
+
+    return [replace(entry, answer=answers[entry.label]) for entry in read_reviewed(sheet, entries, Entry, known)]
+
+
+def corrected_entries(entries: Sequence[Entry], sheet: str | Path, no_answer_labels: Sequence[str]) -> list[Entry]:
+    """All the entries, with the sheet's corrections."""
+    reviewed = reviewed_entries(sheet, entries, no_answer_labels)
+    answers = {entry.label: entry.answer for entry in (*entries, *reviewed)}
+    return [replace(entry, answer=answers[entry.label]) for entry in with_corrections(entries, reviewed, sheet)]
+
+
+def write_corrected_entries(file: str | Path, sheet: str | Path, out: Path, columns: Mapping[str, Any] | None) -> int:
+    """A copy of the file with the sheet's labels. Returns how many changed."""
+    (table, found), before = read_entry_table(file, columns), read_entries(file, columns)
+    after = corrected_entries(before, sheet, defaults("qa/faq", "data.no_answer_labels"))
+    moved = {old.row: old.label for old, new in zip(before, after, strict=True) if old.label != new.label}
+    left = set(moved.values())  # a relabelled row may have been the only one that gave its old label's answer
+    changes = {}
+    for row, entry in zip(table.rows, after, strict=True):
+        if entry.row in moved or entry.label in left:
+            cells = {"label": entry.label, "answer": entry.answer}
+            if "label" in found and entry.answer == entry.label:
+                cells["answer"] = "" if entry.row in moved else row.cells.get(found.get("answer", ""), "")
+            changes[row.number] = {found[role]: text for role, text in cells.items() if role in found}
+    write_table(table, out, changes=changes)
+    return len(moved)

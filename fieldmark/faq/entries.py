@@ -14,9 +14,8 @@ from typing_extensions import TypedDict
 from fieldmark.evidence.rows import Row
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
-from fieldmark.io.tables.labels import likely_label, parse_label
 from fieldmark.io.tables.read import IN_MEMORY, FileTable, TableSource, read_table
-from fieldmark.io.tables.roles import Roles, plain_name
+from fieldmark.io.tables.roles import Roles, likely_label, parse_label, plain_name
 from fieldmark.io.tables.text import content_suffix, read_text
 from fieldmark.qa.pairs import USUAL_NAMES as PAIR_NAMES
 

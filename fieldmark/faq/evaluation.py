@@ -1,6 +1,8 @@
 """Measuring an FAQ model: cross-validation on its own rows, a test file, and the baselines beside both."""
 
+import logging
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,15 +11,64 @@ import numpy as np
 
 from fieldmark.evidence.core import Evidence, Tally, cell_usage
 from fieldmark.evidence.neighbours import unit
-from fieldmark.evidence.rows import Record
+from fieldmark.evidence.rows import Record, rows_digest
 from fieldmark.evidence.vote import Vote
 from fieldmark.faq.calibration import Calibration, signals
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence
-from fieldmark.faq.trials import Trial
+from fieldmark.io.files import digest
 
+log = logging.getLogger(__name__)
+
+ENOUGH_HELD_OUT = 2000  # rows; a large file gets only as many of its folds as hold so many
 CALIBRATION_BINS = 15
 BLOCK = 512  # queries compared with every row at once
+
+
+class Trial(NamedTuple):
+    """Rows that are put to a model which was trained without them."""
+
+    held_out: frozenset[int]  # positions among the entries
+    answerable: bool  # False where whole answers were left out
+
+
+def plan_trials(entries: Sequence[Entry], folds: int, seed: int) -> list[Trial]:
+    """Cross-validation twice over: leaving out rows, and leaving out whole answers.
+
+    A label's questions are spread over the folds, and copies of a question stay together. A label's only question is
+    never held out as answerable, so with one row an answer there are no trials.
+    """
+    questions = defaultdict(set)
+    for entry in entries:
+        questions[entry.label].add(entry.identity)
+    labels = sorted(questions, key=lambda label: digest(seed, label))
+    question_fold: dict[str, int] = {}
+    for label in labels:
+        if len(questions[label]) > 1:
+            for key in sorted(questions[label], key=lambda key: digest(seed, key)):
+                question_fold.setdefault(key, len(question_fold) % folds)
+    if not question_fold:
+        return []
+    label_fold = {label: number % folds for number, label in enumerate(labels)}
+    by_row = [question_fold[entry.identity] if len(questions[entry.label]) > 1 else None for entry in entries]
+    by_answer = [label_fold[entry.label] for entry in entries]
+    enough = math.ceil(ENOUGH_HELD_OUT * folds / len(entries))
+    trials = [
+        Trial(frozenset(i for i, own in enumerate(dealt) if own == fold), answerable=dealt is by_row)
+        for dealt in (by_row, by_answer)
+        for fold in range(min(folds, enough))
+    ]
+    return [trial for trial in trials if trial.held_out]
+
+
+def warn_of_overlap(train: Sequence[Entry], test: Sequence[Entry]) -> None:
+    known = {entry.identity for entry in train}
+    if shared := sum(entry.identity in known for entry in test):
+        log.warning(f"{shared:,} of {len(test):,} test questions are also in train, which flatters the score.")
+
+
+def entries_digest(entries: Sequence[Entry]) -> str:
+    return rows_digest(entries, "question", "label", "answer")
 
 
 class Outcomes(NamedTuple):

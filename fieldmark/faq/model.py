@@ -10,15 +10,12 @@ from fieldmark.encoders.text_features import EncodesTexts, TextFeatures
 from fieldmark.evidence.model import EncoderOptions, EvidenceModel
 from fieldmark.evidence.review import is_review
 from fieldmark.evidence.stored import Stored
-from fieldmark.faq.audit import trace_errors
-from fieldmark.faq.cards import CARDS
+from fieldmark.faq.audit import reviewed_entries, trace_errors
 from fieldmark.faq.entries import Entry, asked, read_asked, read_entries
 from fieldmark.faq.evaluation import summary
 from fieldmark.faq.predictor import FAQPredictor
-from fieldmark.faq.report import taught_sections
-from fieldmark.faq.review import reviewed_entries
-from fieldmark.io.arguments import check_count, checked_text, listed
-from fieldmark.io.errors import InputError
+from fieldmark.faq.report import CARDS, taught_sections
+from fieldmark.io.errors import InputError, check_count, checked_text, listed
 from fieldmark.io.tables.read import TableSource
 from fieldmark.report.sections import Section
 

@@ -1,17 +1,21 @@
-"""The sections of an FAQ run's report."""
+"""An FAQ model's cards and tables, which the terminal shows too, and the sections of its report."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fieldmark.evidence.cards import MOST_ROWS, short
+from fieldmark.evidence.cards import MOST_ROWS, Fields, RowCards, short
 from fieldmark.faq.audit import trace_errors
 from fieldmark.faq.calibration import MIN_QUESTIONS
-from fieldmark.faq.cards import CARDS, asked_cards, confused_pairs
+from fieldmark.faq.entries import Entry
 from fieldmark.faq.evaluation import Outcomes, Tested
 from fieldmark.faq.predictor import FAQPredictor
 from fieldmark.report.sections import Cards, Cell, Section, Series, Table
 
+CARDS = RowCards(Entry)
 SCORERS = {
     "": "This model",
     "memory_off/": "The same vote, reading every row",
@@ -21,6 +25,61 @@ SCORERS = {
 }
 MOST_PAIRS = 10  # of labels that are confused
 CURVE_POINTS = 25
+
+
+def asked_cards(title: str, records: Sequence[Fields], **options: Any) -> Cards:
+    cards = []
+    for record in records:
+        tags = [short(record["label"])] if record["label"] != record["answer"] else []
+        tags += [f"score {record['score']:.3f}", f"{record['weight']:.0%} of the vote"]
+        if rival := record["runner_up"]:
+            tags.append(f"runner-up with {rival['weight']:.0%}: {short(rival['label'])}")
+        if objection := record.get("objection"):
+            tags.append(f"like the out-of-scope row {objection['row']}: {objection['question']}")
+        text = f"No answer. The nearest is: {short(record['answer'], 80)}" if record["no_answer"] else record["answer"]
+        rows = [[*CARDS.quoted(row), row["weight"]] for row in record["evidence"]]
+        cards.append({"heading": record["question"], "text": text, "tags": tags, "rows": rows})
+    return Cards(title=title, columns=[*CARDS.columns, "weight"], cards=cards, **options)
+
+
+def audit_sections(title: str, records: Sequence[Fields], most: int) -> list[Section]:
+    """From all of an audit's records."""
+    duplicates = _near_duplicates(records, most)
+    if len({record["label"] for record in records}) == len(records):
+        note = "With one row an answer, no label can be judged by the others."
+        return [replace(duplicates, note=note)]
+    doubted = [record for record in records[:most] if record["suggested_label"] != record["label"]]
+    return [CARDS.audited(title, doubted or records[:1]), _overlaps(records, most), duplicates]
+
+
+def _overlaps(records: Sequence[Fields], most: int) -> Table:
+    sizes = Counter(record["label"] for record in records)
+    pairs = confused_pairs((r["label"], r["suggested_label"], r) for r in records if r["overlap"])
+    shares = {(a, b): len(rows) / (sizes[a] + sizes[b]) for (a, b), rows in pairs.items()}
+    rows: list[list[Cell]] = [
+        [short(a, 36), short(b, 36), f"{len(pairs[a, b])} of {sizes[a] + sizes[b]}"]
+        for a, b in sorted(shares, key=lambda pair: -shares[pair])
+    ]
+    columns = ["label", "label", "rows that read like the other"] if rows else []
+    return Table(title=f"Pairs of labels that overlap: {len(rows):,}", columns=columns, rows=rows[:most])
+
+
+def _near_duplicates(records: Sequence[Fields], most: int) -> Table:
+    pairs: dict[frozenset[int], list[Cell]] = {}
+    for record in (record for record in records if record["conflict"]):
+        twins = record, record["disagreeing"][0]
+        cells: list[Cell] = [f"{row['row']}: {short(row['question'], 34)} → {short(row['label'], 20)}" for row in twins]
+        pairs.setdefault(frozenset(row["row"] for row in twins), cells)
+    title = f"Near-duplicate rows with different labels: {len(pairs):,}"
+    return Table(title=title, columns=["row", "row"] if pairs else [], rows=list(pairs.values())[:most])
+
+
+def confused_pairs(mistakes: Iterable[tuple[str, str, Any]]) -> dict[tuple[str, str], list[Any]]:
+    """Items by the two labels that were mixed up, in either direction, the largest group first."""
+    pairs = defaultdict(list)
+    for one, other, item in mistakes:
+        pairs[min(one, other), max(one, other)].append(item)
+    return dict(sorted(pairs.items(), key=lambda pair: (-len(pair[1]), pair[0])))
 
 
 def faq_sections(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fieldmark.evidence.nca import LEFT_OUT, nca_loss, squared_distances
+from fieldmark.evidence.metric import LEFT_OUT, nca_loss, squared_distances
 from fieldmark.faq.entries import Entry
 
 # In training a weight falls gently from the start, so that a row learns from many others and not from its nearest.

@@ -1,4 +1,7 @@
-"""The audit of labelled photos, for wrong classes and for copies. torch and Pillow are imported on first use."""
+"""The audit of labelled photos, for wrong classes and for copies. torch and Pillow are imported on first use.
+
+A copy is a photo that was resized or saved again, and is found by its pixels. Lookalikes are not copies.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -8,14 +11,19 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from fieldmark.evidence.audit import audit_vectors
+from fieldmark.evidence.vote import BLOCK
 from fieldmark.faq.entries import USUAL_NAMES
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.labelled_photos import PHOTO_SUFFIXES, LabelledPhoto, read_labelled_photos, read_photo_table
 from fieldmark.io.tables.roles import plain_name
-from fieldmark.photos.duplicates import find_copies
 
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # JPEG keeps brightness far better than colour
+NOISE = 1.0  # what saving again does even to a blank photo, in levels of 255
+MAX_DIFFERENCE = 0.06  # in brightness, as a share of the photo's contrast: the root mean square
+MAX_PEAK = 0.4  # the same at any one pixel, so that two small things on one backdrop differ
+MAX_COLOUR_DIFFERENCE = 8.0  # in levels: the root mean square
 log = logging.getLogger(__name__)
 
 MAX_WIDTH = 768  # of a vector, since the audit's cost grows as its cube
@@ -23,6 +31,33 @@ NEIGHBOURS = 5  # that a record lists
 MAX_DUPLICATES = 20  # likewise; a scraped folder can hold one placeholder a thousand times
 
 OtherPhoto = TypedDict("OtherPhoto", {"image": str, "class": str, "split": str | None})
+
+
+def find_copies(miniatures: np.ndarray) -> list[list[int]]:
+    """Groups of two or more rows of (photos, side, side, 3). Each row is a copy of the first in its group."""
+    brightness = (miniatures @ LUMA).reshape(len(miniatures), -1)
+    contrast = brightness.std(axis=1)
+    brightness -= brightness.mean(axis=0)
+    squares = (brightness**2).mean(axis=1)
+
+    groups, is_free = [], np.ones(len(miniatures), bool)
+    block = max(1, BLOCK // len(miniatures))
+    for start in range(0, len(miniatures), block):
+        rows = slice(start, start + block)
+        distances = squares[rows, None] + squares - 2 * (brightness[rows] @ brightness.T) / brightness.shape[1]
+        is_near = distances <= (NOISE + MAX_DIFFERENCE * contrast[rows, None]) ** 2
+        for row, near in enumerate(is_near, start):
+            if not is_free[row]:
+                continue
+            is_free[row] = False
+            others = np.flatnonzero(near & is_free)
+            peaks = np.abs(brightness[others] - brightness[row]).max(axis=1)
+            colours = np.sqrt(((miniatures[others].astype(np.float32) - miniatures[row]) ** 2).mean(axis=(1, 2, 3)))
+            is_copy = (peaks <= NOISE + MAX_PEAK * contrast[row]) & (colours <= MAX_COLOUR_DIFFERENCE)
+            if copies := others[is_copy].tolist():
+                is_free[copies] = False
+                groups.append([row, *copies])
+    return groups
 
 
 class Duplicate(OtherPhoto):
@@ -72,7 +107,7 @@ def audit_photos(
         raise InputError(f"No photo of {name} exists, such as {photos[0].photo}. Paths start at the table's folder.")
 
     from fieldmark.encoders.pretrained import pick_device
-    from fieldmark.encoders.vision.photo_vectors import PhotoEncoder
+    from fieldmark.encoders.vision.backbone import PhotoEncoder
 
     vision = defaults("explain/_base", "model.vision")
     encoder = PhotoEncoder(backbone or vision["backbone"], None, precision or vision["precision"], pick_device(device))

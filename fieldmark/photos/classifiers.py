@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm, nll_loss, normalize
 
 from fieldmark.encoders.vision.scene import Scene
-from fieldmark.evidence.nca import log_weights, squared_distances
+from fieldmark.evidence.metric import log_weights, squared_distances
 from fieldmark.evidence.vote import Rule, Vote
 from fieldmark.io.tensors import SavedNetwork
 

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 
 from fieldmark.encoders.pair_encoder import Encoded
+from fieldmark.evidence.metric import Projection
 from fieldmark.evidence.neighbours import Index
-from fieldmark.evidence.projection import Projection
 from fieldmark.qa.pairs import Pair, conflicts, question_numbers
 
 COMPONENTS = 64  # principal components to judge by; more of them fit the wrong labels too

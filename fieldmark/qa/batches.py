@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
-from fieldmark.io.tables.labels import ASNQ_LABELS, LABELS, parse_label
+from fieldmark.io.tables.roles import ASNQ_LABELS, LABELS, parse_label
 from fieldmark.qa.pairs import ASNQ_HINT, Format, Pair
 
 SCORING_BATCH = 256

@@ -10,13 +10,11 @@ from fieldmark.encoders.pair_features import EncodePairs, PairFeatures
 from fieldmark.evidence.model import EncoderOptions, EvidenceModel
 from fieldmark.evidence.review import is_review, read_reviewed
 from fieldmark.evidence.stored import Stored
-from fieldmark.io.arguments import check_count
-from fieldmark.io.errors import InputError
+from fieldmark.io.errors import InputError, check_count
 from fieldmark.io.tables.read import TableSource
 from fieldmark.qa.pairs import Format, Pair, candidate_pairs, parse_correction, read_pairs
 from fieldmark.qa.predictor import QAPredictor
-from fieldmark.qa.report import CARDS, result_sections
-from fieldmark.qa.results import QAResults
+from fieldmark.qa.report import CARDS, QAResults, result_sections
 from fieldmark.report.sections import Section
 
 

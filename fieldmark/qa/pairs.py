@@ -14,12 +14,10 @@ from typing_extensions import TypedDict
 from fieldmark.encoders.pair_features import TextPair
 from fieldmark.evidence.review import read_reviewed, with_corrections
 from fieldmark.evidence.rows import Record, Row, plain_text
-from fieldmark.io.arguments import checked_text, listed
-from fieldmark.io.errors import InputError
+from fieldmark.io.errors import InputError, checked_text, listed
 from fieldmark.io.files import existing
-from fieldmark.io.tables.labels import ASNQ_LABELS, LABELS, likely_label, parse_label
 from fieldmark.io.tables.read import IN_MEMORY, FileTable, TableRow, TableSource, as_text, read_table
-from fieldmark.io.tables.roles import Roles, plain_name
+from fieldmark.io.tables.roles import ASNQ_LABELS, LABELS, Roles, likely_label, parse_label, plain_name
 from fieldmark.io.tables.text import read_text
 from fieldmark.io.tables.write import write_table
 

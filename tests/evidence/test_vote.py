@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fieldmark.evidence.nca import nca_loss, squared_distances
+from fieldmark.evidence.metric import nca_loss, squared_distances
 from fieldmark.evidence.vote import SOFTENING, Rule, Vote
 
 

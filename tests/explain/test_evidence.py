@@ -13,7 +13,7 @@ from PIL import Image
 from fieldmark.encoders.vision.scene import Regions, Scene
 from fieldmark.explain.analysis import Observation, phrase_boxes
 from fieldmark.explain.decision import Effects, importances
-from fieldmark.explain.deletion import deletion_test
+from fieldmark.explain.evaluation import deletion_test
 from fieldmark.explain.paper_critic import Candidate, Locator
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.io.photos import read_photo

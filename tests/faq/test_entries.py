@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from fieldmark.datamodules import FAQDataModule
 from fieldmark.faq.entries import Entry, holds_entries, passages, read_entries
-from fieldmark.faq.trials import plan_trials
+from fieldmark.faq.evaluation import plan_trials
 from fieldmark.io.errors import InputError
 from tests.standins import qa_rows, write_csv
 

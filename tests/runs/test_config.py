@@ -112,4 +112,4 @@ def test_a_config_of_format_1_is_an_experiment_whose_copied_keys_are_fixed(cli):
     assert plan(compose(str(saved), ["trainer.max_epochs=9"]))[-1].model["cells"] == 3
     assert "hold their own model.cells" in cli("show", saved, "cells=2", fails=True).err
     staged = saved.parents[1] / "explain-run/config.yaml"
-    assert "own copies of trainer.max_epochs" in cli("show", staged, "trainer.max_epochs=9", fails=True).err
+    assert "their own trainer.max_epochs" in cli("show", staged, "trainer.max_epochs=9", fails=True).err

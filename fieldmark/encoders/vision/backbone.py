@@ -1,7 +1,11 @@
-"""The frozen backbone. One pass over a photo finds the subject, and a second encodes a crop round it."""
+"""The frozen backbone, and its vectors behind the feature store. With a warm cache, no model is loaded.
+
+One pass over a photo finds the subject, and a second encodes a crop round it.
+"""
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +14,20 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fieldmark.encoders import pretrained
+from fieldmark.encoders import precision, pretrained
 from fieldmark.encoders.vision.pixels import IMAGENET_MEAN, IMAGENET_STD, as_pixels, read_preprocessing
 from fieldmark.encoders.vision.scene import BackboneFeatures
-from fieldmark.io.errors import InputError, first_line
+from fieldmark.io.arrays import Arrays
+from fieldmark.io.errors import InputError, PhotoError, first_line
+from fieldmark.io.photos import photo_key, read_photo
+from fieldmark.io.store import SKIPPED, FeatureStore
 
 PHOTO_SIDE = 12  # patches of DINOv2, which takes any size
 CROP_SIDE = 16  # patches of DINOv2
 THUMBNAIL_SIDE = 64  # pixels
+MINIATURE_SIDE = 24  # pixels
+PHOTOS_PER_BATCH = 8
+PHOTOS_PER_SHARD = 64
 
 
 class Encoding(NamedTuple):
@@ -127,3 +137,64 @@ def _window(salience: Tensor, size: tuple[int, int]) -> Tensor:
 def crop_to(image: Image.Image, window: Tensor) -> Image.Image:
     x0, y0, x1, y1 = (window * torch.tensor(image.size * 2)).tolist()
     return image.crop((int(x0), int(y0), max(round(x1), int(x0) + 1), max(round(y1), int(y0) + 1)))
+
+
+class PhotoVectors(NamedTuple):
+    """The arrays have a row for each photo that could be read, in their order."""
+
+    pooled: np.ndarray  # (photos, 2 * dim): as in `BackboneFeatures`
+    miniatures: np.ndarray  # (photos, side, side, 3) in uint8: the whole photo, squeezed
+    errors: dict[Path, str]  # why each of the other photos could not be read
+
+
+class PhotoEncoder:
+    def __init__(self, name: str, revision: str | None, number_format: str, device: torch.device) -> None:
+        self.name, self.revision = pretrained.pin(name, revision)
+        self.device = device
+        self.number_format = precision.resolve_float(number_format, device)
+        key = {"kind": "photos", "revision": self.revision, "precision": self.number_format}
+        self.store = FeatureStore(key, "photo", PHOTOS_PER_SHARD)
+
+    @pretrained.loaded_once
+    def backbone(self) -> Backbone:
+        backbone = Backbone(self.name, self.revision, precision.DTYPES[self.number_format])
+        precision.keep_freed_memory()
+        precision.announce(self.name, self.device, self.number_format)
+        return pretrained.place(backbone, self.device)
+
+    def cached(self, photos: Sequence[Path]) -> PhotoVectors:
+        keys: dict[Path, str] = {}
+        errors: dict[Path, str] = {}
+        for path in photos:
+            try:
+                keys[path] = photo_key(path)
+            except PhotoError as error:
+                errors[path] = str(error)
+        found = [path for path in photos if path in keys]
+        arrays = self.store.map(found, keys.__getitem__, lambda missing: self._encode(missing, errors))
+        unreadable = {keys[path]: path for path in errors if path in keys}
+        for path in found:
+            if twin := unreadable.get(keys[path]):  # of identical files, only one was tried
+                errors[path] = errors[twin].replace(str(twin), str(path))
+        return PhotoVectors(arrays["pooled"], arrays["miniatures"], errors)
+
+    @torch.no_grad()
+    def _encode(self, photos: Sequence[Path], errors: dict[Path, str]) -> Arrays:
+        """A photo that cannot be read is skipped, and added to `errors`."""
+        pooled, miniatures = [], []
+        for start in range(0, len(photos), PHOTOS_PER_BATCH):
+            images = []
+            for path in photos[start : start + PHOTOS_PER_BATCH]:
+                try:
+                    images.append(read_photo(path).image)
+                except PhotoError as error:
+                    errors[path] = str(error)
+            if images:
+                pooled += [features.pooled.cpu().numpy() for features in self.backbone(images)[0]]
+                miniatures += [miniature(image) for image in images]
+        skipped = np.array([path in errors for path in photos])
+        return {"pooled": np.array(pooled), "miniatures": np.array(miniatures), SKIPPED: skipped}
+
+
+def miniature(image: Image.Image) -> np.ndarray:
+    return np.asarray(image.resize((MINIATURE_SIDE, MINIATURE_SIDE), Image.Resampling.BILINEAR))

@@ -12,8 +12,7 @@ from numbers import Number
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from fieldmark.io.arguments import listed
-from fieldmark.io.errors import InputError, first_line
+from fieldmark.io.errors import InputError, first_line, listed
 from fieldmark.io.files import existing
 from fieldmark.io.tables import delimited, json_rows
 from fieldmark.io.tables.delimited import HEADER_WITHIN, IsHeader, Record

@@ -1,4 +1,9 @@
-"""Finding an experiment's YAML, merging it over its bases, and applying overrides. Imports nothing heavy."""
+"""Finding an experiment's YAML, merging it over its bases, and applying overrides. Imports nothing heavy.
+
+A run's resolved config is an experiment too. Resolving copies `${model}` into each stage, so an override of
+`model.cells` would reach none of them. A resolved config therefore lists its references under `origin`, spelt
+`@{model}`, and they are put back when it is read.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -16,10 +21,11 @@ from fieldmark.io.defaults import EXPERIMENTS, PACKAGE
 from fieldmark.io.errors import InputError, first_line, suggest
 from fieldmark.io.files import existing
 from fieldmark.io.tables.text import read_text
-from fieldmark.runs.config.keys import Config, flatten, merge, override, resolve
-from fieldmark.runs.config.saved import keep_absolute_paths, references, saved_references, with_references
+from fieldmark.runs.config.keys import Config, assign, flatten, merge, override, resolve
 from fieldmark.runs.folder import RunFolder, holds_lessons
 from fieldmark.runs.migration import upgrade_loose_config
+
+FROM_OUTSIDE = re.compile(r"\$\{(?!oc\.select:|merged:)[\w.]+:")  # a resolver that reads the environment or the package
 
 OmegaConf.register_resolver("packaged", lambda name: str(PACKAGE / name), replace=True)
 OmegaConf.register_resolver("merged", lambda *sections: reduce(merge, map(_resolved, sections)), replace=True)
@@ -60,7 +66,7 @@ def description(experiment: str) -> str:
 def compose(experiment: str, overrides: Sequence[str] = (), *, complete: bool = True) -> Config:
     """The resolved config. Unless `complete`, a required value may stay `???`.
 
-    Its `origin` holds the keys that the user `changed` from the built-in values, and its `references` (see saved.py).
+    Its `origin` holds the keys that the user `changed` from the built-in values, and its `references`.
     """
     path = _find(experiment, Path())
     name = experiment if experiment in experiments() else path.stem
@@ -181,3 +187,54 @@ def _check_layout(config: Config, layers: Sequence[Layer], path: Path, known: Se
             raise InputError(f"{path}: unknown key 'stages.{name}.{key}'. {suggest(str(key), STAGE)}")
     if not any(config["stages"].values()):
         raise InputError(f"{path} has no stages. Start it from an experiment, as in `base: qa/custom`.")
+
+
+def references(config: Config) -> dict[str, str]:
+    """The keys whose values are made of other keys' values."""
+    texts = {key: value for key, value in flatten(config).items() if isinstance(value, str)}
+    return {
+        key: text.replace("${", "@{") for key, text in texts.items() if "${" in text and not FROM_OUTSIDE.search(text)
+    }
+
+
+def saved_references(saved: Config) -> dict[str, str] | None:
+    """None if the run did not record them."""
+    return (saved.get("origin") or {}).get("references")
+
+
+def with_references(saved: Config, path: Path) -> Config:
+    """`saved` as it was before it was resolved. A copy that was edited apart from its original is refused."""
+    config = _unresolved(saved)
+    originals = flatten(resolve(config))
+    for key, value in flatten(saved).items():
+        if key in originals and originals[key] != value and not _is_same_path(originals[key], value):
+            raise InputError(
+                f"{path}: {key} is {value!r}, but it is a copy of a key that is {originals[key]!r}. "
+                "Make the two equal, or leave the file as it was and override the key in the command."
+            )
+    return config
+
+
+def keep_absolute_paths(config: Config, saved: Config) -> None:
+    """A run makes its data's paths absolute, but not the keys that they were copied from."""
+    now, originals = flatten(config), flatten(resolve(_unresolved(saved)))
+    for key, value in flatten(saved).items():
+        is_untouched = now.get(key) == originals.get(key)
+        if is_untouched and _is_same_path(now.get(key), value) and Path(value).is_absolute():
+            assign(config, key, value)
+
+
+def _unresolved(saved: Config) -> Config:
+    config = merge(saved, {})
+    config.pop("origin", None)
+    for key, text in (saved_references(saved) or {}).items():
+        assign(config, key, text.replace("@{", "${"))
+    return config
+
+
+def _is_same_path(first: Any, second: Any) -> bool:
+    """Whether one is a relative path, and the other is that path made absolute."""
+    if not (isinstance(first, str) and isinstance(second, str) and first and second):
+        return False
+    short, long = sorted((Path(first).expanduser(), Path(second).expanduser()), key=lambda path: len(path.parts))
+    return first != second and long.is_absolute() and long.parts[-len(short.parts) :] == short.parts

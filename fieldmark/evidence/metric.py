@@ -1,7 +1,14 @@
-"""From an encoder's features to the vectors that the memory and the vote work on."""
+"""Learning the metric that rows vote in: principal components, and the vote in a form that has gradients.
+
+The latter follows Goldberger, Roweis, Hinton and Salakhutdinov, "Neighbourhood Components Analysis", NeurIPS 2004.
+"""
 
 import torch
 from torch import Tensor, nn
+
+from fieldmark.evidence.vote import SOFTENING
+
+LEFT_OUT = 1e6  # the squared distance of a row that may not vote; finite, so that no gradient becomes NaN
 
 
 class Projection(nn.Module):
@@ -33,3 +40,21 @@ class Projection(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return (features - self.mean) @ self.matrix  # (batch, components)
+
+
+def squared_distances(queries: Tensor, keys: Tensor) -> Tensor:
+    """(queries, keys)"""
+    squared = torch.addmm(keys.square().sum(dim=1), queries, keys.T, alpha=-2)
+    return squared.add_(queries.square().sum(dim=1, keepdim=True)).relu_()
+
+
+def log_weights(squared: Tensor, power: float) -> Tensor:
+    """The logarithm of each voter's weight, before a query's weights are scaled to sum to 1."""
+    return -power * (squared + SOFTENING).log()
+
+
+def nca_loss(squared: Tensor, same_label: Tensor, power: float) -> Tensor:
+    """-log of the share of the vote that goes to a query's own label. Both tensors are (queries, rows)."""
+    weights = log_weights(squared, power)
+    own = log_weights(squared.masked_fill(~same_label, LEFT_OUT), power)
+    return (weights.logsumexp(dim=1) - own.logsumexp(dim=1)).mean()
