@@ -9,25 +9,31 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import version
 
-from fieldmark.cli import answers, audit, check, experiments, explain, lessons
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables.text import ENCODING_VARIABLE, known_encoding
 from fieldmark.report.terminal import plain
 
+GROUPS = ("experiments", "answers", "lessons", "audit", "explain", "check")  # the files here that add commands
 
-def build_parser() -> argparse.ArgumentParser:
+
+def build_parser(command: str | None = None) -> argparse.ArgumentParser:
+    """With a `command`, the groups after its own are left out, which saves importing them."""
     parser = argparse.ArgumentParser(prog="fieldmark", description="Train and use models that show their evidence.")
     parser.add_argument("--version", action="version", version=version("fieldmark"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in (experiments, answers, lessons, audit, explain, check):
-        group.add_commands(commands)
+    for group in GROUPS:
+        import_module(f"fieldmark.cli.{group}").add_commands(commands)
+        if command in commands.choices:
+            break
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = build_parser()
+    argv = sys.argv[1:] if argv is None else argv
+    parser = build_parser(argv[0] if argv else None)
     arguments, rest = parser.parse_known_args(argv)
     if rest:  # argparse stops collecting optional words at the first flag
         is_plain = not any(text.startswith("-") for text in rest)

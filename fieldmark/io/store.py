@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import platformdirs
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -40,6 +39,8 @@ def cache_root() -> Path:
     """FIELDMARK_CACHE, or the system's place for caches."""
     if named := os.environ.get("FIELDMARK_CACHE"):
         return Path(named).expanduser()
+    import platformdirs  # which a server of exports does not have
+
     return platformdirs.user_cache_path("fieldmark", appauthor=False)
 
 

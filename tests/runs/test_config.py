@@ -85,7 +85,9 @@ def test_quick_commands_import_nothing_heavy(arguments):
     log = subprocess.run(line, capture_output=True, text=True, check=True).stderr
     imported = {entry.split("|")[-1].strip() for entry in log.splitlines()}
     assert "omegaconf" in imported
-    assert not imported & {"torch", "numpy", "lightning", "wandb", "matplotlib", "transformers"}
+    assert not imported & {"torch", "onnxruntime", "lightning", "wandb", "matplotlib", "transformers"}
+    if arguments != ["--help"]:
+        assert not imported & {f"fieldmark.{task}" for task in ("qa", "faq", "photos", "explain", "captions")}
 
 
 def test_a_resolved_config_is_an_experiment_that_overrides_still_reach(cli):

@@ -122,7 +122,7 @@ OWN = """
 from pathlib import Path
 from lightning import LightningDataModule
 import own_scale
-from tests.fieldmark import toy
+from tests.runs import toy
 
 class Grow(toy.Grow):
     def provenance(self):
