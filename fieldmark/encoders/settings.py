@@ -1,6 +1,6 @@
 """The settings of the text encoders, as YAML and model.json give them."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from pydantic import NonNegativeInt, PositiveInt
 from typing_extensions import TypedDict
@@ -30,8 +30,8 @@ class EncoderSettings(TypedDict):
     means: bool
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
     train_layers: NonNegativeInt | Literal["all"]
-    partner: str | list[str] | None
-    partner_revision: str | list[str] | None
+    partner: NotRequired[str | list[str] | None]
+    partner_revision: NotRequired[str | list[str] | None]
     spans: bool
     tidy: bool
 
