@@ -21,6 +21,7 @@ from fieldmark.faq.entries import (
     Entry,
     EntryColumns,
     passages,
+    read_asked,
     read_entries,
     resolved,
     split_by_scope,
@@ -54,7 +55,8 @@ class FAQDataModule(LightningDataModule):
 
     Args:
         train: A table with a question column, and an answer, a label or both. It is a file, several files, a DataFrame,
-            or a list of dicts or tuples.
+            or a list of dicts or tuples. Leave it out to score `test` with a fitted model; `predict` then needs no
+            labels.
         test: A table laid out alike. A row whose label is not in `train` should get no answer.
         columns: The columns' names, where they are not usual ones.
         no_answer_labels: Training rows with one of these labels are out of scope. They help to set the threshold, and
@@ -68,7 +70,7 @@ class FAQDataModule(LightningDataModule):
 
     def __init__(
         self,
-        train: Tables,
+        train: Tables | None = None,
         test: Tables | None = DEFAULTS["test"],
         columns: EntryColumns | None = None,
         no_answer_labels: list[str] = DEFAULTS["no_answer_labels"],
@@ -93,12 +95,27 @@ class FAQDataModule(LightningDataModule):
             "data": {name: {"rows": len(rows), "hash": entries_digest(rows)} for name, rows in files.items() if rows}
         }
 
+    @property
+    def has_training_table(self) -> bool:
+        return bool(self.train_tables)
+
     def setup(self, stage: str) -> None:
+        if not self.has_training_table:
+            return self._read_asked(stage)
         if self.test_tables and not self.test:
             self.test = [entry for entry in self._read(self.test_tables) if not self._history.has_forgotten(entry)]
         # Testing needs no training file, so a run can be tested after it has been moved.
         if stage != "test" and not self.entries:
             self._set_up_training(self._read(self.train_tables))
+
+    def _read_asked(self, stage: str) -> None:
+        if stage in ("fit", "validate") or not self.test_tables:
+            name = "train" if stage in ("fit", "validate") else "test"
+            raise InputError(f"This needs a {name} table. Give the FAQDataModule one, or set data.{name}.")
+        if stage == "predict":
+            self.test = [entry for table in self.test_tables for entry in read_asked(present(table), self.columns)]
+        else:
+            self.test = self._read(self.test_tables)
 
     @cached_property
     def _history(self) -> History:

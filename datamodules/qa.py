@@ -46,7 +46,8 @@ class QADataModule(LightningDataModule):
     """Tables of question, candidate answer and label, as batches for `MemoryQA`.
 
     Args:
-        train: The training table: a file, several files, a DataFrame, or a list of dicts or tuples.
+        train: The training table: a file, several files, a DataFrame, or a list of dicts or tuples. Leave it out to
+            score `dev` or `test` with a fitted model; `predict` then needs no labels.
         dev: The table that picks the best epoch. Without one, its questions are cut from `train`.
         test: Likewise, for the final scores.
         columns: The files' names for `question`, `answer`, `label` and `question_id`, where they are not usual ones.
@@ -64,7 +65,7 @@ class QADataModule(LightningDataModule):
 
     def __init__(
         self,
-        train: Tables,
+        train: Tables | None = None,
         dev: Tables | None = DEFAULTS["dev"],
         test: Tables | None = DEFAULTS["test"],
         columns: Columns | None = None,
@@ -102,13 +103,33 @@ class QADataModule(LightningDataModule):
     def training_rows(self) -> int:
         return len(self.splits["train"])
 
+    @property
+    def has_training_table(self) -> bool:
+        return bool(self.tables["train"])
+
     def setup(self, stage: str) -> None:
-        if ("test" if stage == "test" else "train") in self.splits:
-            return
-        splits = self.read_splits(stage)
-        for name, pairs in splits.items():
-            _check_split(name, pairs, name_of_table((self.tables[name] or self.tables["train"])[0]))
-        _warn_of_overlap(splits)
+        if not self.has_training_table:
+            self._number(self._read_asked(stage))
+        elif ("test" if stage == "test" else "train") not in self.splits:
+            splits = self.read_splits(stage)
+            for name, pairs in splits.items():
+                _check_split(name, pairs, name_of_table((self.tables[name] or self.tables["train"])[0]))
+            _warn_of_overlap(splits)
+            self._number(splits)
+
+    def _read_asked(self, stage: str) -> dict[str, list[Pair]]:
+        """The one split that an action scores, where there is no training table."""
+        name = {"fit": "train", "validate": "dev"}.get(stage, "test")
+        if not self.tables[name]:
+            raise InputError(f"This needs a {name} table. Give the QADataModule one, or set data.{name}.")
+        if stage == "predict":
+            return {name: self._read(self.tables[name], labelled=False)}
+        pairs = keep_questions(self._read(self.tables[name]), self.keep)
+        _check_split(name, pairs, name_of_table(self.tables[name][0]))
+        return {name: pairs}
+
+    def _number(self, splits: dict[str, list[Pair]]) -> None:
+        """Give each row its id, which is its position in `pairs`."""
         self.splits = splits
         self.pairs: list[Pair] = []
         self.ids: dict[str, range] = {}
@@ -116,7 +137,7 @@ class QADataModule(LightningDataModule):
             self.ids[name] = range(len(self.pairs), len(self.pairs) + len(pairs))
             self.pairs += pairs
         self.questions = torch.tensor([number for pairs in splits.values() for number in question_numbers(pairs)])
-        self.labels = torch.tensor([pair.label for pair in self.pairs], dtype=torch.float32)
+        self.labels = torch.tensor([pair.label or 0 for pair in self.pairs], dtype=torch.float32)
 
     def read_splits(self, stage: str) -> dict[str, list[Pair]]:
         # Testing on a file of its own needs no training file, so a run can be tested after it has been moved.
@@ -144,10 +165,12 @@ class QADataModule(LightningDataModule):
         self.flipped = [i for i, pair in enumerate(splits.get("train", [])) if id(pair) in planted]
         return {name: splits[name] for name in names}
 
-    def _read(self, tables: Sequence[TableSource]) -> list[Pair]:
-        files = [(name_of_table(table), read_pairs(present(table), self.columns, self.format)) for table in tables]
+    def _read(self, tables: Sequence[TableSource], *, labelled: bool = True) -> list[Pair]:
+        read = partial(read_pairs, columns=self.columns, format=self.format, labelled=labelled)
+        files = [(name_of_table(table), read(present(table))) for table in tables]
         pairs = join_files(files)
-        check_both_labels(pairs, files[0][0], self.format)
+        if labelled:
+            check_both_labels(pairs, files[0][0], self.format)
         return pairs
 
     def _lists(self) -> list[list[int]]:

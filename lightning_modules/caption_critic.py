@@ -30,12 +30,13 @@ from fieldmark.captions.foil.measures import MEASURES, ObjectEmbeddings
 from fieldmark.captions.foil.pairs import PhotoPairs
 from fieldmark.captions.foil.paper_critic import MeanGrounder, PaperCritic, binary_loss
 from fieldmark.captions.foil.report import foil_sections
-from fieldmark.captions.foil.saved import TRAINED, check_replaceable, check_served, write_model
+from fieldmark.captions.foil.saved import KIND, NETWORK_FILES, TRAINED, check_served, write_model
 from fieldmark.captions.foil.scorers import METHODS, WEIGHTS, CaptionScorer, Method, PlattScaling, WordScorer, calibrate
 from fieldmark.captions.verdicts import Checked
 from fieldmark.encoders.vision.scene_encoder import VisionSettings
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
+from fieldmark.io.saved import check_replaceable
 from fieldmark.photos.batches import PhotoBatch
 from fieldmark.photos.critic import CriticNetwork
 from fieldmark.photos.metrics import Ratio
@@ -191,7 +192,7 @@ class PhraseCritic(RestorableStage):
             )
         if self.global_rank:
             return
-        check_replaceable(path := Path(folder).expanduser())
+        check_replaceable(path := Path(folder).expanduser(), KIND, NETWORK_FILES)
         with self._scoring():
             self._calibrate()
             photos = cast(list[GroundedPairs], self.loader(self.data.dev[:VERIFIED_PHOTOS], training=False))
@@ -199,8 +200,8 @@ class PhraseCritic(RestorableStage):
             write_model(path, self.settings, self.networks, verify)
         warn_unless_served(self.settings["method"])
 
-    def export(self, folder: Path) -> None:
-        self.save(folder / "export")
+    def export(self, folder: str | Path) -> None:
+        self.save(Path(folder, "export"))
 
     def write_results(self, folder: Path) -> None:
         if self.test_results:

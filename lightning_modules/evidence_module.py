@@ -14,7 +14,7 @@ from fieldmark.runs.model_folder import ModelFolder, saving_model
 
 from .stage import StageModule
 
-CHECKED_ROWS = 32  # that a saved model scores again, from their texts
+CHECKED_ROWS = 32  # before a model is saved, its saved form scores this many rows from their texts
 SCORE_TOLERANCE = 0.02  # the mean gap between two scores of a row
 METRIC_TOLERANCE = 0.01
 VECTOR_TOLERANCE = 0.2  # the share of their length by which rounding can move vectors that are encoded twice
@@ -27,10 +27,15 @@ class EvidenceModule(StageModule):
     Attributes:
         imports: The arguments that may be dotted paths. `fieldmark test` imports those only under `--trust`.
         scores: What it has logged on dev and test since its weights last changed.
+        given_as_code: The arguments that were classes, functions or vectors. A checkpoint holds only their names.
+        data: The DataModule whose training rows are the evidence.
+        asked: The DataModule of the current action. If it is another one, it brings rows to score and no evidence.
     """
 
     imports: ClassVar[tuple[str, ...]] = ("loss", "own_encoder")
+    KIND: ClassVar[str]  # as in model.json
     DATA: ClassVar[type]
+    DEFAULTS: ClassVar[Mapping[str, Any]]
 
     def __init__(self, own_encoder: str | OwnEncoder | None) -> None:
         super().__init__()
@@ -41,6 +46,7 @@ class EvidenceModule(StageModule):
                 raise InputError("own_encoder is a function that gives vectors, or a mapping to them.")
             self.own_vectors = OwnVectors(source, dotted_path(own_encoder))
         self.scores: dict[str, float] = {}
+        self.given_as_code: list[str] = []
 
     def save(self, folder: str | Path) -> None:
         """Write the model with its evidence, for `fieldmark.load`, `teach` and `export`. Only the first rank writes.
@@ -49,8 +55,8 @@ class EvidenceModule(StageModule):
         """
         self._save(Path(folder).expanduser(), with_lessons=True)
 
-    def export(self, folder: Path) -> None:
-        self._save(folder / "export", with_lessons=False)  # a run keeps its lessons at its top
+    def export(self, folder: str | Path) -> None:
+        self._save(Path(folder, "export"), with_lessons=False)  # a run keeps its lessons at its top
 
     def _save(self, folder: Path, *, with_lessons: bool) -> None:
         if self._trainer is None or not hasattr(self, "data"):
@@ -58,23 +64,44 @@ class EvidenceModule(StageModule):
         if not self.trainer.is_global_zero:
             return
         lessons = ModelFolder.open(self.data.lessons) if with_lessons and self.data.lessons else None
-        with saving_model(folder, lessons) as scratch:
+        with saving_model(folder, self.KIND, lessons) as scratch:
             self._write(scratch)
             own = self.own_vectors and self.own_vectors.source
             device = str(self.trainer.strategy.root_device)
             self._check_served(load(scratch, device=device, precision=self._checked_precision(), own_encoder=own))
 
     def setup(self, stage: str) -> None:
-        self.data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
-        if not isinstance(self.data, self.DATA):
-            del self.data
+        asked = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(asked, self.DATA):
             raise InputError(
                 f"{type(self).__name__} needs a {self.DATA.__name__}, as in trainer.fit(model, datamodule)."
             )
+        self.asked: Any = asked
+        if stage == "fit" or not hasattr(self, "data") or not self.data.has_training_table:
+            self.data: Any = asked
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["given_as_code"] = self.given_as_code
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Without this check, the default would silently take the place of the user's head, loss or encoder."""
+        for name in checkpoint.get("given_as_code", []):
+            if name not in self.given_as_code and self.hparams[name] == self.DEFAULTS[name]:
+                raise InputError(
+                    f"This checkpoint was trained with your code as `{name}`, and a checkpoint holds no code.\n"
+                    f"Give it again: {type(self).__name__}.load_from_checkpoint(path, {name}=…)."
+                )
 
     def on_test_end(self) -> None:
-        if self.trainer.limit_test_batches == 1.0 and isinstance(self.trainer.limit_test_batches, float):
+        is_whole = self.trainer.limit_test_batches == 1.0 and isinstance(self.trainer.limit_test_batches, float)
+        if is_whole and self.asked is self.data:
             self.scores |= {name: float(value) for name, value in self.trainer.callback_metrics.items()}
+
+    def _refuse_other_training_rows(self, split: str) -> None:
+        raise InputError(
+            "The model's evidence is the rows that it was trained on, and this DataModule has other training rows.\n"
+            f"To score those rows, give them as {self.DATA.__name__}({split}=rows)."
+        )
 
     def _write(self, folder: Path) -> None:
         raise NotImplementedError
@@ -106,7 +133,7 @@ def unless_rounded(served: np.ndarray, own: np.ndarray) -> np.ndarray:
     return own if is_rounding else served
 
 
-def unsaved(**arguments: object) -> list[str]:
+def code_among(**arguments: object) -> list[str]:
     """The names of the arguments that are code or data, and so have no place among a checkpoint's hyperparameters."""
     return [
         name

@@ -38,7 +38,7 @@ from fieldmark.io.results import write_per_example, write_predictions
 from fieldmark.report.sections import Section
 from fieldmark.runs.model_folder import ModelFolder
 
-from .evidence_module import CHECKED_ROWS, NEAR_TIE, SCORE_TOLERANCE, EvidenceModule, unless_rounded, unsaved
+from .evidence_module import CHECKED_ROWS, NEAR_TIE, SCORE_TOLERANCE, EvidenceModule, code_among, unless_rounded
 from .stage import warm_up_then_fall
 
 log = logging.getLogger(__name__)
@@ -75,9 +75,10 @@ class MemoryFAQ(EvidenceModule):
             question to its vector, or the dotted path of either. With a mapping, labels' names and answers do not vote.
     """
 
-    DATA = FAQDataModule
+    KIND, DATA, DEFAULTS = "faq", FAQDataModule, DEFAULTS
 
     data: FAQDataModule
+    asked: FAQDataModule
 
     def __init__(
         self,
@@ -96,7 +97,8 @@ class MemoryFAQ(EvidenceModule):
         own_encoder: str | OwnEncoder | None = DEFAULTS["own_encoder"],
     ) -> None:
         super().__init__(own_encoder)
-        self.save_hyperparameters(ignore=unsaved(loss=loss, own_encoder=own_encoder), logger=False)
+        self.given_as_code = code_among(loss=loss, own_encoder=own_encoder)
+        self.save_hyperparameters(ignore=self.given_as_code, logger=False)
         if threshold is not None and min_precision is not None:
             raise InputError("min_precision chooses the threshold. Set one of the two.")
         self.encoder_settings = None if self.own_vectors else pin_text_encoder(DEFAULTS["encoder"] | encoder)
@@ -119,10 +121,10 @@ class MemoryFAQ(EvidenceModule):
         return {"encoder": {"name": settings["name"], "revision": settings["revision"]}} if settings else {}
 
     def setup(self, stage: str) -> None:
-        trained_on = getattr(self, "data", None)
+        is_prepared = hasattr(self, "features")
+        if is_prepared and stage == "fit" and self.trainer.datamodule is not self.data:  # type: ignore[attr-defined]
+            raise InputError("A MemoryFAQ keeps the rows that it was first given. Make a new one for other rows.")
         super().setup(stage)
-        self.asked = self.data  # a later action's DataModule brings its test questions, and no other evidence
-        self.data = trained_on or self.data
         if not hasattr(self, "encoder"):
             device = self.trainer.strategy.root_device
             encoder = self.encoder_settings and TextEncoder(self.encoder_settings, device)
@@ -131,10 +133,12 @@ class MemoryFAQ(EvidenceModule):
             if not self.asked.test:
                 raise InputError("This run has no test file. Name one: data.test=FILE.")
             warn_of_overlap(self.restored.entries, self.asked.test)
-        elif not trained_on:
+        elif not is_prepared:
             self._prepare()
-        elif stage == "fit" and self.asked is not self.data:
-            raise InputError("A MemoryFAQ keeps the rows that it was first given. Make a new one for other rows.")
+        elif stage != "predict" and self.asked is not self.data and not (stage == "test" and self.asked.test):
+            self.asked.setup("fit")
+            if self.asked.entries != self.data.entries:
+                self._refuse_other_training_rows("test")
 
     def _prepare(self) -> None:
         self.data.setup("fit")
@@ -155,6 +159,7 @@ class MemoryFAQ(EvidenceModule):
         self.memory = EvidenceMemory(width, cells, epsilon, "cosine", CELL_TEMPERATURE) if cells else None
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
         if not hasattr(self, "changes"):  # under `load_from_checkpoint`, which comes before `setup`
             self._build(*checkpoint["state_dict"]["changes"].shape)
 
@@ -305,14 +310,11 @@ class MemoryFAQ(EvidenceModule):
     def _check_served(self, served: FAQModel) -> None:
         predictor, questions = served.predictor, (self.asked.test or self.data.entries)[:CHECKED_ROWS]
         keys = unless_rounded(predictor.encode(questions), self._keys_of(questions, predictor.metric))
-        gaps = [
-            abs(own["score"] - other["score"]) if own["label"] == other["label"] else own["score"]
-            for own, other in zip(self(questions), predictor.answer(questions, keys), strict=True)
-        ]
+        records = zip(self(questions), predictor.answer(questions, keys), strict=True)
+        gaps = [_gap(own, other, predictor.calibration.threshold) for own, other in records]
         self._refuse_gap("a question's score", float(np.mean(gaps)), SCORE_TOLERANCE)
-        if "test/accuracy" in self.scores:
-            asked = resolved(self.asked.test, predictor.answers)
-            asked = [entry for entry in asked if entry.label in predictor.answers]
+        if self.tested and "test/accuracy" in self.tested.metrics:
+            asked = [entry for entry in self.tested.outcomes.asked if entry.label in predictor.answers]
             leaders = predictor.evidence.vote(self._keys_of(asked, predictor.metric)).leaders()
             right = leaders.label == evaluation.labels_of(asked)
             is_tied = leaders.share - leaders.runner_up_share < NEAR_TIE
@@ -325,6 +327,16 @@ class MemoryFAQ(EvidenceModule):
         return faq_sections(
             self.predictor, self.answerable, self.tested, self.scores, self.features, is_public=self.data.is_public
         )
+
+
+def _gap(own: Record, served: Record, threshold: float) -> float:
+    """How far the served record is from the module's own, from 0 to 1."""
+    if own["label"] != served["label"]:
+        return float(own["score"])
+    is_near_threshold = abs(served["score"] - threshold) <= SCORE_TOLERANCE
+    if own["answer"] != served["answer"] or (own["no_answer"] != served["no_answer"] and not is_near_threshold):
+        return 1.0
+    return float(abs(own["score"] - served["score"]))
 
 
 def _to_numpy(tensor: Tensor) -> np.ndarray:

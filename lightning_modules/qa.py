@@ -43,7 +43,7 @@ from fieldmark.qa.vote_head import VoteHead
 from fieldmark.report.sections import Section
 from fieldmark.runs.model_folder import ModelFolder
 
-from .evidence_module import CHECKED_ROWS, NEAR_TIE, SCORE_TOLERANCE, EvidenceModule, unless_rounded, unsaved
+from .evidence_module import CHECKED_ROWS, NEAR_TIE, SCORE_TOLERANCE, EvidenceModule, code_among, unless_rounded
 from .stage import warm_up_then_fall
 
 DEFAULTS = defaults("qa/_base", "model")
@@ -87,11 +87,13 @@ class MemoryQA(EvidenceModule):
     """
 
     imports = ("head", *EvidenceModule.imports)
-    DATA = QADataModule
+    KIND, DATA, DEFAULTS = "qa", QADataModule, DEFAULTS
 
     data: QADataModule
+    asked: QADataModule
     head: Head
-    vectors: Vectors
+    vectors: Vectors  # of `data`
+    asked_vectors: Vectors
 
     def __init__(
         self,
@@ -118,7 +120,8 @@ class MemoryQA(EvidenceModule):
     ) -> None:
         super().__init__(own_encoder)
         encoder = DEFAULTS["encoder"] | encoder
-        self.save_hyperparameters(ignore=unsaved(head=head, loss=loss, own_encoder=own_encoder), logger=False)
+        self.given_as_code = code_among(head=head, loss=loss, own_encoder=own_encoder)
+        self.save_hyperparameters(ignore=self.given_as_code, logger=False)
         self.head_class, self.head_arguments = _head_class(head)
         self.votes = issubclass(self.head_class, VoteHead)
         _check_combination(self.head_class, encoder, shortcut, start_from, own_encoder)
@@ -161,7 +164,9 @@ class MemoryQA(EvidenceModule):
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        if not self.restored:
+        if self.restored:
+            self.data = self.asked  # the evidence is the saved model's
+        else:
             if not self.encoder and isinstance(self.data, StreamedQADataModule):
                 raise InputError("Streamed rows are not cached, so fine-tune the encoder: set encoder.train_layers.")
             if self.votes or stage == "predict":
@@ -171,14 +176,17 @@ class MemoryQA(EvidenceModule):
         if not hasattr(self, "vectors") or self.vectors.pairs is not self.data.pairs:
             _outdate(self)
             self.vectors = self._new_vectors(self.data.pairs)
+        self.asked_vectors = self.vectors if self.asked is self.data else self._other_vectors(stage)
         if not self.head_settings and not self.restored:
             self._build(self._new_head_settings())
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
         checkpoint["head_settings"] = self.head_settings
         checkpoint["references"] = self.references
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
         if not self.head_settings:  # under `load_from_checkpoint`, which comes before `setup`
             self._build(checkpoint["head_settings"])
         self.references = checkpoint.get("references")
@@ -251,7 +259,11 @@ class MemoryQA(EvidenceModule):
             self._measure(self.test_metrics[name], self._as_tensor(logit), batch)
 
     def predict_step(self, batch: Batch) -> list[Record]:
-        return (self.restored or self.results.model).rank(batch.pairs, self._vectors_of(batch))
+        predictor, vectors = self.restored or self.results.model, self._vectors_of(batch)
+        decisions = predictor.decide(vectors)
+        if type(self).forward is not MemoryQA.forward:  # a subclass's scores are those that were tested
+            decisions = decisions._replace(logit=self(batch).float().cpu().numpy())
+        return predictor.records(batch.pairs, vectors, decisions)
 
     # The trained model
 
@@ -301,6 +313,7 @@ class MemoryQA(EvidenceModule):
     @torch.no_grad()
     def _check_served(self, served: QAModel) -> None:
         predictor, test = served.predictor, self.results.test
+        self.asked, self.asked_vectors = self.data, self.vectors
         ids = list(self.data.ids["dev"][:CHECKED_ROWS])
         batch = self.data.batch_of(ids).to(self.device)
         with evaluating(self):
@@ -336,9 +349,9 @@ class MemoryQA(EvidenceModule):
     def _vectors_of(self, batch: Batch) -> np.ndarray:
         scorer = self._scorer
         if self.restored:
-            return scorer.embed(self.vectors.encode(batch.ids).arrays())
+            return scorer.embed(self.asked_vectors.encode(batch.ids).arrays())
         if self._scored is None or self._scored[0] is not batch:  # the controls need a test batch's vectors again
-            self._scored = batch, as_vectors(self.vectors.embed(batch, self.head))
+            self._scored = batch, as_vectors(self.asked_vectors.embed(batch, self.head))
         return self._scored[1]
 
     def _as_tensor(self, logit: np.ndarray) -> Tensor:
@@ -368,6 +381,13 @@ class MemoryQA(EvidenceModule):
         elif self.encoder and not self.head_settings:
             self.encoder.load_state_dict(load_tuned(self.reads, self.inputs, self.encoder.settings), strict=False)
 
+    def _other_vectors(self, stage: str) -> Vectors:
+        """For a DataModule that the model was not trained on. A split that it cuts from other rows is refused."""
+        split = "dev" if stage == "validate" else "test"
+        if not self.asked.tables[split] and self.asked.splits["train"] != self.data.splits.get("train"):
+            self._refuse_other_training_rows(split)
+        return self._new_vectors(self.asked.pairs)
+
     def _new_vectors(self, pairs: list[Pair]) -> Vectors:
         if self.encoder:
             return LiveVectors(self.encoder, pairs)
@@ -384,8 +404,7 @@ class MemoryQA(EvidenceModule):
         names = ["components", "cells", "epsilon", "addressing", "temperature"]
         names += ["voters", "probes", "power", "separation"] if self.votes else []
         names += ["shortcut"] if issubclass(self.head_class, PaperHead) else []
-        name = next((name for name, kind in HEADS.items() if kind is self.head_class), self.head_class.__name__)
-        return {"name": name, "votes": self.votes, "dim": self.vectors.dim} | {key: self.hparams[key] for key in names}
+        return {"dim": self.vectors.dim} | {key: self.hparams[key] for key in names}
 
     def _build(self, settings: dict[str, Any]) -> None:
         arguments = {key: value for key, value in settings.items() if key not in ("name", "votes")}
@@ -393,7 +412,8 @@ class MemoryQA(EvidenceModule):
             self.head = self.head_class(**arguments, **self.head_arguments)
         except TypeError as error:
             raise InputError(f"head: {first_line(error)}. A head passes **settings on to its base class.") from error
-        self.head_settings = settings | {"votes": self.votes}
+        name = next((name for name, kind in HEADS.items() if kind is self.head_class), self.head_class.__name__)
+        self.head_settings = {"name": name, "votes": self.votes} | arguments
 
     def _sample(self, *purpose: object) -> Tensor:
         """Training rows, drawn alike on every rank and whatever the file's order."""

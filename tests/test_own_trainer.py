@@ -1,6 +1,7 @@
 """QA and FAQ models under a user's own Trainer: predicting, saving, and what is served being what was scored."""
 
 import inspect
+import shutil
 from pathlib import Path
 
 import pandas
@@ -11,9 +12,9 @@ from lightning import Trainer
 import fieldmark
 from fieldmark.datamodules import FAQDataModule, QADataModule
 from fieldmark.io.defaults import PACKAGE
-from fieldmark.lightning_modules import Head, MemoryFAQ, MemoryQA
+from fieldmark.lightning_modules import Head, MemoryFAQ, MemoryQA, VoteHead
 from fieldmark.runs.config.compose import compose
-from tests.standins import SURPRISE, contents, files_with, write_csv
+from tests.standins import SURPRISE, TOPICS, contents, files_with, intent_rows, qa_rows, write_csv
 
 
 def new_trainer(**options):
@@ -106,6 +107,86 @@ def test_saving_needs_training_and_a_folder_of_its_own(fit_qa, encoder):
     assert [path.name for path in Path().rglob("*")] == ["notes", "mine.txt"]
 
 
+def test_saving_replaces_only_a_saved_model_of_its_kind(fit_qa, trained, faq_run):
+    Path("keras").mkdir()
+    for name in ("model.json", "rows.json", "weights.safetensors"):
+        Path("keras", name).write_text("{}")
+    shutil.copytree(faq_run / "faq/export", "faq")
+    shutil.copytree(trained, "run")
+    fieldmark.export("run", "export")
+    model, before = fit_qa()[0], contents(".")
+    for folder in ("keras", "faq", "run", "run/qa/export", "export", "export/model"):
+        with pytest.raises(fieldmark.InputError, match="left as it is"):
+            model.save(folder)
+    assert contents(".") == before
+
+    model.save("saved")
+    Path("saved/rows.json").write_text("mine")
+    model.save("saved")
+    assert Path("saved/rows.json").read_text() == "mine"
+    model.export("stage")
+    assert fieldmark.load("stage").predictor.rows
+
+
+def predicted_by(trainer, model, data):
+    return [record for batch in trainer.predict(model, data) for record in batch]
+
+
+@pytest.mark.parametrize("head", ["vote", "paper"])
+def test_a_ranker_scores_other_rows_with_the_evidence_that_it_was_trained_on(fit_qa, table, head):
+    model, trainer, data = fit_qa(head=head)
+    model.save("before")
+    other, served = qa_rows(20, seed=7), fieldmark.load("before")
+    unlabelled = [tuple(row[:2]) for row in other]
+    predicted = predicted_by(trainer, model, QADataModule(test=unlabelled))
+    assert len(predicted) == len(other)
+    assert_same_records(predicted, by_row(served.rank_file(unlabelled)))
+
+    (own,) = trainer.test(model, data)
+    assert trainer.test(model, QADataModule(table)) == [own]
+    (turned,) = trainer.test(model, QADataModule(test=[(*row[:2], 1 - row[2]) for row in other]))
+    assert turned["test/map"] < trainer.test(model, QADataModule(test=other))[0]["test/map"]
+    for action in (trainer.validate, trainer.test, trainer.predict):
+        with pytest.raises(fieldmark.InputError, match="other training rows"):
+            action(model, QADataModule(other))
+    model.save("after")
+    assert list(contents("after").values()) == list(contents("before").values())
+
+
+def test_an_faq_scores_other_rows_with_the_evidence_that_it_was_trained_on(encoder, faq_run):
+    (trainer := new_trainer()).fit(
+        model := MemoryFAQ({"name": str(encoder)}), FAQDataModule(faq_run.with_name("train.csv"))
+    )
+    other = [(question, answer, label) for question, label, answer in intent_rows(TOPICS, 3, seed=7)]
+    assert trainer.test(model, FAQDataModule(test=other))[0]["test/accuracy"] > 0.8
+    with pytest.raises(fieldmark.InputError, match="other training rows"):
+        trainer.test(model, FAQDataModule(other))
+    questions = [row[0] for row in other]
+    predicted = predicted_by(trainer, model, FAQDataModule(test=[{"question": text} for text in questions]))
+    model.save("saved")
+    assert_same_records(predicted, by_row(fieldmark.load("saved").ask(questions)))
+
+
+class Squashed(VoteHead):
+    def coordinate(self, x):
+        return super().coordinate(x).tanh()
+
+
+def test_a_checkpoint_asks_again_for_the_code_that_it_was_trained_with(fit_qa, faq_run):
+    model, trainer, data = fit_qa(head=Squashed)
+    trainer.save_checkpoint("qa.ckpt")
+    with pytest.raises(fieldmark.InputError, match="head="):
+        MemoryQA.load_from_checkpoint("qa.ckpt")
+    restored = MemoryQA.load_from_checkpoint("qa.ckpt", head=Squashed)
+    assert_same_records(predicted_by(new_trainer(), restored, data), by_row(predicted_by(trainer, model, data)))
+
+    faq = MemoryFAQ(own_encoder=lambda texts: [[len(text), text.count("o"), 1] for text in texts])
+    (trainer := new_trainer()).fit(faq, FAQDataModule(faq_run.with_name("train.csv")))
+    trainer.save_checkpoint("faq.ckpt")
+    with pytest.raises(fieldmark.InputError, match="own_encoder="):
+        MemoryFAQ.load_from_checkpoint("faq.ckpt")
+
+
 class Bent(Head):
     def forward(self, x, own_logit):
         return 3 * (x @ self.weight).tanh() - own_logit
@@ -148,10 +229,18 @@ def test_a_ranker_that_would_be_served_otherwise_is_not_saved(fit_qa, options):
     assert not list(Path().iterdir())
 
 
-def test_an_faq_that_would_be_served_otherwise_is_not_saved(encoder, faq_run):
+def test_a_subclass_predicts_the_scores_that_it_was_tested_by(fit_qa):
+    model, trainer, data = fit_qa(kind=Reversed)
+    best = [record for record in predicted_by(trainer, model, data) if record["rank"] == 1]
+    precision = sum(record["label"] for record in best) / len(best)
+    assert precision == pytest.approx(trainer.test(model, data)[0]["test/p_at_1"])
+
+
+@pytest.mark.parametrize("change", [{"score": 0.1}, {"no_answer": True}, {"answer": "Ask again."}])
+def test_an_faq_that_would_be_served_otherwise_is_not_saved(encoder, faq_run, change):
     class Modest(MemoryFAQ):
         def forward(self, questions):
-            return [record | {"score": record["score"] / 2} for record in super().forward(questions)]
+            return [record | change for record in super().forward(questions)]
 
     new_trainer().fit(model := Modest({"name": str(encoder)}), FAQDataModule(faq_run.with_name("train.csv")))
     with pytest.raises(fieldmark.InputError, match="would not score as Modest"):
@@ -196,7 +285,7 @@ def test_a_run_is_checked_too(cli, tiny):
 )
 def test_the_constructors_defaults_are_the_yamls(experiment, module, datamodule):
     config = compose(experiment, ["data.train=any.csv"])
-    config["data"] |= {"train": inspect.Parameter.empty, "columns": None}
+    config["data"] |= {"train": None, "columns": None}
     for kind, section in ((module, "model"), (datamodule, "data")):
         defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
         assert {name: defaults[name] for name in config[section]} == config[section]
@@ -225,6 +314,15 @@ def test_rows_in_memory_are_read_as_their_file_is(table, faq_run, kind):
             "tuples": frame.itertuples(index=False, name=None),
         }
         assert datamodule(rows[kind]).provenance() == datamodule(file).provenance()
+
+
+def test_dataframes_are_tables_wherever_files_are(encoder, faq_run):
+    frame = pandas.read_csv(file := faq_run.with_name("train.csv"))
+    data = FAQDataModule([frame[:20], frame[20:]])
+    data.setup("fit")
+    assert {entry.question for entry in data.entries} == set(frame["question"])
+    from_frame, from_file = (fieldmark.load_table(table, encoder=str(encoder)).ask("owl") for table in (frame, file))
+    assert from_frame == from_file
 
 
 def test_a_dataframes_missing_cell_is_named():

@@ -17,6 +17,7 @@ from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing, new_folder
 from fieldmark.io.imports import import_object
+from fieldmark.io.tables.read import TableSource, name_of_table
 from fieldmark.qa.model import QAModel
 from fieldmark.runs.folder import find_latest
 from fieldmark.runs.model_folder import ModelFolder
@@ -56,7 +57,7 @@ def load(
 
 
 def load_table(
-    file: str | Path,
+    file: TableSource,
     *,
     columns: Mapping[str, Any] | None = None,
     encoder: str | None = None,
@@ -67,13 +68,13 @@ def load_table(
     entries, usual = read_entries(file, columns), defaults("qa/faq", "")
     refused = usual["data"]["no_answer_labels"]
     if len({entry.label for entry in split_by_scope(entries, refused)[0]}) < 2:
-        raise InputError(f"{file} has fewer than two different answers, so there is nothing to choose.")
+        raise InputError(f"{name_of_table(file)} has fewer than two different answers, so there is nothing to choose.")
     from fieldmark.encoders.text_encoder import default_text_encoder
 
     encode = default_text_encoder(encoder, device, precision)
     settings = faq_settings(dict(encode.settings), None, usual["model"], refused, columns)
     stored = FAQPredictor.untrained(entries, encode, settings).stored()
-    return FAQModel(_Table(Path(file), stored), EncoderOptions(device))
+    return FAQModel(_Table(Path(name_of_table(file)), stored), EncoderOptions(device))
 
 
 class _Table(ModelFolder):

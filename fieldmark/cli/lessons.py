@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fieldmark.cli.options import add_command, add_model, columns, load_model
+from fieldmark.evidence.cards import short
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import check_new_folder
 from fieldmark.report.sections import Cards
@@ -65,7 +66,7 @@ def lessons(arguments: Namespace) -> None:
         {
             "heading": f"Lesson {lesson['lesson']}, {lesson['time']}",
             "text": lesson["source"],
-            "tags": [_counts(lesson)],
+            "tags": [_counts(lesson), *(f"answer: {short(text)}" for text in list(lesson["answers"].values())[:SHOWN])],
             "rows": [model.CARDS.quoted(row) for row in lesson["rows"][:SHOWN]],
         }
         for lesson in model.lessons

@@ -166,7 +166,7 @@ class Evidence(Rows[R]):
         return np.array(list(numbers), object), np.array([numbers[label] for label in labels])
 
     def _extend(self, earlier: Vote, added: np.ndarray) -> None:
-        """Where each row is one key, reuse the earlier cells. Filing every row again is most of a lesson's time."""
+        """Where each row is one key, reuse the earlier cells. Assigning all rows to cells is slow."""
         if any(row.label in self.abstaining for row in self.rows if row.taught):
             return
         owners, old = np.arange(len(self)), len(earlier.labels)

@@ -8,7 +8,7 @@ import hashlib
 import json
 import secrets
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -120,6 +120,14 @@ def read_history(folder: Path) -> History | None:
         return LessonLog(connection).read()
 
 
+def read_revision(folder: Path) -> str | None:
+    """The `revision` of `read_history`, without reading the lessons."""
+    if not (folder / LOG).exists():
+        return None
+    with _transaction(folder, writing=False) as connection:
+        return LessonLog(connection).revision
+
+
 @contextmanager
 def writing_lessons(folder: Path) -> Iterator["LessonLog"]:
     """The folder's log, which no other process can write meanwhile. All of the changes are kept, or none."""
@@ -211,15 +219,18 @@ class LessonLog:
         self._touch()
 
     def forget(self, identities: Iterable[str], labels: Collection[object], vectors: Collection[str]) -> None:
-        """Take these rows out of every lesson. Only the answers of the `labels`, and the named `vectors`, stay."""
+        """Take these rows out of every lesson. Only what has one of the `labels`, and the named `vectors`, stay."""
         salt, gone = self._salt(), set(identities)
         self.sql_for_each("INSERT OR IGNORE INTO forgotten VALUES (?)", [(salted_hash(salt, each),) for each in gone])
-        stays = {"rows": lambda key: key not in gone, "answers": labels.__contains__, "vectors": vectors.__contains__}
-        for table, column in (("rows", "identity"), ("answers", "label"), ("vectors", "name")):
-            found = self.sql(f"SELECT rowid, {column} FROM {table}").fetchall()
-            self.sql_for_each(
-                f"DELETE FROM {table} WHERE rowid = ?", [(i,) for i, key in found if not stays[table](key)]
-            )
+        stays: dict[str, Callable[[str, Any], bool]] = {
+            "rows": lambda identity, saved: identity not in gone and json.loads(saved)["label"] in labels,
+            "answers": lambda label, _: label in labels,
+            "vectors": lambda name, _: name in vectors,
+        }
+        for table, is_kept in stays.items():
+            found = self.sql(f"SELECT rowid, * FROM {table}").fetchall()
+            dropped = [(place,) for place, _, key, value in found if not is_kept(key, value)]
+            self.sql_for_each(f"DELETE FROM {table} WHERE rowid = ?", dropped)
         self._touch()
 
     def _by_lesson(self, table: str) -> dict[int, list[tuple[str, Any]]]:

@@ -13,7 +13,16 @@ import numpy as np
 from fieldmark.encoders.network import Network
 from fieldmark.encoders.own import NoVector, OwnEncoder
 from fieldmark.evidence.cards import RowCards
-from fieldmark.evidence.lessons import History, Lesson, LessonLog, LessonSummary, summarise_lesson, writing_lessons
+from fieldmark.evidence.erasing import Eraser, asked_row, has_forgotten_rows
+from fieldmark.evidence.lessons import (
+    History,
+    Lesson,
+    LessonLog,
+    LessonSummary,
+    read_revision,
+    summarise_lesson,
+    writing_lessons,
+)
 from fieldmark.evidence.predictor import Known, Predictor
 from fieldmark.evidence.rows import Record, Row
 from fieldmark.evidence.stored import Stored
@@ -39,6 +48,7 @@ class Taught(TypedDict):
 class ListedLesson(LessonSummary):
     lesson: int  # its place in the history, from 1
     rows: list[Record]  # those that it added or corrected, less any that were forgotten since
+    answers: dict[str, str]  # by label, the answers that it gave to an FAQ
 
 
 class EncoderOptions(NamedTuple):
@@ -70,8 +80,11 @@ class Home(Protocol):
     def prepare_for_lessons(self) -> None:
         """Called before the first lesson is written there."""
 
-    def erase(self, without_forgotten: Callable[[Stored], Stored | None], describe: "Describe") -> None:
-        """Take forgotten rows out of every file but the log. `without_forgotten` gives None if a model has none."""
+    def predictions(self) -> list[Record]:
+        """A run's test predictions. Other folders have none."""
+
+    def erase(self, eraser: Eraser, describe: "Describe") -> None:
+        """Take forgotten rows out of every file but the log."""
 
     def copy(self, out: Path, stored: Stored, write_lessons: Callable[[Path], None], describe: "Describe") -> None:
         """Write a new folder of the same kind, with this evidence."""
@@ -83,12 +96,19 @@ Describe = Callable[[Path], tuple[dict[str, float], list[Section]]]
 
 @dataclass(frozen=True)
 class _Step:
-    """A call of `teach` or `forget` that is not saved yet. `lesson` is None if it changed nothing."""
+    """A call of `teach` or `forget` that is not saved yet.
+
+    Attributes:
+        lesson: None if the call changed nothing.
+        only_in_files: The identities of rows that the folder's files hold, though the model does not use them. Such
+            are an FAQ's test rows, and rows whose lesson was undone after training.
+    """
 
     given: Sequence[Row]
     source: Path
     forgets: bool
     lesson: Lesson | None = None
+    only_in_files: frozenset[str] = frozenset()
 
 
 class EvidenceModel(Model, ABC, Generic[P]):
@@ -108,7 +128,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
 
     @abstractmethod
     def _new_encoder(self, settings: Mapping[str, Any], options: EncoderOptions) -> Any:
-        """What `_read` takes."""
+        """The task's encoder, for a model with these settings."""
 
     @abstractmethod
     def _read(self, stored: Stored, encoder: Any) -> P:
@@ -124,7 +144,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
 
     @abstractmethod
     def _describe(self, stage: Path) -> tuple[dict[str, float], list[Section]]:
-        """The `Describe` of the model as it stands."""
+        """Write the model's result files into `stage`, and return its metrics and its report's sections."""
 
     def teach(self, rows: TableSource, *, columns: Mapping[str, Any] | None = None) -> Taught:
         """Add labelled rows to the evidence, or correct those that are there. Only `save` writes anything.
@@ -162,13 +182,14 @@ class EvidenceModel(Model, ABC, Generic[P]):
     def lessons(self) -> list[ListedLesson]:
         """The history, the oldest first: when each lesson was taught, from where, and its rows."""
         return [
-            {"lesson": place, **lesson.summary, "rows": list(lesson.rows.values())}
+            {"lesson": place, **lesson.summary, "rows": list(lesson.rows.values()), "answers": dict(lesson.answers)}
             for place, lesson in enumerate(self._lessons(), 1)
         ]
 
     def save(self, folder: str | Path | None = None) -> list[Record]:
         """Keep the lessons in the model's own folder, or in a new copy. Returns the decisions that they changed."""
         with self._lock:
+            self._catch_up(read_revision(self._home.path))
             out = Path(folder or self._home.path).expanduser()
             if out.resolve() != self._home.path.resolve():
                 self._home.copy(out, self.predictor.stored(), self._write_new_log, self._describe)
@@ -196,6 +217,11 @@ class EvidenceModel(Model, ABC, Generic[P]):
         self._as_saved = self._trained.after(self._history)
         self._replay()
 
+    def _catch_up(self, revision: str | None) -> None:
+        """Read the folder again if another process has written to it. `revision` is its log's."""
+        if (revision, self._home.version()) != (self._history.revision, self._version):
+            self._load()
+
     def _check_own_encoder(self) -> None:
         """A user's encoder is not saved with the model, so it may be another one by now."""
         evidence = self._trained.evidence
@@ -222,51 +248,50 @@ class EvidenceModel(Model, ABC, Generic[P]):
     def _take(self, step: _Step) -> Taught:
         with self._lock:
             if step.forgets:
-                self._refuse_unknown(step)
+                step = replace(step, only_in_files=self._find_in_files(step))
             self.predictor, step, outcome = _applied(self.predictor, step)
             self._steps.append(step)
             return outcome
 
-    def _refuse_unknown(self, step: _Step) -> None:
-        """A row that was forgotten before may be forgotten again, which finishes an erasure that was interrupted."""
+    def _find_in_files(self, step: _Step) -> frozenset[str]:
+        """`_Step.only_in_files`. A row that is nowhere is refused, unless it was forgotten before.
+
+        Forgetting such a row again finishes an erasure that was interrupted.
+        """
         present = {row.identity for row in self.predictor.rows}
-        if absent := [
-            row for row in step.given if row.identity not in present and not self._history.has_forgotten(row)
-        ]:
+        unused = [row for row in step.given if row.identity not in present and not self._history.has_forgotten(row)]
+        if not unused:
+            return frozenset()
+        tested = [asked_row(self.predictor.ROW, record) for record in self._home.predictions()]
+        in_files = {row.identity for row in (*self._trained.rows, *tested)}
+        if absent := [row for row in unused if row.identity not in in_files]:
             others = f", nor {len(absent) - 1} more of them" if absent[1:] else ""
             raise InputError(
                 f"{step.source}, row {absent[0].row}: the model does not have this {absent[0].NOUN}{others}."
             )
+        return frozenset(row.identity for row in unused)
 
     def _save_in_place(self) -> list[Record]:
         forgets, changed = any(step.forgets for step in self._steps), []
         if self._steps or self._undone:
             self._home.prepare_for_lessons()
             with writing_lessons(self._home.path) as log:
-                if (log.revision, self._home.version()) != (self._history.revision, self._version):
-                    self._load()  # another process has written since
+                self._catch_up(log.revision)
                 self._write_steps(log)
                 history = log.read()
             assert history
             changed = self.predictor.changed_since(self._as_saved)
             self._history, self._as_saved, self._steps, self._undone = history, self.predictor, [], set()
-        if forgets or self._has_forgotten_rows(self._trained):
+        if forgets or has_forgotten_rows(self._trained, self._history):
             self._erase()
         return changed
 
-    def _has_forgotten_rows(self, predictor: P) -> bool:
-        return bool(self._history.forgotten) and any(map(self._history.has_forgotten, predictor.rows))
-
     def _erase(self) -> None:
         """Take the forgotten rows out of the folder's other files. The log already keeps them out of every decision."""
-
-        def without_forgotten(stored: Stored) -> Stored | None:
-            model = self._read(stored, None)
-            return model.forget(self._history.has_forgotten).stored() if self._has_forgotten_rows(model) else None
-
         with writing_lessons(self._home.path):
             self._load()
-            self._home.erase(without_forgotten, self._describe)
+            eraser = Eraser(self._history, self._trained, lambda stored: self._read(stored, None))
+            self._home.erase(eraser, self._describe)
             self._load()
 
     def _write_new_log(self, folder: Path) -> None:
@@ -296,7 +321,7 @@ def _applied(predictor: P, step: _Step) -> tuple[P, _Step, Taught]:
     origin = FROM_PYTHON if step.source == IN_MEMORY else str(step.source.absolute())
     outcome = Taught(added=[], corrected=[], forgotten=[])
     if step.forgets:
-        present = {row.identity for row in predictor.rows}
+        present = {row.identity for row in predictor.rows} | step.only_in_files
         rows = {row.identity: row for row in step.given if row.identity in present}
         outcome["forgotten"] = [row.row for row in rows.values()]
         changed = predictor.forget(lambda row: row.identity in rows)

@@ -18,6 +18,7 @@ from fieldmark.io.errors import InputError
 from fieldmark.io.saved import SavedModel, write_settings
 
 EVIDENCE = "evidence.safetensors"
+TUNED = "weights.safetensors"  # beside it, if the model has fine-tuned encoders
 TRAIN = "train"  # the split that is the evidence
 
 

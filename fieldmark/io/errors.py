@@ -18,7 +18,7 @@ class PhotoError(InputError):
 
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that names the nearest valid name, or all of them when none is near."""
-    names = sorted(valid)
+    names = sorted(set(valid))
     if near := difflib.get_close_matches(name, names, n=1):
         return f"Did you mean '{near[0]}'?"
     return f"Choose from: {', '.join(names[:20])}{', …' if len(names) > 20 else ''}." if names else ""

@@ -108,7 +108,8 @@ class QAModel(EvidenceModel[QAPredictor]):
         return QAPredictor.read(stored, encoder)
 
     def _read_rows(self, rows: TableSource, columns: Any, *, labelled: bool) -> list[Pair]:
-        self._need_vote()
+        if labelled and not self.predictor.votes:
+            raise InputError("No row decides this model's scores. Train with head=vote to teach it.")
         settings = self.predictor.settings
         if is_review(rows):
             return read_reviewed(rows, self.predictor.rows, Pair, parse_correction, may_add=True)
@@ -125,12 +126,10 @@ class QAModel(EvidenceModel[QAPredictor]):
         return ["question", "answer", "label", *(["question_id"] if has_ids else [])], rows
 
     def _describe(self, stage: Path) -> tuple[dict[str, float], list[Section]]:
+        if not self.predictor.votes:  # it holds no test rows, and no lesson changes its scores
+            return {}, []
         results = QAResults.measure(self.predictor)
         results.write(stage)
         if seen := sum(pair.taught for split in self.predictor.held_out.values() for pair in split.rows):
             log.warning(f"{seen:,} dev and test rows have been taught, which flatters the model's scores on them.")
         return dict(results.scores) | results.memory_metrics(), result_sections(results)
-
-    def _need_vote(self) -> None:
-        if not self.predictor.votes:
-            raise InputError("No row decides this model's scores. Train with head=vote to teach it.")

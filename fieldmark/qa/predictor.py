@@ -81,8 +81,12 @@ class QAPredictor(Predictor[Pair]):
         return self.scorer.decide(self.evidence, vectors)
 
     def rank(self, pairs: Sequence[Pair], vectors: np.ndarray, evidence: int = 3) -> list[Record]:
+        return self.records(pairs, vectors, self.decide(vectors), evidence)
+
+    def records(
+        self, pairs: Sequence[Pair], vectors: np.ndarray, decisions: Decisions, evidence: int = 3
+    ) -> list[Record]:
         """A record for every pair, in the pairs' order. Equal scores are ranked by content, never by position."""
-        decisions = self.decide(vectors)
         logits, scores, cells = decisions.logit.tolist(), decisions.score.tolist(), decisions.cell.tolist()
         ranks = {}
         for group in by_question(pairs):

@@ -12,7 +12,7 @@ from fieldmark.encoders.pair_encoder import members, pin_pair_encoder, tuned_mem
 from fieldmark.encoders.pair_features import EncodePairs, PairArrays, TextPair
 from fieldmark.encoders.pretrained import loaded_once, pick_device
 from fieldmark.encoders.settings import EncoderSettings
-from fieldmark.evidence.stored import Stored
+from fieldmark.evidence.stored import TUNED, Stored
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import file_digest, read_json
 from fieldmark.io.tensors import read_tensors, write_tensors
@@ -20,7 +20,6 @@ from fieldmark.qa.pairs import Pair
 from fieldmark.qa.predictor import QAPredictor
 
 Weights = dict[str, Tensor]
-TUNED = "weights.safetensors"
 
 SPREAD = 2.0  # of the teacher's scores: about that of a fine-tuned encoder's own
 

@@ -12,7 +12,7 @@ from typing import Any, NotRequired, TypedDict, cast
 
 import yaml
 
-from fieldmark.evidence.lessons import read_history
+from fieldmark.evidence.lessons import read_history, writing_lessons
 from fieldmark.io.errors import InputError, first_line
 from fieldmark.io.files import existing, file_digest, read_json, write_json
 from fieldmark.io.saved import FORMAT
@@ -23,6 +23,7 @@ DONE = "done.json"  # a finished stage's metrics
 DIGESTS = "files.json"  # and a hash of each of its files
 LOCK = ".lock"
 RETRAINING = ".retraining"  # inside a run: the one that will replace it
+REPLACING = ".replacing"  # the same once it has finished, while its files are moved up
 CONFIG_KEYS = ("name", "description", "seed", "main", "trainer", "data", "wandb", "published", "stages")
 
 
@@ -49,6 +50,7 @@ class RunFolder:
     @classmethod
     def open(cls, name: str | Path, *, finished: bool = True) -> "RunFolder":
         run = cls(existing(find_latest(name)))
+        finish_replacing(run.path)
         if not run.exists:
             inside = sorted(found.parent for found in run.path.glob("*/run.json"))
             raise InputError(f"{name} is not a run folder." + (f" Did you mean {inside[-1]}?" if inside else ""))
@@ -161,6 +163,21 @@ def remove_run_files(run: RunFolder) -> None:
         (run.path / name).unlink(missing_ok=True)
     for name in stages - {"", ".."}:
         shutil.rmtree(run.path / name, ignore_errors=True)
+
+
+def finish_replacing(run: Path) -> None:
+    """Move a retrained run's files into the place of the old ones.
+
+    If this is interrupted, the next command that opens the run finishes it.
+    """
+    if not (new := run / REPLACING).is_dir():
+        return
+    with writing_lessons(run):  # which waits for any other process that is doing this
+        if RunFolder(new).exists:  # run.json moves first, so nothing has moved yet
+            remove_run_files(RunFolder(run))
+        for path in sorted(new.glob("[!.]*"), key=lambda path: (path.name != "run.json", path.name == "metrics.json")):
+            path.replace(run / path.name)
+        shutil.rmtree(new, ignore_errors=True)
 
 
 def find_latest(name: str | Path) -> Path:

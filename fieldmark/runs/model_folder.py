@@ -12,17 +12,28 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from fieldmark.evidence.erasing import Eraser
 from fieldmark.evidence.lessons import LOG, History, Lesson, read_history, summarise_lesson, write_history
 from fieldmark.evidence.model import Describe
-from fieldmark.evidence.rows import identity_of
-from fieldmark.evidence.stored import EVIDENCE, TRAIN, Stored
+from fieldmark.evidence.rows import Record, identity_of
+from fieldmark.evidence.stored import EVIDENCE, TRAIN, TUNED, Stored
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing, new_folder, read_json, timestamp, write_json, write_text
-from fieldmark.io.results import PREDICTIONS
-from fieldmark.io.saved import FORMAT, SETTINGS, SavedModel
+from fieldmark.io.results import PREDICTIONS, read_predictions, write_predictions
+from fieldmark.io.saved import FORMAT, SETTINGS, SavedModel, check_replaceable
 from fieldmark.report.sections import Section, Series, Table, read_sections, write_sections
 from fieldmark.runs.config.keys import to_yaml
-from fieldmark.runs.folder import DIGESTS, DONE, RETRAINING, RunFolder, find_latest, holds_lessons, locked, record_files
+from fieldmark.runs.folder import (
+    DIGESTS,
+    DONE,
+    RETRAINING,
+    RunFolder,
+    find_latest,
+    finish_replacing,
+    holds_lessons,
+    locked,
+    record_files,
+)
 from fieldmark.runs.migration import upgrade_export, upgrade_settings
 from fieldmark.runs.migration.text import forgotten_without_trace, read_stored, remove_old_files
 from fieldmark.runs.report import write_run_report
@@ -34,6 +45,7 @@ log = logging.getLogger(__name__)
 
 EXPORT_FORMAT = 2
 EXPORT_MANIFEST = "export.json"
+NO_EXAMPLES = "They were removed when rows were forgotten, since they could quote those. Training again restores them."
 TEXT_KINDS = ("qa", "faq")
 DOES = {
     "qa": "ranks answers",
@@ -42,7 +54,6 @@ DOES = {
     "captions": "checks captions",
     "claims": "checks captions",
 }
-Rewrite = Callable[[Stored], Stored | None]
 
 
 def read_model(folder: Path, config: dict[str, Any] | None = None) -> SavedModel:
@@ -78,6 +89,8 @@ class ModelFolder:
     def open(name: str | Path, *kinds: str) -> "ModelFolder":
         """With `kinds`, its model must be of one of those."""
         path = existing(find_latest(name))
+        if path.is_file():
+            raise InputError(f"{name} is a file. This needs the folder of a run, an export or a saved model.")
         model = path if (path / SETTINGS).is_file() else path / "export"
         folder: ModelFolder
         if (path / EXPORT_MANIFEST).is_file():
@@ -86,11 +99,13 @@ class ModelFolder:
             folder = TrainedRun(RunFolder.open(name))
         else:
             folder = ModelFolder(path, model)
-            _refuse_inner_folder(name, folder.model)
+            if outer := _outer_folder(folder.model):
+                raise InputError(f"{name} is a part of {outer}. Name that folder.")
         if not (folder.model / SETTINGS).exists() or (kind := folder.saved().kind) not in DOES:
             raise InputError(f"{name} holds no model that Fieldmark can load. `fieldmark test` can score a run.")
         if kinds and kind not in kinds:
-            raise InputError(f"{name} {DOES[kind]}. This needs a model that {DOES[kinds[0]]}.")
+            wanted = " or ".join(dict.fromkeys(DOES[own] for own in kinds))
+            raise InputError(f"{name} {DOES[kind]}. This needs a model that {wanted}.")
         return folder
 
     @staticmethod
@@ -131,8 +146,11 @@ class ModelFolder:
     def prepare_for_lessons(self) -> None:
         """Mark a folder of an older format, so that an older Fieldmark refuses it and does not ignore its lessons."""
 
-    def erase(self, without_forgotten: Rewrite, describe: Describe) -> None:
-        _rewrite(self.saved(), without_forgotten)
+    def predictions(self) -> list[Record]:
+        return []
+
+    def erase(self, eraser: Eraser, describe: Describe) -> None:
+        _rewrite(self.saved(), eraser)
 
     def copy(self, out: Path, stored: Stored, write_lessons: Callable[[Path], None], describe: Describe) -> None:
         with new_folder(out, self.path) as folder:
@@ -237,11 +255,15 @@ class TrainedRun(ModelFolder):
         return RunFolder(self.path)
 
     def prepare_for_lessons(self) -> None:
+        finish_replacing(self.path)
         manifest = self.run.manifest
         if manifest["format"] < FORMAT:
             write_json(self.path / "run.json", manifest | {"format": FORMAT, "trained_as": manifest["format"]})
 
-    def erase(self, without_forgotten: Rewrite, describe: Describe) -> None:
+    def predictions(self) -> list[Record]:
+        return read_predictions(self.run.main) if (self.run.main / PREDICTIONS).exists() else []
+
+    def erase(self, eraser: Eraser, describe: Describe) -> None:
         """The metrics stay as training measured them. The models are written last, so an interruption is noticed."""
         run, kind = self.run, self.saved().kind
         stages = [run.path / Path(name).name for name in run.config["stages"]]
@@ -250,14 +272,14 @@ class TrainedRun(ModelFolder):
         ]
         models = sorted((saved for saved in models if saved.kind == kind), key=lambda saved: saved.folder == self.model)
         for saved in models:
-            _requote(saved.folder.parent, describe if saved.folder == self.model else None)
+            _requote(saved.folder.parent, eraser, describe if saved.folder == self.model else None)
         write_run_report(run, run.metrics)
         for table in run.path.glob("wandb/*/files/media/table/**/*.json"):
             table.unlink()
         with suppress(InputError), locked(run.path / RETRAINING) if (run.path / RETRAINING).is_dir() else nullcontext():
             shutil.rmtree(run.path / RETRAINING, ignore_errors=True)  # one that is still going erases when it ends
         for saved in models:
-            _rewrite(saved, without_forgotten)
+            _rewrite(saved, eraser)
             if (saved.folder.parent / DIGESTS).exists():
                 record_files(saved.folder.parent)
 
@@ -288,7 +310,7 @@ class TrainedRun(ModelFolder):
 
 
 @contextmanager
-def saving_model(folder: Path, lessons: ModelFolder | None) -> Iterator[Path]:
+def saving_model(folder: Path, kind: str, lessons: ModelFolder | None) -> Iterator[Path]:
     """Yield a scratch folder, whose files then become the model in `folder`. It was trained with the `lessons`."""
     is_retrained = lessons is not None and lessons.path == folder.resolve()
     if holds_lessons(folder) and not is_retrained:
@@ -296,47 +318,50 @@ def saving_model(folder: Path, lessons: ModelFolder | None) -> Iterator[Path]:
             f"{folder} holds lessons, and is left as it is.\n"
             f"To train with them, give the DataModule lessons={str(folder)!r}."
         )
-    is_free = not folder.exists() or (folder.is_dir() and not any(folder.glob("[!.]*")))
-    if not (is_free or (folder / SETTINGS).exists() or (folder / EVIDENCE).exists()):
-        raise InputError(f"{folder} exists and is not a saved model. Choose a new or empty folder.")
+    if outer := _outer_folder(folder.resolve()):
+        raise InputError(f"{folder} is a part of {outer}, and is left as it is. Name a new or empty folder.")
+    check_replaceable(folder, kind, (EVIDENCE, TUNED, LOG))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder.parent, prefix=".writing-") as name:
         yield (scratch := Path(name))
         folder.mkdir(exist_ok=True)
         if not is_retrained:
             (folder / LOG).unlink(missing_ok=True)  # all of its lessons were undone
-            write_history(folder, lessons.history() if lessons else History())
-        for file in sorted(scratch.iterdir(), key=lambda file: file.name == SETTINGS):
+            write_history(scratch, lessons.history() if lessons else History())
+        for file in sorted(scratch.iterdir(), key=lambda file: (file.name == SETTINGS, file.name != EVIDENCE)):
             file.replace(folder / file.name)
         remove_old_files(folder)
 
 
-def _refuse_inner_folder(name: object, model: Path) -> None:
-    """The model inside a run or an export would open without its lessons."""
-    for outer in (model.parent.parent, model.parent):
-        is_of_run = model.name == "export" and RunFolder(outer).finished and RunFolder(outer).main == model.parent
-        if is_of_run or (model.name == "model" and (outer / EXPORT_MANIFEST).is_file() and outer == model.parent):
-            raise InputError(f"{name} is a part of {outer}. Name that folder.")
+def _outer_folder(model: Path) -> Path | None:
+    """The finished run or the export whose model this is. That folder holds the model's lessons."""
+    run = RunFolder(model.parent.parent)
+    if model.name == "export" and run.finished and run.main == model.parent:
+        return run.path
+    return model.parent if model.name == "model" and (model.parent / EXPORT_MANIFEST).is_file() else None
 
 
-def _rewrite(saved: SavedModel, without_forgotten: Rewrite) -> None:
-    if stored := without_forgotten(read_stored(saved)):
+def _rewrite(saved: SavedModel, eraser: Eraser) -> None:
+    if stored := eraser.from_model(read_stored(saved)):
         stored.write(saved.folder)
     if (saved.folder / EVIDENCE).exists():
         remove_old_files(saved.folder)
 
 
-def _requote(stage: Path, describe: Describe | None) -> None:
-    """Keep a stage's figures, and drop whatever quotes rows. `describe` writes that anew."""
+def _requote(stage: Path, eraser: Eraser, describe: Describe | None) -> None:
+    """Keep a stage's figures and its other rows' predictions. Examples in its report go, or `describe` redoes them."""
 
     def is_figure(section: Section) -> bool:
         return isinstance(section, Series) or (isinstance(section, Table) and section.headline)
 
     sections = list(filter(is_figure, read_sections(stage)))
-    (stage / PREDICTIONS).unlink(missing_ok=True)
+    if (stage / PREDICTIONS).exists():
+        write_predictions(stage, eraser.from_predictions(read_predictions(stage)))
     if describe:
         with TemporaryDirectory(dir=stage, prefix=".writing-") as scratch:
             sections += [section for section in describe(Path(scratch))[1] if not is_figure(section)]
             if (predictions := Path(scratch, PREDICTIONS)).exists():
                 predictions.replace(stage / PREDICTIONS)
+            else:
+                sections.append(Table(title="Examples and errors", note=NO_EXAMPLES, columns=[], rows=[]))
     write_sections(stage, sections)

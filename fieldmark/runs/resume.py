@@ -14,7 +14,17 @@ from fieldmark.io.files import file_digest, read_json, write_json
 from fieldmark.runs import slurm
 from fieldmark.runs.checkpoints import resume_point
 from fieldmark.runs.config.keys import NOT_SETTINGS, Config, flatten, merge, settings
-from fieldmark.runs.folder import DIGESTS, DONE, LATEST, RunFolder, find_latest, record_files, runs_of, stage_files
+from fieldmark.runs.folder import (
+    DIGESTS,
+    DONE,
+    LATEST,
+    RETRAINING,
+    RunFolder,
+    find_latest,
+    record_files,
+    runs_of,
+    stage_files,
+)
 from fieldmark.runs.prepare import PreparedStage
 
 MODEL_ARGUMENT = re.compile(r"(stages\.[^.]+\.)?model\.")
@@ -65,6 +75,11 @@ def resumed_config(run: RunFolder, command: Config) -> Config:
 
 def check_inputs(run: RunFolder, inputs: dict[str, Any]) -> None:
     if changed := changed_input(run, inputs):
+        if run.path.name == RETRAINING:
+            raise InputError(
+                f"Cannot resume {run.path.parent}: its lessons or its input {changed} have changed since training "
+                "began. Leave out --resume to train from the start."
+            )
         raise InputError(
             f"Cannot resume {run.path}: its input {changed} has changed since the run began. "
             "Restore it, or choose another --out."

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lightning import LightningModule, Trainer, seed_everything
 
-from fieldmark.evidence.lessons import LOG, read_history, write_history
+from fieldmark.evidence.lessons import LOG, read_history, writing_lessons
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing, seed_from, write_json
 from fieldmark.report.sections import write_sections
@@ -25,7 +25,7 @@ from fieldmark.runs.prepare import DeclaredStage, HasSummary, PreparedStage, Res
 from fieldmark.runs.ranks import Ranks, check_launcher
 from fieldmark.runs.report import run_sections, write_run_report
 from fieldmark.runs.resume import find_resumable, mark_done, reopen_damaged, resumed_config
-from fieldmark.runs.start import claim, new_manifest, replace_run
+from fieldmark.runs.start import claim, new_manifest, replace_run, run_to_replace
 from fieldmark.runs.tracking import Tracker
 from fieldmark.runs.trainer import build_trainer
 
@@ -43,10 +43,7 @@ def run(config: Config, out: Path | None = None, *, resume: bool = False, overwr
     """
     stages = plan(config)
     lessons = _lessons_of(config)
-    replaced = (
-        RunFolder(out) if out and lessons and RunFolder(out).exists and out.resolve() == lessons.resolve() else None
-    )
-    if replaced:
+    if replaced := run_to_replace(out, lessons, may_overwrite=resume or overwrite):
         out, overwrite = replaced.path / RETRAINING, True
     if begun := find_resumable(config, out, resume=resume):
         out, resume = begun.path, True
@@ -84,7 +81,8 @@ def _lessons_of(config: Config) -> Path | None:
 def _finish_run(run: RunFolder, metrics: dict[str, float], tracker: Tracker, lessons: Path | None) -> None:
     """`metrics.json` is written last, since it marks the run as finished."""
     if lessons and not read_history(run.path):
-        write_history(run.path, ModelFolder.open(lessons).history())
+        with writing_lessons(run.path) as own:  # even an empty log, so that the run does not depend on the other
+            own.start(ModelFolder.open(lessons).history())
     write_run_report(run, metrics)
     tracker.publish(metrics, run_sections(run))
     write_json(run.path / "metrics.json", metrics)

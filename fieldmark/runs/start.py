@@ -24,9 +24,11 @@ from fieldmark.runs.config.keys import Config, to_yaml
 from fieldmark.runs.config.plan import Stage
 from fieldmark.runs.folder import (
     LATEST,
+    REPLACING,
     RETRAINING,
     Manifest,
     RunFolder,
+    finish_replacing,
     holds_lessons,
     locked,
     remove_run_files,
@@ -71,16 +73,27 @@ def refuse_to_replace_lessons(run: Path) -> None:
         )
 
 
+def run_to_replace(out: Path | None, lessons: Path | None, *, may_overwrite: bool) -> RunFolder | None:
+    """The run in `out`, if the new run is trained with that run's own lessons."""
+    if not out or not RunFolder(out).exists:
+        return None
+    finish_replacing(out)
+    if not lessons or out.resolve() != lessons.resolve():
+        return None
+    if not (may_overwrite or (out / LOG).exists() or holds_lessons(out)):
+        raise InputError(f"{out} already holds a run, and no lessons. Choose another --out, or add --overwrite.")
+    return RunFolder(out)
+
+
 def replace_run(old: RunFolder, new: RunFolder) -> None:
     """Put a finished run in the place of the one whose lessons it was trained with. The lessons stay where they are."""
     with writing_lessons(old.path) as log:
         if not log.revision:
             log.start(ModelFolder.open(old.path).history())
-    with locked(old.path), writing_lessons(old.path):  # so that nobody forgets a row meanwhile
-        remove_run_files(old)
-        for path in sorted(new.path.glob("[!.]*"), key=lambda path: path.name == "metrics.json"):
-            path.replace(old.path / path.name)
-    shutil.rmtree(new.path)
+    with locked(old.path):
+        with writing_lessons(old.path):  # so that nobody forgets a row meanwhile
+            new.path.replace(old.path / REPLACING)
+        finish_replacing(old.path)
 
 
 def new_manifest(seed: int, stages: Mapping[str, PreparedStage]) -> Manifest:

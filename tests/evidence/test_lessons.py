@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import fieldmark
 from fieldmark.evidence.lessons import LessonLog
 from fieldmark.evidence.stored import Stored
+from fieldmark.io.results import read_predictions
 from tests.standins import contents, files_with
 
 
@@ -84,6 +85,58 @@ def test_forgetting_leaves_the_text_in_no_file_and_cannot_be_undone(cli, task, f
     assert task.label(folder, taught) == taught["label"]
     cli("teach", folder, "--undo")
     assert not files_with("zebra", folder)
+
+
+def test_forgetting_keeps_the_predictions_of_other_rows_and_reaches_a_test_row(cli, task):
+    run = task.copy()
+    before = read_predictions(stage := run / task.kind)
+    voter, tested = before[0]["evidence"][0], before[-1]
+    model = fieldmark.load(run)
+    model.forget([{name: row[name] for name in ("question", "answer") if name in row} for row in (voter, tested)])
+    model.save()
+    assert [record["row"] for record in read_predictions(stage)] == [record["row"] for record in before[:-1]]
+    assert files_with(task.text(voter), run) == files_with(task.text(tested), run) == []
+
+
+def test_a_row_whose_lesson_was_undone_in_a_copy_can_be_forgotten(cli, task, folder):
+    cli("teach", folder, file := task.file(task.new()), "--out", "copy")
+    cli("teach", "copy", "--undo")
+    assert "Rows forgotten: 1" in cli("teach", "copy", file, "--forget").out
+    assert not files_with("zebra", "copy")
+
+
+def test_rows_that_only_illustrate_the_papers_head_can_be_forgotten(cli, tiny, table):
+    cli("run", *tiny, "head=paper", "trainer.max_epochs=1", "--out", "run")
+    cli("export", "run", "--out", "export")
+    for folder in ("run", "export"):
+        model = fieldmark.load(folder)
+        before = model.rank_file(table)
+        model.forget([row := before[0]["evidence"][0]])
+        model.save(f"{folder}-copy")
+        model.save()
+        assert files_with(row["answer"], folder) == files_with(row["answer"], f"{folder}-copy") == []
+        assert [r["score"] for r in fieldmark.load(folder).rank_file(table)] == [r["score"] for r in before]
+
+
+def test_an_answer_goes_with_its_last_question_from_earlier_lessons_too(faq_run):
+    model = fieldmark.load(shutil.copytree(faq_run, "run"))
+    model.teach([("gull one", "Ask the zebra."), ("gull two", "Ask the zebra.")])
+    assert model.lessons[0]["answers"] == {"Ask the zebra.": "Ask the zebra."}
+    model.teach([("gull one", "All on the crow.")])
+    model.save()
+    model.forget(["gull two"])
+    model.save()
+    assert not files_with("zebra", "run")
+    assert fieldmark.load("run").ask("gull one")["answer"] == "All on the crow."
+
+
+@pytest.mark.parametrize("out", [None, "copy"])
+def test_saving_takes_up_what_another_writer_forgot(cli, task, folder, out):
+    model = fieldmark.load(folder)
+    cli("teach", folder, task.file(task.old()), "--forget")
+    model.save(out)
+    assert task.text(task.old()) not in {task.text(row.quote()) for row in model.predictor.rows}
+    assert not files_with(task.text(task.old()), out or folder)
 
 
 def test_forgetting_reaches_the_tables_that_were_logged_for_wandb(cli, task):

@@ -2,13 +2,15 @@
 
 import json
 import shutil
+from itertools import count
 from pathlib import Path
 
 import pytest
 import yaml
 
 import fieldmark
-from fieldmark.runs import runner
+from fieldmark.runs import runner, start
+from fieldmark.runs.config.compose import compose
 from tests.standins import contents, files_with
 
 pytestmark = pytest.mark.slow
@@ -63,6 +65,41 @@ def test_training_that_fails_leaves_the_run_as_it_was(cli, task, taught, monkeyp
     cli("run", "run/config.yaml", "--out", "run", "--resume")
     assert_has_the_lessons(task, taught)
     assert not Path("run/.retraining").exists()
+
+
+def test_a_replacement_that_is_interrupted_at_any_file_is_finished_by_the_next_command(cli, task, taught, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(start, "finish_replacing", lambda run: None)
+        runner.run(compose("run/config.yaml"), taught)
+    trained, move = trained_on("run/.replacing"), Path.replace
+    for allowed in range(len(list(Path("run/.replacing").glob("[!.]*")))):
+        run, moves = shutil.copytree("run", f"run-{allowed}"), count()
+
+        def interrupted(path, target, moves=moves, allowed=allowed):
+            if next(moves) == allowed:
+                raise KeyboardInterrupt
+            return move(path, target)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Path, "replace", interrupted)
+            fieldmark.load(run)
+        assert_has_the_lessons(task, run)
+        assert trained_on(run) == trained
+
+
+def test_a_run_without_lessons_is_not_replaced_unasked(cli, task):
+    before = contents(run := task.copy())
+    assert "--overwrite" in cli("run", *task.arguments, "data.lessons=run", "--out", run, fails=True).err
+    assert contents(run) == before
+
+
+def test_a_run_does_not_depend_on_the_folder_whose_lessons_were_all_undone(cli, task):
+    cli("teach", run := task.copy(), task.file(task.new()))
+    cli("teach", run, "--undo")
+    cli("run", "run/config.yaml", "trainer.max_epochs=1", "--out", "second")
+    shutil.rmtree(run)
+    cli("run", "second/config.yaml", "--out", "third")
+    assert trained_on("third") == trained_on(task.run)
 
 
 @pytest.mark.parametrize("out", ["run", "other"])

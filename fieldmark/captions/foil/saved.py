@@ -5,7 +5,6 @@ NAME.json, .safetensors    the network of each method in `TRAINED`
 """
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,21 +21,8 @@ from fieldmark.photos.critic import CriticNetwork
 
 KIND = "captions"
 TRAINED = ("critic", "paper", "blind")
-NETWORK_FILES = [f"{name}{suffix}" for name in TRAINED for suffix in (".json", ".safetensors")]
+NETWORK_FILES = [f"{name}{suffix}" for name in TRAINED for suffix in (".safetensors", ".json")]
 TOLERANCE = 1e-3  # between a caption's probability in training and as it is served
-
-
-def check_replaceable(folder: Path) -> None:
-    """Refuse a folder that holds anything but a saved caption critic, whole or cut short by a crash."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Name a new or empty folder.")
-    names = {path.name for path in folder.glob("[!.]*")}
-    with suppress(InputError, AttributeError):
-        if SETTINGS in names and read_json(folder / SETTINGS).get("kind") == KIND:
-            return
-    is_remnant = names <= {SETTINGS, *NETWORK_FILES} and any(name.endswith(".safetensors") for name in names)
-    if names and not is_remnant:
-        raise InputError(f"{folder} is not a saved caption critic, and is left as it is. Name a new or empty folder.")
 
 
 def write_model(

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 PARQUET = b"PAR1"  # a file's first bytes
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-IN_MEMORY = Path("The rows")  # what messages call a list or a DataFrame
+IN_MEMORY = Path("The table")  # what messages call a list or a DataFrame
 
 
 @runtime_checkable
@@ -83,16 +83,20 @@ def read_table(source: TableSource, roles: Roles) -> FileTable:
 
 
 def as_tables(given: Tables | None) -> list[TableSource]:
-    """A list of paths is several files. Any other list is the rows of one table."""
+    """A list of paths or DataFrames is several tables. Any other list is the rows of one table."""
     if given is None or isinstance(given, str | Path):
         return [Path(given).expanduser()] if given else []
-    if isinstance(given, list | tuple) and given and all(isinstance(each, str | Path) for each in given):
-        return [Path(each).expanduser() for each in given]
+    if isinstance(given, list | tuple) and given and all(map(_is_table, given)):
+        return [table for each in given for table in as_tables(each)]
     return [given if hasattr(given, "columns") else listed(given, "rows")]
 
 
 def name_of_table(source: TableSource) -> str:
     return str(source if isinstance(source, str | Path) else IN_MEMORY)
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, str | Path) or hasattr(value, "columns")
 
 
 def _is_own(columns: Sequence[str]) -> bool:

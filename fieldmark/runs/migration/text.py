@@ -17,7 +17,7 @@ Json = dict[str, Any]
 # What an absent key meant.
 PAIR_ENCODER = {"partner": None, "partner_revision": None, "spans": False, "tidy": False}
 ROWS, WEIGHTS = "rows.json", "weights.safetensors"
-OLD_FILES = (ROWS, "features.safetensors", "arrays.safetensors")
+OLD_ARRAYS = ("features.safetensors", "arrays.safetensors")  # of QA and of an FAQ
 
 
 def upgrade_config(config: Json) -> None:
@@ -65,12 +65,12 @@ def read_stored(saved: SavedModel) -> Stored:
 
 def remove_old_files(folder: Path) -> None:
     """Once the evidence has been written in today's form. Fine-tuned weights are all that stays."""
-    if not (folder / ROWS).exists():
+    if not any((folder / name).exists() for name in OLD_ARRAYS):  # then a rows.json is the user's own
         return
     if (folder / WEIGHTS).exists():
         tuned = {name: array for name, array in read_arrays(folder / WEIGHTS).items() if name.startswith("encoder.")}
         write_arrays(folder / WEIGHTS, tuned) if tuned else (folder / WEIGHTS).unlink()
-    for name in reversed(OLD_FILES):
+    for name in (ROWS, *OLD_ARRAYS):
         (folder / name).unlink(missing_ok=True)
 
 
