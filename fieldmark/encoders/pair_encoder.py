@@ -117,7 +117,7 @@ class PairEncoder(nn.Module):
         super().__init__()
         self.settings = settings
         self.half_format: torch.dtype | None = None  # None follows the Trainer's precision
-        spans = settings["spans"]
+        spans = settings.get("spans", False)
         self.transformer = Transformer(settings["name"], settings["revision"] or "main", spans=spans)
         self.model = self.transformer.model
         self.max_length = min(settings["max_length"], self.transformer.max_length)

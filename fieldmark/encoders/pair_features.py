@@ -70,7 +70,7 @@ def texts_of(pairs: Sequence[TextPair], settings: "EncoderSettings", max_length:
     """The questions and the answers, as the tokenizer gets them."""
     limit = max_length * CHARACTERS_PER_TOKEN
     questions, answers = [pair.question[:limit] for pair in pairs], [pair.answer[:limit] for pair in pairs]
-    if settings["tidy"]:
+    if settings.get("tidy"):
         return list(map(tidy_question, questions)), list(map(tidy_text, answers))
     return questions, answers
 

@@ -32,8 +32,8 @@ class EncoderSettings(TypedDict):
     train_layers: NonNegativeInt | Literal["all"]
     partner: NotRequired[str | list[str] | None]
     partner_revision: NotRequired[str | list[str] | None]
-    spans: bool
-    tidy: bool
+    spans: NotRequired[bool]
+    tidy: NotRequired[bool]
 
 
 class TextEncoderSettings(TypedDict):

@@ -120,7 +120,7 @@ def test_a_table_is_asked_with_no_training(cli, run, encoder):
     assert sum(record["label"] == record["input_label"] for record in records) >= 22
     assert records[0].keys() == cli("ask", run, asked, "--json").records[0].keys()
     assert "All on the wren." in cli("ask", table, "wren wren wren song", "--encoder", encoder).out
-    assert "is not a run" in cli("teach", table, asked, fails=True).err
+    assert "is a file" in cli("teach", table, asked, fails=True).err
 
 
 def test_one_row_an_answer(cli, tiny_faq, metrics, encoder):
