@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torchmetrics.utilities.distributed import gather_all_tensors
 
 Addressing = Literal["dot", "cosine"]
 
@@ -75,6 +74,8 @@ class EvidenceMemory(nn.Module):
 
 def gather(tensor: Tensor) -> Tensor:
     """Every rank's rows, in the ranks' order."""
+    from torchmetrics.utilities.distributed import gather_all_tensors  # slow to import, and only training needs it
+
     return torch.cat(gather_all_tensors(tensor)) if torch.distributed.is_initialized() else tensor
 
 

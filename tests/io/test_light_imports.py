@@ -1,4 +1,4 @@
-"""What the photo commands import. Heavy libraries take seconds to start, and a server has no use for a Trainer."""
+"""What the commands import. Heavy libraries take seconds to start, and a server has no use for a Trainer."""
 
 import subprocess
 import sys
@@ -17,6 +17,11 @@ def imported(code):
 def test_the_package_and_the_command_start_light():
     modules = imported("import fieldmark.cli.main; fieldmark.cli.main.build_parser()")
     assert modules.isdisjoint({"torch", "PIL", "matplotlib", "jinja2"})
+
+
+@pytest.mark.slow
+def test_tracing_needs_none_of_the_training_libraries():
+    assert imported("import fieldmark.qa.tracing").isdisjoint({"lightning", "torchmetrics", "transformers"})
 
 
 @pytest.mark.slow
