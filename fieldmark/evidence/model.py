@@ -189,9 +189,9 @@ class EvidenceModel(Model, ABC, Generic[P]):
     def save(self, folder: str | Path | None = None) -> list[Record]:
         """Keep the lessons in the model's own folder, or in a new copy. Returns the decisions that they changed."""
         with self._lock:
-            self._catch_up(read_revision(self._home.path))
             out = Path(folder or self._home.path).expanduser()
             if out.resolve() != self._home.path.resolve():
+                self._catch_up(read_revision(self._home.path))
                 self._home.copy(out, self.predictor.stored(), self._write_new_log, self._describe)
                 return self.predictor.changed_since(self._as_saved)
             return self._save_in_place()
@@ -282,6 +282,8 @@ class EvidenceModel(Model, ABC, Generic[P]):
             assert history
             changed = self.predictor.changed_since(self._as_saved)
             self._history, self._as_saved, self._steps, self._undone = history, self.predictor, [], set()
+        else:
+            self._catch_up(read_revision(self._home.path))
         if forgets or has_forgotten_rows(self._trained, self._history):
             self._erase()
         return changed

@@ -11,6 +11,7 @@ import yaml
 import fieldmark
 from fieldmark.runs import runner, start
 from fieldmark.runs.config.compose import compose
+from fieldmark.runs.folder import RunFolder, remove_run_files
 from tests.standins import contents, files_with
 
 pytestmark = pytest.mark.slow
@@ -85,6 +86,18 @@ def test_a_replacement_that_is_interrupted_at_any_file_is_finished_by_the_next_c
             fieldmark.load(run)
         assert_has_the_lessons(task, run)
         assert trained_on(run) == trained
+
+
+def test_a_loaded_model_saves_its_lesson_after_an_interrupted_replacement(task, taught, monkeypatch):
+    model = fieldmark.load(taught)
+    with monkeypatch.context() as patch:
+        patch.setattr(start, "finish_replacing", lambda run: None)
+        runner.run(compose("run/config.yaml"), taught)
+    remove_run_files(RunFolder(taught))
+    model.teach([new := task.new("nest okapi")])
+    model.save()
+    assert task.label(taught, new) == new["label"]
+    assert_has_the_lessons(task, taught)
 
 
 def test_a_run_without_lessons_is_not_replaced_unasked(cli, task):
