@@ -34,11 +34,12 @@ class Eraser:
     @cached_property
     def _texts(self) -> set[str]:
         """The questions, answers and labels that only forgotten rows have."""
-        texts: dict[bool, set[str]] = {True: set(), False: set()}
+        forgotten: set[str] = set()
+        kept: set[str] = set()
         for row in self.trained.rows:
-            fields = row.saved().values()
-            texts[self.history.has_forgotten(row)].update(text for text in fields if isinstance(text, str))
-        return texts[True] - texts[False]
+            texts = forgotten if self.history.has_forgotten(row) else kept
+            texts.update(text for text in row.saved().values() if isinstance(text, str))
+        return forgotten - kept
 
     def _is_quoted_in(self, value: object) -> bool:
         if isinstance(value, dict):

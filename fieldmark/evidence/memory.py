@@ -74,9 +74,11 @@ class EvidenceMemory(nn.Module):
 
 def gather(tensor: Tensor) -> Tensor:
     """Every rank's rows, in the ranks' order."""
-    from torchmetrics.utilities.distributed import gather_all_tensors  # slow to import, and only training needs it
+    if not torch.distributed.is_initialized():
+        return tensor
+    from torchmetrics.utilities.distributed import gather_all_tensors  # slow to import
 
-    return torch.cat(gather_all_tensors(tensor)) if torch.distributed.is_initialized() else tensor
+    return torch.cat(gather_all_tensors(tensor))
 
 
 def commit_writes(memory: EvidenceMemory, write: Write, revive_after: int) -> Tensor:

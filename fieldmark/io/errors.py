@@ -1,11 +1,9 @@
 """The exception that means "the user can mend this", and the checks of arguments that raise it."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
-
-Labelled = Mapping[str, Any] | Sequence[Any]  # question, answer and label, by name or in that order
 
 
 class InputError(Exception):

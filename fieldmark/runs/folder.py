@@ -12,7 +12,7 @@ from typing import Any, NotRequired, TypedDict, cast
 
 import yaml
 
-from fieldmark.evidence.lessons import read_history, writing_lessons
+from fieldmark.evidence.lessons import LOG, read_history, writing_lessons
 from fieldmark.io.errors import InputError, first_line
 from fieldmark.io.files import existing, file_digest, read_json, write_json
 from fieldmark.io.saved import FORMAT
@@ -152,6 +152,11 @@ def holds_lessons(folder: Path) -> bool:
     with suppress(InputError):
         return bool(RunFolder(folder).manifest.get("taught"))
     return False
+
+
+def was_taught(folder: Path) -> bool:
+    """Whether it has a history of lessons, even one in which every lesson was undone."""
+    return (folder / LOG).exists() or holds_lessons(folder)
 
 
 def remove_run_files(run: RunFolder) -> None:

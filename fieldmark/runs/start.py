@@ -33,6 +33,7 @@ from fieldmark.runs.folder import (
     locked,
     remove_run_files,
     runs_of,
+    was_taught,
 )
 from fieldmark.runs.model_folder import ModelFolder
 from fieldmark.runs.prepare import PreparedStage
@@ -80,7 +81,7 @@ def run_to_replace(out: Path | None, lessons: Path | None, *, may_overwrite: boo
     finish_replacing(out)
     if not lessons or out.resolve() != lessons.resolve():
         return None
-    if not (may_overwrite or (out / LOG).exists() or holds_lessons(out)):
+    if not (may_overwrite or was_taught(out)):
         raise InputError(f"{out} already holds a run, and no lessons. Choose another --out, or add --overwrite.")
     return RunFolder(out)
 

@@ -16,13 +16,12 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from fieldmark.evidence.lessons import LOG
 from fieldmark.io.defaults import EXPERIMENTS, PACKAGE
 from fieldmark.io.errors import InputError, first_line, suggest
 from fieldmark.io.files import existing
 from fieldmark.io.tables.text import read_text
 from fieldmark.runs.config.keys import Config, assign, flatten, merge, override, resolve
-from fieldmark.runs.folder import RunFolder, holds_lessons
+from fieldmark.runs.folder import RunFolder, was_taught
 from fieldmark.runs.migration import upgrade_loose_config
 
 FROM_OUTSIDE = re.compile(r"\$\{(?!oc\.select:|merged:)[\w.]+:")  # a resolver that reads the environment or the package
@@ -145,7 +144,7 @@ def _layers(path: Path, children: tuple[Path, ...] = ()) -> list[Layer]:
         raise InputError(f"{path} is its own base.")
     if path.name == "config.yaml" and RunFolder(path.parent).exists:
         values = RunFolder.open(path.parent, finished=False).config  # which notices if it is cut short
-        if (path.parent / LOG).exists() or holds_lessons(path.parent):
+        if was_taught(path.parent):
             values["data"]["lessons"] = str(path.parent)
     else:
         upgrade_loose_config(values := _load(path))
