@@ -196,7 +196,7 @@ class QADataModule(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         lists: Any = self._lists()
-        sampler = epoch_sampler(lists, self.trainer, self.seed, resumable=True)
+        sampler = epoch_sampler(lists, self.trainer, self.seed)
         return DataLoader(lists, batch_size=self.batch_size, sampler=sampler, collate_fn=self._collate)
 
     def val_dataloader(self) -> DataLoader[Any]:
@@ -275,7 +275,7 @@ class StreamedQADataModule(QADataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         """The sampler shuffles batches, not rows, so it needs no list of every row."""
         batches: Any = range(math.ceil(len(self.mapped) / self.batch_size))
-        sampler = epoch_sampler(batches, self.trainer, self.seed, resumable=True)
+        sampler = epoch_sampler(batches, self.trainer, self.seed)
         return DataLoader(batches, batch_size=1, sampler=sampler, collate_fn=self._read_batch)
 
     def _read_batch(self, numbers: Sequence[int]) -> Batch:

@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import tempfile
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fieldmark.io.errors import InputError, first_line, suggest
+from fieldmark.io.scratch import FILE, scratch_file, scratch_folder
 
 
 def existing(name: str | Path) -> Path:
@@ -28,7 +27,7 @@ def existing(name: str | Path) -> Path:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once written, so that a crash never leaves half a file."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    scratch = scratch_file(path)
     try:
         with writing(path):
             yield scratch
@@ -43,7 +42,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.filename and not str(error.filename).endswith(".part"):
+        if error.filename and not str(error.filename).endswith(FILE):
             raise
         raise OSError(error.errno, error.strerror or first_line(error), str(path)) from error
 
@@ -91,9 +90,8 @@ def new_folder(out: Path, source: Path) -> Iterator[Path]:
     """Yield a scratch path, which becomes `out` once it is written."""
     check_new_folder(out, source)
     out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".writing-") as scratch:
-        yield (folder := Path(scratch, out.name))
+    with scratch_folder(out.parent) as scratch:
+        yield (folder := scratch / out.name)
         if out.exists():
             out.rmdir()
         folder.rename(out)

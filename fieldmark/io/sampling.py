@@ -23,10 +23,7 @@ class ResumableSampler(DistributedSampler[int]):
         yield from islice(super().__iter__(), skipped, None)
 
 
-def epoch_sampler(
-    items: Any, trainer: Trainer | None, seed: int, *, resumable: bool = False
-) -> DistributedSampler[int]:
+def epoch_sampler(items: Any, trainer: Trainer | None, seed: int) -> ResumableSampler:
     """A sampler for any number of devices. It shuffles by (seed, epoch), so a resumed run sees the same batches."""
     size, rank = (trainer.world_size, trainer.global_rank) if trainer else (1, 0)
-    kind = ResumableSampler if resumable else DistributedSampler
-    return kind(items, size, rank, seed=seed_from(seed, "batches"))
+    return ResumableSampler(items, size, rank, seed=seed_from(seed, "batches"))

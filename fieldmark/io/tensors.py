@@ -22,7 +22,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     try:
-        return load_file(existing(path))
+        return {name: mapped.clone() for name, mapped in load_file(existing(path)).items()}
     except SafetensorError as error:
         raise InputError(f"{path} is damaged: {first_line(error)}.") from None
 

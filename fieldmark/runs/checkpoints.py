@@ -2,7 +2,7 @@
 
 import logging
 import pickle
-import shutil
+import random
 import time
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -67,7 +67,8 @@ def resume_point(stage: Path) -> Path | None:
             _read(best)
     except UNREADABLE:
         log.warning(f"{reading} is damaged or missing, so this stage trains again from its start.")
-        shutil.rmtree(folder)
+        for path in (last, best):
+            path.unlink(missing_ok=True)
         return None
     return last
 
@@ -116,13 +117,24 @@ class SaveInsideEpoch(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         loader: Any = trainer.train_dataloader
-        self.is_on = isinstance(getattr(loader, "sampler", None), ResumableSampler)
+        # A module with no optimiser gathers its whole epoch before it fits anything.
+        self.is_on = isinstance(getattr(loader, "sampler", None), ResumableSampler) and bool(trainer.optimizers)
         if self.is_on:
+            self._seed_loading(trainer, self.batches_done)
             loader.sampler.skip, self.batches_done = self.batches_done * loader.batch_size, 0
         self.saved_at = time.monotonic()
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.saved_at = time.monotonic()
+        self._seed_loading(trainer, 0)
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        self._seed_loading(trainer, batch_idx + 1)
+
+    def _seed_loading(self, trainer: Trainer, batch_idx: int) -> None:
+        """A batch is collated before it begins, and may draw from Python's generator then."""
+        if self.is_on:
+            random.seed(seed_from(self.seed, self.stage, trainer.current_epoch, batch_idx, trainer.global_rank))
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int) -> None:
         if not self.is_on:

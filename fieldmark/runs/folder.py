@@ -2,8 +2,8 @@
 
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,14 +14,13 @@ import yaml
 
 from fieldmark.evidence.lessons import LOG, read_history, writing_lessons
 from fieldmark.io.errors import InputError, first_line
-from fieldmark.io.files import existing, file_digest, read_json, write_json
+from fieldmark.io.files import existing, read_json
 from fieldmark.io.saved import FORMAT
 from fieldmark.runs.migration import upgrade_config
+from fieldmark.runs.stage_files import DONE, remove_stage
 
 LATEST = "latest"
-DONE = "done.json"  # a finished stage's metrics
-DIGESTS = "files.json"  # and a hash of each of its files
-LOCK = ".lock"
+RESULTS = ("metrics.json", "report.html")
 RETRAINING = ".retraining"  # inside a run: the one that will replace it
 REPLACING = ".replacing"  # the same once it has finished, while its files are moved up
 CONFIG_KEYS = ("name", "description", "seed", "main", "trainer", "data", "wandb", "published", "stages")
@@ -126,25 +125,6 @@ def runs_of(experiment: str) -> Path:
     return Path("runs", re.sub(r'[\\/:*?"<>|]', "-", experiment))
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its process ends, however that happens."""
-    from filelock import FileLock, Timeout  # which a server of exports does not have
-
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"{folder} is in use by a run that is still going. Stop it, or choose another --out."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def holds_lessons(folder: Path) -> bool:
     """Whether replacing a run, an export or a saved model would lose what it was taught."""
     if history := read_history(folder):
@@ -159,15 +139,20 @@ def was_taught(folder: Path) -> bool:
     return (folder / LOG).exists() or holds_lessons(folder)
 
 
-def remove_run_files(run: RunFolder) -> None:
-    """Remove what training wrote, and no file of the user's. An interruption leaves an unfinished run."""
-    stages = {path.name for path in run.path.iterdir() if (path / DONE).exists() or (path / "checkpoints").is_dir()}
+def stages_of(run: RunFolder, others: Iterable[str] = ()) -> list[Path]:
+    """The folders of the run's stages and of the `others`, as far as a damaged run still names them."""
+    names = set(others)
     with suppress(InputError):
-        stages |= {Path(name).name for name in run.manifest["inputs"]}
-    for name in ("metrics.json", "report.html"):
+        names.update(run.manifest["inputs"])
+    return [run.path / name for name in sorted({Path(name).name for name in names} - {"", ".."})]
+
+
+def remove_run_files(run: RunFolder, new_stages: Iterable[str] = ()) -> None:
+    """Remove what training wrote, and no file of the user's. An interruption leaves an unfinished run."""
+    for name in RESULTS:
         (run.path / name).unlink(missing_ok=True)
-    for name in stages - {"", ".."}:
-        shutil.rmtree(run.path / name, ignore_errors=True)
+    for stage in stages_of(run, new_stages):
+        remove_stage(stage)
 
 
 def finish_replacing(run: Path) -> None:
@@ -179,9 +164,11 @@ def finish_replacing(run: Path) -> None:
         return
     with writing_lessons(run):  # which waits for any other process that is doing this
         if RunFolder(new).exists:  # run.json moves first, so nothing has moved yet
-            remove_run_files(RunFolder(run))
-        for path in sorted(new.glob("[!.]*"), key=lambda path: (path.name != "run.json", path.name == "metrics.json")):
-            path.replace(run / path.name)
+            remove_run_files(RunFolder(run), RunFolder(new).manifest["inputs"])
+        files = [path.relative_to(new) for path in new.rglob("[!.]*") if path.is_file()]
+        for name in sorted(files, key=lambda name: (str(name) != "run.json", str(name) == "metrics.json")):
+            (run / name).parent.mkdir(parents=True, exist_ok=True)  # a stage's folder may hold the user's files
+            (new / name).replace(run / name)
         shutil.rmtree(new, ignore_errors=True)
 
 
@@ -192,16 +179,6 @@ def find_latest(name: str | Path) -> Path:
         return path
     runs = [marker.parent for marker in path.parent.glob("[0-9]*-[0-9]*/run.json")]
     return max(runs, key=lambda run: [int(number) for number in re.findall(r"\d+", run.name)], default=path)
-
-
-def stage_files(stage: Path) -> list[Path]:
-    """What a stage wrote. Checkpoints are left out, since a user may delete them."""
-    files = (path for path in sorted(stage.rglob("*")) if path.is_file() and not path.name.startswith("."))
-    return [path for path in files if path.relative_to(stage).parts[0] not in ("checkpoints", DONE, DIGESTS)]
-
-
-def record_files(stage: Path) -> None:
-    write_json(stage / DIGESTS, {path.relative_to(stage).as_posix(): file_digest(path) for path in stage_files(stage)})
 
 
 def _read_mapping(path: Path) -> dict[str, Any]:

@@ -7,9 +7,8 @@ import logging
 import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from fieldmark.evidence.erasing import Eraser
@@ -21,22 +20,15 @@ from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing, new_folder, read_json, timestamp, write_json, write_text
 from fieldmark.io.results import PREDICTIONS, read_predictions, write_predictions
 from fieldmark.io.saved import FORMAT, SETTINGS, SavedModel, check_replaceable
+from fieldmark.io.scratch import remove_scratch, scratch_folder
 from fieldmark.report.sections import Section, Series, Table, read_sections, write_sections
 from fieldmark.runs.config.keys import to_yaml
-from fieldmark.runs.folder import (
-    DIGESTS,
-    DONE,
-    RETRAINING,
-    RunFolder,
-    find_latest,
-    finish_replacing,
-    holds_lessons,
-    locked,
-    record_files,
-)
+from fieldmark.runs.folder import RETRAINING, RunFolder, find_latest, finish_replacing, holds_lessons
+from fieldmark.runs.lock import locked
 from fieldmark.runs.migration import upgrade_export, upgrade_settings
 from fieldmark.runs.migration.text import forgotten_without_trace, read_stored, remove_old_files
 from fieldmark.runs.report import write_run_report
+from fieldmark.runs.stage_files import DIGESTS, DONE, recording
 
 if TYPE_CHECKING:
     from fieldmark.encoders.network import Network
@@ -81,9 +73,11 @@ class ModelFolder:
     """
 
     NOUN = "model"
+    holds_encoders = False
 
     def __init__(self, path: Path, model: Path) -> None:
-        self.path, self.model = path.resolve(), model.resolve()
+        self.path = path.resolve()
+        self.model = self.path / model.relative_to(path)  # which may be a link to a folder elsewhere
 
     @staticmethod
     def open(name: str | Path, *kinds: str) -> "ModelFolder":
@@ -150,6 +144,7 @@ class ModelFolder:
         return []
 
     def erase(self, eraser: Eraser, describe: Describe) -> None:
+        remove_scratch(self.model)
         _rewrite(self.saved(), eraser)
 
     def copy(self, out: Path, stored: Stored, write_lessons: Callable[[Path], None], describe: Describe) -> None:
@@ -196,6 +191,7 @@ class ExportFolder(ModelFolder):
     """A model with its encoders as ONNX."""
 
     NOUN = "export"
+    holds_encoders = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, path / "model")
@@ -272,16 +268,17 @@ class TrainedRun(ModelFolder):
         ]
         models = sorted((saved for saved in models if saved.kind == kind), key=lambda saved: saved.folder == self.model)
         for saved in models:
-            _requote(saved.folder.parent, eraser, describe if saved.folder == self.model else None)
+            remove_scratch(saved.folder.parent)
+            with _updating(saved.folder.parent):
+                _requote(saved.folder.parent, eraser, describe if saved.folder == self.model else None)
         write_run_report(run, run.metrics)
         for table in run.path.glob("wandb/*/files/media/table/**/*.json"):
             table.unlink()
         with suppress(InputError), locked(run.path / RETRAINING) if (run.path / RETRAINING).is_dir() else nullcontext():
             shutil.rmtree(run.path / RETRAINING, ignore_errors=True)  # one that is still going erases when it ends
         for saved in models:
-            _rewrite(saved, eraser)
-            if (saved.folder.parent / DIGESTS).exists():
-                record_files(saved.folder.parent)
+            with _updating(saved.folder.parent):
+                _rewrite(saved, eraser)
 
     def _complete_copy(self, folder: Path, describe: Describe) -> None:
         """Of the old run's stages only the training curves are copied: their other files can quote a forgotten row."""
@@ -320,10 +317,10 @@ def saving_model(folder: Path, kind: str, lessons: ModelFolder | None) -> Iterat
         )
     if outer := _outer_folder(folder.resolve()):
         raise InputError(f"{folder} is a part of {outer}, and is left as it is. Name a new or empty folder.")
-    check_replaceable(folder, kind, (EVIDENCE, TUNED, LOG))
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent, prefix=".writing-") as name:
-        yield (scratch := Path(name))
+    if not (folder.name == "export" and RunFolder(folder.parent.parent).exists):  # the runner has claimed that one
+        check_replaceable(folder, kind, (EVIDENCE, TUNED, LOG))
+    with scratch_folder(folder.parent) as scratch:
+        yield scratch
         folder.mkdir(exist_ok=True)
         if not is_retrained:
             (folder / LOG).unlink(missing_ok=True)  # all of its lessons were undone
@@ -339,6 +336,11 @@ def _outer_folder(model: Path) -> Path | None:
     if model.name == "export" and run.finished and run.main == model.parent:
         return run.path
     return model.parent if model.name == "model" and (model.parent / EXPORT_MANIFEST).is_file() else None
+
+
+def _updating(stage: Path) -> AbstractContextManager[None]:
+    """Keeps the stage's hashes true, if it has any."""
+    return recording(stage) if (stage / DIGESTS).exists() else nullcontext()
 
 
 def _rewrite(saved: SavedModel, eraser: Eraser) -> None:
@@ -358,9 +360,9 @@ def _requote(stage: Path, eraser: Eraser, describe: Describe | None) -> None:
     if (stage / PREDICTIONS).exists():
         write_predictions(stage, eraser.from_predictions(read_predictions(stage)))
     if describe:
-        with TemporaryDirectory(dir=stage, prefix=".writing-") as scratch:
-            sections += [section for section in describe(Path(scratch))[1] if not is_figure(section)]
-            if (predictions := Path(scratch, PREDICTIONS)).exists():
+        with scratch_folder(stage) as scratch:
+            sections += [section for section in describe(scratch)[1] if not is_figure(section)]
+            if (predictions := scratch / PREDICTIONS).exists():
                 predictions.replace(stage / PREDICTIONS)
             else:
                 sections.append(Table(title="Examples and errors", note=NO_EXAMPLES, columns=[], rows=[]))

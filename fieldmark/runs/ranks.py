@@ -1,17 +1,23 @@
 """The processes of a run: started once, and shared by all its stages."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from subprocess import Popen
 from typing import Self, TypeVar, cast
 
 from lightning import Fabric, Trainer
 from lightning.fabric.plugins.environments.slurm import SLURMEnvironment
 from lightning.fabric.plugins.environments.torchelastic import TorchElasticEnvironment
+from lightning.fabric.strategies.ddp import DDPStrategy
 
 from fieldmark.io.errors import InputError, first_line
 from fieldmark.runs import slurm
 
 T = TypeVar("T")
+
+# How long ranks wait for the first one's export, or for the slowest one's share of the cache. torch's default is
+# 30 minutes. A rank that dies is noticed sooner: its launcher ends the others.
+PATIENCE = timedelta(days=7)
 
 
 class Ranks:
@@ -24,7 +30,10 @@ class Ranks:
         self.fabric = None
         if trainer.num_devices * trainer.num_nodes > 1:
             devices = trainer.device_ids if trainer.strategy.root_device.type == "cuda" else trainer.num_devices
-            self.fabric = Fabric(accelerator=accelerator, devices=devices, num_nodes=trainer.num_nodes, strategy="ddp")
+            strategy = DDPStrategy(timeout=PATIENCE)
+            self.fabric = Fabric(
+                accelerator=accelerator, strategy=strategy, devices=devices, num_nodes=trainer.num_nodes
+            )
             try:
                 self.fabric.launch()
             except ValueError as error:  # the launcher's tasks and nodes are not the Trainer's

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,22 +9,13 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import file_digest, read_json, write_json
+from fieldmark.io.files import file_digest, read_json
 from fieldmark.runs import slurm
 from fieldmark.runs.checkpoints import resume_point
 from fieldmark.runs.config.keys import NOT_SETTINGS, Config, flatten, merge, settings
-from fieldmark.runs.folder import (
-    DIGESTS,
-    DONE,
-    LATEST,
-    RETRAINING,
-    RunFolder,
-    find_latest,
-    record_files,
-    runs_of,
-    stage_files,
-)
+from fieldmark.runs.folder import LATEST, RETRAINING, RunFolder, find_latest, runs_of
 from fieldmark.runs.prepare import PreparedStage
+from fieldmark.runs.stage_files import DIGESTS, DONE, own_files, remove_stage
 
 MODEL_ARGUMENT = re.compile(r"(stages\.[^.]+\.)?model\.")
 
@@ -114,18 +104,13 @@ def _refusal(run: RunFolder, reason: str) -> InputError:
     return InputError(f"Cannot resume {run.path}: {reason}. Repeat the first command, or choose another --out.")
 
 
-def mark_done(folder: Path, metrics: Mapping[str, float]) -> None:
-    record_files(folder)
-    write_json(folder / DONE, dict(metrics))
-
-
 def damaged_file(folder: Path) -> Path | None:
     """A file that is not as the finished stage left it. Where it has no hashes, its files must only parse."""
     for path in (folder / DONE, folder / DIGESTS):
         if path.exists() and not _parses(path):
             return path
     if not (folder / DIGESTS).exists():
-        return next((path for path in stage_files(folder) if not _parses(path)), None)
+        return next((path for path in own_files(folder) if not _parses(path)), None)
     for name, recorded in read_json(folder / DIGESTS).items():
         path = folder / name
         if not path.is_file() or file_digest(path) != recorded:
@@ -147,7 +132,7 @@ def reopen_damaged(run: RunFolder, stages: Mapping[str, PreparedStage]) -> None:
         if "fit" in prepared.stage.actions and not prepared.stage.source and not resume_point(folder):
             readers = [other for other, later in stages.items() if name in later.upstream]
             for reader in readers:  # they were made from weights that are lost
-                shutil.rmtree(run.path / reader, ignore_errors=True)
+                remove_stage(run.path / reader)
         (folder / DONE).unlink()
 
 

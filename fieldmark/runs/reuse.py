@@ -10,9 +10,10 @@ from typing import Any
 from fieldmark.io.errors import InputError
 from fieldmark.runs.config.keys import flatten, stage_data
 from fieldmark.runs.config.plan import Stage
-from fieldmark.runs.folder import DONE, RunFolder
+from fieldmark.runs.folder import RunFolder
 from fieldmark.runs.prepare import PreparedStage, load_data
 from fieldmark.runs.resume import damaged_file
+from fieldmark.runs.stage_files import DONE
 
 log = logging.getLogger(__name__)
 

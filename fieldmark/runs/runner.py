@@ -4,7 +4,7 @@ import gc
 import logging
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -19,12 +19,13 @@ from fieldmark.runs.checkpoints import best_checkpoint, load_weights, resume_poi
 from fieldmark.runs.config.classes import BUILT_IN
 from fieldmark.runs.config.keys import Config, override
 from fieldmark.runs.config.plan import Stage, plan
-from fieldmark.runs.folder import DONE, RETRAINING, RunFolder, find_latest
+from fieldmark.runs.folder import RETRAINING, RunFolder, find_latest, runs_of
 from fieldmark.runs.model_folder import ModelFolder
 from fieldmark.runs.prepare import DeclaredStage, HasSummary, PreparedStage, RestoresFromExport, build_module, prepare
 from fieldmark.runs.ranks import Ranks, check_launcher
 from fieldmark.runs.report import run_sections, write_run_report
-from fieldmark.runs.resume import find_resumable, mark_done, reopen_damaged, resumed_config
+from fieldmark.runs.resume import find_resumable, reopen_damaged, resumed_config
+from fieldmark.runs.stage_files import DONE, recording
 from fieldmark.runs.start import claim, new_manifest, replace_run, run_to_replace
 from fieldmark.runs.tracking import Tracker
 from fieldmark.runs.trainer import build_trainer
@@ -34,13 +35,17 @@ log = logging.getLogger(__name__)
 ANY_MACHINE = {"accelerator": "auto", "devices": 1, "strategy": "auto", "precision": "32-true"}
 
 
-@slurm.requeue_on_signal()
 def run(config: Config, out: Path | None = None, *, resume: bool = False, overwrite: bool = False) -> RunFolder | None:
     """Check everything, then run the stages that are not done. Only the first rank gets the folder back.
 
     If `out` is the run whose lessons are trained with, the new run is made inside it, and replaces it once finished.
     Until then the old one can be used and taught.
     """
+    with slurm.requeue_on_signal(out or runs_of(config["name"])):
+        return _run(config, out, resume, overwrite)
+
+
+def _run(config: Config, out: Path | None, resume: bool, overwrite: bool) -> RunFolder | None:
     stages = plan(config)
     lessons = _lessons_of(config)
     if replaced := run_to_replace(out, lessons, may_overwrite=resume or overwrite):
@@ -145,8 +150,9 @@ def _complete(prepared: PreparedStage, seed: int, run: RunFolder, tracker: Track
     if metrics is None:
         seed_everything(seed_from(seed, stage.name), verbose=False)
         trainer = build_trainer(stage, folder, seed, tracker.logger(stage.name))
-        metrics = run_stage(prepared, trainer, folder, ranks)
-        ranks.once(partial(mark_done, folder, metrics))
+        with recording(folder) if ranks.is_first else nullcontext():
+            metrics = run_stage(prepared, trainer, folder, ranks)
+        ranks.once(partial(write_json, folder / DONE, metrics))
     return metrics
 
 

@@ -1,5 +1,6 @@
 """Claiming a run folder: a new one, or an unfinished one that still fits its config and data."""
 
+import glob
 import inspect
 import os
 import platform
@@ -20,24 +21,27 @@ from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest, file_digest, timestamp, write_json, write_text
 from fieldmark.io.saved import FORMAT
 from fieldmark.runs import slurm
-from fieldmark.runs.config.keys import Config, to_yaml
+from fieldmark.runs.config.keys import Config, flatten, to_yaml
 from fieldmark.runs.config.plan import Stage
 from fieldmark.runs.folder import (
     LATEST,
     REPLACING,
+    RESULTS,
     RETRAINING,
     Manifest,
     RunFolder,
     finish_replacing,
     holds_lessons,
-    locked,
     remove_run_files,
     runs_of,
+    stages_of,
     was_taught,
 )
+from fieldmark.runs.lock import locked
 from fieldmark.runs.model_folder import ModelFolder
 from fieldmark.runs.prepare import PreparedStage
 from fieldmark.runs.resume import check_inputs
+from fieldmark.runs.stage_files import own_files
 
 PACKAGES = ("fieldmark", "torch", "lightning", "torchmetrics", "transformers", "numpy")
 
@@ -58,9 +62,10 @@ def claim(
             check_inputs(folder, manifest["inputs"])
         else:
             if folder.exists:
-                remove_run_files(folder)
-                for leftover in ("wandb", RETRAINING):
-                    shutil.rmtree(folder.path / leftover, ignore_errors=True)
+                _check_inputs_stay(config, folder)
+                remove_run_files(folder, config["stages"])
+                _remove_wandb_log(folder)
+                shutil.rmtree(folder.path / RETRAINING, ignore_errors=True)
                 (folder.path / LOG).unlink(missing_ok=True)  # all of its lessons were undone
             _begin(folder.path, config, manifest)
         yield folder
@@ -118,6 +123,27 @@ def _check_free(folder: RunFolder, *, resume: bool, overwrite: bool) -> None:
         raise InputError(f"{folder.path} already holds a run. Choose another --out, or add --resume or --overwrite.")
     if not folder.exists and (folder.path.is_file() or any(folder.path.glob("[!.]*"))):
         raise InputError(f"{folder.path} exists and is not a run. Choose a new or empty folder for --out.")
+
+
+def _check_inputs_stay(config: Config, run: RunFolder) -> None:
+    """Refuse to overwrite a run if the new one reads a file that the old one wrote, such as its predictions."""
+    removed = [*(run.path / name for name in RESULTS), *(path for own in stages_of(run) for path in own_files(own))]
+    paths = {os.path.realpath(path) for path in removed}
+    for key, value in flatten({"data": config["data"]}).items():
+        for named in value if isinstance(value, list) else [value]:
+            if isinstance(named, str) and os.path.realpath(named) in paths:
+                raise InputError(f"{key} is {named}, which overwriting would remove. Copy it, or choose another --out.")
+
+
+def _remove_wandb_log(run: RunFolder) -> None:
+    """W&B names a log's folder for the run's id, and links to the newest."""
+    with suppress(InputError, OSError):
+        for folder in (run.path / "wandb").glob(f"*run-*-{glob.escape(run.manifest['id'])}"):
+            shutil.rmtree(folder)
+        for link in (run.path / "wandb").iterdir():
+            if link.is_symlink() and not link.exists():
+                link.unlink()
+        (run.path / "wandb").rmdir()
 
 
 def _begin(folder: Path, config: Config, manifest: Manifest) -> None:

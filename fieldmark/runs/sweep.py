@@ -17,7 +17,8 @@ from fieldmark.runs import slurm
 from fieldmark.runs.config.compose import compose
 from fieldmark.runs.config.keys import Config, full_key
 from fieldmark.runs.config.plan import plan
-from fieldmark.runs.folder import Manifest, RunFolder, locked, runs_of
+from fieldmark.runs.folder import Manifest, RunFolder, runs_of
+from fieldmark.runs.lock import locked
 from fieldmark.runs.prepare import PreparedStage, prepare
 from fieldmark.runs.resume import changed_input, damaged_file, resumed_config
 from fieldmark.runs.start import new_manifest, refuse_to_replace_lessons
@@ -44,7 +45,6 @@ class Point:
     config: Config
 
 
-@slurm.requeue_on_signal()
 def sweep(experiment: str, overrides: Sequence[str], out: Path | None = None) -> Outcome:
     """Run every combination that `out` does not hold yet. A key with several values, `key=a,b`, is swept."""
     defaults = compose(experiment, complete=False)
@@ -53,8 +53,11 @@ def sweep(experiment: str, overrides: Sequence[str], out: Path | None = None) ->
     if RunFolder(folder).exists:
         raise InputError(f"{folder} holds a run, not a sweep. Choose another --out.")
     grid.setdefault("wandb.group", [defaults["wandb"]["group"] or folder.resolve().name])
-    points = _points(experiment, grid, folder)
+    with slurm.requeue_on_signal(folder):
+        return _run_all(experiment, _points(experiment, grid, folder), folder)
 
+
+def _run_all(experiment: str, points: Sequence[Point], folder: Path) -> Outcome:
     donors: dict[str, Path] = {}  # by its digest, a run that has that stage
     finished, failed = [], []
     for number, point in enumerate(points, 1):

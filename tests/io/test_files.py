@@ -1,9 +1,13 @@
 import errno
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from fieldmark.io.files import atomic, write_text
+from fieldmark.io.files import atomic, new_folder, write_text
+from tests.standins import files_with
 
 
 def test_a_failed_write_names_its_file_and_keeps_the_old_one():
@@ -30,3 +34,24 @@ def test_the_command_says_which_file_found_no_room(cli, trained, monkeypatch):
     error = cli("compare", trained, "--out", "compared", fails=True).err
     assert error.startswith(("error: compared/plot.png: No space", "error: compared/report.html: No space"))
     assert "Make room" in error
+
+
+KILLED = """
+import os, signal, pathlib
+from fieldmark.io.files import new_folder
+with new_folder(pathlib.Path("out/killed"), pathlib.Path("source")) as folder:
+    folder.mkdir()
+    (folder / "rows").write_text("private")
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs Unix signals")
+def test_the_next_writer_removes_a_killed_ones_folder_and_no_live_ones():
+    with new_folder(Path("out/live"), Path("source")) as live:
+        live.mkdir()
+        subprocess.run([sys.executable, "-c", KILLED], timeout=60)
+        assert files_with("private", "out")
+        with new_folder(Path("out/next"), Path("source")) as folder:
+            folder.mkdir()
+    assert sorted(path.name for path in Path("out").iterdir()) == ["live", "next"]

@@ -1,5 +1,6 @@
 """SLURM's environment, with a stub `scontrol`, and the signals that stop several processes."""
 
+import errno
 import os
 import shutil
 import signal
@@ -7,6 +8,9 @@ import socket
 from pathlib import Path
 
 import pytest
+
+from fieldmark.runs import lock
+from tests.runs.toy import write_experiment
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs Unix signals")
 
@@ -117,3 +121,51 @@ def test_sigterm_to_the_first_of_two_ranks_ends_both(toy, start, wait_for):
     assert (first.returncode, "Traceback" in errors) == (143, False)
     with pytest.raises(ProcessLookupError):
         os.kill(second, 0)
+
+
+def test_a_restart_that_saves_nothing_is_not_requeued_again(cli, toy, srun, set_all, stop_at, monkeypatch):
+    warned_at = []
+
+    def warn(module, batch, index):
+        if (module.current_epoch, index) in warned_at:
+            signal.raise_signal(signal.SIGUSR1)
+
+    monkeypatch.setattr("tests.runs.toy.Grow.on_train_batch_start", warn)
+    set_all(srun(0, 1))
+    stop_at(2, *toy, "--out", "run")
+    set_all(srun(0, 1, RESTART_COUNT=1))
+    warned_at.append((1, 1))
+    stop_at(2, *toy, "--out", "run")
+    assert not Path("requeued").exists()
+    warned_at[:] = [(2, 1)]
+    cli(*toy, "--out", "run")
+    assert Path("requeued").read_text() == "requeue 77\n"
+
+
+@pytest.mark.parametrize("reason", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_without_flock_a_live_job_keeps_its_run_and_a_dead_one_loses_it(cli, toy, stop_at, monkeypatch, reason):
+    def unsupported(*_):
+        raise OSError(reason, os.strerror(reason))
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 1.5)
+    stop_at(2, *toy, "--out", "run")
+    with lock.locked(Path("run")):
+        assert "is in use" in cli(*toy, "--out", "run", "--resume", fails=True).err
+        left = Path("run", lock.LEASE).read_text()
+    Path("run", lock.LEASE).write_text(left.replace(socket.gethostname(), "another-node"))
+    assert "test/value" in cli(*toy, "--out", "run", "--resume").out
+
+
+@pytest.mark.slow
+def test_ranks_wait_for_the_first_ones_export_as_long_as_it_takes(command, toy):
+    Path("waiting.py").write_text(
+        "import datetime, torch\nfrom tests.runs import toy\nOnes, Scale = toy.Ones, toy.Scale\n"
+        "class Grow(toy.Grow):\n"
+        "    def export(self, folder):\n"
+        "        backend = torch.distributed.group.WORLD._get_backend(torch.device('cpu'))\n"
+        "        assert backend.options._timeout >= datetime.timedelta(days=1)\n"
+        "        super().export(folder)\n"
+    )
+    result = command(*write_experiment("waiting"), *TWO)
+    assert result.code == 0, result.err

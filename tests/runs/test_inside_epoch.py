@@ -11,6 +11,7 @@ from fieldmark.lightning_modules.qa import MemoryQA
 from fieldmark.lightning_modules.qa_stages import TuneEncoder
 from safetensors.torch import load_file
 
+from fieldmark import lightning_modules
 from fieldmark.runs import checkpoints
 from tests.runs.test_paper import write_asnq
 from tests.standins import qa_rows, write_csv
@@ -124,3 +125,32 @@ def test_a_ranker_goes_on_from_the_batch(cli, tiny, batches, monkeypatch, overri
     ours, theirs = (torch.load(f"{run}/qa/checkpoints/last.ckpt", weights_only=True) for run in ("run", "unbroken"))
     torch.testing.assert_close(ours["state_dict"], theirs["state_dict"], atol=0, rtol=0)
     assert_same_weights("qa")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("experiment", "module", "stage"),
+    [
+        ("tiny_faq", "MemoryFAQ", "faq"),
+        ("tiny_foil", "PhraseCritic", "critic"),
+        ("tiny_birds", "Explainer", "explainer"),
+    ],
+)
+def test_every_other_model_goes_on_from_the_batch(cli, request, faq_run, monkeypatch, experiment, module, stage):
+    seen, stops = [], [(1, 1)]
+
+    def note(self, batch, index):
+        if (self.current_epoch, index) in stops:
+            raise SystemExit(3)
+        seen.append((self.current_epoch, index))
+
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    monkeypatch.setattr(getattr(lightning_modules, module), "on_train_batch_start", note)
+    line = ["run", *request.getfixturevalue(experiment), "data.batch_size=8"]
+    line += [f"data.train={faq_run.with_name('train.csv')}"] if stage == "faq" else []
+    cli(*line, "--out", "run", fails=True)
+    seen.clear(), stops.clear()
+    cli(*line, "--out", "run", "--resume")
+    assert seen[0] == (1, 1)
+    cli(*line, "--out", "unbroken")
+    assert_same_weights(stage)

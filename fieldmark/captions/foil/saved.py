@@ -6,7 +6,6 @@ NAME.json, .safetensors    the network of each method in `TRAINED`
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 
@@ -17,6 +16,7 @@ from fieldmark.captions.foil.scorers import CaptionScorer, PlattScaling
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import read_json
 from fieldmark.io.saved import SETTINGS, SavedModel, write_settings
+from fieldmark.io.scratch import scratch_folder
 from fieldmark.photos.critic import CriticNetwork
 
 KIND = "captions"
@@ -33,9 +33,7 @@ def write_model(
 ) -> None:
     """The files replace those in `folder` only once `verify` has passed them."""
     folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder if folder.exists() else folder.parent, prefix=".writing-") as name:
-        scratch = Path(name)
+    with scratch_folder(folder if folder.exists() else folder.parent) as scratch:
         for method in TRAINED:
             networks[method].save(scratch / method)
         write_settings(scratch, KIND, dict(settings))

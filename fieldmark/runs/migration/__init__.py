@@ -26,6 +26,11 @@ MOVED_CLASSES = {
     "datamodules.FoilDataModule": "captions.foil",
 }
 
+STAGE_FILES = (
+    *("history.json", "per_example.json", "precision.json", "predictions.jsonl", "sections.json"),
+    *("export/*.json", "export/*.safetensors", "export/neighbours/[0-9]*.jpg"),
+)
+
 
 def upgrade_config(config: Json, run_format: int) -> None:
     """Change a run's config in place, so that today's classes take it and train as that run did."""
@@ -69,6 +74,11 @@ def upgrade_checkpoint(checkpoint: Json, module: str, run_format: int) -> None:
     """Change a checkpoint in place. `module` is the name that its stage gives its class."""
     if run_format < FORMAT:
         photos.upgrade_checkpoint(checkpoint, module)
+
+
+def unrecorded_files(stage: Path) -> list[Path]:
+    """What a stage wrote, if it has no record of that: it is of format 1, or its process was killed."""
+    return sorted(path for pattern in STAGE_FILES for path in stage.glob(pattern))
 
 
 def upgrade_export(manifest: Json) -> None:
