@@ -1,6 +1,8 @@
 """A frozen transformer as a function from tokens to arrays, and its form on ONNX Runtime. It needs no torch."""
 
+import json
 import os
+import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +23,7 @@ Texts = Sequence[str] | Sequence[tuple[str, str]]
 TokenInputs = dict[str, np.ndarray]  # each (texts, tokens), by transformers' names
 
 GRAPH, WEIGHTS, TOKENIZER, FACTS = "model.onnx", "model.weights", "tokenizer.json", "network.json"
+CHECKSUMS = "checksums.json"  # of those four
 LAYER, LOGITS, OVERFLOW = "layer_", "logits", "overflow"  # the graph's outputs
 MOST_THREADS = 16  # by default; each holds a batch's states
 
@@ -99,13 +102,15 @@ class OnnxNetwork(Network):
 
     tokens_per_batch = 256  # its states stay in a core's own cache
 
-    def __init__(self, graph: bytes | Path, tokenizer: Tokenizer, facts: Facts, threads: int | None = None) -> None:
+    def __init__(
+        self, graph: bytes, tokenizer: Tokenizer, facts: Facts, threads: int | None = None, weights: bytes = b""
+    ) -> None:
         self.tokenizer, self.facts, self.threads = tokenizer, facts, threads or default_threads()
-        self.session = open_session(graph)
+        self.session = open_session(graph, weights)
         self.input_names = [given.name for given in self.session.get_inputs()]
         self.layer_names = [output.name for output in self.session.get_outputs() if LAYER in output.name]
         if facts.precision == "int8" and self._overflows():
-            self.session = open_session(graph, wide_sums=True)
+            self.session = open_session(graph, weights, wide_sums=True)
 
     def _overflows(self) -> bool:
         """Weights that were rounded on a CPU with VNNI are too large for the quick kernels of one without."""
@@ -114,9 +119,14 @@ class OnnxNetwork(Network):
 
     @classmethod
     def load(cls, folder: Path, threads: int | None = None) -> Self:
-        graph, tokenizer, facts = existing(folder / GRAPH), existing(folder / TOKENIZER), read_json(folder / FACTS)
+        """The files are read whole. ONNX Runtime would map the weights, and die if their file were then replaced."""
+        files = {name: existing(folder / name).read_bytes() for name in (GRAPH, WEIGHTS, TOKENIZER, FACTS)}
+        recorded = read_json(folder / CHECKSUMS) if (folder / CHECKSUMS).exists() else {}
         try:
-            return cls(graph, Tokenizer.from_file(str(tokenizer)), Facts(**facts), threads)
+            if changed := [name for name in recorded if zlib.crc32(files[name]) != recorded[name]]:
+                raise ValueError(f"{changed[0]} is not as it was written.")
+            tokenizer, facts = Tokenizer.from_buffer(files[TOKENIZER]), Facts(**json.loads(files[FACTS]))
+            return cls(files[GRAPH], tokenizer, facts, threads, files[WEIGHTS])
         except ModuleNotFoundError:
             raise
         except Exception as error:  # neither library's errors have a narrower base
@@ -138,7 +148,7 @@ def default_threads() -> int:
     return max(int(asked), 1) if asked.isdecimal() else min(cores, MOST_THREADS)
 
 
-def open_session(graph: bytes | Path, wide_sums: bool = False) -> Any:
+def open_session(graph: bytes, weights: bytes = b"", wide_sums: bool = False) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
     import onnxruntime
 
@@ -147,5 +157,7 @@ def open_session(graph: bytes | Path, wide_sums: bool = False) -> Any:
     options.enable_mem_pattern = False  # it would keep a plan for each shape of batch
     options.log_severity_level = 4  # its errors are raised as well
     options.add_session_config_entry("session.x64quantprecision", str(int(wide_sums)))
+    if weights:
+        options.add_external_initializers_from_files_in_memory([WEIGHTS], [weights], [len(weights)])
     slower = ["SkipLayerNormFusion"]  # on a CPU, four times as slow as its two parts
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower)

@@ -168,9 +168,9 @@ def _load_model(
                 f"The checkpoint of '{name}' {fault} {_some_of(needed)}, which would be left random.\n"
                 f"Use a whole checkpoint of a {type(model).__name__}."
             )
+    # A weight that is not copied stays mapped from its file, and replacing that file would kill the process.
     for weight in model.state_dict(keep_vars=True).values():
-        if weight.is_floating_point():
-            weight.data = weight.data.to(dtype)
+        weight.data = weight.data.to(dtype if weight.is_floating_point() else weight.dtype, copy=True)
     return model
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import warnings
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
@@ -16,15 +17,15 @@ from torch import Tensor, nn
 
 from fieldmark.encoders import int8, packed
 from fieldmark.encoders.int8 import OPSET, int8_graph
-from fieldmark.encoders.network import FACTS, GRAPH, LAYER, LOGITS, TOKENIZER, WEIGHTS, Facts, OnnxNetwork
+from fieldmark.encoders.network import CHECKSUMS, FACTS, GRAPH, LAYER, LOGITS, TOKENIZER, WEIGHTS, Facts, OnnxNetwork
 from fieldmark.encoders.precision import int8_max_level
 from fieldmark.encoders.transformer import TRIAL_ANSWERS, TRIAL_QUESTIONS, Transformer
 from fieldmark.io.errors import InputError, first_line
-from fieldmark.io.files import digest, file_digest, read_json, write_json, write_text
+from fieldmark.io.files import digest, write_json, write_text
+from fieldmark.io.scratch import scratch_folder
 from fieldmark.io.store import cache_root
 
 VERSION = 1  # raise it when int8.py writes another graph
-DIGESTS = "files.json"
 
 
 class Converted(NamedTuple):
@@ -36,11 +37,13 @@ class Converted(NamedTuple):
         return OnnxNetwork(self.graph.SerializeToString(), self.tokenizer, self.facts, torch.get_num_threads())
 
     def save(self, folder: Path) -> None:
-        """The weights have a file of their own, which can pass 2 GB, and is read only where it is needed."""
+        """The weights have a file of their own, which can pass 2 GB."""
         write_json(folder / FACTS, asdict(self.facts))
         write_text(folder / TOKENIZER, self.tokenizer.to_str())
         onnx.save_model(self.graph, folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
         shutil.copymode(folder / GRAPH, folder / WEIGHTS)  # onnx lets only its owner read it
+        names = GRAPH, WEIGHTS, TOKENIZER, FACTS
+        write_json(folder / CHECKSUMS, {name: zlib.crc32((folder / name).read_bytes()) for name in names})
 
 
 def check_int8(name: str, config: Mapping[str, Any]) -> None:
@@ -101,7 +104,7 @@ def cached_network(key: object, convert: Callable[[], Converted]) -> OnnxNetwork
     calibration = [pair.key for pair in int8.calibration_pairs()]
     folder = cache_root() / "graphs" / digest(VERSION, key, int8_max_level(), calibration)
     with suppress(InputError, OSError):
-        if read_json(folder / DIGESTS) == _digests(folder):
+        if (folder / CHECKSUMS).exists():
             return OnnxNetwork.load(folder, torch.get_num_threads())
     converted = convert()
     network = converted.network()  # first, since saving takes the weights out of the graph
@@ -111,13 +114,7 @@ def cached_network(key: object, convert: Callable[[], Converted]) -> OnnxNetwork
 
 
 def _keep(converted: Converted, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent, prefix=".writing-") as scratch:
-        converted.save(new := Path(scratch, folder.name))
-        write_json(new / DIGESTS, _digests(new))
+    with scratch_folder(folder.parent) as new:
+        converted.save(new)
         shutil.rmtree(folder, ignore_errors=True)
         new.rename(folder)
-
-
-def _digests(folder: Path) -> dict[str, str]:
-    return {name: file_digest(folder / name) for name in (FACTS, GRAPH, TOKENIZER, WEIGHTS)}

@@ -4,6 +4,7 @@ The rows and their vectors share a file so that forgetting can replace both in o
 """
 
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from fieldmark.io.saved import SavedModel, write_settings
 
 EVIDENCE = "evidence.safetensors"
 TUNED = "weights.safetensors"  # beside it, if the model has fine-tuned encoders
+CHECKSUM = "checksum"  # among the arrays, of all the others
 TRAIN = "train"  # the split that is the evidence
 
 
@@ -33,6 +35,8 @@ class Stored:
     @classmethod
     def read(cls, saved: SavedModel) -> "Stored":
         arrays = read_arrays(saved.folder / EVIDENCE)
+        if (recorded := arrays.pop(CHECKSUM, None)) is not None and recorded != _checksum(arrays):
+            raise InputError(f"{saved.folder / EVIDENCE} is damaged: it is not as it was written. Restore it.")
         try:
             return cls(saved.settings, json.loads(arrays.pop("rows").tobytes()), arrays)
         except (KeyError, ValueError):
@@ -41,7 +45,8 @@ class Stored:
     def write(self, folder: Path) -> None:
         rows = json.dumps(self.rows, ensure_ascii=False).encode()
         write_settings(folder, self.settings["kind"], self.settings)
-        write_arrays(folder / EVIDENCE, {**self.arrays, "rows": np.frombuffer(rows, np.uint8)})
+        arrays = {**self.arrays, "rows": np.frombuffer(rows, np.uint8)}
+        write_arrays(folder / EVIDENCE, arrays | {CHECKSUM: np.array(_checksum(arrays))})
 
     def splits(self, kind: type[R]) -> dict[str, Rows[R]]:
         splits = {}
@@ -53,3 +58,10 @@ class Stored:
                 )
             splits[name] = Rows([kind.from_saved(row) for row in saved], vectors)
         return splits
+
+
+def _checksum(arrays: Arrays) -> int:
+    value = 0
+    for name in sorted(arrays):
+        value = zlib.crc32(np.ascontiguousarray(arrays[name]).reshape(-1).view(np.uint8).data, value)
+    return value

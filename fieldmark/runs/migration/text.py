@@ -9,6 +9,7 @@ import numpy as np
 from fieldmark.evidence.neighbours import unit
 from fieldmark.evidence.stored import EVIDENCE, TRAIN, Stored
 from fieldmark.io.arrays import read_arrays, under, write_arrays
+from fieldmark.io.errors import InputError
 from fieldmark.io.files import file_digest, read_json
 from fieldmark.io.saved import SavedModel
 
@@ -50,7 +51,7 @@ def upgrade_settings(settings: Json, config: Json) -> None:
         settings["rule"].pop("balanced", None)
         settings["descriptions_vote"] = True
         return
-    settings["encoder"] = PAIR_ENCODER | settings["encoder"]
+    settings["encoder"] = PAIR_ENCODER | settings["encoder"] | {"correct_label": 1}  # whatever its name was
     settings["head"]["votes"] = settings["head"].setdefault("name", "paper") == "vote"
     settings["label_format"] = data.get("format", "auto")
     settings["cut_from_train"] = [split for split in ("dev", "test") if split in data and not data[split]]
@@ -60,7 +61,24 @@ def read_stored(saved: SavedModel) -> Stored:
     """A QA or FAQ model's rows and arrays, in whichever files it has them."""
     if (saved.folder / EVIDENCE).exists() or not (saved.folder / ROWS).exists():
         return Stored.read(saved)
-    return _read_qa(saved) if saved.kind == "qa" else _read_faq(saved)
+    try:
+        stored = _read_qa(saved) if saved.kind == "qa" else _read_faq(saved)
+    except (KeyError, TypeError, ValueError):
+        stored = None
+    if not stored or not _is_whole(stored):
+        raise InputError(f"{saved.folder} is damaged: its rows and its arrays are not as they were written.")
+    return stored
+
+
+def _is_whole(stored: Stored) -> bool:
+    """These formats have no checksum. A copy that was cut short leaves zeros, where training never does."""
+    arrays, vectors = stored.arrays, under("vectors.", stored.arrays).values()
+    trained = ("weights.matrix", "weights.projection.matrix", "weights.weight", "addresses")
+    return (
+        all(own.any(axis=1).all() for own in vectors)
+        and all(arrays[name].any() for name in trained if name in arrays)
+        and all(np.isfinite(array).all() for array in arrays.values())
+    )
 
 
 def remove_old_files(folder: Path) -> None:
@@ -101,7 +119,7 @@ def _read_faq(saved: SavedModel) -> Stored:
     arrays = {f"cross_validation.{name}": array for name, array in under("held_out.", old).items()}
     arrays |= {"weights.centre": old["centre"], "weights.matrix": old["matrix"]}
     arrays[f"vectors.{TRAIN}"] = np.vstack([old["keys"][:count], old["out_of_scope.keys"]])
-    arrays["descriptions.keys"] = old["keys"][count:]
+    arrays["descriptions.keys"] = old["keys"][count:].reshape(len(texts["answer_texts"]), old["keys"].shape[1])
     arrays["descriptions.texts"] = np.frombuffer(json.dumps(texts["answer_texts"]).encode(), np.uint8)
     if "addresses" in old:
         arrays["addresses"] = old["addresses"]
