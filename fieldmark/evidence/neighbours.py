@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from fieldmark.evidence.vote import Rule, Vote
+
 BLOCK = 2**24  # similarities at once
+CELL_ROWS, PROBES = 256, 20  # `nearest_others` compares a row with about their product of rows
 
 Hits = list[tuple[int, float]]  # positions with their similarity, nearest first
 
@@ -34,6 +37,28 @@ class Index:
 def nearest(queries: np.ndarray, rows: np.ndarray, k: int) -> list[Hits]:
     """For each query, its `k` nearest `rows`."""
     return _search(queries, np.arange(len(rows)), unit(rows), k)
+
+
+def nearest_others(units: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `k` nearest others and their cosines, as (rows, k), the nearest first.
+
+    In a large file a row reads only its nearest k-means cells, so that the time follows the number of rows.
+    """
+    addresses = _k_means(units, len(units) // CELL_ROWS) if len(units) > CELL_ROWS * PROBES else None
+    ballots = Vote(units, np.zeros(len(units), np.int64), addresses, Rule(k + 1, 1.0, PROBES))(units)
+    others = np.argsort(ballots.rows == np.arange(len(units))[:, None], axis=1, kind="stable")[:, :k]
+    rows, distances = (np.take_along_axis(values, others, axis=1) for values in (ballots.rows, ballots.distances))
+    return rows, (1 - distances**2 / 2).astype(np.float32)
+
+
+def _k_means(units: np.ndarray, cells: int) -> np.ndarray:
+    sample = units[np.argsort(units[:, 0])[:: CELL_ROWS // 32]]  # the rows' order has no say
+    centres = sample[::32][:cells]
+    for _ in range(5):
+        sums = centres.copy()
+        np.add.at(sums, (sample @ centres.T).argmax(axis=1), sample)
+        centres = unit(sums)
+    return centres
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
