@@ -22,7 +22,7 @@ ACCURACY = (
     "paths",
     "precision",
 )
-PARTS = (*(f"speed.{name}" for name in SPEED), *ACCURACY, "faq", "faq_default", "cost", "scaling")
+PARTS = (*(f"speed.{name}" for name in SPEED), *ACCURACY, "faq", "faq_audit", "faq_default", "cost", "scaling")
 
 parser = argparse.ArgumentParser(prog="make bench", description="Measure the figures of docs/results.md.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"speed, or some of {', '.join(PARTS)} (default: all)")

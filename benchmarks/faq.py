@@ -1,8 +1,9 @@
-"""FAQs and intents: accuracy beside three baselines, no answer, the audit, teaching, and `ask TABLE`."""
+"""FAQs and intents: accuracy beside three baselines, no answer, teaching, and `ask TABLE`."""
 
 import json
 import random
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -12,14 +13,14 @@ from benchmarks.tables import RUNS, SEEDS, print_table, spread
 from fieldmark.encoders.text_encoder import default_text_encoder
 from fieldmark.evidence.neighbours import unit
 from fieldmark.faq.entries import read_entries
-from fieldmark.faq.evaluation import auroc, labels_of
+from fieldmark.faq.evaluation import auroc, labels_of, unseen
 from fieldmark.runs.config.compose import compose
 from fieldmark.runs.folder import RunFolder
 from fieldmark.runs.runner import run
 
 LOGISTIC_C = 30  # the inverse penalty of the logistic regression
 NINE_THRESHOLDS = np.arange(1, 10) / 10
-FLIPPED, TAUGHT, DRAWS = 0.1, 100, 10
+TAUGHT, DRAWS = 100, 10
 
 encoder = cache(default_text_encoder)
 
@@ -48,6 +49,7 @@ def logistic_accuracy(train_file: str, test_file: str) -> float:
     train = read_entries(train_file)
     model = LogisticRegression(C=LOGISTIC_C, max_iter=300).fit(vectors(train), labels_of(train))
     test = [entry for entry in read_entries(test_file) if entry.label in set(model.classes_)]
+    test = list(compress(test, unseen(train, test)))
     return model.score(vectors(test), labels_of(test))
 
 
@@ -83,38 +85,6 @@ def no_answer(seeds=SEEDS) -> None:
 
     columns = ["", "best of nine", "own threshold", "in scope", "out of scope", "AUROC", "refusing all"]
     print_table("HINT3: all test rows", columns, map(row, ("sofmattress", "curekart")))
-
-
-def audit(seeds=SEEDS) -> None:
-    from cleanlab.count import num_label_issues
-    from cleanlab.rank import get_label_quality_scores
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.metrics import average_precision_score
-    from sklearn.model_selection import cross_val_predict
-
-    rows = read_entries(intents("banking77", "train"))
-    x, (names, y) = vectors(rows), np.unique(labels_of(rows), return_inverse=True)
-    found = {"`audit`": [], "cleanlab, on 5-fold logistic regression": []}
-    for seed in seeds:
-        rng = np.random.default_rng(seed)
-        flipped = rng.permutation(len(y)) < FLIPPED * len(y)
-        given = np.where(flipped, (y + rng.integers(1, len(names), len(y))) % len(names), y)
-        ours = fieldmark.audit_vectors(x, given)
-        chances = cross_val_predict(LogisticRegression(C=10, max_iter=300), x, given, method="predict_proba")
-        methods = "self_confidence", "normalized_margin"  # it gets the better of the two
-        theirs = max(
-            average_precision_score(flipped, -get_label_quality_scores(given, chances, method=m)) for m in methods
-        )
-        both = (
-            (average_precision_score(flipped, ours.suspicion), ours.expected_wrong),
-            (theirs, num_label_issues(given, chances)),
-        )
-        for results, figures in zip(found.values(), both, strict=True):
-            results.append(figures)
-    table = [
-        [name, spread((ap for ap, _ in own), 4), spread((float(n) for _, n in own), 0)] for name, own in found.items()
-    ]
-    print_table(f"BANKING77 with {flipped.sum():,} labels flipped", ["", "average precision", "count"], table)
 
 
 def teaching(seeds=SEEDS) -> None:
@@ -161,5 +131,5 @@ def untrained_table() -> None:
 
 
 def main() -> None:
-    for part in (accuracy, no_answer, audit, teaching, untrained_table):
+    for part in (accuracy, no_answer, teaching, untrained_table):
         part()

@@ -2,6 +2,8 @@
 
 import random
 from collections import defaultdict
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from benchmarks.faq_data import intents, stackfaq
 from benchmarks.tables import print_table
 from fieldmark.faq import calibration
 from fieldmark.faq.entries import Entry, read_entries
-from fieldmark.faq.evaluation import auroc, labels_of
+from fieldmark.faq.evaluation import labels_of
 from fieldmark.faq.predictor import FAQPredictor, faq_settings
 from fieldmark.io.defaults import PACKAGE, defaults
 
@@ -17,7 +19,9 @@ SIZES = (4, 8, 16, 32, 64, 128)  # the most answers in each FAQ that is drawn; a
 # Share against distance. It is within 0.002 of the best AUROC on each FAQ; a fit across them would confuse a short
 # distance with a short text.
 DIRECTION = np.array([1.0, -3.0, 0.0])
+OTHER_ENCODERS = ("intfloat/e5-small-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
 QUESTIONS = 100  # from each draw: answerable ones, and as many of left-out answers and of other subjects together
+SPLITS = [QUESTIONS, QUESTIONS * 7 // 4]  # between those three
 
 
 def one_row_each(rows: list[Entry], rng: random.Random) -> tuple[list[Entry], list[Entry]]:
@@ -29,30 +33,32 @@ def one_row_each(rows: list[Entry], rng: random.Random) -> tuple[list[Entry], li
     return faq, [entry for entry in rows if entry.identity not in stored]
 
 
-def trials(
-    faq: list[Entry], asked: list[Entry], foreign: list[Entry], size: int, rng, encoder
-) -> calibration.HeldOutSignals:
+class Draw(NamedTuple):
+    signals: calibration.HeldOutSignals
+    answered: np.ndarray  # for each of their questions, at the model's own threshold
+
+
+def trials(faq: list[Entry], asked: list[Entry], foreign: list[Entry], size: int, rng, encoder) -> Draw:
     kept = rng.sample(faq, min(size, len(faq) * 3 // 4))
-    model = FAQPredictor.untrained(kept, encoder, faq_settings(None, None, defaults("qa/faq", "model"), [], None))
+    settings = faq_settings(None, None, defaults("qa/faq", "model"), [], None, None)
+    model = FAQPredictor.untrained(kept, encoder, settings)
     known = rng.choices([entry for entry in asked if entry.label in model.answers], k=QUESTIONS)
     unknown = rng.choices([entry for entry in asked if entry.label not in model.answers], k=QUESTIONS * 3 // 4)
     unknown += rng.choices(foreign, k=QUESTIONS // 4)
     keys = model.metric.keys(encoder.cached([entry.question for entry in known + unknown]).features)
     decisions = model.evidence.vote(keys).leaders()
-    answerable, left_out = np.split(calibration.signals(decisions), 2)
-    return calibration.HeldOutSignals(
-        answerable, decisions.label[:QUESTIONS] == labels_of(known), left_out, left_out[:0]
-    )
+    signals, own, default = calibration.signals(decisions), model.calibration, calibration.DEFAULT
+    answered = own.scores(signals) >= own.threshold
+    signals[:, 1] += (own.weights[2] - default.weights[2]) / default.weights[1]  # against the FAQ's own spread
+    answerable, left_out, off_topic = np.split(signals, SPLITS)
+    right = decisions.label[:QUESTIONS] == labels_of(known)
+    return Draw(calibration.HeldOutSignals(answerable, right, left_out, off_topic, off_topic[:0]), answered)
 
 
-def joined(parts) -> calibration.HeldOutSignals:
-    return calibration.HeldOutSignals(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def main() -> None:
+def on_five_faqs(encoder_name: str | None) -> dict[str, list[Draw]]:
     from fieldmark.encoders.text_encoder import default_text_encoder
 
-    encoder, rng = default_text_encoder(), random.Random(0)
+    encoder, rng = default_text_encoder(encoder_name), random.Random(0)
     files = {name: intents(name, "train") for name in ("banking77", "sofmattress", "curekart")}
     files["the sample"] = PACKAGE / "samples/faq.csv"
     faq, queries = stackfaq()
@@ -61,18 +67,24 @@ def main() -> None:
     found = {}
     for name, path in files.items():
         rows = read_entries(path)
-        found[name] = joined(trials(*one_row_each(rows, rng), queries, size, rng, encoder) for size in SIZES)
+        found[name] = [trials(*one_row_each(rows, rng), queries, size, rng, encoder) for size in SIZES]
     foreign = read_entries(files["curekart"])
-    found["StackFAQ"] = joined(trials(faq[::2], queries, foreign, size, rng, encoder) for size in SIZES)
+    found["StackFAQ"] = [trials(faq[::2], queries, foreign, size, rng, encoder) for size in SIZES]
+    return found
 
-    fitted = calibration.calibrate(joined(found.values()), 0.5, DIRECTION)
+
+def figures(draws: list[Draw]) -> list[str]:
+    known, near, far = np.split(np.array([draw.answered for draw in draws]), SPLITS, axis=1)
+    right = np.array([draw.signals.right for draw in draws])
+    return [f"{share.mean():.2f}" for share in (right, right & known, ~near, ~far)]
+
+
+def main() -> None:
+    found = on_five_faqs(None)
+    found["All five"] = every = list(chain(*found.values()))
+    joined = calibration.HeldOutSignals(*map(np.concatenate, zip(*(draw.signals for draw in every), strict=True)))
+    fitted = calibration.calibrate(joined, 0.5, DIRECTION)
     print(f"\nweights {np.round(fitted.weights, 2).tolist()}, threshold {fitted.threshold:.2f}")
-    print(np.round(fitted.curve[::20] + fitted.curve[-10::5], 2).tolist())
-    table = []
-    for name, own in found.items():
-        known, unknown = (calibration.DEFAULT.scores(signals) for signals in (own.answerable, own.left_out))
-        answered, refused = known >= calibration.DEFAULT.threshold, unknown < calibration.DEFAULT.threshold
-        figures = own.right.mean(), known.mean(), (own.right & answered).mean(), refused.mean(), auroc(known, unknown)
-        table.append([name, *(f"{figure:.2f}" for figure in figures)])
-    columns = ["", "right first", "mean score", "answered rightly", "unanswerable refused", "AUROC"]
-    print_table("One row an answer, under the default", columns, table)
+    found |= {f"… with {name}": list(chain(*on_five_faqs(name).values())) for name in OTHER_ENCODERS}
+    columns = ["", "Right first", "Answered rightly", "Near misses refused", "Other subjects refused"]
+    print_table("One row an answer", columns, ([name, *figures(draws)] for name, draws in found.items()))

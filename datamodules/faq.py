@@ -17,17 +17,20 @@ from torch.utils.data import DataLoader
 from fieldmark.evidence.lessons import History
 from fieldmark.evidence.rows import join_files
 from fieldmark.faq.audit import corrected_entries
+from fieldmark.faq.calibration import MIN_QUESTIONS
 from fieldmark.faq.entries import (
+    Earlier,
     Entry,
     EntryColumns,
+    Layout,
+    NoAnswerLabels,
     passages,
     read_asked,
-    read_entries,
-    resolved,
+    read_given,
     split_by_scope,
-    with_latest_answers,
 )
-from fieldmark.faq.evaluation import entries_digest, plan_trials, warn_of_overlap
+from fieldmark.faq.evaluation import entries_digest, plan_trials, unseen
+from fieldmark.faq.later_rows import fitted_to, with_known_answers, with_latest_answers
 from fieldmark.faq.training import PassageBatch, Questions
 from fieldmark.io.defaults import defaults
 from fieldmark.io.download import present
@@ -86,7 +89,9 @@ class FAQDataModule(LightningDataModule):
         self.fold_count, self.batch_size, self.seed = folds, batch_size, seed
         self.entries: list[Entry] = []
         self.test: list[Entry] = []
+        self.layout: Layout | None = None
         self.is_public = not lessons
+        self._refused = NoAnswerLabels(tuple(no_answer_labels))
 
     def provenance(self) -> dict[str, Any]:
         self.setup("fit")
@@ -103,10 +108,11 @@ class FAQDataModule(LightningDataModule):
         if not self.has_training_table:
             return self._read_asked(stage)
         if self.test_tables and not self.test:
-            self.test = [entry for entry in self._read(self.test_tables) if not self._history.has_forgotten(entry)]
+            self.test = [entry for entry in self._read(self.test_tables)[0] if not self._history.has_forgotten(entry)]
         # Testing needs no training file, so a run can be tested after it has been moved.
         if stage != "test" and not self.entries:
-            self._set_up_training(self._read(self.train_tables))
+            rows, self.layout = self._read(self.train_tables)
+            self._set_up_training(rows)
 
     def _read_asked(self, stage: str) -> None:
         if stage in ("fit", "validate") or not self.test_tables:
@@ -115,7 +121,7 @@ class FAQDataModule(LightningDataModule):
         if stage == "predict":
             self.test = [entry for table in self.test_tables for entry in read_asked(present(table), self.columns)]
         else:
-            self.test = self._read(self.test_tables)
+            self.test, _ = self._read(self.test_tables)
 
     @cached_property
     def _history(self) -> History:
@@ -125,17 +131,19 @@ class FAQDataModule(LightningDataModule):
     def _name(self) -> str:
         return ", ".join(Path(name_of_table(table)).name for table in self.train_tables)
 
-    def _read(self, tables: Sequence[TableSource]) -> list[Entry]:
-        """A later file's answer to a label replaces an earlier file's."""
-        files: list[tuple[str, Sequence[Entry]]] = []
-        answers: dict[str, str] = {}
-        for table in tables:
-            entries = read_entries(present(table), self.columns)
-            self.is_public &= entries_digest(entries) in PUBLISHED
-            entries = resolved(entries, answers) if files else entries
-            answers |= {entry.label: entry.answer for entry in entries}
-            files.append((name_of_table(table), entries))
-        return [replace(entry, answer=answers[entry.label]) for entry in join_files(files)]
+    def _read(self, tables: Sequence[TableSource]) -> tuple[list[Entry], Layout]:
+        """A later file is read as a lesson is, so its answer to a label replaces an earlier file's."""
+        first = read_given(present(tables[0]), self.columns)
+        files = [(name_of_table(tables[0]), first.entries)]
+        for table in tables[1:]:
+            earlier = Earlier(first.layout, join_files(files))
+            later = read_given(present(table), remembered=self.columns, earlier=earlier)
+            entries, renamed = fitted_to(earlier.entries, later.given, first.layout, self._refused, later.path)
+            files = [(name, [replace(e, label=renamed.get(e.label, e.label)) for e in own]) for name, own in files]
+            files.append((name_of_table(table), with_known_answers(entries, earlier.entries)))
+        self.is_public &= all(entries_digest(entries) in PUBLISHED for _, entries in files)
+        answers = {entry.label: entry.answer for _, entries in files for entry in entries}
+        return [replace(entry, answer=answers[entry.label]) for entry in join_files(files)], first.layout
 
     def _set_up_training(self, rows: list[Entry]) -> None:
         if self.corrections:
@@ -149,6 +157,7 @@ class FAQDataModule(LightningDataModule):
             raise InputError(f"{self._name} has fewer than two different answers, so there is nothing to choose.")
         self.entries = entries
         self.trials = plan_trials(entries, self.fold_count, self.seed)
+        self.can_calibrate = sum(len(trial.held_out) for trial in self.trials if trial.answerable) >= MIN_QUESTIONS
         self.passages = passages(entries)
         self._labels = torch.tensor([labels[passage.label] for passage in self.passages])
         self._present = torch.ones(1 + len(self.trials), len(self.passages), dtype=torch.bool)
@@ -157,7 +166,7 @@ class FAQDataModule(LightningDataModule):
             held_out = torch.tensor(list(trial.held_out))
             if trial.answerable:
                 in_trial[held_out] = False
-                self._trains[self._labels[held_out]] = True
+                self._trains[self._labels[held_out]] = self.can_calibrate  # the default fits only an untrained metric
             else:
                 in_trial &= ~torch.isin(self._labels, self._labels[held_out])
         self._describe(len(labels))
@@ -165,7 +174,8 @@ class FAQDataModule(LightningDataModule):
     def _describe(self, labels: int) -> None:
         outside = f", and {len(self.out_of_scope):,} that should get none" if self.out_of_scope else ""
         log.info(f"{self._name}: {len(self.entries):,} questions with {labels:,} answers{outside}.")
-        warn_of_overlap(self.entries, self.test)
+        if self.test:
+            unseen(self.entries + self.out_of_scope, self.test)  # which refuses a copy of train before any work
 
     def _pairs(self) -> list[list[int]]:
         """Passages of one label, two by two, so that each has a partner in its batch however many labels there are."""

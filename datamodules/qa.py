@@ -3,7 +3,7 @@
 import logging
 import math
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +14,7 @@ from pydantic import Field, PositiveInt
 from torch.utils.data import DataLoader
 
 from fieldmark.evidence.review import read_reviewed, with_corrections
-from fieldmark.evidence.rows import join_files, plain_text
+from fieldmark.evidence.rows import join_files
 from fieldmark.io.defaults import defaults
 from fieldmark.io.download import present
 from fieldmark.io.errors import InputError
@@ -114,7 +114,6 @@ class QADataModule(LightningDataModule):
             splits = self.read_splits(stage)
             for name, pairs in splits.items():
                 _check_split(name, pairs, name_of_table((self.tables[name] or self.tables["train"])[0]))
-            _warn_of_overlap(splits)
             self._number(splits)
 
     def _read_asked(self, stage: str) -> dict[str, list[Pair]]:
@@ -215,16 +214,6 @@ class QADataModule(LightningDataModule):
 
 
 _say_once = cache(partial(log.info, "%s"))  # every stage has a DataModule of its own
-
-
-def _warn_of_overlap(splits: Mapping[str, Sequence[Pair]]) -> None:
-    questions = {name: set(map(plain_text, {pair.question for pair in pairs})) for name, pairs in splits.items()}
-    for name in ("dev", "test"):
-        if shared := questions.get("train", set()) & questions.get(name, set()):
-            log.warning(
-                f"{len(shared):,} of {len(questions[name]):,} {name} questions are also in train, "
-                f"so the {name} scores may be too high."
-            )
 
 
 def _check_split(name: str, pairs: Sequence[Pair], path: object) -> None:

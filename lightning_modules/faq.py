@@ -16,19 +16,33 @@ from torch import Tensor, nn
 from fieldmark.api.loading import load
 from fieldmark.datamodules import FAQDataModule
 from fieldmark.encoders.own import OwnEncoder
+from fieldmark.encoders.reading import check_readable
 from fieldmark.encoders.settings import TextEncoderSettings
 from fieldmark.encoders.text_encoder import TextEncoder, pin_text_encoder
 from fieldmark.encoders.text_features import EncodesTexts, warn_about
+from fieldmark.evidence.core import Evidence
 from fieldmark.evidence.memory import EvidenceMemory, commit_writes, index_loss
 from fieldmark.evidence.neighbours import unit
+from fieldmark.evidence.predictor import Encodings
 from fieldmark.evidence.rows import Record
 from fieldmark.faq import evaluation
-from fieldmark.faq.calibration import Calibration, HeldOutSignals, calibrate, signals
-from fieldmark.faq.entries import Entry, resolved
-from fieldmark.faq.evaluation import Outcomes, Tested, entries_digest, warn_of_overlap
+from fieldmark.faq.calibration import NO_PRECISION, Calibration, HeldOutSignals, calibrate
+from fieldmark.faq.entries import Entry
+from fieldmark.faq.evaluation import Outcomes, Tested, entries_digest
+from fieldmark.faq.later_rows import with_known_labels
 from fieldmark.faq.metric import Metric
 from fieldmark.faq.model import FAQModel
-from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence, faq_settings, lookup
+from fieldmark.faq.off_topic import ordinary_features, unrelated
+from fieldmark.faq.predictor import (
+    CrossValidation,
+    FAQPredictor,
+    KeysOf,
+    default_calibration,
+    faq_evidence,
+    faq_settings,
+    lookup,
+    signals_of,
+)
 from fieldmark.faq.report import faq_sections
 from fieldmark.faq.training import MetricLoss, PassageBatch, Questions, batch_loss, default_loss
 from fieldmark.io.defaults import defaults
@@ -132,7 +146,6 @@ class MemoryFAQ(EvidenceModule):
         if self.restored:
             if not self.asked.test:
                 raise InputError("This run has no test file. Name one: data.test=FILE.")
-            warn_of_overlap(self.restored.entries, self.asked.test)
         elif not is_prepared:
             self._prepare()
         elif stage != "predict" and self.asked is not self.data and not (stage == "test" and self.asked.test):
@@ -142,12 +155,17 @@ class MemoryFAQ(EvidenceModule):
 
     def _prepare(self) -> None:
         self.data.setup("fit")
+        if self.hparams["min_precision"] and not self.data.can_calibrate:
+            raise InputError(NO_PRECISION)
         count, self.texts = len(self.data.entries), [passage.text for passage in self.data.passages]
         embedded = self.encoder.cached(self.texts if self._settings["descriptions_vote"] else self.texts[:count])
+        check_readable(embedded.unreadable[:count], [entry.row for entry in self.data.entries], "question")
         warn_about(self.texts[:count], embedded)
         self.features = embedded.features
         self.texts = self.texts[: len(self.features)]
-        self.start = Metric.untrained(self.features[:count])
+        self.ordinary = ordinary_features(self.encoder, self.features)
+        self.off_topic = unrelated(self.ordinary, self.features)
+        self.start = Metric.untrained(self.features[:count], self.ordinary)
         self.metric_inputs = self.start.inputs(self.features)
         if not hasattr(self, "changes"):
             self._build(1 + len(self.data.trials), *self.start.matrix.shape)
@@ -196,7 +214,8 @@ class MemoryFAQ(EvidenceModule):
         if self.trainer.state.fn == "fit":
             self.log("dev/accuracy", float(self.answerable.right.mean()), batch_size=1, sync_dist=True)
         else:
-            self._log(evaluation.dev_metrics(self.answerable, self.left_out, self.predictor.calibration))
+            off_topic = signals_of(self.ordinary, self.predictor.metric, self.predictor.evidence)
+            self._log(evaluation.dev_metrics(self.answerable, self.left_out, off_topic, self.predictor.calibration))
             self._log(self._dev_baselines())
 
     def test_step(self, _: Tensor) -> None:
@@ -205,8 +224,9 @@ class MemoryFAQ(EvidenceModule):
         questions = [entry.question for entry in self.asked.test + self.predictor.entries]
         embedded = self.encoder.cached(questions)
         warn_about(questions[: len(self.asked.test)], embedded)
-        asked = resolved(self.asked.test, self.predictor.answers)
-        self.tested = evaluation.test(self.predictor, asked, lookup(questions, embedded.features))
+        asked = with_known_labels(self.asked.test, self.predictor.answers)
+        encodings = Encodings(*(part[: len(asked)] for part in self.predictor.keys_of(embedded)))
+        self.tested = evaluation.test(self.predictor, asked, encodings, lookup(questions, embedded.features))
         if not self.tested.answerable.any():
             log.warning("No test row has a label that the training file has, so all count as out of scope.")
         self._log(self.tested.metrics)
@@ -215,7 +235,7 @@ class MemoryFAQ(EvidenceModule):
         return self(batch.entries)
 
     def forward(self, questions: Sequence[Entry]) -> list[Record]:
-        return self.predictor.answer(questions, self._keys_of(questions, self.predictor.metric))
+        return self.predictor.answer(questions, self._keys_of(questions, self.predictor))
 
     def _log(self, metrics: dict[str, float]) -> None:
         self.scores |= metrics
@@ -228,13 +248,14 @@ class MemoryFAQ(EvidenceModule):
             return self.restored
         metric, out_of_scope = self._metric(0), self.data.out_of_scope
         texts, keys = list(self.texts), unit(self.metric_inputs @ metric.matrix)
+        refused = self.features[:0]
         if questions := [entry.question for entry in out_of_scope]:
-            texts, keys = texts + questions, np.vstack([keys, metric.keys(self.encoder.cached(questions).features)])
+            refused = self.encoder.cached(questions).features
+            texts, keys = texts + questions, np.vstack([keys, metric.keys(refused)])
         evidence = faq_evidence(
             self.data.entries + out_of_scope, lookup(texts, keys), self._addresses(), self._settings
         )
-        refused = signals(evidence.vote(keys[-len(questions) :]).leaders()) if questions else np.zeros((0, 3))
-        settings = self._settings | {"calibration": asdict(self._calibrate(refused))}
+        settings = self._settings | {"calibration": asdict(self._calibrate(evidence, metric, refused))}
         return FAQPredictor.of(settings, evidence, self.encoder, metric, self._held_out[1])
 
     @property
@@ -253,9 +274,8 @@ class MemoryFAQ(EvidenceModule):
 
     @property
     def _settings(self) -> dict[str, Any]:
-        return faq_settings(
-            self.encoder_settings, self.own_vectors, self.hparams, self.data.no_answer_labels, self.data.columns
-        )
+        read_as = self.data.no_answer_labels, self.data.columns, self.data.layout
+        return faq_settings(self.encoder_settings, self.own_vectors, self.hparams, *read_as)
 
     def _cross_validate(self, answerable: bool) -> tuple[Outcomes, CrossValidation]:
         numbered = [
@@ -264,9 +284,15 @@ class MemoryFAQ(EvidenceModule):
         trials = [(trial, self._keys_in(self._metric(number))) for number, trial in numbered]
         return evaluation.cross_validate(self.data.entries, trials, self._addresses(), self._settings)
 
-    def _calibrate(self, out_of_scope: np.ndarray) -> Calibration:
-        trials = HeldOutSignals(self.answerable.signals, self.answerable.right, self.left_out.signals, out_of_scope)
-        calibration = calibrate(trials, self.hparams["unanswerable_share"])
+    def _calibrate(self, evidence: Evidence[Entry], metric: Metric, out_of_scope: np.ndarray) -> Calibration:
+        """`out_of_scope` has the features of the user's own such rows."""
+        held_out = self.answerable
+        off_topic, own = (signals_of(features, metric, evidence) for features in (self.off_topic, out_of_scope))
+        if not self.data.can_calibrate:
+            calibration = default_calibration(evidence, off_topic)
+        else:
+            trials = HeldOutSignals(held_out.signals, held_out.right, self.left_out.signals, off_topic, own)
+            calibration = calibrate(trials, self.hparams["unanswerable_share"])
         threshold = self.hparams["threshold"]
         if precision := self.hparams["min_precision"]:
             threshold = calibration.threshold_for(precision)
@@ -309,19 +335,21 @@ class MemoryFAQ(EvidenceModule):
 
     def _check_served(self, served: FAQModel) -> None:
         predictor, questions = served.predictor, (self.asked.test or self.data.entries)[:CHECKED_ROWS]
-        keys = unless_rounded(predictor.encode(questions), self._keys_of(questions, predictor.metric))
-        records = zip(self(questions), predictor.answer(questions, keys), strict=True)
+        own = self._keys_of(questions, predictor)
+        encodings = own._replace(vectors=unless_rounded(predictor.encode(questions), own.vectors))
+        records = zip(self(questions), predictor.answer(questions, encodings), strict=True)
         gaps = [_gap(own, other, predictor.calibration.threshold) for own, other in records]
         self._refuse_gap("a question's score", float(np.mean(gaps)), SCORE_TOLERANCE)
         if self.tested and "test/accuracy" in self.tested.metrics:
             asked = [entry for entry in self.tested.outcomes.asked if entry.label in predictor.answers]
-            leaders = predictor.evidence.vote(self._keys_of(asked, predictor.metric)).leaders()
-            right = leaders.label == evaluation.labels_of(asked)
+            keys, unreadable = self._keys_of(asked, predictor)
+            leaders = predictor.evidence.vote(keys).leaders()
+            right = (leaders.label == evaluation.labels_of(asked)) & ~unreadable
             is_tied = leaders.share - leaders.runner_up_share < NEAR_TIE
             self._refuse_unless_between("test/accuracy", (right & ~is_tied).mean(), (right | is_tied).mean())
 
-    def _keys_of(self, questions: Sequence[Entry], metric: Metric) -> np.ndarray:
-        return metric.keys(self.encoder.cached([entry.question for entry in questions]).features)
+    def _keys_of(self, questions: Sequence[Entry], predictor: FAQPredictor) -> Encodings:
+        return predictor.keys_of(self.encoder.cached([entry.question for entry in questions]))
 
     def sections(self) -> list[Section]:
         return faq_sections(

@@ -1,5 +1,6 @@
 """The LightningModule of evidence-memory QA."""
 
+import logging
 import random
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,6 +20,7 @@ from fieldmark.encoders.frozen_pairs import cached_features
 from fieldmark.encoders.own import OwnEncoder
 from fieldmark.encoders.pair_encoder import Encoded, PairEncoder, listed, members, pin_pair_encoder
 from fieldmark.encoders.pair_features import report_cut
+from fieldmark.encoders.reading import check_readable
 from fieldmark.encoders.settings import EncoderSettings
 from fieldmark.evidence.core import Evidence, Rows, cell_usage
 from fieldmark.evidence.memory import Addressing, Write, commit_writes
@@ -37,6 +39,7 @@ from fieldmark.qa.paper_head import PaperHead
 from fieldmark.qa.predictor import QAPredictor
 from fieldmark.qa.report import CONTROLS, QAResults, control_logits, ranking_scores, result_sections
 from fieldmark.qa.scorers import GRAPH, Scorer, build_scorer
+from fieldmark.qa.splits import is_new_question
 from fieldmark.qa.tuned import Weights, load_tuned, read_tuned, save_tuned
 from fieldmark.qa.vectors import FrozenVectors, LiveVectors, Vectors, as_vectors
 from fieldmark.qa.vote_head import VoteHead
@@ -45,6 +48,8 @@ from fieldmark.runs.model_folder import ModelFolder
 
 from .evidence_module import CHECKED_ROWS, NEAR_TIE, SCORE_TOLERANCE, EvidenceModule, code_among, unless_rounded
 from .stage import warm_up_then_fall
+
+log = logging.getLogger(__name__)
 
 DEFAULTS = defaults("qa/_base", "model")
 HEADS: dict[str, type[Head]] = {"vote": VoteHead, "paper": PaperHead}
@@ -177,6 +182,7 @@ class MemoryQA(EvidenceModule):
             _outdate(self)
             self.vectors = self._new_vectors(self.data.pairs)
         self.asked_vectors = self.vectors if self.asked is self.data else self._other_vectors(stage)
+        self._is_scored = self._find_new_questions(stage)
         if not self.head_settings and not self.restored:
             self._build(self._new_head_settings())
 
@@ -322,7 +328,8 @@ class MemoryQA(EvidenceModule):
         self._refuse_gap("a dev row's score", abs(predictor.decide(vectors).score - scored).mean(), SCORE_TOLERANCE)
         if "test/map" in self.scores and not self.encoder:  # a fine-tuned encoder was tested in the Trainer's precision
             logit, nudge = predictor.decide(test.vectors).logit, NEAR_TIE * test.labels
-            low, high = (ranking_scores("", nudged, test)["map"] for nudged in (logit - nudge, logit + nudge))
+            train = predictor.evidence.rows
+            low, high = (ranking_scores("", logit + sign * nudge, test.rows, train)["map"] for sign in (-1, 1))
             self._refuse_unless_between("test/map", low, high)
 
     @cached_property
@@ -358,7 +365,8 @@ class MemoryQA(EvidenceModule):
         return torch.from_numpy(logit).float().to(self.device)
 
     def _measure(self, metrics: Any, logit: Tensor, batch: Batch) -> None:
-        metrics.update(logit, batch.labels, batch.questions, batch.ids)
+        labels = batch.labels * self._is_scored[batch.ids.cpu()].to(self.device)  # it skips a question with no positive
+        metrics.update(logit, labels, batch.questions, batch.ids)
         self.log_dict(metrics, batch_size=len(logit))
 
     # Setting up
@@ -372,6 +380,26 @@ class MemoryQA(EvidenceModule):
     def _penalty(self) -> float:
         """A fixed prior on the weights: the fewer the rows, the nearer the model stays to the encoder's own score."""
         return float(self.hparams["l2"]) / self.data.training_rows
+
+    def _find_new_questions(self, stage: str) -> Tensor:
+        """For each row that is asked, whether its question counts in the scores: none of its rows is in train."""
+        train = self.restored.evidence.rows if self.restored else self.data.splits.get("train", [])
+        is_new = torch.ones(len(self.asked.pairs), dtype=torch.bool)
+        for name in ("dev", "test") if stage != "predict" else ():
+            ids, pairs = self.asked.ids.get(name, ()), self.asked.splits.get(name)
+            if not pairs or (own := torch.from_numpy(is_new_question(pairs, train))).all():
+                continue
+            is_new[ids] = own
+            if not (self.asked.labels[ids] * own).any():
+                raise InputError(f"The {name} rows are also in train, so they can measure nothing. Give other rows.")
+            if (name == "test") == (stage == "test"):
+                seen, every = (
+                    len(rows.unique()) for rows in (self.asked.questions[ids][~own], self.asked.questions[ids])
+                )
+                log.warning(
+                    f"{seen:,} of {every:,} {name} questions have rows that are also in train, and are not scored."
+                )
+        return is_new
 
     def _inherit(self) -> None:
         """Take the weights of `start_from`. An encoder that is trained on has them in its checkpoints from then on."""
@@ -398,6 +426,7 @@ class MemoryQA(EvidenceModule):
             assert self.encoder_settings
             encoded = cached_features(self.encoder_settings, pairs, device, self.tuned)
         report_cut(encoded.cut.numpy())
+        check_readable(encoded.unreadable.numpy(), [pair.row for pair in pairs], "pair")
         return FrozenVectors(pairs, encoded, device)
 
     def _new_head_settings(self) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """Auditing labelled rows, photos or vectors, and writing a corrected copy of a file. None of it needs a run."""
 
 from collections.abc import Mapping
+from itertools import compress
 from pathlib import Path
 from typing import Any, cast
 
 from fieldmark.encoders.pair_features import report_cut
+from fieldmark.encoders.reading import check_readable
 from fieldmark.encoders.text_features import warn_about
 from fieldmark.faq.audit import judge, suspects, write_corrected_entries
 from fieldmark.faq.entries import holds_entries, read_entries, split_by_scope
@@ -47,6 +49,7 @@ def audit(
     settings |= {"name": encoder or settings["name"], "precision": precision or settings["precision"]}
     encoded = cached_features(pin_pair_encoder(settings), pairs, pick_device(device))
     report_cut(encoded.cut.numpy())
+    check_readable(encoded.unreadable.numpy(), [pair.row for pair in pairs], "pair")
     return cast(list[Suspect], audit_pairs(pairs, encoded))
 
 
@@ -61,8 +64,10 @@ def _audit_entries(
 
     questions = [entry.question for entry in entries]
     embedded = default_text_encoder(encoder, device, precision).cached(questions)
+    check_readable(embedded.unreadable, [entry.row for entry in entries], "question")
     warn_about(questions, embedded)
-    return cast(list[FAQSuspect], suspects(entries, judge(entries, embedded.features)))
+    entries = list(compress(entries, ~embedded.unreadable))  # they would all be copies of each other
+    return cast(list[FAQSuspect], suspects(entries, judge(entries, embedded.features[~embedded.unreadable])))
 
 
 def write_corrected(

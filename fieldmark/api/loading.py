@@ -10,7 +10,7 @@ from fieldmark.evidence.lessons import History
 from fieldmark.evidence.model import Describe, EncoderOptions
 from fieldmark.evidence.stored import Stored
 from fieldmark.explain.model import ExplanationModel
-from fieldmark.faq.entries import read_entries, split_by_scope
+from fieldmark.faq.entries import read_given, split_by_scope
 from fieldmark.faq.model import FAQModel
 from fieldmark.faq.predictor import FAQPredictor, faq_settings
 from fieldmark.io.defaults import defaults
@@ -65,14 +65,14 @@ def load_table(
     precision: str | None = None,
 ) -> FAQModel:
     """An FAQ that can be asked at once, by the encoder's own cosine. `encoder` is by default that of qa/faq."""
-    entries, usual = read_entries(file, columns), defaults("qa/faq", "")
-    refused = usual["data"]["no_answer_labels"]
+    table, usual = read_given(file, columns), defaults("qa/faq", "")
+    entries, refused = table.entries, usual["data"]["no_answer_labels"]
     if len({entry.label for entry in split_by_scope(entries, refused)[0]}) < 2:
         raise InputError(f"{name_of_table(file)} has fewer than two different answers, so there is nothing to choose.")
     from fieldmark.encoders.text_encoder import default_text_encoder
 
     encode = default_text_encoder(encoder, device, precision)
-    settings = faq_settings(dict(encode.settings), None, usual["model"], refused, columns)
+    settings = faq_settings(dict(encode.settings), None, usual["model"], refused, columns, table.layout)
     stored = FAQPredictor.untrained(entries, encode, settings).stored()
     return FAQModel(_Table(Path(name_of_table(file)), stored), EncoderOptions(device))
 

@@ -22,6 +22,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("file", nargs="?", metavar="FILE", help="a table like the training file, or a reviewed sheet")
     parser.add_argument("--columns", type=columns, metavar="question=NAME,…", help="also answer, label, question_id")
     parser.add_argument("--out", type=Path, metavar="NEW", help="write a taught copy here, and leave MODEL as it is")
+    parser.add_argument("--new-labels", action="store_true", help="take labels that an FAQ lacks, even with no answer")
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--forget", action="store_true", help="remove FILE's rows for good")
     either.add_argument("--undo", action="store_true", help="take back the last lesson")
@@ -48,7 +49,7 @@ def teach(arguments: Namespace) -> None:
     elif arguments.forget:
         done = f"Rows forgotten: {len(model.forget(arguments.file, columns=arguments.columns)['forgotten']):,}."
     else:
-        taught = model.teach(arguments.file, columns=arguments.columns)
+        taught = model.teach(arguments.file, columns=arguments.columns, new_labels=arguments.new_labels)
         done = f"Rows added: {len(taught['added']):,}; corrected: {len(taught['corrected']):,}."
     changed = model.save(arguments.out)
     if arguments.json:

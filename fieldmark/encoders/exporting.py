@@ -15,8 +15,9 @@ from fieldmark.encoders.pair_encoder import number_format
 from fieldmark.encoders.pair_features import PairFeatures, TextPair
 from fieldmark.encoders.settings import EncoderSettings
 from fieldmark.encoders.text_encoder import TextEncoder
-from fieldmark.encoders.text_features import TextFeatures
+from fieldmark.encoders.text_features import DENSE, TextFeatures
 from fieldmark.encoders.to_onnx import Converted
+from fieldmark.io.arrays import write_arrays
 from fieldmark.io.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
@@ -35,9 +36,11 @@ def write_text_encoder(encoder: TextEncoder, folder: Path) -> None:
     exact, texts = encoder.in_float32(), [pair.answer for pair in _trial_pairs()]
 
     def features(network: Network) -> np.ndarray:
-        return TextFeatures(network, encoder.settings)(texts).features.reshape(len(texts), -1)
+        return TextFeatures(network, encoder.settings, encoder.dense)(texts).features.reshape(len(texts), -1)
 
     _write(encoder.converted(exact, _format(encoder.number_format)), folder, features(exact), features)
+    if encoder.dense:
+        write_arrays(folder / DENSE, encoder.dense)
 
 
 def _format(of_run: str) -> str:

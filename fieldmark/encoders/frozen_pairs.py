@@ -68,7 +68,7 @@ class FrozenEncoder:
         key["precision"] = precision.rounding(self.number_format)
         if self.number_format in ("bfloat16", "float16"):  # packing changes float32 only in the fifth decimal
             key["packed"] = runs_packed(settings, device)
-        key |= {"tuned": weights_digest(tuned) if tuned else None}
+        key |= {"tuned": weights_digest(tuned) if tuned else None, "arrays": Encoded._fields}
         self.store = FeatureStore(key, "pair", SHARD, order=attrgetter("by_length"))
 
     @loaded_once

@@ -33,10 +33,11 @@ class OwnVectors:
 
     def pairs(self, pairs: Sequence[TextPair]) -> PairArrays:
         features = self.vectors([(pair.question, pair.answer) for pair in pairs])
-        return PairArrays(features, np.zeros(len(pairs), np.float32), np.zeros(len(pairs), bool))
+        return PairArrays(features, np.zeros(len(pairs), np.float32), *np.zeros((2, len(pairs)), bool))
 
     def __call__(self, texts: Sequence[str]) -> Embedded:
-        return Embedded(self.vectors(texts)[:, None], np.zeros(len(texts), bool), np.zeros(len(texts), np.float32))
+        never = np.zeros(len(texts), bool)
+        return Embedded(self.vectors(texts)[:, None], never, never, np.zeros(len(texts), np.float32))
 
     cached = __call__  # Fieldmark cannot tell when a user's code changes, so it caches nothing of it
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from fieldmark.encoders import precision, pretrained
 from fieldmark.encoders.packed import can_pack, freeze_layers
-from fieldmark.encoders.pair_features import OUTSIDE, PairArrays, TextPair, texts_of, were_cut
+from fieldmark.encoders.pair_features import OUTSIDE, PairArrays, TextPair, texts_of, were_cut, were_unreadable
 from fieldmark.encoders.settings import EncoderSettings
 from fieldmark.encoders.transformer import Transformer, pad
 from fieldmark.io.errors import InputError
@@ -26,6 +26,7 @@ class Encoded(NamedTuple):
     features: Tensor  # (pairs, dim)
     logit: Tensor  # (pairs,): a reranker's own score, or 0 from a plain encoder
     cut: Tensor  # (pairs,): whether the text ran past the encoder's length
+    unreadable: Tensor  # (pairs,)
 
     def take(self, rows: Tensor | slice) -> "Encoded":
         return Encoded(*(part[rows] for part in self))
@@ -45,8 +46,9 @@ class Encoded(NamedTuple):
         """The same pairs as several encoders saw them."""
         if len(views) == 1:
             return views[0]
-        features, logits, cut = zip(*views, strict=True)
-        return Encoded(torch.cat(features, dim=1), torch.stack(logits).mean(dim=0), torch.stack(cut).any(dim=0))
+        features, logits, cut, unreadable = zip(*views, strict=True)
+        flags = torch.stack(cut).any(dim=0), torch.stack(unreadable).all(dim=0)
+        return Encoded(torch.cat(features, dim=1), torch.stack(logits).mean(dim=0), *flags)
 
 
 def pin_pair_encoder(settings: EncoderSettings) -> EncoderSettings:
@@ -117,8 +119,10 @@ class PairEncoder(nn.Module):
         super().__init__()
         self.settings = settings
         self.half_format: torch.dtype | None = None  # None follows the Trainer's precision
-        spans = settings.get("spans", False)
-        self.transformer = Transformer(settings["name"], settings["revision"] or "main", spans=spans)
+        spans, label = settings.get("spans", False), settings.get("correct_label")
+        self.transformer = Transformer(
+            settings["name"], settings["revision"] or "main", spans=spans, correct_label=label
+        )
         self.model = self.transformer.model
         self.max_length = min(settings["max_length"], self.transformer.max_length)
         self.layers = min(settings["layers"], self.transformer.depth)
@@ -170,6 +174,7 @@ class PairEncoder(nn.Module):
         questions, answers = texts_of(pairs, self.settings, self.max_length)
         tokens = self.transformer.tokenize(questions, answers, self.max_length)
         cut = were_cut(pairs, tokens.encodings, self.max_length)
+        unreadable = were_unreadable(questions, answers, tokens.encodings, self.transformer.tokenizer.unk_token_id)
         lengths = [len(ids) for ids in tokens["input_ids"]]
         order = sorted(range(len(pairs)), key=lengths.__getitem__)
         batches = [self._encode_batch(tokens, rows) for rows in self._batches(order, lengths)]
@@ -177,7 +182,7 @@ class PairEncoder(nn.Module):
         features, logits = (torch.cat(column)[restore] for column in zip(*batches, strict=True))
         if self.half_format == torch.float16 and not features.isfinite().all():
             raise InputError(f"{self.settings['name']} overflows in float16. Set its precision to bfloat16 or float32.")
-        return Encoded(features, logits, torch.tensor(cut, device=self.device))
+        return Encoded(features, logits, *torch.tensor([cut, unreadable], device=self.device))
 
     @torch.no_grad()
     def arrays(self, pairs: Sequence[TextPair]) -> PairArrays:

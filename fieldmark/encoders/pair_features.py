@@ -10,6 +10,7 @@ import numpy as np
 from tokenizers import Encoding
 
 from fieldmark.encoders.network import CHARACTERS_PER_TOKEN, Network, Outputs
+from fieldmark.encoders.reading import is_unreadable
 from fieldmark.io.files import digest
 from fieldmark.text.tidy import tidy_question, tidy_text
 
@@ -43,6 +44,7 @@ class PairArrays(NamedTuple):
     features: np.ndarray  # (pairs, dim)
     logit: np.ndarray  # (pairs,): a reranker's own score, or 0 from a plain encoder
     cut: np.ndarray  # (pairs,): whether the text ran past the encoder's length
+    unreadable: np.ndarray  # (pairs,): whether the question or the answer `is_unreadable`
 
     def take(self, rows: np.ndarray) -> "PairArrays":
         return PairArrays(*(part[rows] for part in self))
@@ -54,8 +56,8 @@ class PairArrays(NamedTuple):
     @staticmethod
     def join(views: Sequence["PairArrays"]) -> "PairArrays":
         """The same pairs as several encoders saw them."""
-        features, logits, cut = zip(*views, strict=True)
-        return PairArrays(np.hstack(features), np.mean(logits, axis=0), np.any(cut, axis=0))
+        features, logits, cut, unreadable = zip(*views, strict=True)
+        return PairArrays(np.hstack(features), np.mean(logits, axis=0), np.any(cut, axis=0), np.all(unreadable, axis=0))
 
 
 EncodePairs = Callable[[Sequence[TextPair]], PairArrays]
@@ -82,6 +84,15 @@ def were_cut(pairs: Sequence[TextPair], encodings: Sequence[Encoding], max_lengt
     ]
 
 
+def were_unreadable(
+    questions: Sequence[str], answers: Sequence[str], encodings: Sequence[Encoding], unknown: int | None
+) -> list[bool]:
+    return [
+        is_unreadable(question, encoding, unknown, 0) or is_unreadable(answer, encoding, unknown, 1)
+        for question, answer, encoding in zip(questions, answers, encodings, strict=True)
+    ]
+
+
 @dataclass(frozen=True)
 class PairFeatures:
     network: Network
@@ -89,10 +100,12 @@ class PairFeatures:
 
     def __call__(self, pairs: Sequence[TextPair]) -> PairArrays:
         facts = self.network.facts
-        encodings = self.network.tokenize(list(zip(*texts_of(pairs, self.settings, facts.max_length), strict=True)))
+        questions, answers = texts_of(pairs, self.settings, facts.max_length)
+        encodings = self.network.tokenize(list(zip(questions, answers, strict=True)))
         pooled = self.network.pooled(encodings, range(-min(self.settings["layers"], facts.depth), 0), self._pool)
         cut = were_cut(pairs, encodings, facts.max_length)
-        return PairArrays(pooled[:, :-1].copy(), pooled[:, -1].copy(), np.array(cut))
+        unreadable = were_unreadable(questions, answers, encodings, facts.unknown_token)
+        return PairArrays(pooled[:, :-1].copy(), pooled[:, -1].copy(), np.array(cut), np.array(unreadable))
 
     def _pool(self, outputs: Outputs, batch: list[Encoding]) -> np.ndarray:
         """Each pair's features, and then its logit."""

@@ -21,6 +21,7 @@ class EncoderSettings(TypedDict):
         partner_revision: The commit, tag or branch of each.
         spans: Whether a reader, such as one trained on SQuAD, is asked where in the candidate the answer lies.
         tidy: Whether tokenised text and bare queries are first put back into prose.
+        correct_label: Which of a reranker's two outputs means a correct answer. By default its labels' names say.
     """
 
     name: str
@@ -34,10 +35,24 @@ class EncoderSettings(TypedDict):
     partner_revision: NotRequired[str | list[str] | None]
     spans: NotRequired[bool]
     tidy: NotRequired[bool]
+    correct_label: NotRequired[Literal[0, 1]]
+
+
+class DenseLayer(TypedDict):
+    file: str  # in the model's folder
+    digest: str
+    activation: str
 
 
 class TextEncoderSettings(TypedDict):
-    """Described in experiments/qa/faq.yaml."""
+    """Described in experiments/qa/faq.yaml. `pooling: auto` adds the optional keys, from the model's own files.
+
+    Attributes:
+        prompt: What is put before each text.
+        skips_prompt: Whether its tokens are left out of the pooling.
+        lowercase: Whether texts are put in lower case first.
+        dense: The layers that follow the pooling.
+    """
 
     name: str
     revision: str | None
@@ -45,3 +60,7 @@ class TextEncoderSettings(TypedDict):
     pooling: Literal["auto", "mean", "cls", "max", "lasttoken"]
     early_layers: list[PositiveInt]
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
+    prompt: NotRequired[str]
+    skips_prompt: NotRequired[bool]
+    lowercase: NotRequired[bool]
+    dense: NotRequired[list[DenseLayer]]

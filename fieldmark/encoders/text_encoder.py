@@ -1,9 +1,8 @@
 """A frozen sentence encoder on any device, behind the feature store."""
 
-import logging
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import torch
 from tokenizers import Encoding
@@ -12,57 +11,25 @@ from torch import nn
 from fieldmark.encoders import int8, packed, precision, pretrained
 from fieldmark.encoders.network import Network, Outputs, Texts, TokenInputs
 from fieldmark.encoders.pair_encoder import TOKENS_PER_BATCH
+from fieldmark.encoders.sentence_modules import dense_weights, own_use
 from fieldmark.encoders.settings import TextEncoderSettings
-from fieldmark.encoders.text_features import POOLINGS, Embedded, TextFeatures
+from fieldmark.encoders.text_features import Embedded, TextFeatures
 from fieldmark.encoders.to_onnx import Converted, cached_network, check_int8, convert
 from fieldmark.encoders.transformer import Transformer
+from fieldmark.io.arrays import Arrays
 from fieldmark.io.defaults import defaults
-from fieldmark.io.errors import InputError
-from fieldmark.io.files import digest, read_json
+from fieldmark.io.files import digest
 from fieldmark.io.store import FeatureStore
-
-log = logging.getLogger(__name__)
 
 SHARD = 2048  # texts
 MEASURED_IN_INT8 = {"sentence-transformers/all-MiniLM-L6-v2"}  # large activations can spoil other models
 
 
 def pin_text_encoder(settings: TextEncoderSettings) -> TextEncoderSettings:
-    """The settings with the model's lasting name and revision, and with its pooling spelt out."""
+    """The settings with the model's lasting name and revision, and with `pooling: auto` spelt out."""
     name, revision = pretrained.pin(settings["name"], settings["revision"])
-    pooling = settings["pooling"]
-    return settings | {
-        "name": name,
-        "revision": revision,
-        "pooling": _own_pooling(name, revision) if pooling == "auto" else pooling,
-    }
-
-
-def _own_pooling(name: str, revision: str) -> Any:
-    """What a sentence-transformers model was trained with. Any other model gets the mean."""
-    modules = _json_file(name, revision, "modules.json") or []
-    folders = {module["type"].rpartition(".")[2]: module["path"] for module in modules}
-    if "Dense" in folders:
-        log.warning(f"{name} ends in a dense layer, which is left out: the metric is learnt on its pooled states.")
-    config = "Pooling" in folders and _json_file(name, revision, f"{folders['Pooling']}/config.json")
-    if not config:
-        return "mean"
-    flags = [key.removeprefix("pooling_mode_") for key, value in config.items() if value is True]
-    modes = [str(config.get("pooling_mode")), *(flag.split("_")[0] for flag in flags)]
-    if pooling := next((mode for mode in modes if mode in POOLINGS), None):
-        return pooling
-    raise InputError(f"{name} pools its tokens in a way that is not known. Set encoder.pooling: {', '.join(POOLINGS)}.")
-
-
-def _json_file(name: str, revision: str, file: str) -> Any:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
-
-    try:
-        path = Path(name, file) if Path(name).is_dir() else Path(hf_hub_download(name, file, revision=revision))
-    except EntryNotFoundError:
-        return None
-    return read_json(path) if path.exists() else None
+    own = own_use(name, revision) if settings["pooling"] == "auto" else {}
+    return cast(TextEncoderSettings, {**settings, **own, "name": name, "revision": revision})
 
 
 class TorchNetwork(Network):
@@ -109,16 +76,24 @@ class TextEncoder:
             check_int8(settings["name"], config)
 
     def __call__(self, texts: Sequence[str]) -> Embedded:
-        return TextFeatures(self.network, self.settings)(texts)
+        return TextFeatures(self.network, self.settings, self.dense)(texts)
 
     def cached(self, texts: Sequence[str]) -> Embedded:
         """As a call, but through the feature store."""
         # The revision stands for the model, so a renamed folder keeps its cache.
         key = {"kind": "texts"} | {name: value for name, value in self.settings.items() if name != "name"}
-        key |= {"precision": precision.rounding(self.number_format), "packed": self.is_packed}
+        key |= {
+            "precision": precision.rounding(self.number_format),
+            "packed": self.is_packed,
+            "arrays": Embedded._fields,
+        }
         store = FeatureStore(key, "text", SHARD, order=_by_length)
         arrays = store.map(texts, digest, lambda new: self(new)._asdict(), announce=True)
         return Embedded(*(arrays[name] for name in Embedded._fields))
+
+    @cached_property
+    def dense(self) -> Arrays:
+        return dense_weights(self.settings)
 
     @pretrained.loaded_once
     def network(self) -> Network:
@@ -137,7 +112,7 @@ class TextEncoder:
         return TorchNetwork(self._transformer(), self.settings["max_length"], "float32")
 
     def converted(self, exact: TorchNetwork, number_format: str) -> Converted:
-        encode = TextFeatures(exact, self.settings)
+        encode = TextFeatures(exact, self.settings, self.dense)
         return convert(exact.transformer, exact.facts.max_length, number_format, lambda: encode(calibration_texts()))
 
     def _transformer(self) -> Transformer:

@@ -1,15 +1,16 @@
 """From a frozen network's states to a text's features. It needs only NumPy."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
-from tokenizers import Encoding
 
 from fieldmark.encoders.network import CHARACTERS_PER_TOKEN, Network, Outputs
+from fieldmark.encoders.reading import OTHER_ENCODER, is_unreadable, spelt_out_share
+from fieldmark.io.arrays import Arrays
 from fieldmark.io.errors import InputError
 
 if TYPE_CHECKING:  # an export is served without pydantic, which the settings import
@@ -18,7 +19,7 @@ if TYPE_CHECKING:  # an export is served without pydantic, which the settings im
 
 log = logging.getLogger(__name__)
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DENSE = "dense.safetensors"  # in an export, beside the network
 ENOUGH_TO_JUDGE = 24  # bytes; a shorter text may be one rare English word
 ONE_LANGUAGE = 100_000  # a larger vocabulary is multilingual, and splits the words of every language
 POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {  # over the tokens, by sentence-transformers' names
@@ -27,12 +28,18 @@ POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {  # over the tokens, 
     "max": lambda states: states.max(axis=1),
     "lasttoken": lambda states: states[:, -1],
 }
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {  # of a dense layer, by torch's names
+    "Identity": np.asarray,
+    "Tanh": np.tanh,
+    "ReLU": lambda vectors: vectors.clip(min=0),
+}
 
 
 class Embedded(NamedTuple):
     features: np.ndarray  # (texts, layers, hidden): the last layer, then the early ones
     cut: np.ndarray  # (texts,): whether it ran past the encoder's length
-    unread: np.ndarray  # (texts,): the share of its letters that lie in words which the vocabulary lacks
+    unreadable: np.ndarray  # (texts,): see `is_unreadable`
+    spelt_out: np.ndarray  # (texts,): see `spelt_out_share`
 
 
 Encode = Callable[[Sequence[str]], Embedded]
@@ -49,58 +56,61 @@ class EncodesTexts(Protocol):
 
 def warn_about(questions: Sequence[str], embedded: Embedded) -> None:
     """Say if the encoder saw only part of the questions, which are the first texts in `embedded`."""
-    cut, unread = embedded.cut[: len(questions)], embedded.unread[: len(questions)]
+    cut, spelt_out = embedded.cut[: len(questions)], embedded.spelt_out[: len(questions)]
     if cut.any():
         log.warning(f"{cut.sum():,} of {len(cut):,} questions were longer than the encoder's max_length and were cut.")
     sizes = np.array([len(question.encode(errors="replace")) for question in questions])
-    if sizes.sum() >= ENOUGH_TO_JUDGE and (share := np.average(unread, weights=sizes)) > 0.5:
-        log.warning(
-            f"The encoder's vocabulary lacks the words of {share:.0%} of this text. "
-            f"For a language other than English, train with encoder.name={MULTILINGUAL}."
-        )
+    if sizes.sum() >= ENOUGH_TO_JUDGE and (share := np.average(spelt_out, weights=sizes)) > 0.5:
+        log.warning(f"The encoder's vocabulary lacks the words of {share:.0%} of this text. {OTHER_ENCODER}")
 
 
 @dataclass(frozen=True)
 class TextFeatures:
-    """The pooled last layer and the mean of some early ones, which still know the words."""
+    """The model's own vector of a text, and the means of some early layers, which still know the words.
+
+    `dense` has the weights of the settings' dense layers.
+    """
 
     network: Network
     settings: "TextEncoderSettings"
+    dense: Arrays
 
     def __call__(self, texts: Sequence[str]) -> Embedded:
-        facts = self.network.facts
+        facts, prompt = self.network.facts, self.settings.get("prompt", "")
         limit = facts.max_length * CHARACTERS_PER_TOKEN
-        encodings = self.network.tokenize([text[:limit] for text in texts])
+        clipped = [text[:limit].lower() if self.settings.get("lowercase") else text[:limit] for text in texts]
+        alone = self.network.tokenize(clipped)
+        encodings = self.network.tokenize([prompt + text for text in clipped]) if prompt else alone
         early = [layer for layer in self.settings["early_layers"] if layer < facts.depth]
         features = self.network.pooled(encodings, [-1, *early], self._pool)
         if not np.isfinite(features).all():
             raise InputError(f"{facts.name} overflows in {facts.precision}. Use the precision float32.")
-        encoded = list(zip(texts, encodings, strict=True))
+        read = list(zip(clipped, alone, strict=True))
         return Embedded(
             features,
-            np.array([bool(encoding.overflowing) or len(text) > limit for text, encoding in encoded]),
-            np.array([_unread_share(text, encoding, facts.unknown_token) for text, encoding in encoded], np.float32)
-            * (facts.vocabulary < ONE_LANGUAGE),
+            np.array([bool(own.overflowing) or len(text) > limit for text, own in zip(texts, encodings, strict=True)]),
+            np.array([is_unreadable(text, own, facts.unknown_token) for text, own in read]),
+            np.array([spelt_out_share(*own) for own in read], np.float32) * (facts.vocabulary < ONE_LANGUAGE),
         )
 
     cached = __call__  # an export writes nothing, so that it can be served from a read-only disk
 
+    @cached_property
+    def _skipped(self) -> int:
+        """The leading tokens that are not pooled: the prompt's, with any special ones before them."""
+        if not self.settings.get("skips_prompt"):
+            return 0
+        (encoding,) = self.network.tokenize([self.settings["prompt"]])
+        return len(encoding) - encoding.special_tokens_mask[-1]
+
     def _pool(self, outputs: Outputs, _: object) -> np.ndarray:
-        last, *early = outputs.layers
-        return np.stack([POOLINGS[self.settings["pooling"]](last), *map(POOLINGS["mean"], early)], axis=1)
-
-
-def _unread_share(text: str, encoding: Encoding, unknown: int | None) -> float:
-    """How much of a text lies in words that the vocabulary lacks, and so spells out in pieces or skips."""
-    words = defaultdict(list)
-    for word, token, (start, end) in zip(encoding.word_ids, encoding.ids, encoding.offsets, strict=True):
-        if text[start:end].isalpha():
-            words[word].append((token, text[start:end]))
-    read = unread = 0
-    for (token, first), *rest in words.values():
-        letters = len(first) + sum(len(piece) for _, piece in rest)
-        if rest or token == unknown or (letters == 1 and not first.isascii()):
-            unread += letters
-        else:
-            read += letters
-    return unread / max(read + unread, 1)
+        last, *early = (states[:, min(self._skipped, states.shape[1] - 1) :] for states in outputs.layers)
+        vector = POOLINGS[self.settings["pooling"]](last)
+        for number, layer in enumerate(self.settings.get("dense", [])):
+            vector = vector @ self.dense[f"{number}.weight"].T + self.dense.get(f"{number}.bias", 0)
+            vector = ACTIVATIONS[layer["activation"]](vector)
+        parts = [vector, *map(POOLINGS["mean"], early)]
+        features = np.zeros((len(vector), len(parts), max(part.shape[1] for part in parts)), np.float32)
+        for place, part in enumerate(parts):  # a dense layer may change the width
+            features[:, place, : part.shape[1]] = part
+        return features

@@ -13,7 +13,9 @@ from fieldmark.encoders import packed, pretrained
 from fieldmark.encoders.network import Facts
 from fieldmark.encoders.precision import exempt_from_autocast
 from fieldmark.io.errors import InputError, first_line
+from fieldmark.io.tables.roles import parse_label, plain_name
 
+NEGATIONS = ("no", "un", "in", "ir", "mis", "dis")
 TRIAL_QUESTIONS = ["who is it?", "who is it?"]
 TRIAL_ANSWERS = ["it is me", "it is a bird that we saw on a hill"]  # the first is padded to the length of the second
 
@@ -36,7 +38,7 @@ class Transformer:
         can_pad: Whether padding leaves a text's states as they are. If not, a batch must have one length.
     """
 
-    def __init__(self, name: str, revision: str, *, spans: bool = False) -> None:
+    def __init__(self, name: str, revision: str, *, spans: bool = False, correct_label: int | None = None) -> None:
         import transformers
 
         self.name = name
@@ -49,6 +51,8 @@ class Transformer:
         self.is_reader = spans and "ForQuestionAnswering" in str(config.architectures) and not has_decoder
         kind = transformers.AutoModelForQuestionAnswering if self.is_reader else kind
         self.model = pretrained.load(kind, name, revision, may_lack=["decoder"] if has_decoder else [])
+        if self.is_reranker and config.num_labels == 2:
+            self._put_last(_correct_label(config.id2label) if correct_label is None else correct_label)
         if has_decoder:
             self.model = self.model.get_encoder()
         self.tokenizer = pretrained.load(transformers.AutoTokenizer, name, revision)
@@ -116,6 +120,14 @@ class Transformer:
         logits = logits.float()
         return States(summaries, last, logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0])
 
+    @torch.no_grad()
+    def _put_last(self, label: int) -> None:
+        """Swap a reranker's two outputs if need be, so that its score is always the second less the first."""
+        if label == 0:
+            *_, output = (part for part in self.model.modules() if getattr(part, "out_features", None) == 2)
+            for weight in output.parameters():
+                weight.copy_(weight.flip(0))
+
     def _max_length(self) -> int:
         positions = getattr(self.model.config, "max_position_embeddings", -1)
         if positions < 0:  # they are relative
@@ -171,6 +183,13 @@ class Transformer:
             is_mixed = torch.is_autocast_enabled(self.model.device.type)
             how = " in half precision. Use float32" if is_mixed else ". Choose another encoder"
             raise InputError(f"{self.name} cannot encode text pairs{how}. ({first_line(error)[:200]})") from error
+
+
+def _correct_label(names: Mapping[int, str]) -> int:
+    """The output that means a correct answer. That is the second, unless their names say otherwise, as QNLI's do."""
+    first, second = (plain_name(str(names[label])) for label in (0, 1))
+    is_denied = second in [prefix + first for prefix in NEGATIONS] or second.startswith(("not", "non", "contradict"))
+    return 0 if is_denied or parse_label(first) == 1 or parse_label(second) == 0 else 1
 
 
 def pad(rows: Sequence[list[int]], fill: int) -> Tensor:

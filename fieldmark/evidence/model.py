@@ -34,6 +34,7 @@ from fieldmark.io.tables.sheet import write_rows
 from fieldmark.report.sections import Section
 
 P = TypeVar("P", bound=Predictor[Any])
+PROBED_ROWS = 8  # that an export encodes when it is loaded
 FROM_PYTHON = "Python"  # the source of a lesson whose rows came from no file
 
 
@@ -61,6 +62,8 @@ class EncoderOptions(NamedTuple):
 
 class Home(Protocol):
     """The folder that a model was loaded from: a run, an export, or a saved model."""
+
+    holds_encoders: bool  # as an export does
 
     @property
     def path(self) -> Path: ...
@@ -125,6 +128,8 @@ class EvidenceModel(Model, ABC, Generic[P]):
         self._load()
         if self.predictor.settings["own_encoder"] is not None:
             self._check_own_encoder()
+        elif home.holds_encoders:
+            self._check_exported_encoder()
 
     @abstractmethod
     def _new_encoder(self, settings: Mapping[str, Any], options: EncoderOptions) -> Any:
@@ -146,12 +151,17 @@ class EvidenceModel(Model, ABC, Generic[P]):
     def _describe(self, stage: Path) -> tuple[dict[str, float], list[Section]]:
         """Write the model's result files into `stage`, and return its metrics and its report's sections."""
 
-    def teach(self, rows: TableSource, *, columns: Mapping[str, Any] | None = None) -> Taught:
+    def teach(self, rows: TableSource, *, columns: Mapping[str, Any] | None = None, new_labels: bool = False) -> Taught:
         """Add labelled rows to the evidence, or correct those that are there. Only `save` writes anything.
 
         `rows` is a file like the training file, a reviewed sheet, a DataFrame, or a list of dicts or tuples.
+        An FAQ takes a label that it lacks only with a new answer, or under `new_labels`.
         """
-        return self._take(_Step(self._read_rows(rows, columns, labelled=True), _source(rows), forgets=False))
+        given, source, known = self._read_rows(rows, columns, labelled=True), _source(rows), Known()
+        with self._lock:
+            given = self.predictor.as_lesson(given, source, known, new_labels=new_labels)
+            encoded = Lesson(summarise_lesson(""), vectors=known, metric=self.predictor.metric_digest)
+            return self._take(_Step(given, source, forgets=False, lesson=encoded))
 
     def forget(self, rows: TableSource, *, columns: Mapping[str, Any] | None = None) -> Taught:
         """Remove rows for good. They are given as to `teach`, and need no label. Only `save` writes anything."""
@@ -234,6 +244,19 @@ class EvidenceModel(Model, ABC, Generic[P]):
         if not np.linalg.norm(vector - evidence.vectors[0]) <= 0.05 * np.linalg.norm(evidence.vectors[0]):
             raise InputError(
                 f"{self._home.path} was trained with another encoder: this one gives its rows other vectors."
+            )
+
+    def _check_exported_encoder(self) -> None:
+        """Rounding moves a row's vector a little. Lost weights leave it no nearer to its own than to another row's."""
+        evidence = self._trained.evidence
+        by_length = np.argsort([sum(map(len, row.texts)) for row in evidence.rows[:1000]], kind="stable")
+        chosen = by_length[np.unique(np.linspace(0, len(by_length) // 2, PROBED_ROWS).astype(int))]
+        found, stored = self._trained.encode([evidence.rows[i] for i in chosen]), evidence.vectors[chosen]
+        distances = np.linalg.norm(found[:, None] - stored, axis=2)
+        if not distances.diagonal().mean() <= 0.8 * distances.mean() + 1e-3:
+            raise InputError(
+                f"{self._home.path} is damaged: its encoder gives its rows other vectors than they have.\n"
+                "Copy or export it again."
             )
 
     def _replay(self) -> None:
@@ -330,10 +353,13 @@ def _applied(predictor: P, step: _Step) -> tuple[P, _Step, Taught]:
         lesson = Lesson(summarise_lesson(origin, forgotten=len(rows)), is_final=True)
     else:
         added, corrected, answers = predictor.difference(step.given, step.source)
-        outcome["added"], outcome["corrected"] = [row.row for row in added], [row.row for row in corrected]
+        outcome["added"], outcome["corrected"] = [row.row for row in added], sorted({row.row for row in corrected})
+        last = max(row.row for row in predictor.rows)
+        added = [replace(row, row=number) for number, row in enumerate(added, last + 1)]
         is_encoded = step.lesson and step.lesson.metric == predictor.metric_digest
         known: Known = dict(step.lesson.vectors) if step.lesson and is_encoded else {}
         changed = predictor.teach(added + corrected, answers, known)
+        known = {name: known[name] for name in known.keys() & changed.vector_names()}
         saved = {row.identity: replace(row, file="", taught=False, original=None).saved() for row in added + corrected}
         summary = summarise_lesson(origin, added=len(added), corrected=len(corrected))
         lesson = Lesson(summary, saved, answers, known, predictor.metric_digest)

@@ -5,19 +5,32 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from fieldmark.encoders.own import NoVector
+from fieldmark.encoders.reading import UNREADABLE
 from fieldmark.evidence.core import Evidence, Rows
 from fieldmark.evidence.lessons import History
-from fieldmark.evidence.rows import R, Record
+from fieldmark.evidence.neighbours import nearest
+from fieldmark.evidence.rows import R, Record, letters_of
 from fieldmark.evidence.stored import TRAIN, Stored
 from fieldmark.io.arrays import Arrays
 from fieldmark.io.errors import InputError
 
 T = TypeVar("T")
 Known = dict[str, np.ndarray]  # vectors by name. Whatever is encoded is added to it
+
+
+NEAR = 0.2  # a stored vector within this share of a new one's length may differ from it only by rounding
+TWINS = 3  # the nearest stored rows, among which a new row's twin is looked for
+
+
+class Encodings(NamedTuple):
+    vectors: np.ndarray  # (rows, width), as the evidence holds them
+    unreadable: np.ndarray  # (rows,): whether the encoder could not read it, so that its vector means nothing
 
 
 class Difference(NamedTuple, Generic[R]):
@@ -44,8 +57,7 @@ class Predictor(ABC, Generic[R]):
     held_out: Mapping[str, Rows[R]]
 
     @abstractmethod
-    def encode(self, rows: Sequence[R]) -> np.ndarray:
-        """Their vectors, as the evidence holds them."""
+    def encodings(self, rows: Sequence[R]) -> Encodings: ...
 
     @property
     @abstractmethod
@@ -76,6 +88,31 @@ class Predictor(ABC, Generic[R]):
     def vector_names(self) -> set[str]:
         """The names under which `Known` has the vectors that the model still needs."""
         return {row.identity for row in self.evidence.rows}
+
+    def encode(self, rows: Sequence[R]) -> np.ndarray:
+        return self.encodings(rows).vectors
+
+    def as_lesson(self, given: Sequence[R], source: object, known: Known, *, new_labels: bool) -> list[R]:
+        """The rows as they will be taught. A row is refused if the model could not follow it.
+
+        A row that differs from a stored one only by what the encoder ignores, such as an accent, stands for that one.
+        """
+        twins = self._twins(given, source, known)
+        rows = []
+        for row in given:
+            twin = twins.get(row.identity)
+            is_respelt = twin and letters_of(twin) == letters_of(row)
+            rows.append(replace(row, **{name: getattr(twin, name) for name in row.TEXTS}) if is_respelt else row)
+        rows = self._labelled(rows, source, new_labels=new_labels)
+        labels = {row.identity: row.label for row in (*twins.values(), *rows)}
+        for row in rows:
+            if (twin := twins.get(row.identity)) and labels[twin.identity] != row.label:
+                raise InputError(
+                    f"{source}, row {row.row}: the encoder cannot tell this {row.NOUN} from the model's row "
+                    f"{twin.row}, which has another label.\nThey differ only in characters that it lacks, or past "
+                    "its max_length. Reword one, or correct that row."
+                )
+        return rows
 
     def difference(self, given: Sequence[R], source: object) -> Difference[R]:
         """`source` names the rows in an error."""
@@ -119,6 +156,35 @@ class Predictor(ABC, Generic[R]):
         if self.evidence.addresses is not None:
             arrays["addresses"] = self.evidence.addresses
         return Stored(self.settings, rows, arrays | {f"weights.{name}": own for name, own in self.weights.items()})
+
+    def _twins(self, given: Sequence[R], source: object, known: Known) -> dict[str, R]:
+        """By a new row's identity, the stored row that has the same vector. The new rows' vectors become `known`."""
+        stored = self.evidence
+        present = {row.identity for row in stored.rows}
+        if not (new := list({row.identity: row for row in given if row.identity not in present}.values())):
+            return {}
+        vectors, unreadable = self.encodings(new)
+        if unreadable.any():
+            raise InputError(f"{source}, row {new[unreadable.argmax()].row}: {UNREADABLE}")
+        known.update(zip((row.identity for row in new), vectors, strict=True))
+        near = [
+            (row, stored.rows[place])
+            for row, vector, hits in zip(new, vectors, nearest(vectors, stored.vectors, TWINS), strict=True)
+            for place, _ in hits
+            if np.linalg.norm(stored.vectors[place] - vector) <= NEAR * np.linalg.norm(vector)
+        ]
+        if not near:
+            return {}
+        try:  # both again, since the stored one may have been encoded on another device
+            ours, theirs = np.split(self.encode([pair[side] for side in (0, 1) for pair in near]), 2)
+        except NoVector:
+            return {}
+        is_same = np.linalg.norm(ours - theirs, axis=1) <= 1e-4 * np.linalg.norm(ours, axis=1)
+        return {row.identity: twin for row, twin in reversed(list(compress(near, is_same)))}
+
+    def _labelled(self, rows: list[R], source: object, *, new_labels: bool) -> list[R]:
+        """A lesson's rows, with their labels as the model has them."""
+        return rows
 
     def _differs(self, stored: R, given: R) -> bool:
         return bool(stored.label != given.label)

@@ -1,8 +1,10 @@
 """A training row of any task, and what a lesson does to a list of rows."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -16,7 +18,7 @@ class Row:
     """A subclass adds its texts and its `label` as fields.
 
     Attributes:
-        row: Its number among its file's data rows, from 1. For a row that a lesson added, that is the lesson's file.
+        row: Its number among its file's data rows, from 1. Rows that lessons add are numbered on from the last.
         file: The name of its file, if the model has several training files.
         other: The file's other columns. They come back with a result, and are never saved.
         taught: Whether a lesson added it or gave it its label.
@@ -84,6 +86,23 @@ def plain_text(text: str) -> str:
 
 def identity_of(texts: Iterable[str]) -> str:
     return "\n".join(map(plain_text, texts))
+
+
+def letters_of(row: Row) -> list[str]:
+    """Its texts without case, spacing, accents and invisible characters."""
+    decomposed = (unicodedata.normalize("NFKD", text).casefold() for text in row.texts)
+    return ["".join(char for char in text if unicodedata.category(char)[0] in "LNPS") for text in decomposed]
+
+
+def seen_in(train: Sequence[Row], rows: Sequence[Row]) -> list[bool]:
+    """For each of the rows, whether `train` has it too. A score on such a row would measure nothing."""
+    if not rows:
+        return []
+    first_text = attrgetter(rows[0].TEXTS[0])  # few of those are shared, so few rows need their identity
+    asked = set(map(plain_text, set(map(first_text, rows))))
+    shared = {text for text in set(map(first_text, train)) if plain_text(text) in asked}
+    known = {row.identity for row in train if first_text(row) in shared}
+    return [row.identity in known for row in rows]
 
 
 def rows_digest(rows: Iterable[Row], *names: str) -> str:

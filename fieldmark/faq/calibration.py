@@ -5,7 +5,7 @@ weighed against each other on answerable and unanswerable questions together. Th
 on questions like the file's own, and the threshold is put where most of the expected traffic is handled rightly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +18,16 @@ MIN_QUESTIONS = 30  # held out and answerable; fewer cannot improve on the defau
 PRIOR = 1.0  # the precision of a Gaussian prior on each weight
 NEARLY_BEST = 0.005  # thresholds whose accuracy is this close to the best cannot be told apart
 CURVE_POINTS = 200
-# A left-out answer's questions are near misses. Only so many of the real unanswerable questions are taken to be as
-# hard; the others are off the subject, and any threshold refuses them.
+# The share of the real unanswerable questions that are near misses, as a left-out answer's are. The others are off the
+# subject.
 NEAR_MISSES = 0.5
+REFUSED = 0.98  # the share of off-topic messages that a default threshold must refuse
+HIGHEST = 0.99  # default threshold, so that a stored question is still answered
+USUAL_SPREAD = 1.9  # the squared distance between two answers' questions, in the FAQs that the default was fitted to
+NO_PRECISION = (
+    f"Precision is not measured on a file with fewer than {MIN_QUESTIONS} rows to hold out.\n"
+    "Train qa/faq with several questions for each answer, or set a threshold."
+)
 
 
 class OperatingPoint(NamedTuple):
@@ -35,6 +42,7 @@ class HeldOutSignals(NamedTuple):
     answerable: np.ndarray
     right: np.ndarray  # (answerable,)
     left_out: np.ndarray  # their whole answer was taken away
+    off_topic: np.ndarray  # built-in ones
     out_of_scope: np.ndarray  # the user's own
 
 
@@ -44,12 +52,15 @@ class Calibration:
     threshold: float
     curve: list[OperatingPoint]  # on the expected traffic, from the lowest threshold up
     is_default: bool = False
+    heeds_ties: bool = False
 
     def scores(self, signals: np.ndarray) -> np.ndarray:
-        return sigmoid(signals @ self.weights)
+        return _scores(signals, np.array(self.weights)) if self.heeds_ties else sigmoid(signals @ self.weights)
 
     def threshold_for(self, precision: float) -> float:
         """The lowest threshold at which this share of the answers were right."""
+        if self.is_default:
+            raise InputError(NO_PRECISION)
         for point in self.curve:
             if point.precision >= precision:
                 return point.threshold
@@ -58,20 +69,24 @@ class Calibration:
 
 
 # For a file with one row an answer. `python -m benchmarks faq_default` fits it, on five FAQs.
-DEFAULT = Calibration(
-    weights=[0.69, -2.06, 1.38],
-    threshold=0.65,
-    curve=[
-        OperatingPoint(0.0, 1.0, 0.42),
-        OperatingPoint(0.4, 0.8, 0.52),
-        OperatingPoint(0.57, 0.6, 0.66),
-        OperatingPoint(0.67, 0.5, 0.75),
-        OperatingPoint(0.78, 0.4, 0.84),
-        OperatingPoint(0.9, 0.3, 0.91),
-        OperatingPoint(0.97, 0.2, 0.96),
-    ],
-    is_default=True,
-)
+DEFAULT = Calibration(weights=[0.69, -2.06, 1.38], threshold=0.65, curve=[], is_default=True, heeds_ties=True)
+
+
+def default_for(keys: np.ndarray, labels: np.ndarray, off_topic: np.ndarray) -> Calibration:
+    """The default, with distances measured against the FAQ's own spread where that is narrow.
+
+    It is narrow where the encoder finds all the rows alike, as an English one does in another language.
+    Among few answers even a far question wins most of the vote, so the threshold also refuses nearly all of the
+    `off_topic` signals.
+    """
+    keys = keys[np.unique(labels, return_index=True)[1][:200]]
+    squared = (2 - 2 * keys @ keys.T)[np.triu_indices(len(keys), 1)]
+    spread = (squared.sum() + USUAL_SPREAD) / (len(squared) + 1)  # two or three rows may be alike by chance
+    share, distance, shift = DEFAULT.weights
+    shift -= distance * float(np.log(min(spread / USUAL_SPREAD, 1)))
+    scaled = replace(DEFAULT, weights=[share, distance, shift])
+    least = float(np.quantile(scaled.scores(off_topic), REFUSED)) + 1e-3 if len(off_topic) else 0
+    return replace(scaled, threshold=min(max(DEFAULT.threshold, least), HIGHEST))
 
 
 def signals(leaders: Leaders) -> np.ndarray:
@@ -81,39 +96,51 @@ def signals(leaders: Leaders) -> np.ndarray:
     return np.stack([np.log(share / (1 - share)), distance, np.ones_like(share)], axis=1)
 
 
-def calibrate(trials: HeldOutSignals, unanswerable_share: float, weights: np.ndarray | None = None) -> Calibration:
-    """`unanswerable_share` of the traffic is expected to have no answer. Given `weights` are only scaled."""
-    answerable, right, left_out, own = trials
-    if len(answerable) < MIN_QUESTIONS:
-        return DEFAULT
-    # The user's own out-of-scope rows are the real thing, and outweigh left-out answers as soon as there are enough.
-    trust = len(own) / (len(own) + MIN_QUESTIONS)
-    parts = answerable, left_out, own
-    shares = 1 - unanswerable_share, unanswerable_share * (1 - trust), unanswerable_share * trust
-    traffic = np.concatenate(parts)
-    sizes = np.array([len(part) for part in parts])
-    mass = np.repeat(shares / sizes.clip(min=1), sizes)  # each question's share of the traffic
-    is_right = np.concatenate([right, np.zeros(len(left_out) + len(own), bool)])
-    worth_refusing = mass * np.repeat([0, NEAR_MISSES, 1], sizes)
+def _scores(signals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """However near its voters are, a split vote is not sure: a tie scores at most a half."""
+    return sigmoid(np.minimum(signals @ weights, 4 * signals[:, 0].clip(min=0)))
 
+
+def calibrate(trials: HeldOutSignals, unanswerable_share: float, weights: np.ndarray | None = None) -> Calibration:
+    """It needs `MIN_QUESTIONS` answerable ones. `unanswerable_share` of the traffic is expected to have no answer.
+
+    Given `weights` are only scaled.
+    """
+    answerable, right, left_out, off_topic, own = trials
+    parts = answerable, left_out, off_topic, own
+    traffic, sizes = np.concatenate(parts), np.array([len(part) for part in parts])
+    is_right = np.concatenate([right, np.zeros(sizes[1:].sum(), bool)])
+    # The user's own out-of-scope rows are the real thing, and outweigh the stand-ins as soon as there are enough.
+    trust = len(own) / (len(own) + MIN_QUESTIONS)
+
+    def masses(near_misses: float) -> np.ndarray:
+        """Each question's share of the traffic."""
+        unanswerable = np.array([(1 - trust) * near_misses, (1 - trust) * (1 - near_misses), trust])
+        return np.repeat(
+            np.append(1 - unanswerable_share, unanswerable_share * unanswerable) / sizes.clip(min=1), sizes
+        )
+
+    mass = masses(NEAR_MISSES if len(left_out) else 0)
+    hardest = masses(1 if len(left_out) else 0)  # the precision that is promised holds if all are near misses
     if weights is None:
         weights = fit_logistic(traffic, is_right, mass * len(traffic), np.array(DEFAULT.weights))
+        if weights[0] < 0:  # a vote among few answers is nearly always unanimous, and that is no sign of error
+            weights = np.append(0, fit_logistic(traffic[:, 1:], is_right, mass * len(traffic), weights[1:]))
     like_the_file = np.concatenate([answerable, own])
     logits = np.stack([like_the_file @ weights, like_the_file[:, -1]], axis=1)
     outcomes = np.concatenate([right, np.zeros(len(own), bool)])
     slope, shift = fit_logistic(logits, outcomes, np.ones(len(logits)), np.array([1.0, 1.0]))
     weights = max(slope, 0.1) * weights + [0, 0, shift]  # a slope of 0 would leave nothing to put a threshold on
 
-    scores = sigmoid(traffic @ weights)
+    scores = _scores(traffic, weights)
     thresholds = np.unique(np.append(0, np.quantile(scores, np.arange(1, CURVE_POINTS) / CURVE_POINTS, method="lower")))
     answered = scores >= thresholds[:, None]  # (thresholds, questions)
-    coverage, correct = answered @ mass, answered @ (mass * is_right)
-    accuracy = correct + ~answered @ worth_refusing
+    accuracy = answered @ (mass * is_right) + ~answered @ (mass * (np.arange(len(mass)) >= len(answerable)))
     nearly_best = thresholds[accuracy >= accuracy.max() - NEARLY_BEST]
+    coverage, correct = answered @ hardest, answered @ (hardest * is_right)
     curve = np.stack([thresholds, coverage, correct / coverage.clip(min=1e-12)], axis=1)
-    return Calibration(
-        weights.tolist(), float(np.median(nearly_best)), [OperatingPoint(*point) for point in curve.tolist()]
-    )
+    points = [OperatingPoint(*point) for point in curve.tolist()]
+    return Calibration(weights.tolist(), float(np.median(nearly_best)), points, heeds_ties=True)
 
 
 def fit_logistic(x: np.ndarray, y: np.ndarray, counts: np.ndarray, prior_mean: np.ndarray) -> np.ndarray:

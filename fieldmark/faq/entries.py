@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from typing_extensions import TypedDict
 
-from fieldmark.evidence.rows import Row
+from fieldmark.evidence.rows import Row, plain_text
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.tables.read import IN_MEMORY, FileTable, TableSource, read_table
@@ -30,6 +30,10 @@ class EntryColumns(TypedDict, total=False):
     label: str | None
 
 
+class AmbiguousColumns(InputError):
+    """The table can be read in two ways."""
+
+
 TOPICS = ("category", "class", "topic", "tag")  # may name an answer, or a heading over several
 USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
     "question": (
@@ -39,7 +43,11 @@ USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
     "answer": ("answer", "answertext", "answers", "response", "reply", "a"),
     "label": ("intent", "intentname", "labeltext", "labelname", "label", "labels", *TOPICS),
 }
+FAQ_NAMES = {"question", "questiontext", "questions", "q"}, {"answer", "answertext", "answers", "a"}
 MAX_CHARACTERS = 100_000  # in a text
+
+# The column of each role. One that has a usual name and was set aside is under `not_label` or `not_answer`.
+Layout = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -84,11 +92,44 @@ def _in_words(name: str) -> str:
     return name if " " in name else re.sub(r"(?<=[a-z])(?=[A-Z])|[_./-]+", " ", name).lower().strip()
 
 
-def read_entries(
-    source: TableSource, columns: Mapping[str, Any] | None = None, *, remembered: Mapping[str, Any] | None = None
-) -> list[Entry]:
-    """Every row of an FAQ or of a list of intents. `columns` and `remembered` are as in `Roles`."""
-    table, found = read_entry_table(source, columns, remembered=remembered)
+def plain_label(label: str) -> str:
+    """What two spellings of a label share: `Card arrival` is `card_arrival`."""
+    return re.sub(r"(?<=[^\W\d])[_-]+(?=[^\W\d])", " ", plain_text(label))
+
+
+class Earlier(NamedTuple):
+    """What a model was trained on. A later table is read as that was."""
+
+    layout: Layout | None  # None if the model did not record it
+    entries: Sequence[Entry]
+
+
+class EntryTable(NamedTuple):
+    """A table's rows as they stand there, where a label or an answer may be blank."""
+
+    path: Path
+    layout: Layout
+    given: list[Entry]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return with_answers(self.given, self.path)
+
+
+def read_entries(source: TableSource, columns: Mapping[str, Any] | None = None) -> list[Entry]:
+    """Every row of an FAQ or of a list of intents, each with a label and an answer."""
+    return read_given(source, columns).entries
+
+
+def read_given(
+    source: TableSource,
+    columns: Mapping[str, Any] | None = None,
+    *,
+    remembered: Mapping[str, Any] | None = None,
+    earlier: Earlier | None = None,
+) -> EntryTable:
+    """`columns` and `remembered` are as in `Roles`."""
+    table, found = read_entry_table(source, columns, remembered=remembered, earlier=earlier)
     entries = []
     for row in table.rows:
         cells = {role: row.cells[column] for role, column in found.items()}
@@ -99,9 +140,11 @@ def read_entries(
         if max(map(len, cells.values())) > MAX_CHARACTERS:
             raise table.error(row, f"a text has more than {MAX_CHARACTERS:,} characters. Shorten it.")
         other = {column: cell for column, cell in row.cells.items() if column not in found.values()}
-        label = cells.get("label") or cells["answer"]
-        entries.append(Entry(row.number, cells["question"], label, cells.get("answer", ""), other=other))
-    return with_answers(entries, table.path)
+        entries.append(
+            Entry(row.number, cells["question"], cells.get("label", ""), cells.get("answer", ""), other=other)
+        )
+    unused = {f"not_{role}": column for role, column in table.found.items() if role not in found}
+    return EntryTable(table.path, found | unused, entries)
 
 
 @dataclass(frozen=True)
@@ -126,7 +169,11 @@ def split_by_scope(entries: Sequence[Entry], no_answer_labels: Sequence[str]) ->
 
 
 def read_entry_table(
-    source: TableSource, columns: Mapping[str, Any] | None = None, *, remembered: Mapping[str, Any] | None = None
+    source: TableSource,
+    columns: Mapping[str, Any] | None = None,
+    *,
+    remembered: Mapping[str, Any] | None = None,
+    earlier: Earlier | None = None,
 ) -> tuple[FileTable, dict[str, str]]:
     """The table, and the column of each role that it has."""
     table = read_table(source, Roles(USUAL_NAMES, columns, remembered, key="question"))
@@ -140,8 +187,11 @@ def read_entry_table(
         )
     if {"answer", "label"} <= found.keys() and _verdicts(table, found["label"]) == {1: len(table.rows)}:
         del found["label"]  # it only says that every answer is right
-    if {"answer", "label"} <= found.keys() and "label" not in table.roles.given and _is_heading(table, found):
-        log.info(f"{table.path}: '{found.pop('label')}' groups several answers, so it is not read as the label.")
+    if {"answer", "label"} <= found.keys() and plain_name(found["label"]) in TOPICS:
+        role = _unused_as_earlier(table, found, earlier) if earlier else _unused(table, found)
+        if role:
+            log.info(f"{table.path}: '{found[role]}' is not read as the {role}.")
+            del found[role]
     return table, found
 
 
@@ -149,13 +199,19 @@ def holds_entries(name: TableSource, columns: Any) -> bool:
     """Whether a file is an FAQ or a list of intents, and not pairs that are labelled right and wrong."""
     try:
         read_entry_table(name, columns)
+    except AmbiguousColumns:
+        return True
     except InputError:
         return False
     return True
 
 
 def with_answers(entries: Sequence[Entry], source: object) -> list[Entry]:
-    """An answer need stand in only one of its label's rows. A label that has none serves as its own."""
+    """An answer need stand in only one of its label's rows. A label or an answer that is alone serves as both.
+
+    Spellings of a label become its commonest one, unless they have different answers.
+    """
+    entries = [entry if entry.label else replace(entry, label=entry.answer) for entry in entries]
     answered: dict[str, Entry] = {}
     for entry in entries:
         if entry.answer and (first := answered.setdefault(entry.label, entry)).answer != entry.answer:
@@ -163,40 +219,37 @@ def with_answers(entries: Sequence[Entry], source: object) -> list[Entry]:
                 f"{source}, rows {first.row} and {entry.row}: the label '{entry.label[:40]}' has two answers. "
                 "Make them one, or give each a label of its own."
             )
-    return [replace(e, answer=answered[e.label].answer if e.label in answered else e.label) for e in entries]
-
-
-def with_latest_answers(entries: Sequence[Entry], taught: Mapping[str, str]) -> list[Entry]:
-    """Give all of a label's entries one answer: the `taught` one, or else that of its entries in the training file."""
-    answers = {entry.label: entry.answer for entry in sorted(entries, key=lambda entry: not entry.taught)} | dict(
-        taught
-    )
-    return [e if e.answer == answers[e.label] else e.changed(answer=answers[e.label]) for e in entries]
-
-
-def resolved(entries: Sequence[Entry], answers: dict[str, str]) -> list[Entry]:
-    """Where an entry has only a label or only an answer, the other is looked up in `answers`, which are by label."""
-    answers = answers | {entry.label: entry.answer for entry in entries if entry.answer != entry.label}
-    labels = {answer: label for label, answer in answers.items()}
-    found = [entry.label if entry.label in answers else labels.get(entry.answer, entry.label) for entry in entries]
-    return [replace(e, label=label, answer=answers.get(label, label)) for e, label in zip(entries, found, strict=True)]
+    spellings = defaultdict(list)
+    for label, _ in Counter(entry.label for entry in entries).most_common():
+        spellings[plain_label(label)].append(label)
+    fields = {}
+    for own in spellings.values():
+        answers = {label: answered[label].answer for label in own if label in answered}
+        is_one = len(set(map(plain_label, answers.values()))) <= 1
+        for label in own:
+            answer = next(iter(answers.values()), own[0]) if is_one else answers.get(label, label)
+            fields[label] = own[0] if is_one else label, answer
+    return [replace(entry, label=fields[entry.label][0], answer=fields[entry.label][1]) for entry in entries]
 
 
 def read_asked(
     source: TableSource, columns: Mapping[str, Any] | None = None, *, remembered: Mapping[str, Any] | None = None
 ) -> list[Entry]:
-    """A table with a question column, or a text file with a question on each line."""
+    """A table with a question column, or a text file with a question on each line. See `fault_of` for a bad row."""
     named = Roles(USUAL_NAMES, columns).given.get("question")
     roles = Roles(USUAL_NAMES, {"question": named}, remembered, key="question")
     if isinstance(source, str | Path) and content_suffix(path := existing(source)) == ".txt":
         lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
-        entries = asked(lines[1:] if roles.is_header(lines[:1]) else lines, path)
+        entries = [Entry(row, line) for row, line in enumerate(lines[1:] if roles.is_header(lines[:1]) else lines, 1)]
     else:
         table = read_table(source, roles)
         column = table.require("question", advice="A .txt file with a question on each line will do too.")["question"]
-        others = ({name: cell for name, cell in row.cells.items() if name != column} for row in table.rows)
-        questions = asked([row.cells[column] for row in table.rows], table.path)
-        entries = [replace(entry, other=other) for entry, other in zip(questions, others, strict=True)]
+        entries = [
+            Entry(
+                row.number, row.cells[column], other={name: cell for name, cell in row.cells.items() if name != column}
+            )
+            for row in table.rows
+        ]
     if not entries:
         raise InputError(f"{source} has no questions.")
     return entries
@@ -208,19 +261,53 @@ def asked(questions: Iterable[object], source: object) -> list[Entry]:
     for row, question in enumerate(questions, 1):
         if not isinstance(question, str):
             raise InputError(f"{source}, row {row}: the question is {str(question)[:40]}, which is not text.")
-        if not question.strip():
-            raise InputError(f"{source}, row {row}: the question is empty.")
-        if len(question) > MAX_CHARACTERS:
-            raise InputError(f"{source}, row {row}: the question has more than {MAX_CHARACTERS:,} characters.")
+        if fault := fault_of(question):
+            raise InputError(f"{source}, row {row}: {fault}")
         entries.append(Entry(row, question.encode(errors="replace").decode().strip()))
     return entries
 
 
-def _is_heading(table: FileTable, found: Mapping[str, str]) -> bool:
-    answers = {(row.cells[found["label"]], row.cells[found["answer"]]) for row in table.rows}
-    labels = [label for label, answer in answers if answer]
-    has_gaps = any(answer and not label for label, answer in answers)
-    return plain_name(found["label"]) in TOPICS and (has_gaps or len(set(labels)) < len(labels))
+def fault_of(question: str) -> str | None:
+    """Why it cannot be asked, if it cannot."""
+    if len(question) > MAX_CHARACTERS:
+        return f"the question has more than {MAX_CHARACTERS:,} characters."
+    return None if question.strip() else "the question is empty."
+
+
+def _unused(table: FileTable, found: Layout) -> str | None:
+    """A topic that spans several answers is either a heading over them, or the label of a log with personal replies."""
+    rows = [(row.cells[found["label"]], row.cells[found["answer"]]) for row in table.rows]
+    answers = {(label, answer) for label, answer in rows if answer}
+    labels, named = {label for label, _ in answers}, table.roles.given.keys() & {"label", "answer"}
+    if len(named) == 2 or (len(labels) == len(answers) and all(labels)):
+        return None
+    if named:
+        return "answer" if "label" in named else "label"
+    is_faq = all(
+        plain_name(found[role]) in names for role, names in zip(("question", "answer"), FAQ_NAMES, strict=True)
+    )
+    if is_faq or len(answers) <= len(rows) / 2 or labels == {""}:
+        return "label"
+    label, answer = found["label"], found["answer"]
+    raise AmbiguousColumns(
+        f"{table.path}: '{label}' spans several of '{answer}'. Which of the two should a new message get?\n"
+        f"For its {label}, add data.columns.label={label}. To reuse a {answer} word for word, add "
+        f"data.columns.answer={answer}. Commands other than run take --columns."
+    )
+
+
+def _unused_as_earlier(table: FileTable, found: Layout, earlier: Earlier) -> str | None:
+    """A few rows cannot show what a topic is, so it is the label only if it was that, or holds the model's labels."""
+    layout, named = earlier.layout, table.roles.given
+    if layout and "answer" not in named and plain_name(layout.get("not_answer", "")) == plain_name(found["answer"]):
+        return "answer"
+    if layout is None:
+        was_label = any(entry.label != entry.answer for entry in earlier.entries)
+    else:
+        was_label = plain_name(layout.get("label", "")) == plain_name(found["label"])
+    labels = {plain_label(label) for label in {entry.label for entry in earlier.entries}}
+    holds_labels = any(plain_label(row.cells[found["label"]]) in labels for row in table.rows)
+    return None if "label" in named or was_label or holds_labels else "label"
 
 
 def _verdict_column(table: FileTable, found: Mapping[str, str]) -> str | None:
@@ -233,7 +320,8 @@ def _verdict_column(table: FileTable, found: Mapping[str, str]) -> str | None:
     if len({text for text, _ in pairs}) < 0.8 * len(pairs):
         others = [name for name in table.columns if name not in (question, answer)]
         return label or likely_label([{name: row.cells[name] for name in others} for row in table.rows])
-    if label and len({(row.cells[label], row.cells[answer]) for row in table.rows}) > 2:  # two intents may be 0 and 1
+    answers = {(row.cells[label], row.cells[answer]) for row in table.rows if row.cells[answer]} if label else set()
+    if label and len(answers) > max(2, len({own for own, _ in answers})):  # intents may be called yes and no
         verdicts = _verdicts(table, label)
         return label if verdicts[0] and verdicts[0] + verdicts[1] > 0.9 * len(table.rows) else None
     return None

@@ -5,22 +5,26 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fieldmark.evidence.core import Evidence, Tally, cell_usage
 from fieldmark.evidence.neighbours import unit
-from fieldmark.evidence.rows import Record, rows_digest
+from fieldmark.evidence.predictor import Encodings
+from fieldmark.evidence.rows import Record, rows_digest, seen_in
 from fieldmark.evidence.vote import Vote
 from fieldmark.faq.calibration import Calibration, signals
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence
+from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest
 
 log = logging.getLogger(__name__)
 
 ENOUGH_HELD_OUT = 2000  # rows; a large file gets only as many of its folds as hold so many
+MIN_ANSWERS = 5  # for some to be left out; with fewer, what remains is a model of another kind
 CALIBRATION_BINS = 15
 BLOCK = 512  # queries compared with every row at once
 
@@ -51,7 +55,7 @@ def plan_trials(entries: Sequence[Entry], folds: int, seed: int) -> list[Trial]:
         return []
     label_fold = {label: number % folds for number, label in enumerate(labels)}
     by_row = [question_fold[entry.identity] if len(questions[entry.label]) > 1 else None for entry in entries]
-    by_answer = [label_fold[entry.label] for entry in entries]
+    by_answer = [label_fold[entry.label] if len(labels) >= MIN_ANSWERS else None for entry in entries]
     enough = math.ceil(ENOUGH_HELD_OUT * folds / len(entries))
     trials = [
         Trial(frozenset(i for i, own in enumerate(dealt) if own == fold), answerable=dealt is by_row)
@@ -61,10 +65,12 @@ def plan_trials(entries: Sequence[Entry], folds: int, seed: int) -> list[Trial]:
     return [trial for trial in trials if trial.held_out]
 
 
-def warn_of_overlap(train: Sequence[Entry], test: Sequence[Entry]) -> None:
-    known = {entry.identity for entry in train}
-    if shared := sum(entry.identity in known for entry in test):
-        log.warning(f"{shared:,} of {len(test):,} test questions are also in train, which flatters the score.")
+def unseen(train: Sequence[Entry], test: Sequence[Entry]) -> np.ndarray:
+    """For each test question, whether it counts in the scores. One that is also in train does not."""
+    is_new = ~np.array(seen_in(train, test))
+    if not is_new.any():
+        raise InputError("The test questions are all in train, so they can measure nothing. Give other questions.")
+    return is_new
 
 
 def entries_digest(entries: Sequence[Entry]) -> str:
@@ -98,7 +104,10 @@ class Outcomes(NamedTuple):
 
 @dataclass(frozen=True)
 class Tested:
-    """A test file's outcomes. A question whose label the model lacks should get no answer."""
+    """A test file's outcomes. A question whose label the model lacks should get no answer.
+
+    `records` has every row. The other fields leave out those that are also in train.
+    """
 
     outcomes: Outcomes
     answerable: np.ndarray  # (asked,)
@@ -144,21 +153,29 @@ def summary(model: FAQPredictor) -> dict[str, float]:
     return {"threshold": model.calibration.threshold} | (cell_usage(sizes) if sizes else {})
 
 
-def dev_metrics(answerable: Outcomes, left_out: Outcomes, calibration: Calibration) -> dict[str, float]:
+def dev_metrics(
+    answerable: Outcomes, left_out: Outcomes, off_topic: np.ndarray, calibration: Calibration
+) -> dict[str, float]:
+    """`off_topic` has the signals of the built-in messages."""
     low, high = wilson_interval(answerable.right)
     known, unknown = (calibration.scores(outcomes.signals) for outcomes in (answerable, left_out))
     metrics = {"accuracy": answerable.right.mean(), "interval/low": low, "interval/high": high}
     metrics |= _no_answer_metrics(known, answerable.right, unknown, calibration.threshold)
+    if len(off_topic):
+        metrics["no_answer/off_topic_refused"] = (calibration.scores(off_topic) < calibration.threshold).mean()
     return {f"dev/{name}": float(value) for name, value in metrics.items()}
 
 
-def test(model: FAQPredictor, asked: list[Entry], features_of: KeysOf) -> Tested:
+def test(model: FAQPredictor, given: list[Entry], encodings: Encodings, features_of: KeysOf) -> Tested:
     """`features_of` gives the encoder's features of the test questions and of the model's own."""
-    queries = model.metric.keys(features_of([entry.question for entry in asked]))
+    records, is_new = model.answer(given, encodings, evidence=3), unseen(model.rows, given)
+    if not is_new.all():
+        log.warning(f"{(~is_new).sum():,} of {len(given):,} test questions are also in train, and are not scored.")
+    asked, queries = list(compress(given, is_new)), encodings.vectors[is_new]
     outcomes = Outcomes.of(asked, model.evidence.vote(queries))
+    outcomes.label[encodings.unreadable[is_new]] = ""
     answerable = np.array([entry.label in model.answers for entry in asked])
-    records = model.answer(asked, queries, evidence=3)
-    scores = np.array([record["score"] for record in records])
+    scores = np.array([record["score"] for record in records])[is_new]
     right, threshold = outcomes.right, model.calibration.threshold
     metrics = {"no_answer/accuracy": np.where(scores < threshold, ~answerable, right).mean()}
     metrics |= _no_answer_metrics(scores[answerable], right[answerable], scores[~answerable], threshold)
@@ -173,7 +190,7 @@ def test(model: FAQPredictor, asked: list[Entry], features_of: KeysOf) -> Tested
             metrics[f"{name}/accuracy"] = (
                 model.evidence.vote(queries[answerable], vote).leaders().label == labels_of(in_scope)
             ).mean()
-    records = [record | {"true_label": entry.label} for record, entry in zip(records, asked, strict=True)]
+    records = [record | {"true_label": entry.label} for record, entry in zip(records, given, strict=True)]
     return Tested(outcomes, answerable, scores, records, {f"test/{name}": float(x) for name, x in metrics.items()})
 
 

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, cast, overload
 
 from fieldmark.encoders.own import OwnVectors
-from fieldmark.encoders.text_features import EncodesTexts, TextFeatures
+from fieldmark.encoders.text_features import DENSE, EncodesTexts, TextFeatures
 from fieldmark.evidence.model import EncoderOptions, EvidenceModel
 from fieldmark.evidence.review import is_review
 from fieldmark.evidence.stored import Stored
 from fieldmark.faq.audit import reviewed_entries, trace_errors
-from fieldmark.faq.entries import Entry, asked, read_asked, read_entries
+from fieldmark.faq.entries import Earlier, Entry, asked, read_asked, read_given
 from fieldmark.faq.evaluation import summary
 from fieldmark.faq.predictor import FAQPredictor
 from fieldmark.faq.report import CARDS, taught_sections
+from fieldmark.io.arrays import read_arrays
 from fieldmark.io.errors import InputError, check_count, checked_text, listed
 from fieldmark.io.tables.read import TableSource
 from fieldmark.report.sections import Section
@@ -44,8 +45,8 @@ class Asked(TypedDict):
 
     row: int
     question: str
-    label: str
-    answer: str
+    label: str | None  # None only beside an error
+    answer: str | None
     score: float
     no_answer: bool
     weight: float
@@ -53,6 +54,7 @@ class Asked(TypedDict):
     cell: int | None
     evidence: list[Voter]
     objection: NotRequired[Voter]
+    error: NotRequired[str]
 
 
 class FAQCause(FAQRow):
@@ -130,7 +132,7 @@ class FAQModel(EvidenceModel[FAQPredictor]):
         threshold: float | None = None,
         min_precision: float | None = None,
     ) -> list[Asked]:
-        """As `ask`, for every row of a table or line of a .txt file."""
+        """As `ask`, for every row of a table or line of a .txt file. A row that cannot be asked gets an `error`."""
         questions = read_asked(file, columns, remembered=self.predictor.settings["columns"])
         return self._ask(questions, evidence, threshold, min_precision)
 
@@ -161,13 +163,14 @@ class FAQModel(EvidenceModel[FAQPredictor]):
             threshold = predictor.calibration.threshold_for(min_precision)
         if not questions:
             return []
-        return cast(list[Asked], predictor.answer(questions, predictor.encode(questions), evidence, threshold))
+        return cast(list[Asked], predictor.answer(questions, predictor.encodings(questions), evidence, threshold))
 
     def _new_encoder(self, settings: Mapping[str, Any], options: EncoderOptions) -> EncodesTexts:
         if settings["own_encoder"] is not None:
             return OwnVectors(options.own, settings["own_encoder"])
         if networks := self._home.networks(options.device, options.precision):
-            return TextFeatures(networks[0], settings["encoder"])
+            dense = read_arrays(self._home.path / "text_encoder" / DENSE) if "dense" in settings["encoder"] else {}
+            return TextFeatures(networks[0], settings["encoder"], dense)
         from fieldmark.encoders.text_encoder import text_encoder
 
         return text_encoder(settings["encoder"], options.device, options.precision)
@@ -179,7 +182,10 @@ class FAQModel(EvidenceModel[FAQPredictor]):
         settings = self.predictor.settings
         if is_review(rows):
             return reviewed_entries(rows, self.predictor.rows, settings["no_answer_labels"])
-        return (read_entries if labelled else read_asked)(rows, columns, remembered=settings["columns"])
+        if not labelled:
+            return [entry for entry in read_asked(rows, columns, remembered=settings["columns"]) if entry.question]
+        earlier = Earlier(settings.get("layout"), self.predictor.rows)
+        return read_given(rows, columns, remembered=settings["columns"], earlier=earlier).given
 
     def _table(self) -> tuple[Sequence[str], Sequence[Entry]]:
         return ["question", "answer", "label"], self.predictor.rows

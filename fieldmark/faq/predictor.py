@@ -10,23 +10,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fieldmark.encoders.own import OwnVectors
-from fieldmark.encoders.text_features import EncodesTexts, warn_about
+from fieldmark.encoders.reading import UNREADABLE, check_readable
+from fieldmark.encoders.text_features import Embedded, EncodesTexts, warn_about
 from fieldmark.evidence.core import Evidence
-from fieldmark.evidence.predictor import Difference, Known, Predictor, remembered
+from fieldmark.evidence.predictor import Difference, Encodings, Known, Predictor, remembered
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.stored import TRAIN, Stored
 from fieldmark.evidence.vote import SOFTENING, Rule, sigmoid
-from fieldmark.faq.calibration import DEFAULT, Calibration, OperatingPoint, signals
-from fieldmark.faq.entries import (
-    Entry,
-    NoAnswerLabels,
-    descriptions,
-    passages,
-    resolved,
-    split_by_scope,
-    with_latest_answers,
-)
+from fieldmark.faq.calibration import Calibration, OperatingPoint, default_for, signals
+from fieldmark.faq.entries import Entry, Layout, NoAnswerLabels, descriptions, fault_of, passages, split_by_scope
+from fieldmark.faq.later_rows import check_labels, fitted_to, with_known_answers, with_latest_answers
 from fieldmark.faq.metric import Metric
+from fieldmark.faq.off_topic import ordinary_features, unrelated
 from fieldmark.io.arrays import Arrays, under
 from fieldmark.io.errors import InputError
 
@@ -35,6 +30,10 @@ KeysOf = Callable[[Sequence[str]], np.ndarray]
 READ_WHOLE = 1000  # keys; among so few, the cells save no time and could only lose a voter
 NOTABLE_OBJECTION = 0.05  # an out-of-scope row that takes less off a score is not listed
 DESCRIPTION = "\n"  # begins the name of a description's key. No row's identity does
+UNANSWERED: Record = {
+    **dict.fromkeys(("label", "answer", "runner_up", "cell")),
+    **{"score": 0.0, "no_answer": True, "weight": 0.0},
+}
 
 
 class CrossValidation(NamedTuple):
@@ -67,6 +66,7 @@ def faq_settings(
     model: Mapping[str, Any],
     no_answer_labels: Sequence[str],
     columns: Mapping[str, Any] | None,
+    layout: Layout | None,
 ) -> dict[str, Any]:
     """What model.json holds beside the calibration. `model` has the arguments of `MemoryFAQ`."""
     return {
@@ -78,6 +78,7 @@ def faq_settings(
         "descriptions_vote": not (own and isinstance(own.source, Mapping)),  # a mapping has only the questions
         "no_answer_labels": list(no_answer_labels),
         "columns": columns,
+        "layout": layout,
     }
 
 
@@ -87,6 +88,15 @@ def faq_evidence(
     """`settings` are a predictor's."""
     evidence = _undescribed(entries, keys_of([entry.question for entry in entries]), addresses, settings)
     return _described(evidence, keys_of, settings)
+
+
+def signals_of(features: np.ndarray, metric: Metric, evidence: Evidence[Entry]) -> np.ndarray:
+    return signals(evidence.vote(metric.keys(features)).leaders()) if len(features) else np.zeros((0, 3))
+
+
+def default_calibration(evidence: Evidence[Entry], off_topic: np.ndarray) -> Calibration:
+    voting = evidence.voters.owners[: evidence.voters.own_keys]
+    return default_for(evidence.vectors[voting], evidence.labels[voting], off_topic)
 
 
 def _undescribed(
@@ -141,10 +151,14 @@ class FAQPredictor(Predictor[Entry]):
         in_scope, out_of_scope = split_by_scope(entries, settings["no_answer_labels"])
         texts = [passage.text for passage in passages(in_scope)] + [entry.question for entry in out_of_scope]
         embedded = encoder.cached(texts)
+        check_readable(embedded.unreadable[: len(in_scope)], [entry.row for entry in in_scope], "question")
         warn_about(texts[: len(in_scope)], embedded)
-        metric = Metric.untrained(embedded.features[: len(in_scope)])
+        ordinary = ordinary_features(encoder, embedded.features)
+        metric = Metric.untrained(embedded.features[: len(in_scope)], ordinary)
         evidence = faq_evidence(entries, lookup(texts, metric.keys(embedded.features)), None, settings)
-        return cls.of(settings | {"calibration": asdict(DEFAULT)}, evidence, encoder, metric, CrossValidation.none())
+        off_topic = signals_of(unrelated(ordinary, embedded.features), metric, evidence)
+        calibration = asdict(default_calibration(evidence, off_topic))
+        return cls.of(settings | {"calibration": calibration}, evidence, encoder, metric, CrossValidation.none())
 
     @classmethod
     def read(cls, stored: Stored, encoder: EncodesTexts) -> Self:
@@ -185,16 +199,20 @@ class FAQPredictor(Predictor[Entry]):
     def answers(self) -> dict[str, str]:
         return {entry.label: entry.answer for entry in self.entries}
 
-    def encode(self, rows: Sequence[Entry]) -> np.ndarray:
+    def encodings(self, rows: Sequence[Entry]) -> Encodings:
         texts = [entry.question for entry in rows]
         embedded = self.encoder(texts)
         warn_about(texts, embedded)
-        return self.metric.keys(embedded.features)
+        return self.keys_of(embedded)
+
+    def keys_of(self, embedded: Embedded) -> Encodings:
+        return Encodings(self.metric.keys(embedded.features), embedded.unreadable)
 
     def answer(
-        self, questions: Sequence[Entry], queries: np.ndarray, evidence: int = 3, threshold: float | None = None
+        self, questions: Sequence[Entry], encodings: Encodings, evidence: int = 3, threshold: float | None = None
     ) -> list[Record]:
-        """A record for each question, from its key. There must be at least one."""
+        """A record for each question, of which there must be one. A question that cannot be read gets an `error`."""
+        queries, unreadable = encodings
         threshold = self.calibration.threshold if threshold is None else threshold
         tally = self.evidence.vote(queries)
         leaders = tally.leaders()
@@ -202,6 +220,10 @@ class FAQPredictor(Predictor[Entry]):
         scores = (self.calibration.scores(signals(leaders)) * (1 - objection)).tolist()
         records = []
         for i, entry in enumerate(questions):
+            if fault := fault_of(entry.question) or (UNREADABLE if unreadable[i] else None):
+                failed = {"row": entry.row, "question": entry.question, **UNANSWERED, "evidence": [], "error": fault}
+                records.append(entry.with_other_columns(failed))
+                continue
             label, rival = leaders.label[i], leaders.runner_up[i]
             runner_up = {"label": rival, "answer": self.answers.get(rival), "weight": float(leaders.runner_up_share[i])}
             record = {
@@ -222,9 +244,9 @@ class FAQPredictor(Predictor[Entry]):
         return records
 
     def difference(self, given: Sequence[Entry], source: object) -> Difference[Entry]:
-        """An entry whose label and answer are the same names either. A new answer to a label replaces the old one."""
+        """A new answer to a label replaces the old one."""
         answers = {entry.label: entry.answer for entry in self.evidence.rows}
-        given = resolved(given, answers)
+        given = with_known_answers(given, self.evidence.rows)
         new = {entry.label: entry.answer for entry in given if answers.get(entry.label) != entry.answer}
         return super().difference(given, source)._replace(answers=new)
 
@@ -263,6 +285,15 @@ class FAQPredictor(Predictor[Entry]):
     @cached_property
     def _left_out(self) -> dict[str, Any]:
         return self.evidence.leave_one_out()
+
+    def _labelled(self, rows: list[Entry], source: object, *, new_labels: bool) -> list[Entry]:
+        stored, refused = self.evidence.rows, self.evidence.abstaining
+        if not new_labels:
+            check_labels(rows, stored, refused, source)
+        rows, renamed = fitted_to(stored, rows, self.settings.get("layout"), refused, source)
+        given, teachers = {entry.identity for entry in rows}, {entry.label: entry for entry in reversed(rows)}
+        others = (entry for entry in stored if entry.label in renamed and entry.identity not in given)
+        return rows + [replace(teachers[renamed[entry.label]], question=entry.question) for entry in others]
 
     def _differs(self, stored: Entry, given: Entry) -> bool:
         return (stored.label, stored.answer) != (given.label, given.answer)

@@ -30,6 +30,10 @@ CURVE_POINTS = 25
 def asked_cards(title: str, records: Sequence[Fields], **options: Any) -> Cards:
     cards = []
     for record in records:
+        if record["label"] is None:
+            text = f"No answer to row {record['row']}: {record['error']}"
+            cards.append({"heading": short(record["question"], 200), "text": text, "tags": [], "rows": []})
+            continue
         tags = [short(record["label"])] if record["label"] != record["answer"] else []
         tags += [f"score {record['score']:.3f}", f"{record['weight']:.0%} of the vote"]
         if rival := record["runner_up"]:
@@ -147,17 +151,20 @@ def _threshold(model: FAQPredictor, scores: Mapping[str, float]) -> Table:
     measures = {
         "in_scope_right": "Answerable, and answered rightly",
         "out_of_scope_refused": "Unanswerable, and refused",
+        "off_topic_refused": "Built-in messages on many subjects, refused",
         "accuracy": "All test rows, handled rightly",
         "auroc": "AUROC of the score between the two",
     }
-    splits = {"dev": "answers left out", "test": "test"}
+    splits = {"dev": "cross-validation", "test": "test"}
     splits = {split: name for split, name in splits.items() if any(key.startswith(f"{split}/") for key in scores)}
     rows: list[list[Cell]] = [
         [text, *(scores.get(f"{split}/no_answer/{name}") for split in splits)] for name, text in measures.items()
     ]
     note = "To set another, give fieldmark ask a --threshold or a --min-precision."
     if model.calibration.is_default:
-        note = f"Fewer than {MIN_QUESTIONS} rows can be held out, so the score's calibration is the default. {note}"
+        note = f"Fewer than {MIN_QUESTIONS} rows can be held out, so this is the default. --threshold sets another."
+    elif "dev/no_answer/out_of_scope_refused" in scores:
+        note = f"In cross-validation, the unanswerable questions are those of answers that were left out. {note}"
     rows = [row for row in rows if any(cell is not None for cell in row[1:])]
     return Table(
         title=f"No answer below a score of {model.calibration.threshold:.3f}",
@@ -218,7 +225,7 @@ def _predictions(tested: Tested) -> Table:
         [
             record["question"],
             short(record["true_label"]),
-            short(record["label"]) + " (no answer)" * record["no_answer"],
+            short(record["label"] or "") + " (no answer)" * record["no_answer"],
             record["score"],
             evidence(record["evidence"]),
         ]

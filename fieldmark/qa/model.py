@@ -1,6 +1,5 @@
 """A loaded QA model, and the records that it returns. docs/reference/qa.md says what their fields mean."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, cast
@@ -40,6 +39,7 @@ class Ranked(QuotedRow):
     rank: int
     cell: int | None
     evidence: list[EvidenceRow]
+    error: NotRequired[str]
 
 
 class Cause(QuotedRow):
@@ -62,9 +62,6 @@ class Suspect(QuotedRow):
     conflict: bool
     reason: str
     disagreeing: list[QuotedRow]
-
-
-log = logging.getLogger(__name__)
 
 
 class QAModel(EvidenceModel[QAPredictor]):
@@ -92,8 +89,12 @@ class QAModel(EvidenceModel[QAPredictor]):
 
     def _rank(self, pairs: Sequence[Pair], evidence: int) -> list[Ranked]:
         check_count(evidence, "evidence", least=0)
+        if not pairs:
+            return []
         predictor = self.predictor
-        return cast(list[Ranked], predictor.rank(pairs, predictor.encode(pairs), evidence)) if pairs else []
+        vectors, unreadable = predictor.encodings(pairs)
+        failed = set(unreadable.nonzero()[0].tolist())
+        return cast(list[Ranked], predictor.records(pairs, vectors, predictor.decide(vectors), evidence, failed))
 
     def _new_encoder(self, settings: Mapping[str, Any], options: EncoderOptions) -> Sequence[EncodePairs]:
         if settings["own_encoder"] is not None:
@@ -130,6 +131,4 @@ class QAModel(EvidenceModel[QAPredictor]):
             return {}, []
         results = QAResults.measure(self.predictor)
         results.write(stage)
-        if seen := sum(pair.taught for split in self.predictor.held_out.values() for pair in split.rows):
-            log.warning(f"{seen:,} dev and test rows have been taught, which flatters the model's scores on them.")
         return dict(results.scores) | results.memory_metrics(), result_sections(results)

@@ -1,6 +1,6 @@
 """A trained QA model, with the training rows that are its evidence. Everything after the encoders is NumPy."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 
 from fieldmark.encoders.pair_features import EncodePairs, PairArrays, report_cut
+from fieldmark.encoders.reading import UNREADABLE
 from fieldmark.evidence.core import Rows, Tally
 from fieldmark.evidence.neighbours import Index, unit
-from fieldmark.evidence.predictor import Predictor
+from fieldmark.evidence.predictor import Encodings, Predictor
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.stored import TRAIN, Stored
 from fieldmark.io.arrays import Arrays, under
@@ -64,18 +65,19 @@ class QAPredictor(Predictor[Pair]):
             return Index(vectors[:, :-1], self.evidence.voters.vote.best_cell(self.evidence.metric(vectors)))
         return Index(vectors[:, :-1], self.scorer.cell_of(vectors))
 
-    def encode(self, rows: Sequence[Pair]) -> np.ndarray:
+    def encodings(self, rows: Sequence[Pair]) -> Encodings:
         order = sorted(range(len(rows)), key=lambda i: rows[i].by_length)
-        vectors, cut = [], []
+        vectors, cut, unreadable = [], [], []
         with progress("encoding", len(rows), "pair") as bar:
             for start in range(0, len(rows), CHUNK):
                 chunk = [rows[i] for i in order[start : start + CHUNK]]
                 encoded = PairArrays.join([encode(chunk) for encode in self.encoders])
                 vectors.append(self.scorer.embed(encoded))
                 cut.append(encoded.cut)
+                unreadable.append(encoded.unreadable)
                 bar.update(len(chunk))
         report_cut(np.concatenate(cut))
-        return np.concatenate(vectors)[np.argsort(order)]
+        return Encodings(*(np.concatenate(parts)[np.argsort(order)] for parts in (vectors, unreadable)))
 
     def decide(self, vectors: np.ndarray) -> Decisions:
         return self.scorer.decide(self.evidence, vectors)
@@ -84,13 +86,21 @@ class QAPredictor(Predictor[Pair]):
         return self.records(pairs, vectors, self.decide(vectors), evidence)
 
     def records(
-        self, pairs: Sequence[Pair], vectors: np.ndarray, decisions: Decisions, evidence: int = 3
+        self,
+        pairs: Sequence[Pair],
+        vectors: np.ndarray,
+        decisions: Decisions,
+        evidence: int = 3,
+        unreadable: Container[int] = (),
     ) -> list[Record]:
-        """A record for every pair, in the pairs' order. Equal scores are ranked by content, never by position."""
+        """A record for every pair, in the pairs' order. Equal scores are ranked by content, never by position.
+
+        The pairs at the `unreadable` positions come last, with an error.
+        """
         logits, scores, cells = decisions.logit.tolist(), decisions.score.tolist(), decisions.cell.tolist()
         ranks = {}
         for group in by_question(pairs):
-            group.sort(key=lambda i: (-logits[i], pairs[i].key))
+            group.sort(key=lambda i: (i in unreadable, -logits[i], pairs[i].key))
             ranks.update({i: rank for rank, i in enumerate(group, 1)})
         if decisions.tally:
             shown = self._voters(vectors[:, :-1], decisions.tally, evidence)
@@ -100,6 +110,8 @@ class QAPredictor(Predictor[Pair]):
         for i, pair in enumerate(pairs):
             cell = None if self.evidence.addresses is None else cells[i]
             decided = {"score": scores[i], "rank": ranks[i], "cell": cell, "evidence": shown[i]}
+            if i in unreadable:
+                decided |= {"score": 0.0, "cell": None, "evidence": [], "error": UNREADABLE}
             records.append(pair.with_other_columns(pair.quote() | decided))
         return records
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from fieldmark.qa.measures import MEASURES, average_precision, mean_over_questio
 from fieldmark.qa.pairs import Pair, by_question, question_numbers
 from fieldmark.qa.predictor import QAPredictor
 from fieldmark.qa.scorers import Scorer
-from fieldmark.qa.splits import pairs_digest
+from fieldmark.qa.splits import is_new_question, pairs_digest
 from fieldmark.report.sections import Bars, Cards, Cell, Section, Table
 
 CONTROLS = {
@@ -53,11 +54,11 @@ class QAResults:
     def measure(cls, model: QAPredictor) -> "QAResults":
         """Score a vote on the dev and test rows that it carries, under the names that a Trainer logs."""
         test, encoder = model.held_out["test"], model.settings["encoder"]
-        scores = ranking_scores("dev/", model.dev_decisions.logit, model.dev)
-        scores |= ranking_scores("test/", model.decide(test.vectors).logit, test)
+        scores = ranking_scores("dev/", model.dev_decisions.logit, model.dev.rows, model.evidence.rows)
+        scores |= ranking_scores("test/", model.decide(test.vectors).logit, test.rows, model.evidence.rows)
         kind = {"is_frozen": not (encoder and encoder["train_layers"]), "is_tuned": bool(model.settings["tuned"])}
         for name, logit in control_logits(model.scorer, model.evidence, test.vectors, **kind).items():
-            scores |= ranking_scores(f"test/{name}/", logit, test)
+            scores |= ranking_scores(f"test/{name}/", logit, test.rows, model.evidence.rows)
         return cls(model, test, scores)
 
     @cached_property
@@ -66,9 +67,10 @@ class QAResults:
 
     @cached_property
     def average_precisions(self) -> dict[int, float]:
-        """By the number of each test question that has a correct answer."""
+        """By the number of each test question that is scored."""
         logit = self.model.decide(self.test.vectors).logit
-        return per_question(average_precision, logit, self.test.labels, question_numbers(self.test.rows))
+        labels = self.test.labels * is_new_question(self.test.rows, self.model.evidence.rows)
+        return per_question(average_precision, logit, labels, question_numbers(self.test.rows))
 
     @cached_property
     def cells(self) -> list[list[Pair]]:
@@ -84,12 +86,15 @@ class QAResults:
         write_predictions(stage, self.predictions)
         questions = [self.test.rows[group[0]].question for group in by_question(self.test.rows)]
         by_content = sorted((digest(questions[number]), value) for number, value in self.average_precisions.items())
-        write_per_example(stage, "test/map", pairs_digest(self.test.rows), (value for _, value in by_content))
+        scored = list(compress(self.test.rows, is_new_question(self.test.rows, self.model.evidence.rows)))
+        write_per_example(stage, "test/map", pairs_digest(scored), (value for _, value in by_content))
 
 
-def ranking_scores(prefix: str, logit: np.ndarray, split: Rows[Pair]) -> dict[str, float]:
-    questions = question_numbers(split.rows)
-    return {prefix + name: mean_over_questions(own, logit, split.labels, questions) for name, own in MEASURES.items()}
+def ranking_scores(prefix: str, logit: np.ndarray, pairs: Sequence[Pair], train: Sequence[Pair]) -> dict[str, float]:
+    """Over the questions that are new to `train`. With none, there are no scores."""
+    labels, questions = is_new_question(pairs, train) * [pair.label for pair in pairs], question_numbers(pairs)
+    measures = MEASURES if labels.any() else {}
+    return {prefix + name: mean_over_questions(own, logit, labels, questions) for name, own in measures.items()}
 
 
 def result_sections(results: QAResults) -> list[Section]:
@@ -113,6 +118,8 @@ def ranked_cards(title: str, records: Sequence[Fields], **options: Any) -> Cards
     is_vote = any("weight" in row for record in records for row in record["evidence"])
 
     def tags(record: Fields) -> list[str]:
+        if "error" in record and not record["evidence"]:
+            return [f"not ranked: {record['error']}"]
         found = [f"rank {record['rank']}", f"score {record['score']:.3f}"]
         if record["cell"] is not None:
             found.append(f"cell {record['cell']}")
@@ -132,10 +139,11 @@ def _scores(results: QAResults) -> Table:
         for prefix, name in names.items()
         if prefix + "map" in results.scores
     ]
-    taught = sum(pair.taught for pair in results.test.rows)
+    test = results.test.rows
+    seen = len(set(compress(question_numbers(test), ~is_new_question(test, results.model.evidence.rows))))
     return Table(
         title=f"Scores on {len(results.average_precisions):,} test questions",
-        note=f"{taught:,} test rows have been taught, which flatters these scores." if taught else "",
+        note=f"{seen:,} more are left out, since the model was trained on or taught a row of theirs." if seen else "",
         columns=["", "MAP", "MRR", "P@1"],
         rows=rows,
         headline=True,

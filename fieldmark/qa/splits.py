@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from fieldmark.evidence.rows import rows_digest
+import numpy as np
+
+from fieldmark.evidence.rows import rows_digest, seen_in
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest, seed_from
-from fieldmark.qa.pairs import Pair, by_question
+from fieldmark.qa.pairs import Pair, by_question, question_numbers
 
 Keep = Literal["all", "answered", "mixed"]
 
@@ -29,6 +31,12 @@ def keep_questions(pairs: Sequence[Pair], keep: Keep) -> list[Pair]:
     needed = {"all": set(), "answered": {1}, "mixed": {0, 1}}[keep]
     kept = (group for group in by_question(pairs) if needed <= {pairs[i].label for i in group})
     return [pairs[i] for i in sorted(i for group in kept for i in group)]
+
+
+def is_new_question(pairs: Sequence[Pair], train: Sequence[Pair]) -> np.ndarray:
+    """For each pair, whether no candidate of its question is in `train`. Only such questions are scored."""
+    questions = np.array(question_numbers(pairs))
+    return ~np.isin(questions, questions[seen_in(train, pairs)])
 
 
 def thin_out(pairs: Sequence[Pair], most: int) -> list[Pair]:

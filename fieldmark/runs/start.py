@@ -46,7 +46,7 @@ from fieldmark.runs.stage_files import own_files
 PACKAGES = ("fieldmark", "torch", "lightning", "torchmetrics", "transformers", "numpy")
 
 OWN_FOLDERS = (PACKAGE, TOP / "lightning_modules", TOP / "datamodules")
-SOURCES = (".py", ".yaml", ".tsv")  # with the word lists and calibration texts
+SOURCES = (".py", ".yaml", ".tsv", ".txt")  # with the word lists and calibration texts
 
 
 @contextmanager

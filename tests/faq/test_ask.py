@@ -4,9 +4,11 @@ import csv
 from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 import fieldmark
+from fieldmark.evidence.neighbours import unit
 from fieldmark.faq.calibration import DEFAULT
 from tests.standins import FAQ_HEADER, TOPICS, intent_rows, write_csv
 
@@ -60,7 +62,37 @@ def test_a_precision_can_be_asked_for(run):
 def test_a_finished_run_is_tested_again(cli, run, metrics):
     result = cli("test", run, "--json")
     assert result.records[0]["test/accuracy"] == pytest.approx(metrics(run)["test/accuracy"])
-    assert "80 of 80 test questions are also in train" in cli("test", run, f"data.test={run.parent}/train.csv").err
+
+
+def test_a_test_question_that_is_also_in_train_is_not_scored(cli, run):
+    assert "all in train" in cli("test", run, f"data.test={run.parent}/train.csv", fails=True).err
+    wrong = [["owl owl owl nest nest nest", "about_wren", "All on the wren."]]
+    result = cli("test", run, f"data.test={write_csv(Path('t.csv'), intent_rows() + wrong, FAQ_HEADER)}", "--json")
+    assert "80 of 81 test questions are also in train" in result.err
+    assert result.records[0]["test/accuracy"] == 0
+
+
+def test_a_precision_that_was_not_measured_is_refused(cli, tiny_faq, encoder):
+    few = write_csv(Path("few.csv"), intent_rows(each=2), FAQ_HEADER)
+    assert "not measured" in cli("ask", few, "owl", "--encoder", encoder, "--min-precision", 0.9, fails=True).err
+    assert "not measured" in cli("run", *tiny_faq, f"data.train={few}", "min_precision=0.9", fails=True).err
+
+
+def all_alike(texts):
+    """An encoder like e5, which gives any two texts a high cosine: a bag of words, plus one large constant."""
+    words = [[np.random.default_rng(list(word.encode())).normal(size=64) for word in text.split()] for text in texts]
+    return unit(np.array([np.mean(own, axis=0) for own in words])) + 0.4
+
+
+@pytest.mark.parametrize(("answers", "each"), [(2, 1), (2, 4), (2, 40), (8, 1), (8, 10)])
+def test_other_subjects_are_refused_as_often_as_is_reported(cli, tiny_faq, metrics, answers, each):
+    train = write_csv(Path("faq.csv"), intent_rows(TOPICS[:answers], each), FAQ_HEADER)
+    cli("run", *tiny_faq, f"data.train={train}", "own_encoder=tests.faq.test_ask.all_alike", "--out", "run")
+    model, reported = fieldmark.load("run", own_encoder=all_alike), metrics("run")
+    refused = np.mean([each["no_answer"] for each in model.ask([f"x{n} y{n} z{n}" for n in range(200)])])
+    assert refused > 0.9 and not model.ask("owl owl owl nest")["no_answer"]
+    assert reported.get("dev/no_answer/off_topic_refused", refused) == pytest.approx(refused, abs=0.1)
+    assert ("dev/no_answer/out_of_scope_refused" in reported) == (answers > 2 and each > 1)
 
 
 @pytest.mark.parametrize("question", [None, float("nan"), " ", "a" * 100_001, ["owl", None]])
@@ -76,7 +108,7 @@ def test_mistakes_on_the_command_line(cli, run, trained):
     assert "does not exist" in cli("ask", run, "questoins.csv", fails=True).err
     assert "qa/faq" in cli("ask", trained, "owl", fails=True).err
     assert "from 0 to 1" in cli("ask", run, "owl", "--min-precision", 95, fails=True).err
-    assert "paraphrase-multilingual" in cli("ask", run, "Где моя карта, и когда она придёт?").err
+    assert "paraphrase-multilingual" in cli("ask", run, "Где моя карта, и когда она придёт?").out
 
 
 def test_a_taught_answer_is_there_at_once_and_forgetting_restores_every_score(cli, run):

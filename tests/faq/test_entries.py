@@ -24,6 +24,11 @@ def read(text):
         ("question,intent,answer\nhi,greet,\nhey,greet,Hello.", [("greet", "Hello.")] * 2),
         ("question,answer,category\na,One.,fees\nb,Two.,fees", [("One.", "One."), ("Two.", "Two.")]),
         ("question,answer,label\na,One.,1\nb,Two.,1", [("One.", "One."), ("Two.", "Two.")]),
+        ("q,intent,answer\na,yes,Good.\nb,yes,\nc,no,Sorry.\nd,no,", [("yes", "Good.")] * 2 + [("no", "Sorry.")] * 2),
+        (
+            "text,label\na,Lost card\nb,lost_card\nc,lost_card\nd,-1\ne,1",
+            [("lost_card",) * 2] * 3 + [("-1",) * 2, ("1",) * 2],
+        ),
         ("sentence,label\na,0\nb,1\nc,1", [("0", "0"), ("1", "1"), ("1", "1")]),
     ],
 )

@@ -1,6 +1,5 @@
 """MemoryQA in a user's own script, and its heads on worked examples."""
 
-import logging
 import math
 from pathlib import Path
 
@@ -31,7 +30,7 @@ PAPER, VOTE = {"name": "paper", "votes": False}, {"name": "vote", "votes": True}
 
 def embedded(x, logit=0.0):
     x = torch.tensor(x)
-    return Encoded(x, torch.full((len(x),), logit), torch.zeros(len(x), dtype=torch.bool))
+    return Encoded(x, torch.full((len(x),), logit), *torch.zeros(2, len(x), dtype=torch.bool))
 
 
 @pytest.mark.parametrize("options", [{}, {"head": "paper"}, {"head": "paper", "encoder": {"train_layers": 1}}])
@@ -108,9 +107,14 @@ def test_training_takes_the_same_vote_without_the_rows_own_question():
     assert head.training_scores(own, questions[:4]).logit.tolist() == pytest.approx(served, abs=1e-3)
 
 
-def test_questions_that_are_also_in_train_are_counted(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("fieldmark"), "propagate", True)
-    rows = qa_rows(20)
-    repeated = [[question.upper(), answer, label] for question, answer, label in rows if question == rows[0][0]]
-    QADataModule(write_csv(Path("a.csv"), rows), *[write_csv(Path("b.csv"), qa_rows(4, 1) + repeated)] * 2).setup("fit")
-    assert "1 of 5 test questions are also in train" in caplog.text
+def test_a_question_with_a_row_in_train_is_not_scored(cli, tiny, metrics):
+    rows = qa_rows(noise=0.1)
+    repeated = [[question.upper(), answer, 1 - label] for question, answer, label in rows if question == rows[0][0]]
+    files = {"clean": qa_rows(4, 1), "mixed": qa_rows(4, 1) + repeated, "seen": rows}
+    files = {name: write_csv(Path(f"{name}.csv"), own) for name, own in files.items()}
+    dev = f"data.dev={files['clean']}"
+    assert "1 of 5 test questions" in cli("run", *tiny, dev, f"data.test={files['mixed']}", "--out", "run").err
+    for name in ("clean", "mixed"):
+        (tested,) = cli("test", "run", f"data.test={files[name]}", "--json").records
+        assert tested["test/random_order/map"] == pytest.approx(metrics("run")["test/random_order/map"])
+    assert "can measure nothing" in cli("run", *tiny, dev, f"data.test={files['seen']}", fails=True).err

@@ -71,7 +71,6 @@ def test_the_dev_decisions_that_changed_are_listed(cli, trained):
     result = cli("teach", trained, file, "--out", "new", "--json")
     (changed,) = (record for record in result.records if record["row"] == error["row"])
     assert (changed["score_before"], round(changed["score"])) == (pytest.approx(error["score"]), error["label"])
-    assert "flatter" in result.err
 
 
 @pytest.mark.parametrize("out", ["run", "new"])
