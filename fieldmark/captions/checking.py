@@ -10,6 +10,7 @@ from fieldmark.captions.verdicts import Checked, CheckedRow, checked_panel
 from fieldmark.io.caption_files.read import read_caption_text, read_captions
 from fieldmark.io.caption_files.rows import CaptionFile, checked_caption
 from fieldmark.io.errors import InputError
+from fieldmark.io.outputs import check_page
 from fieldmark.io.saved import Model, SavedModel
 from fieldmark.photos.calls import PICTURE_SIDE, name_of, open_photo, save_picture
 
@@ -73,6 +74,8 @@ def check_file_options(
     _check_threshold(threshold)
     if out and Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: with --file, --out is a page, and its name ends in .html.")
+    if out:
+        check_page(Path(out).expanduser())
     if kept:
         captions.check_output(Path(kept).expanduser())
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypedDict
 from fieldmark.explain.records import Explanation
 from fieldmark.io.errors import InputError, PhotoError, check_count
 from fieldmark.io.labelled_photos import photos_in
+from fieldmark.io.outputs import check_page
 from fieldmark.io.saved import Model, SavedModel
 from fieldmark.photos.calls import PICTURE_SIDE, name_of, open_photo
 
@@ -111,6 +112,7 @@ def plan(images: Sequence["PhotoSource"] | str | Path, out: str | Path | None) -
             Job(photos, none, out / "index.html", title) if folders else Job(photos, _named(photos, out), None, title)
         )
     if is_page(out):
+        check_page(out)
         return Job(photos, none, out, title)
     if len(photos) > 1:
         raise InputError(f"--out {out} is one picture, and there are {len(photos)} photos. Name a .html or a folder.")
@@ -173,6 +175,7 @@ class PhotoExplainer:
     def _page(self, path: Path, title: str, photos: int) -> "ExplanationPage":
         from fieldmark.explain.pages import ExplanationPage
 
+        check_page(path)
         path.parent.mkdir(parents=True, exist_ok=True)  # so that a wrong place fails now, and not after the photos
         return ExplanationPage(path, self.model, title, photos)
 

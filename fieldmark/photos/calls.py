@@ -26,10 +26,10 @@ def open_photo(image: "PhotoSource", out: str | Path | None) -> "Photo":
     from fieldmark.report.pictures import check_picture_name
 
     if out:
-        check_picture_name(Path(out))
         name = name_of(image)
         if name and Path(out).resolve() == Path(name).expanduser().resolve():
             raise InputError(f"{out} is the photo itself. Choose another name for its picture.")
+        check_picture_name(Path(out))
     return read_photo(image)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import atomic
+from fieldmark.io.outputs import check_new_file, new_file
 from fieldmark.report.sections import Panel
 
 COLOURS = ("#0072b2", "#d55e00", "#008a63", "#b8458f", "#8a6d00", "#5b4bc4", "#c1272d", "#3d6b7a")
@@ -34,12 +34,13 @@ def colour(number: int) -> str:
 def check_picture_name(path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: a picture's name ends in .png, .jpg or .webp.")
+    check_new_file(path, "picture")
 
 
 def save_panels(path: Path, panels: Sequence[Panel], strip: Strip | None = None) -> None:
     check_picture_name(path)
     picture = _with_strip(draw_panels(panels), strip) if strip else draw_panels(panels)
-    with atomic(path) as scratch:
+    with new_file(path, "picture") as scratch:
         picture.save(scratch, SUFFIXES[path.suffix.lower()], quality=90)
 
 

@@ -12,6 +12,7 @@ from PIL import Image
 
 from fieldmark.io.errors import InputError, PhotoError
 from fieldmark.io.files import atomic
+from fieldmark.io.outputs import check_page
 from fieldmark.io.tables.sheet import SUFFIXES as SHEET_SUFFIXES
 from fieldmark.io.tables.sheet import check_new_sheet
 from fieldmark.report.pictures import COLOURS
@@ -54,8 +55,7 @@ def check_review_name(path: Path) -> None:
     """Refuse a name that is neither a page's nor a new sheet's. An existing sheet may hold a person's review."""
     if path.is_dir() or not (is_page(path) or path.suffix.lower() in SHEET_SUFFIXES):
         raise InputError(f"{path}: name a file that ends in .html for a page, or in .xlsx or .csv for a sheet.")
-    if not is_page(path):
-        check_new_sheet(path)
+    (check_page if is_page(path) else check_new_sheet)(path)
 
 
 def embed(image: Image.Image, side: int, quality: int = 70) -> Picture:

@@ -14,6 +14,7 @@ import numpy as np
 
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import atomic, digest, existing
+from fieldmark.io.outputs import check_new_file, check_page, real_path
 from fieldmark.io.results import PerExample, read_per_example
 from fieldmark.report.page import SideBySide, draw, write_page
 from fieldmark.report.sections import Cell, Section, Series, Table
@@ -148,7 +149,7 @@ class Comparison:
 def write_comparison(runs: Sequence[RunFolder], out: Path | None = None) -> Comparison:
     """Write `report.html` and `plot.png` to `out`, or else to a folder under runs/comparisons."""
     folder = out or Path("runs", "comparisons", digest([str(run.path.resolve()) for run in runs])[:8])
-    if RunFolder(folder).exists:
+    if RunFolder(real_path(folder)).exists:
         raise InputError(f"{folder} holds a run, whose report would be replaced. Choose another --out.")
     groups, config = group_seeds(runs), runs[0].config
     main, further, others = _sort_metrics(runs)
@@ -167,6 +168,9 @@ def write_comparison(runs: Sequence[RunFolder], out: Path | None = None) -> Comp
     appendices = {"The first run's config": to_yaml(config), "Runs": listing}
 
     comparison = Comparison(table, folder / "report.html", folder / "plot.png")
+    check_page(comparison.page)
+    if not real_path(comparison.page).exists():  # a plot beside an earlier page is that page's
+        check_new_file(comparison.plot)
     write_page(comparison.page, table.title, config["description"], sections, appendices=appendices)
     with atomic(comparison.plot) as scratch:
         scratch.write_bytes(draw(plot, "png", wide=True))
