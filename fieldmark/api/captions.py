@@ -69,7 +69,7 @@ def check_file(
     """Each caption of a file or a folder, as it is checked. One that cannot be has an `error`.
 
     `out` and `kept` are written once the last row has been taken. If the iterator is left before that, the same call
-    goes on from there. The other arguments are those of `check`.
+    goes on from there. If no row passes, `kept` is not written. The other arguments are those of `check`.
 
     Args:
         columns: The names of the `image` and `caption` columns, where they are not usual.
@@ -109,7 +109,7 @@ def apply_decisions(
 
     captions = read_captions(file, columns, images)
     chosen = read_decisions(Path(decisions), captions)
-    captions.write(Path(kept).expanduser(), chosen)
+    captions.write(Path(kept).expanduser(), chosen, reviewed=True)
     return len(chosen)
 
 

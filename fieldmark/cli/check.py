@@ -13,6 +13,7 @@ from fieldmark.api import captions as api
 from fieldmark.captions.checkers import DEFAULT_TAGGER
 from fieldmark.captions.verdicts import Checked, CheckedClaim, CheckedPhrase, CheckedRow, verdict_line
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
+from fieldmark.io.caption_files.read import CAPTION_SUFFIXES
 from fieldmark.io.errors import InputError
 from fieldmark.report.terminal import print_json, say
 from fieldmark.text.tagger import Tagger
@@ -81,9 +82,9 @@ def check(arguments: Namespace) -> None:
 
 
 def _text_or_path(caption: str) -> str | Path:
-    """A name that ends in .txt is a file's. One with spaces may be a sentence, so it has to exist."""
+    """A name that ends in .txt or .caption is a file's. One with spaces may be a sentence, so it has to exist."""
     is_file = os.path.isfile(caption)  # noqa: PTH113, since Path raises for a text that is too long for a name
-    if caption.lower().endswith(".txt") and (is_file or " " not in caption):
+    if caption.lower().endswith(CAPTION_SUFFIXES) and (is_file or " " not in caption):
         return Path(caption)
     return caption
 
@@ -114,7 +115,7 @@ def _check_file(arguments: Namespace) -> None:
         not_judged = f", {counts[None]:,} not judged" if counts[None] else ""
         summary = f"{counts.total() - counts['error']:,} captions checked, {counts[False]:,} doubted{not_judged}."
         say(summary + (f" Page: {arguments.out}" if arguments.out else ""))
-        if arguments.kept:
+        if arguments.kept and counts[True]:
             say(f"Kept {counts[True]:,}: {arguments.kept}")
     if counts["error"]:
         raise InputError(f"{counts['error']:,} of {counts.total():,} rows could not be checked; each says why.")
@@ -128,7 +129,7 @@ def _apply_decisions(arguments: Namespace) -> None:
     )
     if arguments.json:
         print_json([{"kept": kept, "file": str(arguments.kept)}])
-    else:
+    elif kept:
         say(f"Kept {kept:,}: {arguments.kept}")
 
 

@@ -162,6 +162,33 @@ def test_coco_annotations():
     assert (kept["info"], kept["images"]) == ({"year": 2017}, images[:0:-1])
 
 
+def coco(*names, ids=None):
+    ids = ids or range(len(names))
+    images = [{"id": key, "file_name": name} for key, name in zip(ids, names, strict=True)]
+    annotations = [{"image_id": key, "caption": "A dog."} for key in ids]
+    Path("in.json").write_text(json.dumps({"images": images, "annotations": annotations}))
+    return [row.photo and row.photo.as_posix() for row in read_captions("in.json", images="photos").rows]
+
+
+def test_no_other_photo_stands_in_for_a_missing_one():
+    draw("photos/shop/1.jpg")
+    for name in ("kitchen/0001.jpg", "kitchen/1.jpg", "01.jpg", "1.png", "000000000001.jpg"):
+        assert coco(name) == [None]
+    assert coco("1.jpg", "shop/1.jpg") == [None, "photos/shop/1.jpg"]
+    assert coco("day/a.png", "night/a.png") == [None, None]
+
+
+def test_coco_photos_are_found_where_their_folders_differ():
+    found = ["photos/sub/c.png", "photos/a.png", draw("photos/val2017/000000000042.jpg").as_posix()]
+    assert coco("c.png", "D:\\old\\a.png", "COCO_val2014_000000000042.jpg") == found
+
+
+def test_two_photos_with_one_id_are_refused():
+    assert coco("a.png", "a.png", ids=[7, 7]) == ["photos/a.png"] * 2
+    with pytest.raises(InputError, match=r"a\.png and b\.png have the id 7"):
+        coco("a.png", "b.png", ids=[7, 7])
+
+
 def test_coco_results_find_photos_by_id():
     names = ["000000000042.jpg", "val2014/COCO_val2014_000000000420.jpg", "4.png"]
     for shade, name in enumerate(names):
@@ -197,13 +224,20 @@ def test_kept_photos_are_never_copied_outside_the_new_folder():
     assert [path.name for path in Path("new").rglob("*.*")] == ["metadata.jsonl"]
 
 
-def test_text_files_beside_the_photos():
-    for name, caption in zip(["a.txt", "b.png.txt", "sub/c.txt"], CAPTIONS, strict=True):
+@pytest.mark.parametrize("end", [".txt", ".caption"])
+def test_text_files_beside_the_photos(end):
+    for name, caption in zip([f"a{end}", f"b.png{end}", f"sub/c{end}"], CAPTIONS, strict=True):
         Path("photos", name).write_text(f"{caption}\n", encoding="utf-8-sig")
     draw("photos/bare.jpg")
     draw("photos/.trash/a.png").with_suffix(".txt").write_text("Gone.")
     review("photos", "kept")
-    assert {path.name for path in Path("kept").rglob("*.*")} == {"b.png", "b.png.txt", "c.png", "c.txt"}
+    assert {path.name for path in Path("kept").rglob("*.*")} == {"b.png", f"b.png{end}", "c.png", f"c{end}"}
+
+
+def test_an_edit_is_of_one_photo_where_two_share_a_text_file():
+    draw("photos/a.jpg").with_suffix(".txt").write_text("A dog.")
+    read_captions("photos").write(Path("kept"), {0: "A cat.", 1: "A dog."})
+    assert [row.caption for row in read_captions("kept").rows] == ["A cat.", "A dog."]
 
 
 def test_a_table_that_changed_meanwhile_is_not_copied_from():

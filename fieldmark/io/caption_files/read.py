@@ -2,7 +2,8 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fieldmark.io.caption_files.rows import MAX_CHARACTERS, CaptionFile, CaptionRow, KeptRows, PhotoFolder, caption_rows
@@ -15,11 +16,13 @@ from fieldmark.io.caption_files.tables import (
 )
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import check_new_folder, existing, new_folder
+from fieldmark.io.outputs import real_path
 from fieldmark.io.tables.text import content_suffix, read_text
 
 log = logging.getLogger(__name__)
 
 METADATA_NAMES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+CAPTION_SUFFIXES = (".txt", ".caption")  # in order of preference
 
 
 def read_captions(
@@ -40,9 +43,10 @@ def read_captions(
 
     if not any(row.photo for row in captions.rows):
         advice = f"No photo of {path} was found in {photos.path.absolute()}. Name their folder with --images."
-        if isinstance(captions, CocoCaptions) or (isinstance(captions, CaptionTable) and captions.has_ids):
+        has_ids = isinstance(captions, CaptionTable) and captions.has_ids
+        if has_ids or (isinstance(captions, CocoCaptions) and not photos.photos):
             raise InputError(advice)
-        log.warning(advice)  # a table's rows each get their own error
+        log.warning(advice)  # the rows each get their own error
     return captions
 
 
@@ -82,17 +86,17 @@ class MetadataFolder(CaptionFile):
         super().__init__(path, table.rows)
         self._table = table
 
-    def check_output(self, out: Path) -> None:
+    def check_name(self, out: Path, replaceable: Sequence[str]) -> None:
         if self._is_table(out):
-            self._table.check_output(out)
+            self._table.check_name(out, replaceable)
         else:
             _check_kept_folder(out, self.path)
 
-    def write_rows(self, out: Path, kept: KeptRows) -> None:
+    def write_rows(self, out: Path, kept: KeptRows, replaceable: Sequence[str]) -> None:
         if self._is_table(out):
-            return self._table.write_rows(out, kept)
+            return self._table.write_rows(out, kept, replaceable)
         with new_folder(out, self.path) as folder:
-            self._table.write_rows(folder / self._table.path.name, kept)
+            self._table.write_rows(folder / self._table.path.name, kept, ())
             for photo in {row.photo for row in self.rows if row.number in kept and row.photo}:
                 if self._table.photos.holds(photo):  # any other is named by a path that leads out of the folder
                     _copy(photo, folder / self._table.photos.name_of(photo))
@@ -102,47 +106,56 @@ class MetadataFolder(CaptionFile):
 
 
 class SidecarFolder(CaptionFile):
-    """`cat.jpg` has its caption in `cat.txt` or `cat.jpg.txt`. The kept pairs go to a new folder."""
+    """`cat.jpg` has its caption in `cat.txt` or `cat.jpg.txt`, or in a `.caption`. Kept pairs go to a new folder."""
 
     def __init__(self, path: Path, photos: PhotoFolder) -> None:
-        self._texts: list[Path] = []  # of each row, relative to `path`
+        self._texts: list[list[Path]] = []  # of each row, relative to `path`. The first is the caption
         rows = []
         for photo in photos.photos:
             name = photos.name_of(photo)
-            candidates = [Path(f"{name}.txt"), Path(name).with_suffix(".txt"), Path(name).with_suffix(".TXT")]
-            if text := next((text for text in candidates if (path / text).is_file()), None):
-                self._texts.append(text)
+            if texts := _texts_of(path, name):
+                self._texts.append(texts)
                 number = len(self._texts)
                 try:
-                    rows += caption_rows(number, name, photo, read_caption_text(path / text), {})
+                    rows += caption_rows(number, name, photo, read_caption_text(path / texts[0]), {})
                 except InputError as error:
                     rows.append(CaptionRow(number, name, photo, "", error=str(error)))
         if not rows:
-            raise InputError(f"{path} has no metadata.jsonl or metadata.csv, and no photo with a .txt file beside it.")
+            raise InputError(f"{path} has no metadata.jsonl or metadata.csv, and no photo with a .txt or .caption.")
         if bare := len(photos.photos) - len(rows):
-            log.warning(f"{bare:,} of {len(photos.photos):,} photos have no .txt file, and are left out.")
+            log.warning(f"{bare:,} of {len(photos.photos):,} photos have no .txt or .caption, and are left out.")
         super().__init__(path, rows)
 
-    def check_output(self, out: Path) -> None:
+    def check_name(self, out: Path, replaceable: Sequence[str]) -> None:
         _check_kept_folder(out, self.path)
 
-    def write_rows(self, out: Path, kept: KeptRows) -> None:
+    def write_rows(self, out: Path, kept: KeptRows, replaceable: Sequence[str]) -> None:
         with new_folder(out, self.path) as folder:
             folder.mkdir(exist_ok=True)
+            uses = Counter(texts[0] for texts in self._texts)
             for number, caption in kept.items():
-                row, text = self.rows[number - 1], self._texts[number - 1]
+                row, (text, *others) = self.rows[number - 1], self._texts[number - 1]
                 assert row.photo
                 _copy(row.photo, folder / row.image)
-                if caption is None:
-                    _copy(self.path / text, folder / text)
-                else:
-                    (folder / text).write_text(f"{caption}\n", encoding="utf-8")
+                for copied in others if caption is not None else (text, *others):
+                    _copy(self.path / copied, folder / copied)
+                if caption is not None:  # a.jpg and a.png may share a.txt, and the edit is of one of them
+                    own = text if uses[text] == 1 else f"{row.image}.txt"
+                    (folder / own).write_text(f"{caption}\n", encoding="utf-8")
+
+
+def _texts_of(folder: Path, photo: str) -> list[Path]:
+    """For each suffix that the photo has a text file with, that file."""
+    stems = photo, str(Path(photo).with_suffix(""))
+    names = ([Path(stem + case) for stem in stems for case in (end, end.upper())] for end in CAPTION_SUFFIXES)
+    found = (next((name for name in each if (folder / name).is_file()), None) for each in names)
+    return [name for name in found if name]
 
 
 def _check_kept_folder(out: Path, source: Path) -> None:
     if out.suffix.lower() in (".csv", ".jsonl", ".json", ".txt", ".parquet", ".xlsx"):
         raise InputError(f"{out}: the kept captions are written as {source} is, so name a new folder.")
-    check_new_folder(out, source)
+    check_new_folder(real_path(out), source)
 
 
 def _copy(source: Path, target: Path) -> None:

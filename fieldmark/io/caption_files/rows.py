@@ -1,16 +1,20 @@
 """What every source of captions gives, and how it finds its photos. Nothing is ever fetched."""
 
+import filecmp
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from fieldmark.io.errors import InputError
 from fieldmark.io.labelled_photos import photos_in
+
+log = logging.getLogger(__name__)
 
 MAX_CHARACTERS = 10_000
 
@@ -19,6 +23,7 @@ KeptRows = Mapping[int, str | list[str] | None]
 
 URL = re.compile(r"https?://|s3://|gs://|data:", re.IGNORECASE)
 COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)")
+COCO_STEM = re.compile(r"(?:COCO_[a-z]+\d{4}_)?\d{12}")
 
 
 def checked_caption(caption: object, limit: int = MAX_CHARACTERS) -> str:
@@ -70,20 +75,28 @@ class CaptionFile(ABC):
         self.path, self.rows = path, rows
 
     @abstractmethod
-    def check_output(self, out: Path) -> None:
-        """Refuse a name that `write` could not use, or at which it would destroy something."""
+    def check_name(self, out: Path, replaceable: Sequence[str]) -> None:
+        """`check_output`, given the kinds of file that `out` may already hold."""
 
     @abstractmethod
-    def write_rows(self, out: Path, kept: KeptRows) -> None:
+    def write_rows(self, out: Path, kept: KeptRows, replaceable: Sequence[str]) -> None:
         """`kept` is in the file's order."""
 
-    def write(self, out: Path, captions: Mapping[int, str]) -> None:
-        """Write some of the captions in the format that they came in.
+    def check_output(self, out: Path) -> None:
+        """Refuse a name that `write` could not use, or at which it would destroy something."""
+        self.check_name(out, self._replaceable(reviewed=False))
+
+    def write(self, out: Path, captions: Mapping[int, str], *, reviewed: bool = False) -> None:
+        """Write some of the captions in the format that they came in. With none to keep, nothing is written.
 
         Args:
             captions: For each one to keep, its place in `rows` and its text, which may have been edited.
+            reviewed: Whether a person chose them.
         """
-        self.check_output(out)
+        self.check_name(out, self._replaceable(reviewed=reviewed))
+        if not captions:
+            log.warning(f"No caption is kept, so {out} is {'left as it was' if out.exists() else 'not written'}.")
+            return
         places = defaultdict(list)
         for place, row in enumerate(self.rows):
             places[row.number].append(place)
@@ -94,7 +107,11 @@ class CaptionFile(ABC):
                 kept[number] = None
             elif texts:
                 kept[number] = texts if self.rows[own[0]].in_list else texts[0]
-        self.write_rows(out, kept)
+        self.write_rows(out, kept, self._replaceable(reviewed=reviewed))
+
+    def _replaceable(self, *, reviewed: bool) -> list[str]:
+        """Only rows of the same input are replaced, and a person's choice never gives way to the model's."""
+        return [f"{kind} of {self.path.resolve()}" for kind in (("reviewed", "passed") if reviewed else ("passed",))]
 
 
 class PhotoFolder:
@@ -121,9 +138,22 @@ class PhotoFolder:
         found = self._by_id.get(_plain_id(image_id), [])
         if not found:
             return InputError(f"{self.path} has no photo with the id {image_id}.")
-        if len({path.stat().st_size for path in found}) > 1:
-            return InputError(f"Both {found[0]} and {found[-1]} have the id {image_id}. Name one folder with --images.")
+        if other := _another_photo(found):
+            return InputError(f"Both {found[0]} and {other} have the id {image_id}. Name one folder with --images.")
         return found[0]
+
+    def moved(self, name: str) -> Path | None:
+        """The photo of that name in a subfolder, or without some of its folders, or in COCO's other style of name."""
+        parts = PurePosixPath(name.replace("\\", "/")).parts
+        if not parts:
+            return None
+        stem = PurePosixPath(parts[-1]).stem
+        if COCO_STEM.fullmatch(stem):
+            found = [path for path in self._by_id.get(_plain_id(stem), []) if COCO_STEM.fullmatch(path.stem)]
+        else:
+            own = {path: path.relative_to(self.path).parts for path in self._by_id.get(parts[-1], [])}
+            found = [path for path, has in own.items() if has[-len(parts) :] == parts or parts[-len(has) :] == has]
+        return found[0] if found and not _another_photo(found) else None
 
     def holds(self, photo: Path) -> bool:
         return photo.is_relative_to(self.path) and ".." not in photo.relative_to(self.path).parts
@@ -142,6 +172,11 @@ class PhotoFolder:
             photos[_plain_id(path.stem)].append(path)
             photos[path.name].append(path)
         return photos
+
+
+def _another_photo(found: Sequence[Path]) -> Path | None:
+    """One that is no copy of the first."""
+    return next((path for path in found[1:] if not filecmp.cmp(found[0], path, shallow=False)), None)
 
 
 def _plain_id(text: str) -> str:

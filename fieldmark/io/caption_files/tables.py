@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 import weakref
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,19 +14,21 @@ from typing import Any
 
 from fieldmark.io.caption_files.rows import CaptionFile, CaptionRow, KeptRows, PhotoFolder, caption_rows
 from fieldmark.io.errors import InputError, first_line
-from fieldmark.io.files import atomic
 from fieldmark.io.labelled_photos import USUAL_NAMES
+from fieldmark.io.outputs import new_file
 from fieldmark.io.progress import progress
 from fieldmark.io.store import cache_root
-from fieldmark.io.tables.read import PARQUET, TableRow, as_text, read_table
+from fieldmark.io.tables import json_rows
+from fieldmark.io.tables.json_copy import edited, json_text
+from fieldmark.io.tables.limits import check_size
+from fieldmark.io.tables.read import PARQUET, PARQUET_BATCH, TableRow, as_text, read_table
 from fieldmark.io.tables.roles import Roles, plain_name
 from fieldmark.io.tables.text import content_suffix, read_text, unpacked
 from fieldmark.io.tables.write import (
-    PARQUET_BATCH,
     Changes,
     check_copy_name,
     copy_parquet,
-    json_text,
+    source_text,
     write_bytes,
     write_table,
 )
@@ -49,12 +52,12 @@ class CaptionTable(CaptionFile):
         self.has_ids = plain_name(self._image) == IMAGE_ID
         super().__init__(path, [caption for row in self._table.rows for caption in self._captions_of(row)])
 
-    def check_output(self, out: Path) -> None:
-        check_copy_name(self.path, out)
+    def check_name(self, out: Path, replaceable: Sequence[str]) -> None:
+        check_copy_name(self.path, out, replaceable)
 
-    def write_rows(self, out: Path, kept: KeptRows) -> None:
+    def write_rows(self, out: Path, kept: KeptRows, replaceable: Sequence[str]) -> None:
         _check_unchanged(self.path, self._version)
-        write_table(self._table, out, keep=kept, changes=_changes(kept, self._caption))
+        write_table(self._table, out, keep=kept, changes=_changes(kept, self._caption), replaceable=replaceable)
 
     def _captions_of(self, row: TableRow) -> list[CaptionRow]:
         extra = {name: cell for name, cell in row.cells.items() if name != self._caption}
@@ -91,13 +94,12 @@ def _typed(cell: str) -> object:
 
 
 def coco_document(path: Path) -> dict[str, Any] | None:
-    """The file's content, if it is laid out as COCO's. Any other file is left to the table reader, unparsed."""
+    """The file's content, if it is laid out as COCO's. Any other file is left to the table reader."""
     if content_suffix(path) != ".json" or not ANNOTATIONS.search(unpacked(path).replace(b"\0", b"")):
         return None
-    try:
-        document = json.loads(read_text(path))
-    except ValueError:
-        return None
+    text = read_text(path)
+    found = json_rows.values(path, text, 0, len(text))
+    document = found[0][1] if len(found) == 1 else None
     annotations = document.get("annotations") if isinstance(document, dict) else None
     has_ids = isinstance(annotations, list) and any(isinstance(row, dict) and "image_id" in row for row in annotations)
     return document if has_ids else None
@@ -106,44 +108,62 @@ def coco_document(path: Path) -> dict[str, Any] | None:
 class CocoCaptions(CaptionFile):
     def __init__(self, path: Path, document: dict[str, Any], photos: PhotoFolder, column: str | None = None) -> None:
         self._document, self._photos, self._caption = document, photos, column or "caption"
-        annotations = document["annotations"]
+        self._version, annotations = _file_version(path), document["annotations"]
+        check_size(path, len(annotations))
         try:
             if not any(self._caption in annotation for annotation in annotations):
                 raise InputError(f"The annotations in {path} have no {self._caption}. Use COCO's captions_*.json.")
-            self._names = {as_text(image["id"]): image.get("file_name") for image in document.get("images", [])}
+            self._names = _names_by_id(path, document.get("images", []))
+            self._moved = _moved_photos(photos, set(self._names.values()))
             rows = [row for number, one in enumerate(annotations, 1) for row in self._captions_of(number, one)]
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is not a COCO caption file: an entry is missing or odd ({error}).") from None
         super().__init__(path, rows)
 
-    def check_output(self, out: Path) -> None:
-        check_copy_name(self.path, out)
+    def check_name(self, out: Path, replaceable: Sequence[str]) -> None:
+        check_copy_name(self.path, out, replaceable)
 
-    def write_rows(self, out: Path, kept: KeptRows) -> None:
+    def write_rows(self, out: Path, kept: KeptRows, replaceable: Sequence[str]) -> None:
         """A photo that is left with no caption goes too, since loaders expect each to have one."""
-        annotations = []
-        for number, caption in kept.items():
-            annotation = self._document["annotations"][number - 1]
-            annotations.append(annotation if caption is None else annotation | {self._caption: caption})
-        document = self._document | {"annotations": annotations}
-        if "images" in document:
-            used = {as_text(annotation.get("image_id")) for annotation in annotations}
-            document["images"] = [image for image in document["images"] if as_text(image["id"]) in used]
-        write_bytes(out, f"{json_text(document)}\n".encode())
+        _check_unchanged(self.path, self._version)
+        annotations = self._document["annotations"]
+        rows: dict[int, Any] = {place: None for place in range(len(annotations)) if place + 1 not in kept}
+        rows |= {number - 1: {self._caption: json_text(new)} for number, new in kept.items() if new is not None}
+        used = {as_text(annotations[number - 1].get("image_id")) for number in kept}
+        bare = [
+            place for place, image in enumerate(self._document.get("images", [])) if as_text(image["id"]) not in used
+        ]
+        text, encode = source_text(self.path, unpacked(self.path))
+        write_bytes(out, encode(edited(text, {0: {"annotations": rows, "images": dict.fromkeys(bare)}})), replaceable)
 
     def _captions_of(self, number: int, annotation: dict[str, Any]) -> list[CaptionRow]:
         extra = {key: as_text(value) for key, value in annotation.items() if key != self._caption}
         image_id = extra.get("image_id", "")
-        name = as_text(self._names.get(image_id))
+        name = self._names.get(image_id)
         if name:
             photo = self._photos.named(name)
-            if not isinstance(photo, Path):  # COCO's photos have two styles of name, and a folder for each split
-                elsewhere = self._photos.with_id(Path(name).stem)
-                photo = elsewhere if isinstance(elsewhere, Path) else photo
+            photo = photo if isinstance(photo, Path) else self._moved.get(name, photo)
         else:
             photo = self._photos.with_id(image_id)
             name = self._photos.name_of(photo) if isinstance(photo, Path) else image_id
         return caption_rows(number, name, photo, annotation.get(self._caption), extra)
+
+
+def _names_by_id(path: Path, images: list[dict[str, Any]]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for image in images:
+        key, name = as_text(image["id"]), as_text(image.get("file_name"))
+        if names.setdefault(key, name) != name:
+            raise InputError(f"{path}: both {names[key][:200]} and {name[:200]} have the id {key}. Give each its own.")
+    return names
+
+
+def _moved_photos(photos: PhotoFolder, names: set[str]) -> dict[str, Path]:
+    """The photos that are not where their names say. One that two names would lead to stands in for neither."""
+    named = {name: photos.named(name) for name in names if name}
+    moved = {name: photos.moved(name) for name, photo in named.items() if not isinstance(photo, Path)}
+    uses = Counter([*named.values(), *moved.values()])
+    return {name: photo for name, photo in moved.items() if photo and uses[photo] == 1}
 
 
 def embedded_columns(path: Path) -> list[str]:
@@ -178,6 +198,7 @@ class EmbeddedPhotos(CaptionFile):
 
         file = pyarrow.parquet.ParquetFile(path)
         names = file.schema_arrow.names
+        check_size(path, file.metadata.num_rows, len(names))
         usual = COLUMN_NAMES | {"image": [plain_name(_photo_column(names, embedded))]}
         found = Roles(usual, columns).require(path, names, ("image", "caption"))
         self._image, self._caption = found["image"], found["caption"]
@@ -197,14 +218,14 @@ class EmbeddedPhotos(CaptionFile):
             raise InputError(f"{path} is not a readable Parquet file: {first_line(error)}") from None
         super().__init__(path, rows)
 
-    def check_output(self, out: Path) -> None:
-        check_copy_name(self.path, out)
+    def check_name(self, out: Path, replaceable: Sequence[str]) -> None:
+        check_copy_name(self.path, out, replaceable)
         if out.suffix.lower() != self.path.suffix.lower():
             raise InputError(f"{out}: photos gain nothing from compression. End the name in {self.path.suffix}.")
 
-    def write_rows(self, out: Path, kept: KeptRows) -> None:
+    def write_rows(self, out: Path, kept: KeptRows, replaceable: Sequence[str]) -> None:
         _check_unchanged(self.path, self._version)
-        with atomic(out) as scratch:
+        with new_file(out, *replaceable) as scratch:
             copy_parquet(self.path, scratch, kept, _changes(kept, self._caption.strip()))
 
     def _captions_of(self, number: int, record: dict[str, Any]) -> list[CaptionRow]:

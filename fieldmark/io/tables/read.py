@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress, count
 from numbers import Number
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -15,7 +16,8 @@ from typing import Any, Protocol, runtime_checkable
 from fieldmark.io.errors import InputError, first_line, listed
 from fieldmark.io.files import existing
 from fieldmark.io.tables import delimited, json_rows
-from fieldmark.io.tables.delimited import HEADER_WITHIN, IsHeader, Record
+from fieldmark.io.tables.delimited import IsHeader, Record, find_header
+from fieldmark.io.tables.limits import check_nesting, check_size, check_unpacked
 from fieldmark.io.tables.roles import Roles
 from fieldmark.io.tables.sheet import unguard
 from fieldmark.io.tables.text import ZIP, content_suffix, decode, find_encoding, unpacked
@@ -23,7 +25,9 @@ from fieldmark.io.tables.text import ZIP, content_suffix, decode, find_encoding,
 log = logging.getLogger(__name__)
 
 PARQUET = b"PAR1"  # a file's first bytes
+PARQUET_BATCH = 256  # rows, each of which may hold a photo
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+PANDAS_EMPTY = ("NAType", "NaTType")  # with NaN, how pandas writes an empty cell
 IN_MEMORY = Path("The table")  # what messages call a list or a DataFrame
 
 
@@ -107,10 +111,13 @@ def _is_own(columns: Sequence[str]) -> bool:
 
 
 def _in_memory(source: Any, order: Sequence[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    if hasattr(source, "shape") and hasattr(source, "columns"):
+        check_size(IN_MEMORY, *source.shape)
     rows = listed(source.to_dict("records") if hasattr(source, "columns") else source, "rows")
     if not rows:
         raise InputError("No rows were given.")
     for number, row in enumerate(rows, 1):
+        check_nesting(f"Row {number}", row)
         cells = [row] if isinstance(row, str) else row
         if isinstance(cells, list | tuple) and len(cells) <= len(order):
             yield number, dict(zip(order, cells, strict=False))
@@ -144,7 +151,7 @@ def parse_table(path: Path, content: str | bytes, is_header: IsHeader) -> FileTa
         return _from_records(path, delimited.records(path, content, is_header), is_header)
     if content.startswith(PARQUET):
         return _from_objects(path, enumerate(_parquet(path, content), 1))
-    return _from_records(path, _workbook(path, content, is_header), is_header)
+    return _workbook(path, content, is_header)
 
 
 def is_json(path: Path, text: str) -> bool:
@@ -158,53 +165,67 @@ def column_names(header: Sequence[str]) -> list[str]:
 
 def as_text(value: Any) -> str:
     """A typed cell as text. Lists and objects become JSON."""
-    if value is None or (isinstance(value, Number) and value != value):  # NaN is how pandas writes an empty cell
+    if value is None or (isinstance(value, Number) and value != value) or type(value).__name__ in PANDAS_EMPTY:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, list | dict | bool):
         return json.dumps(value, ensure_ascii=False, default=str)
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    return text.encode(errors="replace").decode().strip()  # JSON can hold half a surrogate pair; no tokenizer can
+    return _trimmed(text.encode(errors="replace").decode())  # JSON can hold half a surrogate pair; no tokenizer can
 
 
-def _header(records: list[Record], is_header: IsHeader) -> int | None:
-    return next((i for i, (_, cells) in enumerate(records[:HEADER_WITHIN]) if is_header(cells)), None)
+def _trimmed(text: str) -> str:
+    """An export of fixed width pads its cells with NUL."""
+    return text.strip().strip("\0").strip()
 
 
 def _from_records(path: Path, records: list[Record], is_header: IsHeader) -> FileTable:
-    header = _header(records, is_header)
+    header = find_header(records, is_header)
     if header is None:
         widths = [len(cells) for _, cells in records]
         names = [str(i + 1) for i in range(statistics.mode(widths or [0]))]
     else:
         line, cells = records[header]
-        if header:
-            log.info(f"{path}: the header is on line {line}; what stands above it is not read as data.")
+        _note_title(path, line, has_title=header > 0)
         names = [cell.strip() for cell in cells]
-        records = records[header + 1 :]
-    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        del records[: header + 1]
+    used = _used_places(path, records, names)
+    columns = {i: name for i, name in enumerate(column_names(names)) if i in used}
+    _check_names(path, columns.values())
+    check_size(path, len(records), len(columns), stored=sum(len(cells) for _, cells in records))
+    rows = []
+    for number, (line, cells) in enumerate(records, 1):
+        rows.append(
+            TableRow(number, line, {name: _trimmed(cells[i]) if i < len(cells) else "" for i, name in columns.items()})
+        )
+        cells.clear()  # a large table need not be held twice
+    return FileTable(path, list(columns.values()), rows, has_header=header is not None)
+
+
+def _note_title(path: Path, header: int, *, has_title: bool) -> None:
+    if has_title:
+        log.info(f"{path}: the header is on line {header}; what stands above it is not read as data.")
+
+
+def _check_names(path: Path, names: Iterable[str]) -> None:
+    if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"{path} has two columns named '{twice[0]}'. Rename one.")
-    _fit_to_width(path, records, names)
-    used = [i for i, name in enumerate(names) if name or any(cells[i].strip() for _, cells in records)]
-    columns = {name: i for i, name in enumerate(column_names(names)) if i in used}
-    rows = [
-        TableRow(number, line, {name: cells[i].strip() for name, i in columns.items()})
-        for number, (line, cells) in enumerate(records, 1)
-    ]
-    return FileTable(path, list(columns), rows, has_header=header is not None)
 
 
-def _fit_to_width(path: Path, records: list[Record], names: list[str]) -> None:
-    """A record may lack the last columns if they have no name, and go on past the last with empty cells."""
-    needed = max((i + 1 for i, name in enumerate(names) if name), default=0)
+def _used_places(path: Path, records: list[Record], names: list[str]) -> set[int]:
+    """Those with a name or a cell. A record may lack the last ones if they have no name, or go on with empty cells."""
+    used = set(compress(count(), names))
+    needed = max(used, default=-1) + 1
     for line, cells in records:
-        if len(cells) < needed or any(cell.strip() for cell in cells[len(names) :]):
+        if len(cells) < needed or "".join(cells[len(names) :]).strip():
             raise InputError(
                 f"{path}, line {line}: {len(cells)} cells where the table has {len(names)} columns. "
                 "Quote a cell that holds the delimiter or a line break."
             )
-        cells += [""] * (len(names) - len(cells))
+        if len(used) < len(names):
+            used.update(place for place in compress(count(), cells) if cells[place].strip())
+    return used
 
 
 def _from_objects(path: Path, objects: Iterable[tuple[int, Any]]) -> FileTable:
@@ -214,6 +235,7 @@ def _from_objects(path: Path, objects: Iterable[tuple[int, Any]]) -> FileTable:
             raise InputError(f"{path}, line {line}: expected an object with named fields.")
         found.append((line, {str(key).strip(): as_text(cell) for key, cell in value.items()}))
     blank = {column: "" for _, cells in found for column in cells}
+    check_size(path, len(found), len(blank), stored=sum(len(cells) for _, cells in found))
     rows = [TableRow(number, line, blank | cells) for number, (line, cells) in enumerate(found, 1)]
     return FileTable(path, list(blank), rows)
 
@@ -223,7 +245,15 @@ def _parquet(path: Path, data: bytes) -> list[dict[str, Any]]:
     import pyarrow.parquet
 
     try:
-        table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data)).read()
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
+        check_size(path, file.metadata.num_rows, len(file.schema_arrow))
+        groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+        values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
+        check_unpacked(path, max(4 * values, sum(group.total_byte_size for group in groups)), len(data))
+        size = 0
+        for batch in file.iter_batches(PARQUET_BATCH):  # a text that many rows repeat is stored, and stated, once
+            check_unpacked(path, size := size + _unpacked_size(batch), len(data))
+        table = file.read()
         rows = list(table.to_pylist())
     except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not a readable Parquet file: {first_line(error)}") from None
@@ -237,12 +267,26 @@ def _parquet(path: Path, data: bytes) -> list[dict[str, Any]]:
     return rows
 
 
-def _workbook(path: Path, data: bytes, is_header: IsHeader) -> list[Record]:
-    """The sheet that has the header, or else the first."""
-    from fieldmark.io.tables.workbook import read_sheets
+def _unpacked_size(batch: Any) -> int:
+    """A column of categories holds each text once, but the table holds it for every row."""
+    return sum(
+        (column.dictionary_decode() if hasattr(column, "indices") else column).nbytes for column in batch.columns
+    )
 
-    sheets = read_sheets(path, data)
-    titles = [title for title, records in sheets.items() if _header(records, is_header) is not None]
-    if len(titles) > 1:
-        raise InputError(f"{path} has a table on several sheets ({', '.join(titles)}). Save the one you mean alone.")
-    return sheets[titles[0]] if titles else next(iter(sheets.values()), [])
+
+def _workbook(path: Path, data: bytes, is_header: IsHeader) -> FileTable:
+    from fieldmark.io.tables.workbook import table_sheet
+
+    sheet = table_sheet(path, data, is_header)
+    header = sheet.header(is_header)
+    columns = sheet.columns(header)
+    _check_names(path, columns.values())
+    if header is not None:
+        _note_title(path, header, has_title=header > min(sheet.rows))
+    lines = {line: cells for line, cells in sheet.rows.items() if line > (header or 0)}
+    check_size(path, len(lines), len(columns), stored=sum(map(len, lines.values())))
+    rows = [
+        TableRow(number, line, {name: cells.get(column, "") for column, name in columns.items()})
+        for number, (line, cells) in enumerate(lines.items(), 1)
+    ]
+    return FileTable(path, list(columns.values()), rows, has_header=header is not None)

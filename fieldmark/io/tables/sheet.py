@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import atomic, write_text
+from fieldmark.io.outputs import check_new_file, new_file
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -27,8 +27,7 @@ def check_new_sheet(path: Path) -> None:
     """Refuse a path that is no sheet's, or that may hold somebody's review."""
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: a sheet's name ends in .csv or .xlsx.")
-    if path.exists():
-        raise InputError(f"{path} exists and is left as it is. Choose another name.")
+    check_new_file(path)
 
 
 def write_sheet(
@@ -36,7 +35,7 @@ def write_sheet(
 ) -> None:
     """A workbook shows each of `pictures` after the last column, beside the rows at those places."""
     check_new_sheet(path)
-    with atomic(path) as scratch:
+    with new_file(path) as scratch:
         if holds_pictures(path):
             _write_xlsx(scratch, [columns, *rows], pictures or {})
         else:
@@ -47,13 +46,10 @@ def write_rows(path: Path, columns: Sequence[str], rows: Sequence[Sequence[Cell]
     """A new table for Fieldmark to read again: a sheet, or JSON Lines."""
     if path.suffix.lower() not in (*SUFFIXES, ".jsonl"):
         raise InputError(f"{path}: name a file that ends in .csv, .xlsx or .jsonl.")
-    if path.exists():
-        raise InputError(f"{path} exists and is left as it is. Choose another name.")
     if path.suffix.lower() in SUFFIXES:
         return write_sheet(path, columns, rows)
-    write_text(
-        path, "".join(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
-    )
+    with new_file(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
 
 
 def holds_pictures(path: Path) -> bool:
@@ -70,6 +66,11 @@ def sheet_picture(image: "Image.Image", side: int) -> bytes:
 def unguard(text: str) -> str:
     """Take off the apostrophe that kept a CSV cell from being run as a formula."""
     return text[1:] if text.startswith("'") and FORMULA.match(text) else text
+
+
+def workbook_text(text: str) -> str:
+    """With Excel's escapes for what XML cannot hold."""
+    return XML_CANNOT_HOLD.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
 
 
 def _write_csv(path: Path, rows: Sequence[Sequence[Cell]]) -> None:
@@ -92,8 +93,9 @@ def _write_xlsx(path: Path, rows: Sequence[Sequence[Cell]], pictures: Mapping[ra
             cell = sheet.cell(y, x)
             cell.alignment = wrapped
             if isinstance(value, str):
-                cell.value = XML_CANNOT_HOLD.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
-                cell.data_type, cell.quotePrefix = "s", True
+                cell.value, cell.data_type, cell.quotePrefix = workbook_text(value), "s", True
+            elif value is None:
+                cell.number_format = "@"  # so that a 1.10 or a 007 that is typed here stays text
             else:
                 cell.value = value
     for cell in sheet[1]:

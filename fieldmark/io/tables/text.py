@@ -6,7 +6,6 @@ import io
 import logging
 import lzma
 import os
-import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -14,19 +13,20 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from fieldmark.io.errors import InputError, first_line
+from fieldmark.io.tables.limits import MAX_LINES, check_at_most, check_unpacked
 
 log = logging.getLogger(__name__)
 
-MAX_UNPACKED_BYTES = 2 * 10**9
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 ZIP = b"PK\x03\x04"
+CONTENT_TYPES = "[Content_Types].xml"  # what makes a zip a workbook
 
 ENCODING_VARIABLE = "FIELDMARK_ENCODING"
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
-# What Excel and Notepad save. Left to choose among all that it knows, chardet takes short files for DOS or EBCDIC.
+# What Excel and Notepad save, and two from Unix. Among all that it knows, chardet takes short files for DOS or EBCDIC.
 CODE_PAGES = (
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "mac-roman"),
-    *("cp874", "cp932", "cp949", "gb18030", "big5"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "mac-roman"),
+    *("cp874", "cp932", "cp949", "gb18030", "big5", "koi8-r", "euc_jis_2004"),
 )
 
 
@@ -41,8 +41,7 @@ def unpacked(path: Path) -> bytes:
         with opener(io.BytesIO(data)) as stream:
             while chunk := stream.read(1 << 24):
                 content.write(chunk)
-                if content.tell() > MAX_UNPACKED_BYTES:
-                    raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES // 10**9} GB. Split it.")
+                check_unpacked(path, content.tell(), len(data))
     except (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be unpacked: {first_line(error).rstrip('.')}.") from None
     return content.getvalue()
@@ -56,7 +55,7 @@ def content_suffix(path: Path) -> str:
 
 def _open_zip(file: io.BytesIO) -> Any:
     archive = zipfile.ZipFile(file)
-    if "[Content_Types].xml" in archive.namelist():
+    if CONTENT_TYPES in archive.namelist():
         file.seek(0)
         return file
     names = [name for name in archive.namelist() if not name.endswith("/")]
@@ -96,13 +95,15 @@ def decode(data: bytes, source: str) -> str:
         raise InputError(
             f"{source}, line {line}: this is not {encoding} text. Save it as UTF-8, or name its --encoding."
         ) from None
-    if "\0" in text:
+    if text.count("\0") > 1 + len(text) // 20:  # pasted text may bring a few
         raise InputError(f"{source} is not a text file.")
-    return with_plain_line_ends(text.lstrip("\ufeff"))
+    text = with_plain_line_ends(text.lstrip("\ufeff"))
+    check_at_most(source, text.count("\n"), MAX_LINES, "lines")
+    return text
 
 
 def with_plain_line_ends(text: str) -> str:
-    return re.sub(r"\r\r\n|\r\n?", "\n", text)
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def find_encoding(data: bytes, source: str) -> str:

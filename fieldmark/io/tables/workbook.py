@@ -8,18 +8,23 @@ import io
 import operator
 import re
 import warnings
+import zipfile
 from contextlib import closing
 from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import openpyxl
+from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import WorkSheetParser
 
 from fieldmark.io.errors import InputError
-from fieldmark.io.tables.delimited import Record
+from fieldmark.io.tables.delimited import HEADER_WITHIN, IsHeader, find_header
+from fieldmark.io.tables.limits import check_size, check_unpacked
 
 FormatPart = tuple[str, ...]  # its tokens
 
@@ -33,27 +38,71 @@ DAY_ZERO = datetime(1899, 12, 30)
 EVERY_DIGIT = Context(prec=400, rounding=ROUND_HALF_UP)
 
 
-def read_sheets(path: Path, data: bytes) -> dict[str, list[Record]]:
-    """For each sheet, the rows that are not blank."""
+class Sheet(NamedTuple):
+    title: str
+    part: str  # its file within the workbook
+    rows: dict[int, dict[int, str]]  # the cells that are not blank, by line and column, from 1
+    numbers: dict[tuple[int, str], float]  # by its column and its text, what a cell holds that is a number or a boolean
+    formats: dict[tuple[int, int], str]  # by line and column, where it is not General
+
+    def header(self, is_header: IsHeader) -> int | None:
+        """Its line."""
+        first = [(line, list(cells.values())) for line, cells in islice(self.rows.items(), HEADER_WITHIN)]
+        place = find_header(first, is_header)
+        return None if place is None else first[place][0]
+
+    def columns(self, header: int | None) -> dict[int, str]:
+        """Those that hold anything from the header down, each with its name."""
+        used = sorted({column for line, cells in self.rows.items() if line >= (header or 0) for column in cells})
+        if header is None:
+            return {column: str(place) for place, column in enumerate(used, 1)}
+        return {column: self.rows[header].get(column, f"column {column}") for column in used}
+
+
+def table_sheet(path: Path, data: bytes, is_header: IsHeader) -> Sheet:
+    """The sheet that has the header, or else the first."""
+    sheets = _read_sheets(path, data)
+    headed = [sheet for sheet in sheets if sheet.header(is_header) is not None]
+    if len(headed) > 1:
+        titles = ", ".join(sheet.title for sheet in headed)
+        raise InputError(f"{path} has a table on several sheets ({titles}). Save the one you mean alone.")
+    if not sheets:
+        raise InputError(f"{path} has no data rows.")
+    return (headed or sheets)[0]
+
+
+def _read_sheets(path: Path, data: bytes) -> list[Sheet]:
     try:
+        check_unpacked(path, sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), len(data))
         with (
             warnings.catch_warnings(action="ignore"),  # about styles and extensions, which are not read
             closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book,
         ):
-            return {sheet.title: _records(sheet) for sheet in book.worksheets}
+            return [_sheet(path, book, sheet) for sheet in book.worksheets]
+    except InputError:
+        raise
     except Exception:  # openpyxl lets through whatever its zip and XML parsers raise
         raise InputError(f"{path} is not a readable .xlsx workbook. Save it as .xlsx or CSV.") from None
 
 
-def _records(sheet: Any) -> list[Record]:
-    sheet.reset_dimensions()  # the stated size counts cells that hold only a style, and some writers get it wrong
-    rows = {}
-    for line, row in enumerate(sheet.iter_rows(), 1):
-        texts = {column: _text(cell) for column, cell in enumerate(row) if cell.value is not None}
-        if any(texts.values()):
-            rows[line] = texts
-    width = 1 + max((max(texts) for texts in rows.values()), default=0)
-    return [(line, [texts.get(column, "") for column in range(width)]) for line, texts in rows.items()]
+def _sheet(path: Path, book: Any, source: Any) -> Sheet:
+    """The parser gives only the cells that are stored. `iter_rows` would fill in all that lie between them."""
+    sheet = Sheet(source.title, source._worksheet_path, {}, {}, {})
+    dates = {"epoch": book.epoch, "date_formats": book._date_formats, "timedelta_formats": book._timedelta_formats}
+    with source._get_source() as xml:
+        for line, cells in WorkSheetParser(xml, source._shared_strings, data_only=True, **dates).parse():
+            texts = {}
+            for cell in (ReadOnlyCell(source, **cell) for cell in cells if cell["value"] is not None):
+                if text := _text(cell):
+                    texts[cell.column] = text
+                if isinstance(cell.value, int | float):
+                    sheet.numbers.setdefault((cell.column, text), cell.value)
+                if cell.number_format != "General":
+                    sheet.formats[line, cell.column] = cell.number_format
+            if texts:
+                sheet.rows[line] = texts
+                check_size(path, len(sheet.rows))
+    return sheet
 
 
 def _text(cell: Any) -> str:
@@ -61,7 +110,12 @@ def _text(cell: Any) -> str:
         return str(cell.value).lower()
     if isinstance(cell.value, int | float | date | time | timedelta):
         return shown(cell.value, cell.number_format)
-    return unescape(str(cell.value).strip())
+    return _unescaped(str(cell.value))
+
+
+@lru_cache(maxsize=4096)  # so that the cells that share a long text go on sharing it
+def _unescaped(text: str) -> str:
+    return unescape(text.strip()).strip()
 
 
 def shown(value: float | date | time | timedelta, number_format: str) -> str:

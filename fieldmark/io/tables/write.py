@@ -1,25 +1,25 @@
 """The one table writer: a copy of a table in its own format, with some rows dropped or some cells changed."""
 
 import bz2
-import csv
+import codecs
 import gzip
 import io
 import json
 import lzma
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import atomic
+from fieldmark.io.outputs import check_new_file, new_file, real_path
 from fieldmark.io.tables import delimited, json_rows
 from fieldmark.io.tables.delimited import Record
-from fieldmark.io.tables.read import PARQUET, FileTable, as_text, column_names, is_json, parse_table
-from fieldmark.io.tables.sheet import XML_CANNOT_HOLD, unguard
+from fieldmark.io.tables.json_copy import Edits, edited, json_text
+from fieldmark.io.tables.read import PARQUET, PARQUET_BATCH, FileTable, as_text, column_names, is_json, parse_table
+from fieldmark.io.tables.sheet import unguard
 from fieldmark.io.tables.text import ZIP, content_suffix, find_encoding, unpacked, with_plain_line_ends
 
 # By a row's number, the new text of some of its columns. A list stays a list in a format that has them.
@@ -27,70 +27,97 @@ Changes = Mapping[int, Mapping[str, str | list[str]]]
 
 COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
 LINE = re.compile(r"[^\r\n]*(?:\r\r\n|\r\n?|\n)|[^\r\n]+")  # as the table reader counts lines
-PARQUET_BATCH = 256  # rows, each of which may hold a photo
+BIG_ENDIAN = {"utf-16": (codecs.BOM_UTF16_BE, "utf-16-be"), "utf-32": (codecs.BOM_UTF32_BE, "utf-32-be")}
+PARQUET_CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4"}  # where reading and writing name one differently
 
 
-def write_table(table: FileTable, out: Path, keep: Iterable[int] | None = None, changes: Changes | None = None) -> None:
+def write_table(
+    table: FileTable,
+    out: Path,
+    keep: Iterable[int] | None = None,
+    changes: Changes | None = None,
+    replaceable: Sequence[str] = (),
+) -> None:
     """Copy the table's file to `out`. The copy is read back first, and refused if it is not what was asked for.
 
     Args:
         out: Its name ends as the table's does, with or without a suffix of compression.
-        keep: The numbers of the rows to copy; by default all. Only with `keep` is an existing `out` replaced.
-        changes: The cells to change. In CSV, TSV and JSON Lines, every other row is copied letter for letter.
+        keep: The numbers of the rows to copy; by default all.
+        changes: The cells to change. Every other cell is copied as the file has it.
+        replaceable: The kinds of file that `out` may already hold, as in `new_file`.
     """
-    if keep is None and out.exists():
-        raise InputError(f"{out} exists and is left as it is. Choose another name.")
-    check_copy_name(table.path, out)
+    check_copy_name(table.path, out, replaceable)
     numbers = [row.number for row in table.rows] if keep is None else sorted(set(keep))
-    changes = changes or {}
+    changes = {number: changes[number] for number in numbers if number in changes} if changes else {}
     source = unpacked(table.path)
     is_text = not source.startswith((PARQUET, ZIP))
-    encoding = find_encoding(source, str(table.path)) if is_text else ""
+    text, encode = source_text(table.path, source) if is_text else ("", str.encode)
     try:
         content: str | bytes
         if is_text:
-            text = source.decode(encoding).lstrip("\ufeff")
             content = (_json if is_json(table.path, text) else _delimited)(text, table, numbers, changes)
         elif source.startswith(PARQUET):
             content = _parquet(source, numbers, changes)
-        else:  # a formula may name a row that is dropped
-            content = _workbook(source, table, numbers, changes, as_values=keep is not None)
+        else:
+            content = _workbook(source, table, numbers, changes)
         is_right = _reads_back(content, table, numbers, changes)
     except (LookupError, StopIteration, TypeError, ValueError, InputError):
         is_right = False
     if not is_right:
         raise InputError(f"{table.path} has a layout that cannot be copied. Save it as a plain table, and use that.")
-    write_bytes(out, _encoded(content, encoding) if isinstance(content, str) else content)
+    write_bytes(out, encode(content) if isinstance(content, str) else content, replaceable)
 
 
-def check_copy_name(source: Path, out: Path) -> None:
-    """Refuse the source itself, and a name that stands for another format."""
+def check_copy_name(source: Path, out: Path, replaceable: Sequence[str] = ()) -> None:
+    """Refuse the source itself, a name that stands for another format, and one that is taken."""
     suffix = content_suffix(source)
     written = content_suffix(out) if out.suffix.lower() in COMPRESSORS else out.suffix.lower()
-    if out.exists() and out.samefile(source):
+    if real_path(out).exists() and real_path(out).samefile(source):
         raise InputError(f"{out} is the input itself. Choose another name.")
     if written != suffix or out.is_dir():
         raise InputError(f"{out}: the copy has the format of {source.name}, so name a file that ends in '{suffix}'.")
+    check_new_file(out, *replaceable)
 
 
-def write_bytes(out: Path, data: bytes) -> None:
+def write_bytes(out: Path, data: bytes, replaceable: Sequence[str] = ()) -> None:
     """Compressed, if the name says so."""
     compress = COMPRESSORS.get(out.suffix.lower())
-    with atomic(out) as scratch:
+    with new_file(out, *replaceable) as scratch:
         scratch.write_bytes(compress(data) if compress else data)
 
 
+def source_text(path: Path, source: bytes) -> tuple[str, Callable[[str], bytes]]:
+    """A file's text with its own line ends, and how to turn a copy of it into bytes of the same encoding."""
+    encoding = find_encoding(source, str(path))
+    if encoding in BIG_ENDIAN and source.startswith(BIG_ENDIAN[encoding][0]):
+        encoding = BIG_ENDIAN[encoding][1]
+    whole = source.decode(encoding)
+    text = whole.lstrip("\ufeff")
+    mark = whole[: len(whole) - len(text)]
+
+    def encode(copy: str) -> bytes:
+        try:
+            return (mark + copy).encode("utf-8" if encoding == "ascii" else encoding)
+        except UnicodeEncodeError:  # an edit has a letter that the code page lacks
+            return copy.encode("utf-8-sig")
+
+    return text, encode
+
+
 def _reads_back(content: str | bytes, table: FileTable, numbers: Sequence[int], changes: Changes) -> bool:
-    """Where rows were dropped, only the edited ones are compared: fewer rows can change the guess about quoting."""
+    """Where text lost rows, only the edited ones are compared: fewer rows can change the guess about quoting."""
     if not numbers:
         return True
+    is_whole = len(numbers) == len(table.rows) or isinstance(content, bytes)
     if isinstance(content, str):
         content = with_plain_line_ends(content)
     rows = parse_table(table.path, content, partial(_is_header, table)).rows
+    names = {} if table.has_header else {str(place): name for place, name in enumerate(table.columns, 1)}
     return len(rows) == len(numbers) and all(
-        _words(row.cells) == _words({**table.rows[number - 1].cells, **changes.get(number, {})})
+        _words({names.get(column, column): cell for column, cell in row.cells.items()})
+        == _words({**table.rows[number - 1].cells, **changes.get(number, {})})
         for number, row in zip(numbers, rows, strict=True)
-        if number in changes or len(numbers) == len(table.rows)
+        if number in changes or is_whole
     )
 
 
@@ -100,7 +127,7 @@ def _words(cells: Mapping[str, object]) -> dict[str, list[str]]:
 
 
 def _is_header(table: FileTable, cells: Sequence[str]) -> bool:
-    """A workbook's last columns may have no heading, and then end with the last row that fills them."""
+    """A column may have no heading, and is then there only while some row fills it."""
     absent = set(table.columns).difference(column_names(cells))
     is_heading = len(absent) < len(table.columns) and all(re.fullmatch(r"column \d+", name) for name in absent)
     return table.has_header and is_heading
@@ -120,17 +147,12 @@ def _typed(changes: Changes, values_of: Callable[[str], Iterable[Any]]) -> dict[
     for column, by_text in known.items():
         for value in values_of(column):
             by_text.setdefault(as_text(value), value)
+        if not any(isinstance(value, str) for value in by_text.values()):
+            by_text.setdefault("", None)
     return {
         number: {column: known[column].get(new, new) if isinstance(new, str) else new for column, new in cells.items()}
         for number, cells in changes.items()
     }
-
-
-def _encoded(text: str, encoding: str) -> bytes:
-    try:
-        return text.encode("utf-8" if encoding == "ascii" else encoding)
-    except UnicodeEncodeError:  # an edit has a letter that the code page lacks
-        return text.encode("utf-8-sig")
 
 
 def _delimited(text: str, table: FileTable, numbers: Sequence[int], changes: Changes) -> str:
@@ -140,18 +162,26 @@ def _delimited(text: str, table: FileTable, numbers: Sequence[int], changes: Cha
     if changes:
         delimiter, records = delimited.find_delimiter(plain, is_header), delimited.records(table.path, plain, is_header)
         positions, cells_at = _positions(table, records), dict(records)
+        spelt = {  # where a sheet has guarded a label with an apostrophe
+            (column, row.cells[column]): cells_at[row.line][positions[column]].strip()
+            for column in {column for cells in changes.values() for column in cells}
+            for row in table.rows
+            if row.cells[column]
+        }
         texts = {n: {column: _cell_text(new) for column, new in cells.items()} for n, cells in changes.items()}
-        is_bare = delimiter == "\t" and _is_bare_tsv(plain, records, texts.values())
+        is_bare = delimiter == "\t" and len(positions) > 1 and _is_bare_tsv(plain, records, texts.values())
         for number, new in texts.items():
-            cells = list(cells_at[table.rows[number - 1].line])
-            span = 1 + sum(cell.count("\n") for cell in cells)
+            span = 1 + sum(cell.count("\n") for cell in cells_at[table.rows[number - 1].line])
+            old = "".join(written[number - 1][:span])
+            record, line_end = old.rstrip("\r\n"), _line_end(old)
+            cells = record.split("\t") if is_bare else _as_written(record, delimiter)
             for column, cell in new.items():
-                cells[positions[column]] = re.sub(r"\s*[\t\r\n]\s*", " ", cell) if is_bare else cell
-            old = written[number - 1][:span]
-            record = "\t".join(cells) if is_bare else _quoted(cells, delimiter)
-            if span > 1:
-                record = record.replace("\n", _line_end(old[0]))
-            written[number - 1][:span] = [record + _line_end(old[-1])]
+                cell, place = spelt.get((column, cell), cell), positions[column]
+                if is_bare:
+                    cells[place] = re.sub(r"\s*[\t\r\n]\s*", " ", cell)
+                else:
+                    cells[place] = _written_like(cells[place], cell, delimiter, line_end if "\n" in record else "\n")
+            written[number - 1][:span] = [delimiter.join(cells) + line_end]
     return "".join([*lines[: starts[0]], *(line for number in numbers for line in written[number - 1])])
 
 
@@ -166,10 +196,18 @@ def _is_bare_tsv(text: str, records: Sequence[Record], edits: Iterable[Mapping[s
     return all(lines[line - 1].split("\t") == cells for line, cells in records)
 
 
-def _quoted(cells: Sequence[str], delimiter: str) -> str:
-    written = io.StringIO()
-    csv.writer(written, delimiter=delimiter).writerow(map(with_plain_line_ends, cells))
-    return written.getvalue().removesuffix("\r\n")
+def _as_written(record: str, delimiter: str) -> list[str]:
+    """Its cells, with their quotes and spaces."""
+    sign, spaces = re.escape(delimiter), "" if delimiter == "\t" else " *"
+    return re.findall(rf'({spaces}"(?:[^"]|"")*+"|[^{sign}]*){sign}', record + delimiter)
+
+
+def _written_like(old: str, new: str, delimiter: str, line_end: str) -> str:
+    """Quoted if the old cell was, or if it has to be."""
+    spaces, new = old[: len(old) - len(old.lstrip(" "))] if delimiter != "\t" else "", with_plain_line_ends(new)
+    if old.startswith(f'{spaces}"') or {delimiter, '"', "\n"} & set(new):
+        new = '"{}"'.format(new.replace('"', '""').replace("\n", line_end or "\n"))
+    return spaces + new
 
 
 def _line_end(line: str) -> str:
@@ -180,58 +218,46 @@ def _cell_text(new: str | list[str]) -> str:
     return new if isinstance(new, str) else json_text(new)
 
 
-def json_text(value: Any, indent: int | None = None) -> str:
-    """Letters stay as they are. Half a surrogate pair, which no encoding has, is escaped."""
-    return json.dumps(value, ensure_ascii=False, indent=indent).encode(errors="backslashreplace").decode()
-
-
 def _json(text: str, table: FileTable, numbers: Sequence[int], changes: Changes) -> str:
-    plain = with_plain_line_ends(text).strip()
-    records = [record for _, record in json_rows.objects(table.path, plain)]
-    document = json.JSONDecoder().raw_decode(plain)[0] if plain.startswith("{") else None
-    is_json_lines = document == records[0]
-
+    records = [record for _, record in json_rows.objects(table.path, text)]
     keys = {key.strip(): key for record in records for key in record}
     typed = _typed(changes, lambda column: (record[keys[column]] for record in records if keys[column] in record))
+    rows: dict[int, Any] = dict.fromkeys(set(range(len(records))).difference(number - 1 for number in numbers))
     for number, cells in typed.items():
-        records[number - 1] = records[number - 1] | {keys[column]: new for column, new in cells.items()}
-
-    line_end = "\r\n" if "\r\n" in text else "\n"
-    if is_json_lines:
-        lines = [line.rstrip("\r\n") for line in LINE.findall(text) if line.strip()]
-        if len(lines) != len(records):  # some record spans several lines
-            lines = list(map(json_text, records))
-        return "".join((json_text(records[n - 1]) if n in changes else lines[n - 1]) + line_end for n in numbers)
-    chosen = [records[number - 1] for number in numbers]
-    document = _with_records(document, chosen, numbers) if isinstance(document, dict) else chosen
-    return (json_text(document, indent=1 if "\n" in plain else None) + "\n").replace("\n", line_end)
+        rows[number - 1] = {keys[column]: json_text(new) for column, new in cells.items()}
+    first = json.JSONDecoder().raw_decode(text.lstrip())[0]
+    if isinstance(first, list):
+        return edited(text, {0: rows})
+    is_json_lines = json_text(first) == json_text(records[0])  # as text, since NaN does not equal itself
+    return edited(text, rows if is_json_lines else {0: _in_layout(first, rows)})
 
 
-def _with_records(document: dict[str, Any], records: Sequence[dict[str, Any]], numbers: Sequence[int]) -> Any:
-    """The document in its own layout, with these records in place of its own."""
-    key = json_rows.rows_key(document)
-    if key is None:  # an object of columns, each a list or, from pandas, an object
+def _in_layout(document: dict[str, Any], rows: Mapping[int, Any]) -> Edits:
+    """The edits of rows, as edits of a document that holds them under a key or by column."""
+    dropped = {place: None for place, cells in rows.items() if cells is None}
+    changed = {place: cells for place, cells in rows.items() if cells}
+    if (key := json_rows.rows_key(document)) is None:  # each column is a list or, from pandas, an object
         index = list(dict.fromkeys(name for cells in document.values() if isinstance(cells, dict) for name in cells))
-        for name, cells in document.items():
-            values = [record[name] for record in records]
-            is_list = isinstance(cells, list)
-            document[name] = values if is_list else dict(zip((index[n - 1] for n in numbers), values, strict=True))
-    elif isinstance(document.get("columns"), list):  # pandas' "split" layout
-        document[key] = [list(record.values()) for record in records]
-        if "index" in document:
-            document["index"] = [document["index"][number - 1] for number in numbers]
-    else:
-        document[key] = records
-    return document
+        columns = {
+            name: dropped | {p: cells[name] for p, cells in changed.items() if name in cells} for name in document
+        }
+        return {name: {index[p] if index else p: new for p, new in cells.items()} for name, cells in columns.items()}
+    if json_rows.is_split(document):
+        places = {str(name): place for place, name in enumerate(document["columns"])}
+        by_place = {p: {places[name]: new for name, new in cells.items()} for p, cells in changed.items()}
+        return {key: dropped | by_place, "index": dropped}
+    return {key: rows}
 
 
 def _parquet(source: bytes, numbers: Sequence[int], changes: Changes) -> bytes:
     sink = io.BytesIO()
-    copy_parquet(io.BytesIO(source), sink, numbers, changes)
+    copy_parquet(io.BytesIO(source), sink, numbers, changes, batch_rows=1 << 16)
     return sink.getvalue()
 
 
-def copy_parquet(source: Any, sink: Any, numbers: Iterable[int], changes: Changes) -> None:
+def copy_parquet(
+    source: Any, sink: Any, numbers: Iterable[int], changes: Changes, batch_rows: int = PARQUET_BATCH
+) -> None:
     """A batch at a time, so that a file of photos need not fit in memory. The schema keeps its metadata."""
     import pyarrow
     import pyarrow.parquet
@@ -242,8 +268,9 @@ def copy_parquet(source: Any, sink: Any, numbers: Iterable[int], changes: Change
     typed = _typed(changes, lambda column: file.read([schema.names[places[column]]])[0].to_pylist())
     changed = {column for cells in changes.values() for column in cells}
     first = 1
-    with pyarrow.parquet.ParquetWriter(sink, schema) as writer:
-        for batch in file.iter_batches(PARQUET_BATCH):
+    codec = file.metadata.row_group(0).column(0).compression
+    with pyarrow.parquet.ParquetWriter(sink, schema, compression=PARQUET_CODECS.get(codec, codec)) as writer:
+        for batch in file.iter_batches(batch_rows):
             rows = range(first, first + len(batch))
             first += len(batch)
             columns = list(batch.columns)
@@ -251,54 +278,27 @@ def copy_parquet(source: Any, sink: Any, numbers: Iterable[int], changes: Change
                 old = zip(rows, columns[places[column]].to_pylist(), strict=True)
                 cells = [typed.get(number, {}).get(column, cell) for number, cell in old]
                 columns[places[column]] = pyarrow.array(cells, schema.field(places[column]).type)
-            edited = pyarrow.record_batch(columns, schema=schema)
-            writer.write_batch(edited.filter(pyarrow.array([number in kept for number in rows])))
+            batch = pyarrow.record_batch(columns, schema=schema)
+            writer.write_batch(batch.filter(pyarrow.array([number in kept for number in rows])))
 
 
-def _workbook(source: bytes, table: FileTable, numbers: Sequence[int], changes: Changes, *, as_values: bool) -> bytes:
-    """Cells keep their types and styles. With `as_values`, each formula becomes its value."""
-    import openpyxl
+def _workbook(source: bytes, table: FileTable, numbers: Sequence[int], changes: Changes) -> bytes:
+    """A new text becomes a number if its column has that number elsewhere, and its cell would show it the same."""
+    from fieldmark.io.tables.workbook import shown, table_sheet
+    from fieldmark.io.tables.workbook_copy import copy_workbook
 
-    from fieldmark.io.tables.workbook import read_sheets
+    sheet = table_sheet(table.path, source, partial(_is_header, table))
+    places = dict(zip(table.columns, sheet.columns(sheet.header(partial(_is_header, table))), strict=True))
 
-    sheets = read_sheets(table.path, source)
-    title = next(
-        title
-        for title, records in sheets.items()
-        if not table.has_header or any(_is_header(table, cells) for _, cells in records)
-    )
-    positions = _positions(table, sheets[title])
-    book = openpyxl.load_workbook(io.BytesIO(source), data_only=as_values)
-    sheet = book[title]
+    def value(line: int, column: int, text: str) -> str | float:
+        number = sheet.numbers.get((column, text))
+        if number is None or isinstance(number, bool):
+            return text if number is None else number
+        return number if shown(number, sheet.formats.get((line, column), "General")) == text else text
 
-    def cell_at(number: int, column: str) -> Any:
-        return sheet.cell(table.rows[number - 1].line, positions[column] + 1)
-
-    typed = _typed(changes, lambda column: (cell_at(row.number, column).value for row in table.rows))
-    for number, cells in typed.items():
-        for column, new in cells.items():
-            cell = cell_at(number, column)
-            if isinstance(new, str | list):
-                cell.value = XML_CANNOT_HOLD.sub(lambda match: f"_x{ord(match[0]):04X}_", _cell_text(new))
-                cell.data_type = "s"  # even if it begins with =
-            else:
-                cell.value = new
-    if len(numbers) < len(table.rows):
-        _keep_lines(book, sheet, [*range(1, table.rows[0].line), *(table.rows[n - 1].line for n in numbers)])
-    sink = io.BytesIO()
-    book.save(sink)
-    return sink.getvalue()
-
-
-def _keep_lines(book: Any, old: Any, lines: Sequence[int]) -> None:
-    """Replace a sheet with one of those lines alone. openpyxl would move every later row for each one deleted."""
-    new, width = book.create_sheet(index=book.index(old)), old.max_column
-    for target, line in enumerate(lines, 1):
-        for x in range(1, width + 1):
-            source, cell = old.cell(line, x), new.cell(target, x)
-            cell.value, cell.data_type, cell._style = source.value, source.data_type, copy(source._style)
-    for letter, dimension in old.column_dimensions.items():
-        new.column_dimensions[letter].width = dimension.width
-    new.freeze_panes = old.freeze_panes
-    book.remove(old)
-    new.title = old.title
+    values = {}
+    for number, cells in changes.items():
+        line = table.rows[number - 1].line
+        values[line] = {places[name]: value(line, places[name], _cell_text(new)) for name, new in cells.items()}
+    kept = set(numbers)
+    return copy_workbook(source, sheet, values, [row.line for row in table.rows if row.number not in kept])

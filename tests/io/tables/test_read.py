@@ -9,15 +9,17 @@ import zipfile
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
 import openpyxl
+import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fieldmark.faq.entries import read_asked, read_entries
 from fieldmark.io.errors import InputError
-from fieldmark.io.tables import text as compressed
 from fieldmark.io.tables.read import read_cells
 from fieldmark.io.tables.sheet import unguard, write_sheet
 
@@ -93,10 +95,55 @@ def test_parquet_with_text_as_bytes(encoding):
     assert read(None, "t.parquet") == rows
 
 
-def test_what_unpacks_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(compressed, "MAX_UNPACKED_BYTES", 20)
-    with pytest.raises(InputError, match="unpacks to more than"):
-        read(FORMS["gzip"])
+def test_a_nul_is_text_inside_a_cell_and_padding_at_its_end():
+    assert read(delimited([*ROWS, ["pasted\0log", "1\0\0"]])) == [*ROWS, ["pasted\0log", "1"]]
+
+
+def test_a_line_inside_a_cell_is_no_header():
+    rows = [["title", "body"], ["A bug", "It fails.\nname\nSee above."], ["Another", "It is slow."]]
+    assert read(delimited(rows[1:], rows[0])) == rows
+
+
+@pytest.mark.parametrize("name", ["asked.csv", "asked.tsv"])
+@pytest.mark.parametrize(
+    ("written", "question"),
+    [
+        ('"Hello,\r\nmay my dog come?"', "Hello,\nmay my dog come?"),
+        ('"One\ntwo\n""three"""', 'One\ntwo\n"three"'),
+        *((text, text) for text in ("It is small; may it come?", "Hi, may it?", "This | that", 'A 5" disk')),
+    ],
+)
+def test_one_column_has_no_delimiter(name, written, question):
+    Path(name).write_bytes(f"question\r\n{written}\r\nWhere can I park?\r\n{written}\r\n".encode())
+    assert [entry.question for entry in read_asked(name)] == [question, "Where can I park?", question]
+
+
+def test_a_title_that_is_a_columns_name_is_no_header():
+    Path("faq.csv").write_text("Questions\nquestion,answer\nWhen?,At nine.\nWhere?,Here.\n")
+    assert [(entry.question, entry.answer) for entry in read_entries("faq.csv")][1] == ("Where?", "Here.")
+
+
+@pytest.mark.parametrize("missing", [float("nan"), np.float32("nan"), None, pandas.NA, pandas.NaT])
+def test_a_missing_label_is_no_class(missing):
+    rows = [{"text": "Hello", "label": "greeting"}, {"text": "Bye", "label": missing}]
+    frame = pandas.DataFrame(rows)
+    sources = [rows, frame, frame.astype("string"), frame.astype("category")]
+    if missing is not pandas.NaT:
+        frame.astype("string").to_parquet("t.parquet")
+        Path("t.jsonl").write_text("\n".join(json.dumps(row, default=lambda _: float("nan")) for row in rows))
+        sources += ["t.parquet", "t.jsonl"]
+    for source in sources:
+        with pytest.raises(InputError, match="2: the label is empty"):
+            read_entries(source)
+
+
+def test_a_stray_cell_is_one_more_column():
+    book = openpyxl.Workbook()
+    for row in (["name", "value"], *ROWS):
+        book.active.append(row)
+    book.active["XFD3"] = "stray"
+    book.save("t.xlsx")
+    assert read(None, "t.xlsx") == [[*row, cell] for row, cell in zip(ROWS, ["", "stray", ""], strict=True)]
 
 
 def test_a_workbook_is_read_as_it_is_shown_and_empty_styled_cells_are_not():

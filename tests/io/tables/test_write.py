@@ -5,6 +5,8 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables.read import read_cells
@@ -23,6 +25,7 @@ def copy(name, changes=None, keep=None):
     ("name", "text", "encoding"),
     [
         ("a.csv", 'My table\r\ntext;label\r\n"né;\r\ntwo";{}\r\n\r\n"b";1\r\n', "utf-8-sig"),
+        ("a.csv", '"text", "label", "n"\n"a", "{}",  1.10\n"b", "1", ""\n', "utf-8"),
         ("a.tsv", 'text\tlabel\nsays "né\t{}\nb\t1', "utf-16"),
         ("a.csv", 'sep=|\ntext||label\né||{}\n||\n "b"||1\n', "utf-8"),
         ("a.jsonl", '{{"text": "né", "label": {}}}\r\n{{"text":"\\u00e9","label":1}}\r\n', "utf-8"),
@@ -75,15 +78,21 @@ def test_a_quote_in_a_tsv_reads_back_as_it_was_given(old, new):
     assert [row.cells["text"] for row in after] == [new, before[1].cells["text"]]
 
 
-def test_a_copy_that_would_read_differently_is_not_written():
+def test_a_number_is_written_only_where_it_shows_as_asked():
     book = openpyxl.Workbook()
-    for row in (["text", "label"], ["a", 0], ["b", 1]):
+    for row in (["text", "label"], ["a", 1.1], ["b", 2], ["c", 2]):
         book.active.append(row)
-    book.active["B3"].number_format = "0%"  # a 0 there reads as "0%"
+    book.active["B2"].number_format = book.active["B3"].number_format = "0.00"
     book.save("a.xlsx")
+    copied = openpyxl.load_workbook(copy("a.xlsx", {2: {"label": "1.10"}, 3: {"label": "1.10"}}))
+    assert [cell.value for cell in copied.active["B"]] == ["label", 1.1, 1.1, "1.10"]
+
+
+def test_a_copy_that_cannot_hold_the_change_is_not_written():
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(RECORDS), "a.parquet")
     with pytest.raises(InputError, match="cannot be copied"):
-        copy("a.xlsx", {2: {"label": "0"}})
-    assert [path.name for path in Path().iterdir()] == ["a.xlsx"]
+        copy("a.parquet", {2: {"label": "unknown"}})
+    assert [path.name for path in Path().iterdir()] == ["a.parquet"]
 
 
 def test_a_column_with_no_heading_may_go_with_its_last_row():
@@ -94,12 +103,39 @@ def test_a_column_with_no_heading_may_go_with_its_last_row():
     assert list(openpyxl.load_workbook(copy("a.xlsx", keep=[1])).active.values)[1][:2] == ("a", 1)
 
 
-def test_only_a_choice_of_rows_replaces_a_file_and_never_its_source():
-    Path("a.csv").write_text("text,label\na,0\nb,1\n")
-    Path("copy.csv").write_text("mine")
-    with pytest.raises(InputError, match="left as it is"):
-        copy("a.csv")
-    assert copy("a.csv", keep=[1]).read_text() == "text,label\na,1\n"
-    with pytest.raises(InputError, match="the input itself"):
-        copy("copy.csv", keep=[1])
-    assert copy("a.csv", keep=[]).read_text() == "text,label\n"
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-be"])
+def test_the_byte_order_stays(encoding):
+    Path("a.csv").write_bytes("\ufefftext,label\né,0\n".encode(encoding))
+    assert copy("a.csv").read_bytes() == "\ufefftext,label\né,1\n".encode(encoding)
+
+
+ODD = ["1.10", "1E5", "-0.0", "NaN", "0.1234567890123456789", '"\\u00e9\\/"', '{ "a" :[ ] }', "null"]
+LAYOUTS = {
+    "lines": lambda rows: "".join(f'{{"v":{value} , "label":{label}}}\r\n' for _, value, label in rows),
+    "list": lambda rows: "[\n\t" + ",\n\t".join(f'{{"v": {v}, "label": {label}}}' for _, v, label in rows) + "\n]",
+    "under a key": lambda rows: f'{{"version": 1.10, "data": {LAYOUTS["list"](rows)}}}\n',
+    "columns": lambda rows: '{{"v": [{}], "label": [{}]}}'.format(*(",".join(row[i] for row in rows) for i in (1, 2))),
+    "pandas": lambda rows: '{{"v":{{{}}},"label":{{{}}}}}'.format(
+        *(",".join(f'"{row[0]}":{row[i]}' for row in rows) for i in (1, 2))
+    ),
+    "split": lambda rows: '{{"columns":["v","label"],"index":[{}],"data":[{}]}}'.format(
+        ",".join(row[0] for row in rows), ",".join(f"[{value},{label}]" for _, value, label in rows)
+    ),
+}
+
+
+@given(st.sampled_from(sorted(LAYOUTS)), st.lists(st.tuples(st.sampled_from(ODD), st.booleans(), st.booleans())))
+def test_json_differs_in_what_was_asked_alone(layout, drawn):
+    drawn = [("1.10", False, True), *drawn, ("1.10", True, True)]
+    rows = [(str(number), value, '"old"') for number, (value, _, _) in enumerate(drawn, 1)]
+    Path("a.json").write_bytes(LAYOUTS[layout](rows).encode())
+    Path("copy.json").unlink(missing_ok=True)
+    keep = [number for number, (_, is_kept, _) in enumerate(drawn, 1) if is_kept]
+    changes = {number: {"label": "1.10"} for number, (_, _, is_changed) in enumerate(drawn, 1) if is_changed}
+    expected = [(*rows[number - 1][:2], '"1.10"' if number in changes else '"old"') for number in keep]
+    assert copy("a.json", changes, keep).read_bytes().decode() == LAYOUTS[layout](expected)
+
+
+def test_a_field_that_a_row_lacks_is_added():
+    Path("a.jsonl").write_text('{"text": "a"}\n{"text": "b", "label": 1}\n')
+    assert copy("a.jsonl").read_text() == '{"text": "a", "label": 1}\n{"text": "b", "label": 1}\n'
