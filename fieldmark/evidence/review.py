@@ -1,6 +1,7 @@
 """The review sheet of any task: suspect labels go out, and a person's corrections come back."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import Any
 from fieldmark.evidence.rows import R, Record, Row
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest
-from fieldmark.io.tables.read import TableSource, read_table
-from fieldmark.io.tables.roles import Roles
+from fieldmark.io.tables.read import FileTable, TableSource, read_table
+from fieldmark.io.tables.roles import Roles, plain_name
 from fieldmark.io.tables.sheet import write_sheet
 
 log = logging.getLogger(__name__)
@@ -19,6 +20,9 @@ CORRECTED = "corrected_label"
 ROLES = Roles(
     {CORRECTED: ["correctedlabel"], **{name: [name] for name in ("row", "question", "answer", "fingerprint")}},
     key=CORRECTED,
+)
+LABEL_NAME = re.compile(
+    "(label|intent|class|category|topic|tag|target|y)s?(text|name|str|id|idx|index|num|number|code)?"
 )
 
 
@@ -97,6 +101,20 @@ def with_corrections(rows: Sequence[R], reviewed: Sequence[R], sheet: str | Path
     note = f" {outside} reviewed rows are not in the training split and keep their labels." if outside else ""
     log.info(f"{Path(sheet).name}: {changed} training labels changed.{note}")
     return corrected
+
+
+def label_twins(table: FileTable, column: str, labels: Sequence[Any]) -> dict[str, dict[Any, str]]:
+    """The other columns that spell the label, as `label` does beside `label_text`. Each has its text for every label.
+
+    `labels` are those of the table's rows. A twin is named like a label, and its values match them one to one.
+    """
+    twins = {}
+    for name in table.columns:
+        if name != column and LABEL_NAME.fullmatch(plain_name(name)):
+            pairs = {(label, row.cells[name]) for label, row in zip(labels, table.rows, strict=True) if row.cells[name]}
+            if len(pairs) == len(dict(pairs)) == len({text for _, text in pairs}) == len(set(labels)):
+                twins[name] = dict(pairs)
+    return twins
 
 
 def _fingerprint(texts: Sequence[str]) -> str:

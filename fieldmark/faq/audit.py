@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fieldmark.evidence.audit import VectorAudit, audit_vectors
-from fieldmark.evidence.review import read_reviewed, with_corrections
+from fieldmark.evidence.review import label_twins, read_reviewed, with_corrections
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.tracing import Ballot, RecountEffects, count, trace, winner
 from fieldmark.faq.entries import Entry, read_entries, read_entry_table
@@ -110,14 +110,21 @@ def write_corrected_entries(file: str | Path, sheet: str | Path, out: Path, colu
     """A copy of the file with the sheet's labels. Returns how many changed."""
     (table, found), before = read_entry_table(file, columns), read_entries(file, columns)
     after = corrected_entries(before, sheet, defaults("qa/faq", "data.no_answer_labels"))
-    moved = {old.row: old.label for old, new in zip(before, after, strict=True) if old.label != new.label}
-    left = set(moved.values())  # a relabelled row may have been the only one that gave its old label's answer
-    changes = {}
-    for row, entry in zip(table.rows, after, strict=True):
-        if entry.row in moved or entry.label in left:
-            cells = {"label": entry.label, "answer": entry.answer}
-            if "label" in found and entry.answer == entry.label:
-                cells["answer"] = "" if entry.row in moved else row.cells.get(found.get("answer", ""), "")
-            changes[row.number] = {found[role]: text for role, text in cells.items() if role in found}
+    moved = {old.row: new for old, new in zip(before, after, strict=True) if old.label != new.label}
+    column = found.get("label") or found["answer"]
+    twins = label_twins(table, column, [entry.label for entry in before]) if "label" in found else {}
+    changes = {
+        number: {column: entry.label} | {name: texts.get(entry.label, "") for name, texts in twins.items()}
+        for number, entry in moved.items()
+    }
+    if {"label", "answer"} <= found.keys():
+        # An answer may stand in only some of its label's rows. An empty cell is filled only if it would be lost.
+        given = [row.cells[found["answer"]] for row in table.rows]
+        answers = {entry.label: text for entry, text in zip(before, given, strict=True) if text}
+        lost = answers.keys() - {entry.label for entry, text in zip(after, given, strict=True) if text}
+        for entry in sorted(after, key=lambda entry: entry.row not in moved):
+            if entry.label in lost or (entry.row in moved and given[entry.row - 1]):
+                changes.setdefault(entry.row, {})[found["answer"]] = answers.get(entry.label, "")
+                lost.discard(entry.label)
     write_table(table, out, changes=changes)
     return len(moved)

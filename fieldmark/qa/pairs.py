@@ -12,7 +12,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from fieldmark.encoders.pair_features import TextPair
-from fieldmark.evidence.review import read_reviewed, with_corrections
+from fieldmark.evidence.review import label_twins, read_reviewed, with_corrections
 from fieldmark.evidence.rows import Record, Row, plain_text
 from fieldmark.io.errors import InputError, checked_text, listed
 from fieldmark.io.files import existing
@@ -125,7 +125,12 @@ def write_corrected_pairs(
     column = table.found["label"]
     spelling = {pair.label: row.cells[column] for pair, row in zip(pairs[::-1], table.rows[::-1], strict=True)}
     corrected = with_corrections(pairs, read_reviewed(sheet, pairs, Pair, parse_correction), sheet)
-    changes = {new.row: {column: spelling[new.label]} for old, new in zip(pairs, corrected, strict=True) if new != old}
+    spellings = {column: spelling} | label_twins(table, column, [pair.label for pair in pairs])
+    changes = {
+        new.row: {name: texts[new.label] for name, texts in spellings.items()}
+        for old, new in zip(pairs, corrected, strict=True)
+        if new != old
+    }
     write_table(table, out, changes=changes)
     return len(changes)
 
@@ -192,7 +197,7 @@ def _unnest(table: FileTable, column: str) -> Iterator[TableRow]:
     for row in table.rows:
         try:
             candidates = json.loads(row.cells[column])
-        except ValueError:
+        except (ValueError, RecursionError):
             candidates = None
         if not isinstance(candidates, list) or not candidates:
             raise table.error(row, f"'{column}' should be a list of at least one candidate.")
