@@ -5,52 +5,48 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const filters = byId("filters");
 const dialog = byId("enlarged");
-const storageKey = `fieldmark:${data.file}:${data.digest}`;
+const inFileOrder = [...data.captions].sort((a, b) => a.index - b.index);
+const work = new KeptWork(`fieldmark:${data.file}:${data.digest}`, followOtherTabs);
 
-const decisions = restoreDecisions(); // a caption's index -> {decision, edited}
 let shown = data.captions; // those that pass the filters
 let current = 0; // a place in `shown`
-let editing = false;
-let unsaved = false;
+let editing = null; // while the editor is open: {before}, the decision that Esc goes back to
 
-// ---- Decisions
+// ---- Decisions: each is {decision, edited}, and belongs to a caption with its photo
 
-function restoreDecisions() {
-  try {
-    return new Map(JSON.parse(localStorage.getItem(storageKey)));
-  } catch {
-    return new Map();
-  }
+const keyOf = (item) => `${item.index} ${item.hash ?? item.image}`;
+const decisionOn = (item) => work.get(keyOf(item)) ?? {};
+
+function record(decision, edited) {
+  work.set(keyOf(shown[current]), decision ? { decision, edited } : undefined);
 }
 
 function decide(decision, edited) {
-  const { index } = shown[current];
-  if (decision) decisions.set(index, { decision, edited });
-  else decisions.delete(index);
-  unsaved = true;
-  try {
-    localStorage.setItem(storageKey, JSON.stringify([...decisions]));
-  } catch {
-    // Where a browser keeps nothing for local files, the prompt on leaving guards the work.
-  }
+  record(decision, edited);
   select(decision ? current + 1 : current);
 }
 
 function save() {
-  const inFileOrder = [...data.captions].sort((a, b) => a.index - b.index);
+  const decisions = inFileOrder.flatMap((item) => {
+    const [{ index, row, image, caption }, { decision, edited }] = [item, decisionOn(item)];
+    return decision ? { index, row, image, caption, decision, ...(decision === "edit" && { edited }) } : [];
+  });
   const saved = {
+    format: data.format,
     file: data.file,
     captions: data.digest,
-    decisions: inFileOrder
-      .filter(({ index }) => decisions.has(index))
-      .map(({ index, row, image, caption }) => ({ index, row, image, caption, ...decisions.get(index) })),
+    decisions,
     not_passed: inFileOrder.filter(({ ok }) => !ok).map(({ index }) => index),
+    photos: inFileOrder.map(({ image, hash }) => [image, hash]),
   };
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([JSON.stringify(saved, null, 1)], { type: "application/json" }));
-  link.download = `${data.file.replace(/\.\w+$/, "")}-decisions.json`;
-  link.click();
-  unsaved = false;
+  work.save(`${data.file.replace(/\.\w+$/, "")}-decisions.json`, JSON.stringify(saved, null, 1), "application/json");
+  drawStatus();
+}
+
+function followOtherTabs() {
+  for (const card of document.querySelectorAll("article:not(:has(textarea))")) {
+    card.replaceWith(drawCard(Number(card.dataset.place)));
+  }
   drawStatus();
 }
 
@@ -71,11 +67,11 @@ function applyFilters() {
       (!verdict || verdictOf(item) === verdict) &&
       (!kind || item.claims.some((claim) => claim.kind === kind && claim.verdict === "doubted")) &&
       (limit === 1 || (item.score !== null && item.score <= limit)) &&
-      (!decision || (decisions.get(item.index)?.decision ?? "none") === decision) &&
+      (!decision || (decisionOn(item).decision ?? "none") === decision) &&
       `${item.image}\n${item.caption}`.toLowerCase().includes(search.toLowerCase()),
   );
   current = 0;
-  editing = false;
+  editing = null;
   drawPage();
   scrollTo(0, 0);
 }
@@ -175,12 +171,12 @@ function drawButton(action, label, pressed) {
 function drawEditor(text) {
   const area = Object.assign(element("textarea", ""), { value: text, rows: 3, maxLength: 10000, dir: "auto" });
   area.setAttribute("aria-label", "The new caption");
-  return element("div", "", area, element("p", "note", "Enter keeps this text, Shift+Enter adds a line, Esc cancels."));
+  return element("div", "", area, element("p", "note", "What you type is kept. Enter goes on, Shift+Enter adds a line, Esc cancels."));
 }
 
 function drawCard(place, withEditor = false) {
   const item = shown[place];
-  const { decision, edited } = decisions.get(item.index) ?? {};
+  const { decision, edited } = decisionOn(item);
   let doubts = 0;
   const claims = item.claims.map((claim, id) => {
     const number = claim.verdict === "doubted" ? circled(++doubts) : null;
@@ -210,7 +206,7 @@ function drawCard(place, withEditor = false) {
       drawButton("keep", "Keep", decision === "keep"),
       drawButton("drop", "Drop", decision === "drop"),
       drawButton("edit", "Edit", decision === "edit"),
-      item.correction && drawButton("correct", "Take the correction", false),
+      item.correction && !edited && drawButton("correct", "Take the correction", false),
     ),
   );
   const card = element("article", `${decision ?? ""} ${place === current ? "current" : ""}`);
@@ -243,7 +239,8 @@ function drawStatus() {
   byId("place").textContent = shown.length ? `${pageStart() + 1}–${last} of ${shown.length.toLocaleString("en")}` : "0";
   byId("previous").disabled = pageStart() === 0;
   byId("next").disabled = last === shown.length;
-  byId("progress").textContent = `${decisions.size.toLocaleString("en")} decided${unsaved ? ", not saved" : ""}`;
+  const decided = data.captions.filter((item) => decisionOn(item).decision).length;
+  byId("progress").textContent = `${decided.toLocaleString("en")} decided${work.status}`;
 }
 
 function drawSummary() {
@@ -260,29 +257,57 @@ function drawSummary() {
 function select(place) {
   const before = current;
   current = Math.max(0, Math.min(place, shown.length - 1));
-  editing = false;
+  editing = null;
   if (cardAt(current)) cardAt(before).replaceWith(drawCard(before));
   else drawPage();
   drawCurrent();
   drawStatus();
 }
 
-function finishEditing(text) {
+/** The keys act on the current card, so when it is scrolled out of sight, the nearest one in sight takes its place. */
+function followScroll() {
+  if (dialog.open || !shown.length || document.activeElement.matches("textarea") || isInSight(cardAt(current))) return;
+  const places = [...byId("cards").children].filter(isInSight).map(({ dataset }) => Number(dataset.place));
+  if (!places.length) return;
+  const before = current;
+  current = places[0] > current ? places[0] : places.at(-1);
+  if (editing) cardAt(before).replaceWith(drawCard(before));
+  editing = null;
+  cardAt(before).classList.remove("current");
+  cardAt(current).classList.add("current");
+}
+
+/** Every change is a decision at once, so no click, reload or save can lose it. */
+function recordTyping(text) {
   const edited = text.trim();
-  if (!edited) return;
-  if (edited === shown[current].caption) decide("keep");
-  else decide("edit", edited);
+  const { decision, edited: earlier } = editing.before;
+  if (!edited) record(decision, earlier);
+  else if (edited !== shown[current].caption.trim()) record("edit", edited);
+  else record(decision === "edit" ? "keep" : decision);
+  drawStatus();
+}
+
+function cancelEditing() {
+  const { decision, edited } = editing.before;
+  if (JSON.stringify(decisionOn(shown[current])) !== JSON.stringify(editing.before)) record(decision, edited);
+  select(current);
 }
 
 const actions = {
   next: () => select(current + 1),
   previous: () => select(current - 1),
-  keep: () => decide("keep"),
-  drop: () => decide("drop"),
+  keep() {
+    const { edited } = decisionOn(shown[current]);
+    decide(edited ? "edit" : "keep", edited);
+  },
+  drop: () => decide("drop", decisionOn(shown[current]).edited),
   undecide: () => decide(null),
-  correct: () => shown[current].correction && decide("edit", shown[current].correction),
+  correct() {
+    const item = shown[current];
+    if (item.correction && !decisionOn(item).edited) decide("edit", item.correction);
+  },
   edit() {
-    editing = true;
+    editing ??= { before: decisionOn(shown[current]) };
     drawCurrent();
   },
   enlarge() {
@@ -301,8 +326,8 @@ const KEYS = {
 document.addEventListener("keydown", (event) => {
   if (event.target.matches("textarea")) {
     if (event.isComposing) return;
-    if (event.key === "Enter" && !event.shiftKey) finishEditing(event.target.value);
-    else if (event.key === "Escape") select(current);
+    if (event.key === "Enter" && !event.shiftKey) event.target.value.trim() && actions.keep();
+    else if (event.key === "Escape") cancelEditing();
     else return;
     return event.preventDefault();
   }
@@ -315,8 +340,12 @@ document.addEventListener("keydown", (event) => {
   if (event.target.matches("select, input") && event.key.startsWith("Arrow")) return;
   event.preventDefault();
   event.target.blur();
-  actions[action]();
+  followScroll();
+  if (action === "save" || dialog.open || isInSight(cardAt(current))) actions[action]();
+  else select(current);
 });
+
+document.addEventListener("input", ({ target }) => target.matches("textarea") && recordTyping(target.value));
 
 document.addEventListener("click", ({ target }) => {
   if (target === dialog) return dialog.close();
@@ -324,7 +353,6 @@ document.addEventListener("click", ({ target }) => {
   if (!card) return;
   const action = target.closest("[data-action]")?.dataset.action;
   const place = Number(card.dataset.place);
-  if (editing && place === current && action === "keep") return finishEditing(card.querySelector("textarea").value);
   if (place !== current && (action || getSelection().isCollapsed)) select(place);
   actions[action]?.();
 });
@@ -337,7 +365,11 @@ document.addEventListener("mouseover", ({ target }) => {
   }
 });
 
-dialog.addEventListener("close", () => dialog.open || dialog.replaceChildren());
+dialog.addEventListener("close", () => {
+  if (dialog.open) return;
+  dialog.replaceChildren();
+  select(current);
+});
 filters.addEventListener("input", applyFilters);
 filters.addEventListener("submit", (event) => event.preventDefault());
 // A filter that was set with the mouse hands the arrow keys back to the cards.
@@ -345,7 +377,13 @@ filters.addEventListener("change", ({ target }) => target.matches(":hover") && t
 byId("save").addEventListener("click", save);
 byId("previous").addEventListener("click", () => select(pageStart() - PAGE_SIZE));
 byId("next").addEventListener("click", () => select(pageStart() + PAGE_SIZE));
-addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+addEventListener("scroll", followScroll);
+addEventListener("resize", followScroll);
 
+// A visit goes on after the last caption that has a decision.
+work.adopt((kept) => kept.map(([index, decision]) => [keyOf(inFileOrder[index]), decision]));
+history.scrollRestoration = "manual";
+current = Math.min(shown.findLastIndex((item) => decisionOn(item).decision) + 1, shown.length - 1);
 drawSummary();
 drawPage();
+if (current) drawCurrent();

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from fieldmark.captions.verdicts import CheckedRow
-from fieldmark.io.caption_files.rows import CaptionFile, checked_caption
+from fieldmark.io.caption_files.rows import CaptionFile, CaptionRow, checked_caption
 from fieldmark.io.errors import InputError, PhotoError
 from fieldmark.io.files import digest, read_json
-from fieldmark.io.photos import read_photo
+from fieldmark.io.photos import photo_key, read_photo
 from fieldmark.io.progress import progress
-from fieldmark.report.render import embed, render
+from fieldmark.report.render import KEPT_WORK, embed, render
 
+FORMAT = 2  # of the saved decisions. Those of format 1 have no number, and no hashes of the photos
 MAX_PHOTOS = 1000  # those of the most doubted captions; the others are shown as text
 PHOTO_SIDE = 640  # pixels
 LONGEST_NAME = 300
@@ -30,16 +31,19 @@ def write_review_page(path: Path, captions: CaptionFile, records: Sequence[Check
             numbers[photo] = len(photos) - 1
 
     data = {
+        "format": FORMAT,
         "file": captions.path.resolve().name,
         "digest": captions_digest(captions),
         "threshold": float(threshold),
         "photos": photos,
         "captions": [
-            _card(place, records[place], numbers.get(captions.rows[place].photo or Path())) for place in order
+            _card(place, records[place], numbers.get(captions.rows[place].photo or Path()))
+            | {"hash": _photo_hash(captions.rows[place])}
+            for place in order
         ],
     }
     here = Path(__file__)
-    render(path, here.with_suffix(".html.j2"), here.with_suffix(".js"), title=data["file"], data=data)
+    render(path, here.with_suffix(".html.j2"), [KEPT_WORK, here.with_suffix(".js")], title=data["file"], data=data)
 
 
 def _urgency(record: CheckedRow) -> tuple[int, float]:
@@ -77,6 +81,8 @@ def read_decisions(path: Path, captions: CaptionFile) -> dict[int, str]:
     """The captions to keep, by their place among the file's, with the edits made."""
     saved = read_json(path)
     try:
+        if "format" in saved and saved["format"] > FORMAT:
+            raise InputError(f"{path} was saved by the page of a newer Fieldmark. Upgrade to read it.")
         if saved["captions"] != captions_digest(captions):
             raise InputError(
                 f"{path} was saved for other captions than {captions.path} has now. Name the file checked."
@@ -91,6 +97,33 @@ def read_decisions(path: Path, captions: CaptionFile) -> dict[int, str]:
                 kept.pop(place, None)
             else:
                 kept[place] = checked_caption(entry["edited"]) if decision == "edit" else captions.rows[place].caption
-    except (KeyError, TypeError, ValueError) as error:
+        _check_photos(path, saved, captions)
+    except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a review page's decisions: an entry is missing or odd ({error}).") from None
     return kept
+
+
+def _check_photos(path: Path, saved: dict[str, Any], captions: CaptionFile) -> None:
+    """A photo is known by its content, wherever it has moved. Where that is not at hand, by its file's name."""
+    if "format" in saved:
+        reviewed = [(row, *photo) for row, photo in zip(captions.rows, saved["photos"], strict=True)]
+    else:
+        reviewed = [(captions.rows[each["index"]], each["image"], None) for each in saved["decisions"]]
+
+    def differs(row: CaptionRow, name: str, then: str | None) -> bool:
+        if then and (now := _photo_hash(row)):
+            return now != then
+        return PureWindowsPath(name).name != PureWindowsPath(row.image[:LONGEST_NAME]).name
+
+    if others := [row for row, name, then in reviewed if differs(row, name, then)]:
+        raise InputError(
+            f"{path} was saved for other photos: {len(others):,} of the captions have another one now, such as "
+            f"{others[0].image[:LONGEST_NAME]} in row {others[0].number}.\n"
+            "Name the file and the photos that were checked, or check these: the new page keeps the other decisions."
+        )
+
+
+def _photo_hash(row: CaptionRow) -> str | None:
+    with suppress(PhotoError):
+        return photo_key(row.photo)[:16] if row.photo else None
+    return None

@@ -2,50 +2,55 @@
 
 const form = document.querySelector("#votes");
 const questions = [...form.querySelectorAll("fieldset")];
-const storageKey = `fieldmark votes ${questions[0].dataset.item} ${questions.length}`;
+const work = new KeptWork(`fieldmark votes ${questions[0].dataset.item} ${questions.length}`, drawVotes);
 let current = 0;
-let isAtRisk = false; // votes that are in neither the browser's storage nor a file
 
-const votes = () => Object.fromEntries(new FormData(form));
+const votes = () => questions.map(({ dataset }) => [dataset.item, work.get(dataset.item)]).filter(([, vote]) => vote);
 
-function withStorage(use) {
-  try {
-    return use(localStorage);
-  } catch {
-    return undefined; // some browsers keep nothing for a local file
-  }
+function drawVotes() {
+  const cast = new Map(votes());
+  for (const input of form.querySelectorAll("input")) input.checked = cast.get(input.name) === input.value;
+  document.querySelector("#progress").textContent = `${cast.size} of ${questions.length} answered${work.status}`;
 }
 
 function moveTo(place) {
   questions[current].classList.remove("current");
   current = Math.max(0, Math.min(place, questions.length - 1));
   questions[current].classList.add("current");
-  document.querySelector("#progress").textContent = `${Object.keys(votes()).length} of ${questions.length} answered`;
+}
+
+function vote({ name, value }) {
+  work.set(name, value);
+  drawVotes();
+}
+
+/** The keys answer the current question, so when it is scrolled out of sight, the first in sight takes its place. */
+function followScroll() {
+  if (isInSight(questions[current])) return;
+  const card = [...form.children].find(isInSight);
+  const question = card && [...card.querySelectorAll("fieldset")].find(isInSight);
+  if (question) moveTo(questions.indexOf(question));
 }
 
 function reveal() {
   questions[current].closest("article").scrollIntoView({ block: "nearest" });
-}
-
-function keep() {
-  isAtRisk = !withStorage((storage) => (storage.setItem(storageKey, JSON.stringify(votes())), true));
+  if (!isInSight(questions[current])) questions[current].scrollIntoView({ block: "center" });
 }
 
 form.addEventListener("change", ({ target }) => {
-  keep();
+  vote(target);
   moveTo(questions.indexOf(target.closest("fieldset")) + 1);
 });
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
+  followScroll();
   const answer = [...questions[current].elements].find(({ dataset }) => dataset.key === event.key.toLowerCase());
   const step = answer ? 1 : { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (!step) return;
   event.preventDefault();
-  if (answer) {
-    answer.checked = true;
-    keep();
-  }
+  if (answer && !isInSight(questions[current])) return reveal();
+  if (answer) vote(answer);
   moveTo(current + step);
   reveal();
 });
@@ -55,23 +60,23 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.querySelector("#save").addEventListener("click", ({ target }) => {
-  const lines = ["item,vote", ...Object.entries(votes()).map((pair) => pair.join(","))];
-  const href = URL.createObjectURL(new Blob([`${lines.join("\n")}\n`], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: target.dataset.name }).click();
-  isAtRisk = false;
+  const lines = ["item,vote", ...votes().map((pair) => pair.join(","))];
+  work.save(target.dataset.name, `${lines.join("\n")}\n`, "text/csv");
+  drawVotes();
 });
 
 document.querySelector("#clear").addEventListener("click", () => {
   if (!confirm("Clear all votes on this page? Those in a saved file stay.")) return;
-  form.reset();
-  keep();
+  for (const [item] of votes()) work.set(item, undefined);
+  drawVotes();
   moveTo(0);
   reveal();
 });
 
-addEventListener("beforeunload", (event) => isAtRisk && event.preventDefault());
+addEventListener("scroll", followScroll);
 
-const kept = withStorage((storage) => JSON.parse(storage.getItem(storageKey))) ?? {};
-for (const input of form.querySelectorAll("input")) input.checked = kept[input.name] === input.value;
-moveTo(questions.findIndex(({ dataset }) => !(dataset.item in kept)));
+work.adopt(Object.entries);
+history.scrollRestoration = "manual";
+drawVotes();
+moveTo(questions.findIndex(({ dataset }) => !work.get(dataset.item)));
 if (current) reveal();

@@ -19,7 +19,7 @@ from fieldmark.io.tables.read import FileTable, read_table
 from fieldmark.io.tables.roles import Roles, parse_label, plain_name
 from fieldmark.io.tables.sheet import Cell, holds_pictures, sheet_picture, write_sheet
 from fieldmark.report.pictures import draw_panels
-from fieldmark.report.render import embed, is_page, render
+from fieldmark.report.render import KEPT_WORK, embed, is_page, render
 from fieldmark.report.sections import Mark, Panel
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 Prediction = dict[str, Any]  # a line of predictions.jsonl
 Vote = TypeVar("Vote")
 
-TEMPLATE, SCRIPT = Path(__file__).with_suffix(".html.j2"), Path(__file__).with_suffix(".js")
+TEMPLATE, SCRIPTS = Path(__file__).with_suffix(".html.j2"), [KEPT_WORK, Path(__file__).with_suffix(".js")]
 VOTES = ("vote_1", "vote_2", "vote_3")
 PAGE_SIDE, SHEET_SIDE = 640, 400  # pixels
 MOVED = "If the photos have moved, name their folder with --images."
@@ -132,7 +132,7 @@ def write_rating_sheet(stage: Path, path: Path, photos: int, images: Path | None
 def _write_page(path: Path, shown: Iterable[tuple[Prediction, Photo | None]]) -> int:
     pictured = [(embed(photo.image, PAGE_SIDE), _items(record)) for record, photo in shown if photo]
     cards = [{"picture": picture, "phrases": items} for picture, items in pictured]
-    render(path, TEMPLATE, SCRIPT, title="Does the photo show it?", study="phrases", cards=cards)
+    render(path, TEMPLATE, SCRIPTS, title="Does the photo show it?", study="phrases", cards=cards)
     return sum(len(items) for _, items in pictured)
 
 
@@ -189,7 +189,7 @@ def write_box_sheet(stage: Path, path: Path, photos: int, images: Path | None) -
     if is_page(path):
         cards = [_card(record, photo) for record, photo in shown]
         title = "Which explanation is more informative?"
-        render(path, TEMPLATE, SCRIPT, title=title, study="boxes", cards=cards)
+        render(path, TEMPLATE, SCRIPTS, title=title, study="boxes", cards=cards)
         return len(cards)
 
     rows: list[list[Cell]] = []

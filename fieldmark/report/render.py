@@ -18,6 +18,7 @@ from fieldmark.report.pictures import COLOURS
 
 SHARED = Path(__file__).parent  # has the base template, the macros and the style
 FILTERS = SHARED / "filters.js"  # the script of a page that uses the macro `filters`
+KEPT_WORK = SHARED / "kept_work.js"  # goes before the script of a page on which a person makes decisions
 PAGE_SUFFIXES = (".html", ".htm")
 THUMBNAIL_SIDE = 200  # pixels
 
@@ -66,7 +67,7 @@ def embed(image: Image.Image, side: int, quality: int = 70) -> Picture:
 
 
 def render(
-    path: Path, template: Path, script: Path | None = None, thumbnails: Sequence[Picture] = (), **values: Any
+    path: Path, template: Path, scripts: Sequence[Path] = (), thumbnails: Sequence[Picture] = (), **values: Any
 ) -> None:
     """Write a page. Its `template` extends base.html.j2, which needs a `title`, and may include files beside it."""
     environment = Environment(
@@ -77,7 +78,7 @@ def render(
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    code = script.read_text(encoding="utf-8") if script else ""
+    code = "\n".join(script.read_text(encoding="utf-8") for script in scripts)
     code_hash = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
     page = environment.get_template(template.name).stream(
         script=code, script_hash=code_hash, colours=COLOURS, thumbnails=thumbnails, **values

@@ -17,17 +17,22 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a page. It must ask for nothing else, and raise no error."""
+    """Open a page in a new tab. It must ask for nothing else, and raise no error."""
     context, problems = browser.new_context(offline=True), []
-    page = context.new_page()
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on(
-        "request", lambda r: r.url.startswith(("data:", "blob:")) or r.is_navigation_request() or problems.append(r)
-    )
-    page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "beforeunload" else problems.append(dialog))
+
+    def new_tab():
+        page = context.new_page()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda message: problems.append(message.text))
+        page.on(
+            "request",
+            lambda r: r.url.startswith(("data:", "blob:")) or r.is_navigation_request() or problems.append(r),
+        )
+        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "beforeunload" else problems.append(dialog))
+        return page
 
     def call(path):
+        page = new_tab()
         page.goto(Path(path).resolve().as_uri())
         return page
 

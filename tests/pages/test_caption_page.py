@@ -1,16 +1,19 @@
 """The review page, in a real browser with no network."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
 from fieldmark.captions import review_page as caption_page
 from fieldmark.captions.verdicts import unjudged
 from fieldmark.io.caption_files.read import read_captions
 from tests.caption_standins import show
 from tests.standins import write_csv
+from tests.test_release import contents
 
 MARKUP = "😀 </script><img src=x onerror=alert(1)> {{ 7*7 }} <!-- "
 ROWS = [
@@ -20,6 +23,7 @@ ROWS = [
     ["gone.png", "A dog."],
     ["a.png", "A couch."],
 ]
+FIXTURES = Path(__file__).parents[1] / "fixtures/decisions"
 DOG = [0.1, 0.2, 0.4, 0.6]
 
 
@@ -100,7 +104,7 @@ def test_decisions_from_the_keyboard_are_saved_and_applied(page, cli):
     press(page, "Enter", "c", "k", "ArrowUp", "u", "ArrowDown", "d", "e", "x", "Escape")
     dropped = rows_shown(page)[3]
     page.reload()
-    assert page.inner_text("#progress") == "3 decided"
+    assert page.inner_text("#progress") == "3 decided, not saved"
     with page.expect_download() as download:
         press(page, "s")
     download.value.save_as(saved := Path(download.value.suggested_filename))
@@ -114,6 +118,133 @@ def test_decisions_from_the_keyboard_are_saved_and_applied(page, cli):
     assert [row.caption for row in read_captions("kept.csv").rows] == list(expected.values())
     write_csv(Path("rows.csv"), ROWS[1:], ("image", "caption"))
     assert "other captions" in cli(*line, fails=True).err
+
+
+def write_page(folder="set", count=12, shade=0):
+    """The captions are the same whatever the photos' `shade`. The second photo alone is always black."""
+    Path(folder).mkdir(exist_ok=True)
+    for number in range(count):
+        Image.new("RGB", (8, 6), (shade * (number != 1), 0, 0)).save(f"{folder}/{number}.png")
+    rows = [[f"{number}.png", f"Caption {number}."] for number in range(count)]
+    return page_of(write_csv(Path(folder, "rows.csv"), rows, ("image", "caption")))
+
+
+def page_of(table):
+    captions = read_captions(table)
+    verdict = {"error": None, "ok": False, "score": 0.1, "correction": "Corrected."}
+    records = [unjudged(row.caption) | {"row": row.number, "image": row.image} | verdict for row in captions.rows]
+    caption_page.write_review_page(table.with_name("page.html"), captions, records, 0.5)
+    return table.with_name("page.html")
+
+
+def save(page):
+    """By row, the edited text or else the decision."""
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as("saved.json")
+    entries = json.loads(Path("saved.json").read_bytes())["decisions"]
+    return {entry["row"]: entry.get("edited", entry["decision"]) for entry in entries}
+
+
+@pytest.mark.parametrize("then", [lambda page: None, lambda page: page.reload()], ids=["scroll", "reload"])
+def test_a_key_acts_on_a_card_that_is_in_sight(visit, then):
+    page = visit(write_page())
+    press(page, "k")
+    page.evaluate("scrollTo(0, 2000)")
+    then(page)
+    in_sight = page.locator("article").evaluate_all(
+        "cards => cards.map(c => c.getBoundingClientRect()).map(box => box.top > 0 && box.bottom < innerHeight)"
+    )
+    press(page, "d")
+    (dropped,) = [row for row, decision in save(page).items() if decision == "drop"]
+    assert in_sight[dropped - 1]
+
+
+def test_a_visit_goes_on_where_the_last_one_stopped_and_knows_what_is_not_saved(visit):
+    page = visit(write_page(count=60))
+    page.click("#next")
+    press(page, "k")
+    page.reload()
+    assert (page.inner_text(".current .file"), page.inner_text("#progress")) == ("51.png", "1 decided, not saved")
+    save(page)
+    page.reload()
+    assert page.inner_text("#progress") == "1 decided"
+
+
+def test_two_tabs_share_their_decisions(visit):
+    first, second = visit(write_page()), visit("set/page.html")
+    press(first, "k", "e", "!")
+    press(second, "ArrowDown", "ArrowDown", "d")
+    expect(first.locator("#progress")).to_have_text("3 decided, not saved")
+    press(first, "?")
+    expect(second.locator(".edited")).to_contain_text("!?")
+    assert save(first) == save(second) == {1: "keep", 2: "Caption 1.!?", 3: "drop"}
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [
+        lambda page: None,
+        lambda page: page.locator("article .caption").nth(1).click(),
+        lambda page: page.locator("article .photo").first.click() or press(page, "Escape"),
+        lambda page: page.click("[name=search]") or press(page, "0"),
+        lambda page: page.reload(),
+        lambda page: press(page, "Enter", "ArrowUp", "k"),
+        lambda page: press(page, "Enter", "ArrowUp", "c", "d", "ArrowUp", "k"),
+        lambda page: press(page, "Enter", "ArrowUp", "e", "?", "Escape"),
+    ],
+)
+def test_typed_text_is_never_lost(visit, leave):
+    page = visit(write_page())
+    press(page, "e", "!")
+    leave(page)
+    assert save(page) == {1: "Caption 0.!"}
+
+
+def test_decisions_are_saved_where_the_browser_keeps_nothing(visit):
+    page = visit(write_page())
+    page.evaluate("Storage.prototype.setItem = () => { throw new Error('full') }; 0")
+    press(page, "k", "d")
+    assert "cannot keep them" in page.inner_text("#progress")
+    assert save(page) == {1: "keep", 2: "drop"}
+
+
+def test_decisions_belong_to_their_photos_wherever_those_move(visit, cli):
+    page = visit(write_page())
+    press(page, "k", "k", "d")
+    save(page)
+    other = visit(write_page("other", shade=99))
+    assert other.inner_text("#progress").startswith("1 decided")
+    Path("set").rename("moved")
+    line = ["--decisions", "saved.json", "--kept", "kept.csv"]
+    assert "for other photos: 11 of" in cli("check", "--file", "other/rows.csv", *line, fails=True).err
+    assert "Kept 2" in cli("check", "--file", "moved/rows.csv", *line).out
+
+
+def test_the_frozen_decisions_are_as_they_were_written():
+    listed = [line.split("  ") for line in FIXTURES.with_suffix(".sha256").read_text().splitlines()]
+    assert contents(FIXTURES) == {name: checksum for checksum, name in listed}
+
+
+@pytest.mark.parametrize("saved", ["format-1.json", "format-2.json"])
+def test_saved_decisions_of_every_format_are_applied_and_only_to_their_photos(cli, saved):
+    shutil.copytree(FIXTURES, "set")
+    line = ["check", "--file", "set/rows.csv", "--decisions", f"set/{saved}", "--kept"]
+    cli(*line, "kept.csv")
+    assert Path("kept.csv").read_text().split() == ["image,caption", "0.png,Zero.", "2.png,Two.!"]
+    Path("set/rows.csv").write_text(Path("set/rows.csv").read_text().replace("0.png", "3.png"))
+    assert "other photos" in cli(*line, "again.csv", fails=True).err
+
+
+def test_decisions_that_an_earlier_page_left_in_the_browser_are_taken_once(visit):
+    page = visit(page_of(shutil.copytree(FIXTURES, Path("set")) / "rows.csv"))
+    page.evaluate("kept => Object.assign(localStorage, kept) && 0", json.loads(Path("set/browser-1.json").read_text()))
+    page.reload()
+    assert page.inner_text("#progress") == "3 decided, not saved"
+    assert save(page) == {1: "keep", 2: "drop", 3: "Two.!"}
+    press(page, "ArrowUp", "u")
+    page.reload()
+    assert save(page) == {1: "keep", 2: "drop"}
 
 
 @pytest.mark.slow

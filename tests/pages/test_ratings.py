@@ -6,6 +6,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from playwright.sync_api import expect
 
 import fieldmark
 
@@ -43,6 +44,23 @@ def test_votes_on_the_page_outlast_a_reload_and_count_as_a_sheets_do(cli, explai
     counted = fieldmark.count_votes(explained, saved)
     assert counted == fieldmark.count_votes(explained, "sheet.xlsx")
     assert 0 < min(method["cnp"] for method in counted.methods) < 1
+
+
+def test_no_vote_is_lost_to_a_second_tab_or_given_out_of_sight(explained, visit):
+    count = fieldmark.write_rating_sheet(explained, "page.html", photos=6)
+    first, second = visit("page.html"), visit("page.html")
+    items = first.locator("fieldset").evaluate_all("all => all.map(each => each.dataset.item)")
+    first.keyboard.press("y")
+    second.locator("article").nth(4).evaluate("card => card.scrollIntoView({ block: 'center' })")
+    second.keyboard.press("n")
+    expect(first.locator("#progress")).to_have_text(f"2 of {count} answered, not saved")
+    in_sight = second.locator("article").nth(4).locator("fieldset").first.get_attribute("data-item")
+
+    earlier = [f"fieldmark votes {items[0]} {count}", json.dumps({items[1]: "no"})]  # as the first pages kept them
+    first.evaluate("([key, votes]) => localStorage.setItem(key, votes)", earlier)
+    first.reload()
+    saved = Path(save_votes(first, "votes.csv")).read_text().split()
+    assert saved == ["item,vote", f"{items[0]},yes", f"{items[1]},no", f"{in_sight},no"]
 
 
 def test_a_vote_goes_to_the_boxes_on_whichever_side_they_are(cli, explained, visit):
