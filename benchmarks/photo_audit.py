@@ -19,7 +19,8 @@ from fieldmark.io.defaults import defaults
 from fieldmark.io.download import data_root
 from fieldmark.io.labelled_photos import photos_in, read_labelled_photos
 from fieldmark.io.photos import read_photo
-from fieldmark.photos.audit import combined_features, find_copies, judge_photos
+from fieldmark.photos.audit import combined_features, copies_among, judge_photos
+from fieldmark.photos.copies import find_copies
 from fieldmark.runs.config.compose import compose
 
 MOVED = 0.1
@@ -60,7 +61,7 @@ def flowers() -> tuple[PhotoVectors, np.ndarray]:
 
 def precisions(vectors: PhotoVectors, labels: np.ndarray, given: np.ndarray, seed: int) -> list[float]:
     wrong, numbers = given != labels, np.unique(given, return_inverse=True)[1]
-    found = judge_photos(vectors.pooled, vectors.miniatures, list(given))
+    found = judge_photos(vectors.pooled, [], list(given))
     peers = (cleanlab_suspicion(combined_features(vectors.pooled), numbers, c, seed) for c in PEER_C)
     return [
         average_precision_score(wrong, found.suspicion),
@@ -79,15 +80,18 @@ def copied(image: Image.Image, scale: float, quality: int) -> Image.Image:
 
 def copies_found(photos: Sequence[Path]) -> list[str]:
     """The groups among the photos as they are, and the share of each kind of copy that is grouped with its photo."""
-    images = (read_photo(path).image for path in photos)
-    kinds = np.array(
-        [[miniature(image), *(miniature(copied(image, *how)) for how in COPIES.values())] for image in images]
-    )
-    shares = []
-    for kind in range(1, kinds.shape[1]):
-        groups = find_copies(np.concatenate([kinds[:, 0], kinds[:, kind]]))
+    originals, shares = np.stack([miniature(read_photo(path).image) for path in photos]), []
+    for how in COPIES.values():
+
+        def read(place: int, how: tuple[float, int] = how) -> Image.Image:
+            image = read_photo(photos[place % len(photos)]).image
+            return image if place < len(photos) else copied(image, *how)
+
+        places = range(2 * len(photos))
+        miniatures = np.concatenate([originals, [miniature(read(place)) for place in places[len(photos) :]]])
+        groups = find_copies(miniatures, places, read)
         shares.append(sum(place + len(photos) in group for group in groups for place in group) / len(photos))
-    return [f"{len(photos):,}", str(len(find_copies(kinds[:, 0]))), *(f"{share:.3f}" for share in shares)]
+    return [f"{len(photos):,}", str(len(copies_among(photos, originals))), *(f"{share:.3f}" for share in shares)]
 
 
 def misfiled() -> None:

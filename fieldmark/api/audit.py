@@ -12,7 +12,7 @@ from fieldmark.faq.model import FAQSuspect
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError, listed
 from fieldmark.io.tables.read import TableSource, name_of_table
-from fieldmark.photos.audit import PhotoSuspect
+from fieldmark.photos.audit import PhotoSuspect, audit_photos, holds_photos
 from fieldmark.qa.model import Suspect
 from fieldmark.qa.pairs import Format, check_both_labels, read_pairs, write_corrected_pairs
 
@@ -28,8 +28,6 @@ def audit(
 ) -> list[Suspect] | list[FAQSuspect] | list[PhotoSuspect]:
     """Every row of a labelled table or photo of class folders, the likeliest wrong label first. Features are cached."""
     if isinstance(file, str | Path):
-        from fieldmark.photos.audit import audit_photos, holds_photos
-
         if format == "auto" and holds_photos(file, columns):
             return audit_photos(file, columns, encoder, device, precision)
     elif not hasattr(file, "columns"):
@@ -73,7 +71,14 @@ def write_corrected(
     columns: Mapping[str, Any] | None = None,
     format: Format = "auto",
 ) -> int:
-    """Copy `file` to `out` in its own format, with the labels of a reviewed `sheet`. Returns how many changed."""
+    """Copy `file` to `out` in its own format, with the labels of a reviewed `sheet`. Returns how many changed.
+
+    A folder of photos is copied to a new folder.
+    """
+    if format == "auto" and holds_photos(file, columns):
+        from fieldmark.photos.corrections import write_corrected_photos
+
+        return write_corrected_photos(file, Path(sheet).expanduser(), Path(out).expanduser(), columns)
     if format == "auto" and holds_entries(file, columns):
         return write_corrected_entries(file, sheet, Path(out).expanduser(), columns)
     return write_corrected_pairs(file, Path(sheet).expanduser(), Path(out).expanduser(), columns, format)

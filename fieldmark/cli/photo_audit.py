@@ -1,31 +1,33 @@
 """`audit`, where it is given photos."""
 
 from argparse import Namespace
-from pathlib import Path
 
+import fieldmark
 from fieldmark.io.errors import InputError
+from fieldmark.io.files import existing
 from fieldmark.photos.audit import audit_photos
 from fieldmark.photos.audit_review import (
     LISTED,
+    apply_command,
     describe_audit,
     describe_group,
     duplicate_groups,
     most_suspect,
     write_review,
 )
-from fieldmark.report.render import check_review_name
+from fieldmark.report.render import check_review_name, is_page
 from fieldmark.report.sections import Cell, Table
-from fieldmark.report.terminal import print_json, print_section, say
+from fieldmark.report.terminal import plain, print_json, print_section, say
 
 
 def audit(arguments: Namespace) -> None:
     if arguments.apply:
-        raise InputError("--apply corrects tables of text. Move the photos, or change their classes in the table.")
+        return _apply(arguments)
     if arguments.out:
         check_review_name(arguments.out)
     records = audit_photos(arguments.file, arguments.columns, arguments.encoder, arguments.device, arguments.precision)
     if arguments.out:
-        write_review(arguments.out, Path(arguments.file).resolve().name, records, arguments.top)
+        write_review(arguments.out, existing(arguments.file), records, arguments.top)
     if arguments.json:
         return print_json(records)
 
@@ -40,8 +42,22 @@ def audit(arguments: Namespace) -> None:
     for group in groups[:top]:
         say(f"{len(group)} {describe_group(group)}:")
         for record in group[:top]:
-            say(record["image"], lead="  ")
+            say(record["image"], lead="  keep       " if record["keep"] else "  leave out  ")
     if groups[top:]:
         say(f"… and {len(groups[top:]):,} more groups of duplicates, which --json and --out list.")
-    if arguments.out:
-        say(f"To go through them, open {arguments.out}")
+    if not arguments.out:
+        say("To correct them, write a page or a sheet to review: add --out review.html or --out review.xlsx")
+    elif is_page(arguments.out):
+        say(f"To go through them and write a corrected copy, open {arguments.out}")
+    else:
+        say(f"Fill in corrected_class and leave_out in {arguments.out}, then write a corrected copy:")
+        print(plain(apply_command(existing(arguments.file), arguments.out)))
+
+
+def _apply(arguments: Namespace) -> None:
+    if not arguments.out:
+        raise InputError("--apply writes a corrected copy. Name it with --out.")
+    changed = fieldmark.write_corrected(arguments.file, arguments.apply, arguments.out, columns=arguments.columns)
+    if arguments.json:
+        return print_json([{"out": str(arguments.out), "changed": changed}])
+    say(f"Photos moved to another class or left out: {changed:,}. The corrected copy is {arguments.out}")

@@ -1,17 +1,13 @@
-"""The audit of labelled photos, for wrong classes and for copies. torch and Pillow are imported on first use.
-
-A copy is a photo that was resized or saved again, and is found by its pixels. Lookalikes are not copies.
-"""
+"""The audit of labelled photos, for wrong classes and for copies. torch and Pillow are imported on first use."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from fieldmark.evidence.audit import audit_vectors
-from fieldmark.evidence.vote import BLOCK
 from fieldmark.faq.entries import USUAL_NAMES
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
@@ -19,11 +15,6 @@ from fieldmark.io.files import existing
 from fieldmark.io.labelled_photos import PHOTO_SUFFIXES, LabelledPhoto, read_labelled_photos, read_photo_table
 from fieldmark.io.tables.roles import plain_name
 
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # JPEG keeps brightness far better than colour
-NOISE = 1.0  # what saving again does even to a blank photo, in levels of 255
-MAX_DIFFERENCE = 0.06  # in brightness, as a share of the photo's contrast: the root mean square
-MAX_PEAK = 0.4  # the same at any one pixel, so that two small things on one backdrop differ
-MAX_COLOUR_DIFFERENCE = 8.0  # in levels: the root mean square
 log = logging.getLogger(__name__)
 
 MAX_WIDTH = 768  # of a vector, since the audit's cost grows as its cube
@@ -31,33 +22,6 @@ NEIGHBOURS = 5  # that a record lists
 MAX_DUPLICATES = 20  # likewise; a scraped folder can hold one placeholder a thousand times
 
 OtherPhoto = TypedDict("OtherPhoto", {"image": str, "class": str, "split": str | None})
-
-
-def find_copies(miniatures: np.ndarray) -> list[list[int]]:
-    """Groups of two or more rows of (photos, side, side, 3). Each row is a copy of the first in its group."""
-    brightness = (miniatures @ LUMA).reshape(len(miniatures), -1)
-    contrast = brightness.std(axis=1)
-    brightness -= brightness.mean(axis=0)
-    squares = (brightness**2).mean(axis=1)
-
-    groups, is_free = [], np.ones(len(miniatures), bool)
-    block = max(1, BLOCK // len(miniatures))
-    for start in range(0, len(miniatures), block):
-        rows = slice(start, start + block)
-        distances = squares[rows, None] + squares - 2 * (brightness[rows] @ brightness.T) / brightness.shape[1]
-        is_near = distances <= (NOISE + MAX_DIFFERENCE * contrast[rows, None]) ** 2
-        for row, near in enumerate(is_near, start):
-            if not is_free[row]:
-                continue
-            is_free[row] = False
-            others = np.flatnonzero(near & is_free)
-            peaks = np.abs(brightness[others] - brightness[row]).max(axis=1)
-            colours = np.sqrt(((miniatures[others].astype(np.float32) - miniatures[row]) ** 2).mean(axis=(1, 2, 3)))
-            is_copy = (peaks <= NOISE + MAX_PEAK * contrast[row]) & (colours <= MAX_COLOUR_DIFFERENCE)
-            if copies := others[is_copy].tolist():
-                is_free[copies] = False
-                groups.append([row, *copies])
-    return groups
 
 
 class Duplicate(OtherPhoto):
@@ -71,6 +35,8 @@ class PhotoSuspect(OtherPhoto):
     neighbours: list[OtherPhoto]
     duplicates: list[Duplicate]
     duplicate_of: str | None
+    group: int | None
+    keep: bool
     conflict: bool
     error: str | None
 
@@ -118,14 +84,21 @@ def audit_photos(
         if not readable:
             raise InputError(problem)
         log.warning(problem)
-    found = judge_photos(pooled, miniatures, [each.label for each in readable])
+    copies = copies_among([each.photo for each in readable], miniatures)
+    found = judge_photos(pooled, copies, [each.label for each in readable])
     records = sorted(_records(readable, found), key=lambda record: -record["suspicion"])
     return records + [_unjudged(each, errors[each.photo]) for each in photos if each.photo in errors]
 
 
-def judge_photos(pooled: np.ndarray, miniatures: np.ndarray, labels: Sequence[str]) -> PhotoAudit:
+def copies_among(photos: Sequence[Path], miniatures: np.ndarray) -> list[list[int]]:
+    from fieldmark.io.photos import photo_key, read_photo
+    from fieldmark.photos.copies import find_copies
+
+    return find_copies(miniatures, list(map(photo_key, photos)), lambda place: read_photo(photos[place]).image)
+
+
+def judge_photos(pooled: np.ndarray, copies: list[list[int]], labels: Sequence[str]) -> PhotoAudit:
     """Only one photo of each group of copies is audited, so that a copy cannot confirm its own wrong class."""
-    copies = find_copies(miniatures)
     given, original = np.array(labels), np.arange(len(labels))
     for group in copies:
         original[group] = group[0]
@@ -158,15 +131,48 @@ def _records(photos: Sequence[LabelledPhoto], found: PhotoAudit) -> list[PhotoSu
         record["suspicion"] = float(found.suspicion[place])
         record["suggested_class"] = str(found.suggested[place])
         record["neighbours"] = [_other(photos[other]) for other in found.neighbours[place, :NEIGHBOURS]]
-    for group in found.copies:
-        is_conflict = len({photos[place].label for place in group}) > 1
-        kept = min(group, key=lambda place: (found.suspicion[place], -photos[place].photo.stat().st_size))
-        for place in group:
-            others = [other for other in group[: MAX_DUPLICATES + 1] if other != place][:MAX_DUPLICATES]
-            records[place]["duplicates"] = [_duplicate(photos[other], photos[place]) for other in others]
-            records[place]["duplicate_of"] = None if place == kept else records[kept]["image"]
-            records[place]["conflict"] = is_conflict
+    for number, group in enumerate(found.copies, 1):
+        members = {place: photos[place] for place in _best_first(group, photos, found.suspicion)}
+        files = {place: file_identity(each.photo) for place, each in members.items()}
+        first, best = next(iter(members.items()))
+        by_file = {file: members[place] for place, file in reversed(files.items())}  # each under its best name
+        listed = list(dict.fromkeys(files.values()))[: MAX_DUPLICATES + 1]
+        is_conflict = len({each.label for each in members.values()}) > 1
+        for place, own in members.items():
+            record, is_best_file = records[place], files[place] == files[first]
+            others = [by_file[file] for file in listed if file != files[place]][:MAX_DUPLICATES]
+            record["duplicates"] = [_duplicate(other, own) for other in others]
+            record["duplicate_of"] = None if is_best_file else str(best.photo)
+            record["keep"] = is_best_file and (own.label, own.split) == (best.label, best.split)
+            record["conflict"] = is_conflict
+        if not all(records[place]["keep"] for place in group):
+            for place in group:
+                records[place]["group"] = number
     return records
+
+
+def _best_first(group: Sequence[int], photos: Sequence[LabelledPhoto], suspicion: np.ndarray) -> list[int]:
+    """Copies, in the order in which they are worth keeping."""
+    from fieldmark.io.photos import photo_size
+
+    shortest = min((photos[place].photo.stem for place in group), key=len)
+
+    targets = {photos[place].photo.resolve() for place in group if not photos[place].photo.is_symlink()}
+
+    def faults(place: int) -> tuple[Any, ...]:
+        path, (width, height) = photos[place].photo, photo_size(photos[place].photo)
+        is_named_after = shortest in path.stem and path.stem != shortest  # "x (copy)", "Copy of x", "x_2"
+        is_held_out = photos[place].split in ("dev", "test")
+        is_link, size = path.is_symlink() and path.resolve() in targets, path.stat().st_size
+        return suspicion[place], is_link, is_held_out, -width * height, is_named_after, -size, len(path.name)
+
+    return sorted(sorted(group), key=faults)
+
+
+def file_identity(path: Path) -> Hashable:
+    """The same for a file and its links, symbolic or hard. Some file systems number no files."""
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
 
 
 def _unjudged(own: LabelledPhoto, error: str | None) -> PhotoSuspect:
@@ -180,6 +186,8 @@ def _unjudged(own: LabelledPhoto, error: str | None) -> PhotoSuspect:
         "neighbours": [],
         "duplicates": [],
         "duplicate_of": None,
+        "group": None,
+        "keep": True,
         "conflict": False,
         "error": error,
     }

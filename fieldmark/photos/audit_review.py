@@ -1,5 +1,6 @@
 """What an audit of photos found, for a person to go through: in words, as a sheet, or as a page."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,11 +10,13 @@ from pathlib import Path
 from PIL import Image
 
 from fieldmark.io.errors import PhotoError
+from fieldmark.io.files import digest
 from fieldmark.io.photos import read_photo
 from fieldmark.io.progress import progress
 from fieldmark.io.tables.sheet import Cell, holds_pictures, sheet_picture, write_sheet
 from fieldmark.photos.audit import OtherPhoto, PhotoSuspect
-from fieldmark.report.render import FILTERS, Thumbnails, embed, is_page, render
+from fieldmark.photos.corrections import CORRECTED, LEAVE_OUT, fingerprint
+from fieldmark.report.render import FILTERS, KEPT_WORK, Thumbnails, embed, is_page, render
 
 LISTED = 20  # suspects, at the least
 MAX_PICTURED = 1000  # suspects, and as many groups of duplicates
@@ -30,15 +33,17 @@ def most_suspect(records: Sequence[PhotoSuspect], top: int | None) -> list[Photo
 
 def duplicate_groups(records: Sequence[PhotoSuspect]) -> list[list[PhotoSuspect]]:
     """Those in several classes come first, and then those in several splits. A group starts with the one to keep."""
-    groups: dict[str, list[PhotoSuspect]] = {}
-    for record in sorted(records, key=lambda record: (record["duplicate_of"] is not None, record["image"])):
-        if record["duplicates"]:
-            groups.setdefault(record["duplicate_of"] or record["image"], []).append(record)
+    groups: dict[int, list[PhotoSuspect]] = {}
+    for record in sorted(records, key=lambda record: (not record["keep"], record["image"])):
+        if record["group"]:
+            groups.setdefault(record["group"], []).append(record)
     return sorted(groups.values(), key=lambda group: (not group[0]["conflict"], not _spans_splits(group)))
 
 
 def describe_group(group: Sequence[PhotoSuspect]) -> str:
     kind = "identical files" if all(other["exact"] for other in group[0]["duplicates"]) else "copies of one photo"
+    if not group[0]["duplicates"]:
+        kind = "names of one file"
     across = [name for name, does in (("classes", group[0]["conflict"]), ("splits", _spans_splits(group))) if does]
     return f"{kind}, in different {' and '.join(across)}" if across else kind
 
@@ -51,23 +56,35 @@ def describe_audit(records: Sequence[PhotoSuspect]) -> str:
     return f"Photos: {len(judged):,}. More like another class: {doubted:,}. Copies of another photo: {copies:,}."
 
 
-def write_review(path: Path, title: str, records: Sequence[PhotoSuspect], top: int | None) -> None:
+def apply_command(source: Path, sheet: Path) -> str:
+    out = f"{source.resolve().name}-corrected" if source.is_dir() else f"corrected-{source.name}"
+    beside = source.resolve().parent if source.name in ("", "..") else source.parent
+    return shlex.join(["fieldmark", "audit", str(source), "--apply", str(sheet), "--out", str(beside / out)])
+
+
+def write_review(path: Path, source: Path, records: Sequence[PhotoSuspect], top: int | None) -> None:
+    """`source` is the folder or the table that was audited."""
     if is_page(path):
-        _write_page(path, title, records, top)
+        _write_page(path, source, records, top)
     else:
         _write_sheet(path, records, top)
 
 
-def _write_sheet(path: Path, records: Sequence[PhotoSuspect], top: int | None) -> None:
+def _to_review(records: Sequence[PhotoSuspect], suspects: Sequence[PhotoSuspect]) -> list[PhotoSuspect]:
     """The suspects, then the other photos that have copies, then those that cannot be read."""
     copies = [record for group in duplicate_groups(records) for record in group]
-    listed = [*most_suspect(records, top), *copies, *(record for record in records if record["error"])]
-    listed = list({(record["image"], record["class"]): record for record in listed}.values())
+    listed = [*suspects, *copies, *(record for record in records if record["error"])]
+    return list({(record["image"], record["class"]): record for record in listed}.values())
+
+
+def _write_sheet(path: Path, records: Sequence[PhotoSuspect], top: int | None) -> None:
+    listed = _to_review(records, most_suspect(records, top))
     rows: list[list[Cell]] = [
         [
-            *(record["image"], record["class"], record["suggested_class"], round(record["suspicion"], 3)),
+            *(record["image"], record["class"], record["suggested_class"], None, None if record["keep"] else "yes"),
+            *(round(record["suspicion"], 3), record["duplicate_of"]),
             "\n".join(other["image"] for other in record["duplicates"]),
-            record["error"],
+            *(record["error"], fingerprint(Path(record["image"]))),
         ]
         for record in listed
     ]
@@ -76,10 +93,11 @@ def _write_sheet(path: Path, records: Sequence[PhotoSuspect], top: int | None) -
         for place, record in enumerate(listed[:MAX_PICTURED]):
             with suppress(PhotoError):
                 pictures[range(place, place + 1)] = sheet_picture(_image(record), SHEET_SIDE)
-    write_sheet(path, ["image", "class", "suggested_class", "suspicion", "duplicates", "error"], rows, pictures)
+    judgement = "suggested_class", CORRECTED, LEAVE_OUT, "suspicion", "duplicate_of", "duplicates", "error"
+    write_sheet(path, ["image", "class", *judgement, "fingerprint"], rows, pictures)
 
 
-def _write_page(path: Path, title: str, records: Sequence[PhotoSuspect], top: int | None) -> None:
+def _write_page(path: Path, source: Path, records: Sequence[PhotoSuspect], top: int | None) -> None:
     thumbnails = Thumbnails()
 
     def numbers(photos: Sequence[OtherPhoto]) -> list[int | None]:
@@ -96,12 +114,22 @@ def _write_page(path: Path, title: str, records: Sequence[PhotoSuspect], top: in
 
     on_cards = [{record["class"], record["suggested_class"]} for record in listed]
     on_cards += [{record["class"] for record in group} for group, *_ in groups] + [{each["class"]} for each in unread]
+    reviewed = _to_review(records, listed)
+    data = {
+        "name": digest(str(source.resolve())),
+        "file": f"{source.resolve().stem}-review.csv",
+        "classes": sorted({record["class"] for record in records}),
+        "photos": [[each["image"], each["class"], fingerprint(Path(each["image"])), each["keep"]] for each in reviewed],
+    }
     render(
         path,
         Path(__file__).with_name("audit.html.j2"),
-        FILTERS,
+        [FILTERS, KEPT_WORK, Path(__file__).with_name("audit.js")],
         thumbnails.pictures,
-        title=title,
+        title=source.resolve().name,
+        command=apply_command(source, Path(str(data["file"]))),
+        data=data,
+        places={(each["image"], each["class"]): place for place, each in enumerate(reviewed)},
         summary=describe_audit(records),
         classes=sorted(Counter(name for names in on_cards for name in names).items()),
         tags=[("suspects", len(suspects)), ("duplicates", len(groups)), ("unreadable", len(unread))],

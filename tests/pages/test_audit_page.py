@@ -1,3 +1,4 @@
+import shlex
 import shutil
 from pathlib import Path
 
@@ -27,3 +28,27 @@ def test_the_page_shows_suspects_copies_and_damaged_files_and_names_stay_text(cl
     page.select_option("[name=class]", MARKUP)
     page.fill("[name=search]", "STRAY")
     assert page.locator("article:visible").count() == 1
+
+
+def test_choices_on_the_page_outlast_a_reload_and_its_command_applies_them(cli, visit):
+    folder = draw_class_folders(Path("my photos"))
+    (folder / "red/0.png").rename(folder / 'blue/=stray, "1".png')
+    for name in ("0 (copy).png", "0 (copy 2).png"):
+        shutil.copy(folder / "green/0.png", folder / "green" / name)
+    cli("audit", folder, "--encoder", save_backbone(Path("backbone")), "--out", "page.html")
+    page = visit("page.html")
+    copies = page.locator(".copies select")
+    assert [menu.input_value() for menu in copies.all()] == ["keep", "leave out", "leave out"]
+    page.locator("article select").first.select_option(label="Move to red")
+    copies.nth(1).select_option(label="Keep in green")
+    page.reload()
+    assert page.inner_text("#progress") == "1 to move, 1 to leave out, not saved"
+    with page.expect_download() as download:
+        page.click("#save")
+    download.value.save_as(download.value.suggested_filename)
+
+    cli(*shlex.split(page.inner_text("code"))[1:])
+    before, after = (
+        {path.relative_to(top).as_posix() for path in top.glob("*/*")} for top in (folder, Path("my photos-corrected"))
+    )
+    assert (before - after, after - before) == ({'blue/=stray, "1".png', "green/0 (copy).png"}, {'red/=stray, "1".png'})

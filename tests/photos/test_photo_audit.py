@@ -57,6 +57,28 @@ def test_copies_are_found_and_do_not_vouch_for_each_other(cli, backbone, folder)
     assert printed.index("2 copies of one photo, in different classes") < printed.index("7 identical files:")
 
 
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_a_link_is_no_copy_but_one_file_in_two_classes_is_a_conflict(cli, backbone, folder, link):
+    for name, target in {"red/+.png": "red/0.png", "red/-.png": "green/1.png", "blue/+.png": "blue/2.png"}.items():
+        link(folder / name, (folder / target).resolve())
+    shutil.copy(folder / "blue/2.png", folder / "blue/2 (copy).png")
+    records = {each["image"].removeprefix("photos/"): each for each in fieldmark.audit(folder, encoder=backbone)}
+    assert {name for name, each in records.items() if not each["keep"]} == {"red/-.png", "blue/2 (copy).png"}
+    assert [name for name, each in records.items() if each["duplicate_of"]] == ["blue/2 (copy).png"]
+    assert not any(records[name]["duplicates"] for name in ("red/+.png", "red/0.png", "red/-.png", "green/1.png"))
+    assert records["red/-.png"]["conflict"] and records["red/0.png"]["group"] is None
+    printed = cli("audit", folder, "--encoder", backbone).out
+    assert "2 names of one file, in different classes:\n  keep       photos/green/1.png" in printed
+
+
+@pytest.mark.parametrize("copy", ["x (copy).png", "x - Copy.bmp", "Copy of x.png", "x(1).png", "small.png"])
+def test_the_copy_to_keep_is_the_original(backbone, folder, copy):
+    image = Image.open((folder / "red/0.png").rename(folder / "red/x.png"))
+    image.resize((80, 60) if "small" in copy else image.size).save(folder / "red" / copy, compress_level=0)
+    (record,) = [each for each in fieldmark.audit(folder, encoder=backbone) if not each["keep"]]
+    assert (Path(record["image"]).name, Path(record["duplicate_of"]).name) == (copy, "x.png")
+
+
 def test_splits_are_audited_together_so_that_a_leak_shows(cli, backbone):
     draw_class_folders(Path("data/train"))
     draw_class_folders(Path("data/test"), each=2, seed=1)
@@ -91,7 +113,8 @@ def test_a_workbook_shows_each_photo(cli, backbone, folder):
     [
         (["photos/red"], "no class folders"),
         (["photos", "--out", "found.pdf"], "ends in .html"),
-        (["photos", "--apply", "sheet.csv"], "Move the photos"),
+        (["photos", "--apply", "sheet.csv"], "Name it with --out"),
+        (["photos", "--apply", "page.html", "--out", "new"], "Save review"),
         (["lost.csv"], "No photo of lost.csv exists"),
     ],
 )
