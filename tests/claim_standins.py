@@ -1,5 +1,6 @@
-"""A tiny chat verifier, and a verifier that answers from a script."""
+"""Tiny chat verifiers, and a verifier that answers from a script."""
 
+import json
 import string
 
 SIZE = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -35,6 +36,37 @@ def tiny_chat(folder):
     )
     torch.manual_seed(0)
     transformers.LlavaForConditionalGeneration(config).save_pretrained(folder)
+    return folder
+
+
+def tiny_qwen(folder):
+    """A Qwen2-VL, with its files as its makers publish them. A photo's size changes the positions of what follows."""
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    marks = ["<|vision_start|>", "<|image_pad|>", "<|vision_end|>", "<|video_pad|>"]
+    tokens = ["<unk>", *marks, "user", "assistant", "Yes", "No", *WORDS, *string.digits]
+    words = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, "<unk>"))
+    words.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, unk_token="<unk>")
+    tokenizer.add_special_tokens({"additional_special_tokens": marks})
+    tokenizer.chat_template = (
+        "user {% for part in messages[0].content %}{{ part.text or '<|vision_start|><|image_pad|><|vision_end|>' }}"
+        "{% endfor %} assistant"
+    )
+    tokenizer.save_pretrained(folder)
+    pixels = {"image_processor_type": "Qwen2VLImageProcessor", "processor_class": "Qwen2VLProcessor"}
+    (folder / "preprocessor_config.json").write_text(json.dumps(pixels | {"min_pixels": 3136, "max_pixels": 100_000}))
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
+    text = {"vocab_size": len(tokens), "num_key_value_heads": 2, "rope_parameters": rope, "initializer_range": 0.3}
+    config = transformers.Qwen2VLConfig(
+        text_config=SIZE | text,
+        vision_config={"depth": 1, "embed_dim": 16, "hidden_size": 16, "num_heads": 2},
+        **{"vision_start_token_id": 1, "image_token_id": 2, "vision_end_token_id": 3, "video_token_id": 4},
+    )
+    torch.manual_seed(0)
+    transformers.Qwen2VLForConditionalGeneration(config).save_pretrained(folder)
     return folder
 
 

@@ -9,7 +9,8 @@ from PIL import Image
 
 import fieldmark
 from fieldmark.captions.checkers import CheckerChoice
-from fieldmark.captions.claims.checker import BUILT_IN_WEIGHTS, ClaimChecker
+from fieldmark.captions.claims.checker import ClaimChecker
+from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS, UNFITTED
 from fieldmark.captions.foil.checker import QuickChecker
 from fieldmark.check_device.tiny_models import save_verifier
 from fieldmark.encoders.vision.grounder import OwlViT
@@ -221,7 +222,8 @@ def test_a_run_of_fitted_claim_weights_is_a_checker_too(cli, grounder, dog, spac
     saved = json.loads(BUILT_IN_WEIGHTS.read_text())
     models = {"verifier": str(save_verifier(Path("blip").resolve())), "grounder": str(grounder), "precision": "auto"}
     saved["models"] = models | {"verifier_revision": None, "grounder_revision": None}
-    (run / "critic/export/model.json").write_text(json.dumps(saved | {"kind": "claims", "tagger": spacy_model}))
+    saved |= {"kind": "claims", "tagger": spacy_model, "weights": UNFITTED}
+    (run / "critic/export/model.json").write_text(json.dumps(saved))
     line = ["check", dog, "Two dogs chase a ball."]
     assert cli(*line, "--run", run).out == cli(*line, "--verifier", "./blip", "--grounder", grounder).out
 

@@ -3,14 +3,18 @@ import math
 
 import pytest
 import torch
+import transformers
 from PIL import Image
 
-from fieldmark.captions.claims.checker import BUILT_IN_WEIGHTS, ClaimChecker
+from fieldmark.captions.claims import weights
+from fieldmark.captions.claims.checker import ClaimChecker
+from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS
 from fieldmark.check_device.tiny_models import save_verifier
+from fieldmark.encoders.verifiers.protocol import Question
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import read_json
 from fieldmark.io.photos import Photo
-from tests.claim_standins import Scripted
+from tests.claim_standins import Scripted, tiny_chat
 
 pytest.importorskip("en_core_web_sm")
 
@@ -138,6 +142,37 @@ def test_real_classes(tmp_path, grounder):
     together = checker.check(PHOTO, captions, threshold=1)
     assert json.loads(json.dumps(together)) == together
     assert together[1]["score"] == pytest.approx(checker.check(PHOTO, captions[1:])[0]["score"], abs=1e-4)
+
+
+def test_another_verifiers_score_is_its_own_probability(tmp_path, grounder):
+    checker = ClaimChecker.pretrained(CPU, str(tiny_chat(tmp_path)), str(grounder))
+    (record,) = checker.check(PHOTO, ["A red dog."], correct=False)
+    (own,) = checker.verifiers.verifier.look(PHOTO.image).choose([Question("does this picture show a red dog?")])
+    assert record["score"] == pytest.approx(float(own[0].exp()), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("caption", "absent", "wrong"),
+    [
+        ("A dog chases a ball.", ["ball"], "ball"),
+        ("A dog chases a ball.", [], None),
+        ("A street with no cars.", [], "no cars"),
+        ("A street with no cars.", ["car"], None),
+    ],
+)
+def test_with_no_fitted_weights_the_claims_still_say_what_is_wrong(caption, absent, wrong):
+    (record,) = ClaimChecker(Scripted(absent), weights.UNFITTED).check(PHOTO, [caption])
+    assert record["wrong_word"] == wrong
+
+
+def test_the_fitted_model_keeps_its_weights_in_a_folder_until_it_is_tuned(tmp_path, grounder, monkeypatch):
+    monkeypatch.setattr(weights, "FITTED_MODEL", weights._sampled(save_verifier(tmp_path / "first")))
+    model = transformers.BlipForQuestionAnswering.from_pretrained(tmp_path / "first")
+    model.save_pretrained("copy")
+    model.text_encoder.encoder.layer[1].attention.self.query.weight.data += 1e-4
+    model.save_pretrained("tuned")
+    assert ClaimChecker.pretrained(CPU, "copy", str(grounder)).weights == read_json(BUILT_IN_WEIGHTS)["weights"]
+    assert ClaimChecker.pretrained(CPU, "tuned", str(grounder)).weights == weights.UNFITTED
 
 
 def test_the_detector_alone_judges_only_things_and_their_number(grounder):

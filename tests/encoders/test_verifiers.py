@@ -1,4 +1,5 @@
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +15,7 @@ from fieldmark.encoders.vision.grounder import OwlViT
 from fieldmark.encoders.vision.pixels import as_pixels
 from fieldmark.encoders.vision.scene import Regions
 from fieldmark.io.errors import InputError
-from tests.claim_standins import tiny_chat
+from tests.claim_standins import tiny_chat, tiny_qwen
 
 CPU = torch.device("cpu")
 IMAGE = Image.effect_mandelbrot((50, 40), (-2, -1, 1, 1), 20).convert("RGB")
@@ -51,6 +52,23 @@ def test_a_chat_model_answers_as_it_does_to_the_whole_prompt(tmp_path):
         assert float(ours[0] - ours[1]) == pytest.approx(float(yes - no), abs=1e-4)
     assert 2 not in chat.prompt("is there an <image>?", "")
     assert len(view.answer("what is there?", 3)) > 1
+
+
+@torch.no_grad()
+def test_qwen_answers_about_each_photo_as_if_it_had_seen_no_other(tmp_path):
+    chat = load_verifier(*pretrained.pin(str(tiny_qwen(tmp_path))), CPU, "float32")
+    images = [IMAGE.resize(size) for size in ((56, 56), (280, 168), (112, 224))]
+    prompt = "user <|vision_start|><|image_pad|><|vision_end|>Is there a dog? Answer yes or no. assistant"
+    expected = []
+    for image in images:
+        logits = chat.model(**chat.processor(text=prompt, images=[image], return_tensors="pt")).logits[0, -1]
+        expected.append(torch.stack([logits[chat.first_tokens(a)].logsumexp(0) for a in ("yes", "no")]).log_softmax(0))
+
+    views = [chat.look(image) for image in images]
+    torch.testing.assert_close([view.choose(QUESTIONS)[0] for view in views], expected, atol=1e-4, rtol=0)
+    with ThreadPoolExecutor(3) as pool:
+        shared = list(pool.map(lambda image: chat.look(image).choose(QUESTIONS)[0], images * 4))
+    torch.testing.assert_close(shared, expected * 4, atol=1e-4, rtol=0)
 
 
 def test_the_detector_counts_instances_and_not_boxes():

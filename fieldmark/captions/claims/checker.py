@@ -3,7 +3,6 @@
 The verifier proposes a correction in its own words, and then verifies it.
 """
 
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,6 +14,7 @@ import torch
 from fieldmark.captions.claims.questions import Probe, how_many, what_colour
 from fieldmark.captions.claims.scorer import Judgement, Weights, caption_score, judge
 from fieldmark.captions.claims.verifiers import Verifiers, VerifierSettings, Views, pin_verifiers
+from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS, weights_for
 from fieldmark.captions.verdicts import CheckedCaption, CheckedClaim, CheckedPhrase, CheckedSentence
 from fieldmark.encoders.verifiers.protocol import Question
 from fieldmark.io.files import read_json
@@ -30,9 +30,6 @@ TRIED = 2  # of the best candidates, each in the whole sentence
 VERIFIED = 0.6  # the least score of a corrected sentence, whatever the threshold
 UNLIKELY = -8.0  # the log-probability of an answer that was not among them
 NAMED = 8.0  # what a candidate loses, in the same units, if the sentence names it already
-log = logging.getLogger(__name__)
-
-BUILT_IN_WEIGHTS = Path(__file__).with_name("model.json")  # the export of experiments/claims/fit.yaml
 
 
 class Corrector:
@@ -132,10 +129,10 @@ class ClaimChecker:
     def from_models(
         cls, models: VerifierSettings, device: torch.device, weights: Weights | None = None, tagger: str | None = None
     ) -> Self:
-        """By default with the built-in weights of a verifier, and the tagger that they were fitted with."""
-        built_in = read_json(BUILT_IN_WEIGHTS)
-        weights = built_in["weights"] if weights is None else weights
-        return cls(Verifiers(pin_verifiers(models), device), weights, tagger or built_in["tagger"])
+        """By default with the weights for that verifier, and the tagger of the built-in ones."""
+        models = pin_verifiers(models)
+        weights = weights_for(models) if weights is None else weights
+        return cls(Verifiers(models, device), weights, tagger or read_json(BUILT_IN_WEIGHTS)["tagger"])
 
     @classmethod
     def pretrained(
@@ -146,17 +143,11 @@ class ClaimChecker:
         precision: str | None = None,
         tagger: str | None = None,
     ) -> Self:
-        """With the built-in weights. They were fitted for the default models, and serve others less well."""
-        built_in = read_json(BUILT_IN_WEIGHTS)
-        models = built_in["models"] | {"precision": precision or "auto"}
+        """With no run: the default models, or those that are named."""
+        models = read_json(BUILT_IN_WEIGHTS)["models"] | {"precision": precision or "auto"}
         for role, name in (("verifier", verifier), ("grounder", grounder)):
             models |= {role: name or models[role], f"{role}_revision": None}
-        checker = cls.from_models(models, device, tagger=tagger)
-        if checker.verifiers.grounder_alone:
-            checker.weights = built_in["grounder_weights"]
-        elif verifier not in (None, usual := built_in["models"]["verifier"]):
-            log.info(f"Scores are calibrated for {usual}. For {verifier}, run claims/fit.")
-        return checker
+        return cls.from_models(models, device, tagger=tagger)
 
     @classmethod
     def load(cls, saved: SavedModel, device: torch.device, precision: str | None = None) -> Self:

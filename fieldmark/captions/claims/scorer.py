@@ -22,6 +22,7 @@ from fieldmark.text.claims.claim import Claim, Sentence
 DETAILS = ("part", "colour", "marking")  # the groups of claims that count as details
 EASED = (*DETAILS, "attribute", "having", "sentence")  # a missing horse is no less wrong among many details
 EXPLAINS = 0.05  # an object is blamed for a claim about it if its own doubt is at least this share of that claim's
+WHOLE_DECIDES = "sentence/decides"  # weights that have this key score a sentence by the answer about the whole of it
 
 Features = dict[str, float]  # of one claim, as `group/probe`. Those named `bias` need no answer
 Weights = Mapping[str, float]
@@ -110,6 +111,11 @@ class Judgement:
         logs = [log_probability(each, weights) for each in features]
         own = {claim: 1e-12 - log for claim, log in zip(sentence.judged, logs, strict=False) if log is not None}
         whole = -(logs[-1] or 0.0) if sentence.gist else 0.0
+        if WHOLE_DECIDES in weights and sentence.gist:  # the gist has no negations, so they keep their own doubts
+            affirmed = {claim: doubt for claim, doubt in own.items() if claim.kind != "negation"}
+            return cls(
+                sentence, own | {claim: whole * doubt / sum(affirmed.values()) for claim, doubt in affirmed.items()}
+            )
         return cls(sentence, {claim: doubt * (1 + whole / sum(own.values())) for claim, doubt in own.items()})
 
     @property

@@ -1,7 +1,9 @@
 """Any chat vision-language model as a verifier. The photo is read once, and each question continues from it."""
 
 import copy
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -16,19 +18,44 @@ from fieldmark.text.claims.words import NUMBERS
 SLOT = "<question>"
 INSTRUCTIONS = {YES_NO: "Answer yes or no.", COUNTS: "Answer with a number."}
 ANSWER_TOKENS = 4
+VIDEO = "video_processor"
+
+
+def load_processor(name: str, revision: str) -> Any:
+    """The model's processor without its part for videos, which is never used and needs torchvision."""
+    import transformers
+
+    kind = transformers.PROCESSOR_MAPPING.get(type(pretrained.load(transformers.AutoConfig, name, revision)), None)
+    if kind is None or VIDEO not in kind.get_attributes():
+        return pretrained.load(transformers.AutoProcessor, name, revision)
+
+    class ForPhotos(kind):  # type: ignore[misc, valid-type]
+        @classmethod
+        def from_pretrained(cls, *arguments: Any, **options: Any) -> Any:
+            return super().from_pretrained(*arguments, **options, **{VIDEO: False})  # None would load it
+
+        def check_argument_for_proper_class(self, part: str, value: Any) -> Any:
+            return None if part == VIDEO else super().check_argument_for_proper_class(part, value)
+
+    return pretrained.load(ForPhotos, name, revision)
 
 
 class ChatVerifier:
+    """Only its views may call `read`, `next_token` and the tokenizer, which they do in turn."""
+
     def __init__(self, name: str, revision: str, device: torch.device, dtype: torch.dtype) -> None:
         import transformers
 
-        self.processor = pretrained.load(transformers.AutoProcessor, name, revision)
+        self.processor = load_processor(name, revision)
         if not getattr(self.processor, "chat_template", None):
             raise InputError(f"{name} has no chat template. Name its instruction-tuned version.")
         self.model = pretrained.load(transformers.AutoModelForImageTextToText, name, revision, dtype=dtype).to(device)
         self.tokenizer, self.device, self.dtype = self.processor.tokenizer, device, dtype
         message = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": SLOT}]}
         self.before, self.after = self.processor.apply_chat_template([message], add_generation_prompt=True).split(SLOT)
+        self.lock = threading.Lock()
+        # Qwen-VL and its kin keep the last photo's offsets of positions on the model, and not in the cache.
+        self.with_offsets = [module for module in self.model.modules() if "rope_deltas" in vars(module)]
 
     def look(self, image: Image.Image, detail: float = 1.0) -> "ChatView":
         return ChatView(self, image)
@@ -61,32 +88,44 @@ class ChatVerifier:
 class ChatView:
     def __init__(self, chat: ChatVerifier, image: Image.Image) -> None:
         self.chat = chat
-        with torch.no_grad():
+        with chat.lock, torch.no_grad():
             self.photo = chat.read(image)
+            self.offsets = [module.rope_deltas for module in chat.with_offsets]
 
-    @torch.no_grad()
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """The model, for this photo alone."""
+        with self.chat.lock, torch.no_grad():
+            for module, offsets in zip(self.chat.with_offsets, self.offsets, strict=True):
+                module.rope_deltas = offsets
+            yield
+
     def choose(self, questions: Sequence[Question]) -> list[Tensor]:
         chosen = {}
-        for question in dict.fromkeys(questions):
-            _, chances = self._ask(question.text, INSTRUCTIONS.get(question.answers, "Answer with one word."))
-            logits = [chances[self.chat.first_tokens(answer)].logsumexp(dim=0) for answer in question.answers]
-            chosen[question] = torch.stack(logits).log_softmax(dim=0)
+        with self._turn():
+            for question in dict.fromkeys(questions):
+                _, chances = self._ask(question.text, INSTRUCTIONS.get(question.answers, "Answer with one word."))
+                logits = [chances[self.chat.first_tokens(answer)].logsumexp(dim=0) for answer in question.answers]
+                chosen[question] = torch.stack(logits).log_softmax(dim=0)
         return [chosen[question] for question in questions]
 
-    @torch.no_grad()
     def answer(self, question: str, count: int) -> dict[str, float]:
         """The likeliest first tokens, each continued greedily to the end of its word."""
-        asked, chances = self._ask(question, "Answer with one word.")
         answers: dict[str, float] = {}
-        for first in chances.topk(count).indices.tolist():
-            cache, tokens = copy.deepcopy(asked), [first]
-            while len(tokens) < ANSWER_TOKENS:
-                token = int(self.chat.next_token(cache, tokens[-1:]).argmax())
-                if not self.chat.tokenizer.decode([*tokens, token]).strip().isalnum():
-                    break
-                tokens.append(token)
-            answers.setdefault(self.chat.tokenizer.decode(tokens).strip().lower(), float(chances[first]))
+        with self._turn():
+            asked, chances = self._ask(question, "Answer with one word.")
+            for first in chances.topk(count).indices.tolist():
+                answers.setdefault(self._word(copy.deepcopy(asked), first), float(chances[first]))
         return answers
+
+    def _word(self, cache: Any, first: int) -> str:
+        tokens = [first]
+        while len(tokens) < ANSWER_TOKENS:
+            token = int(self.chat.next_token(cache, tokens[-1:]).argmax())
+            if not self.chat.tokenizer.decode([*tokens, token]).strip().isalnum():
+                break
+            tokens.append(token)
+        return self.chat.tokenizer.decode(tokens).strip().lower()
 
     def _ask(self, question: str, instruction: str) -> tuple[Any, Tensor]:
         cache = copy.deepcopy(self.photo)
