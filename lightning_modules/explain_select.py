@@ -4,17 +4,17 @@ import math
 from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from fieldmark.captions.claims.checker import BUILT_IN_WEIGHTS
-from fieldmark.captions.claims.verifiers import CachedAnswers
+from fieldmark.captions.claims.verifiers import CachedAnswers, pin_verifiers
+from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS, weights_for
 from fieldmark.encoders import pretrained
 from fieldmark.encoders.vision.image_classifier import check_image_classifier
 from fieldmark.encoders.vision.scene import Scene
 from fieldmark.encoders.vision.scene_encoder import VisionSettings
-from fieldmark.explain.analysis import Observation, PhotoAnalyser, PhotoAnalysis
+from fieldmark.explain.analysis import Observation, PhotoAnalyser, PhotoAnalysis, verifier_settings
 from fieldmark.explain.assembly import FLUENCIES, AnalysedSplit, assemble
 from fieldmark.explain.decision import known_class
 from fieldmark.explain.evaluation import (
@@ -94,6 +94,11 @@ class Select(ExplainStage, RestorableStage):
         self.results: list[PhotoResult] = []
         self.scores: dict[str, float] = {}
 
+    @classmethod
+    def from_export(cls, folder: Path, **arguments: Any) -> Self:
+        """The export names its classifier, and says how it is run."""
+        return super().from_export(folder, **arguments | {"classifier": None})
+
     def build(self) -> None:
         if self.restored:
             if (saved := self.restored.folder.parent / MODEL_CAPTIONS).exists():
@@ -105,6 +110,7 @@ class Select(ExplainStage, RestorableStage):
             raise InputError(f"Selection needs `inputs['{absent[0]}']`: the folder of the stage that trained it.")
         exports = {name: self.inputs[name] / "export" for name in self.reads}
         networks = ExplanationNetworks.collect(self.encoder.device, **exports)
+        verifier = self._pinned_verifier()
         fixed_by_run = {
             "vision": self.vision,
             "selector": self.selector,
@@ -113,7 +119,9 @@ class Select(ExplainStage, RestorableStage):
             "lexicon": self.data.lexicon,
             "tagger": self.data.tagger,
             "needs_subject": self.data.lexicon.subject in self.data.parts and is_model_labelled(self.data.train),
-            "verifier": self._pinned_verifier(),
+            "verifier": verifier,
+            "verifier_weights": verifier and weights_for(pin_verifiers(verifier_settings(verifier, self.vision))),
+            "classifier_processor": True,
             "classifier": pretrained.pin(name) if (name := self.hparams["classifier"]) else None,
         }
         settings = ExplanationSettings.model_validate(dict(self.hparams) | fixed_by_run)

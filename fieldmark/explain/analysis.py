@@ -12,15 +12,16 @@ from torch import Tensor
 from fieldmark.captions.claims.checker import ClaimChecker
 from fieldmark.captions.claims.scorer import Answer
 from fieldmark.captions.claims.verifiers import VerifierSettings, Views
+from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS
 from fieldmark.encoders import pretrained
-from fieldmark.encoders.vision.image_classifier import ImageClassifier
+from fieldmark.encoders.vision.image_classifier import ImageClassifier, SqueezedClassifier
 from fieldmark.encoders.vision.scene import Scene
-from fieldmark.encoders.vision.scene_encoder import SceneEncoder
+from fieldmark.encoders.vision.scene_encoder import SceneEncoder, VisionSettings
 from fieldmark.explain.decision import Decision, Effects, Probabilities, RunClassifier, UserClassifier
 from fieldmark.explain.paper_critic import Candidate, CandidateSampler, Locator, score_candidates
 from fieldmark.explain.settings import ExplanationNetworks, ExplanationSettings
 from fieldmark.explain.verification import PhraseVerifier
-from fieldmark.io.files import seed_from
+from fieldmark.io.files import read_json, seed_from
 from fieldmark.photos.classifiers import photo_features
 from fieldmark.text.attribute_phrases import AttributeClaim, Chunker, Phrase, Phrases
 from fieldmark.text.english import is_plural
@@ -65,20 +66,17 @@ class PhotoAnalyser:
         """The default checker of `check`, with the run's verifier and grounder."""
         if not self.settings.verifier:
             return None
-        (name, revision), vision = self.settings.verifier, self.settings.vision
-        models = VerifierSettings(
-            verifier=name,
-            verifier_revision=revision,
-            grounder=vision["grounder"],
-            grounder_revision=vision["grounder_revision"],
-            precision=vision["precision"],
-        )
-        return ClaimChecker.from_models(models, self.encoder.device)
+        weights = self.settings.verifier_weights or read_json(BUILT_IN_WEIGHTS)["weights"]
+        models = verifier_settings(self.settings.verifier, self.settings.vision)
+        return ClaimChecker.from_models(models, self.encoder.device, weights)
 
     @pretrained.loaded_once
     def user_classifier(self) -> Probabilities | None:
-        named = self.settings.classifier
-        return ImageClassifier(*pretrained.pin(*named), self.encoder.device) if named else None
+        named, kind = (
+            self.settings.classifier,
+            ImageClassifier if self.settings.classifier_processor else SqueezedClassifier,
+        )
+        return kind(*pretrained.pin(*named), self.encoder.device) if named else None
 
     def observe(
         self,
@@ -137,6 +135,16 @@ class PhotoAnalyser:
         if critic.alone:  # that head was trained beside the priors
             logits = logits + prior_logits
         return logits.sigmoid().cpu().numpy(), prior_logits.sigmoid().cpu().numpy()
+
+
+def verifier_settings(verifier: tuple[str, str], vision: VisionSettings) -> VerifierSettings:
+    return VerifierSettings(
+        verifier=verifier[0],
+        verifier_revision=verifier[1],
+        grounder=vision["grounder"],
+        grounder_revision=vision["grounder_revision"],
+        precision=vision["precision"],
+    )
 
 
 def phrase_boxes(

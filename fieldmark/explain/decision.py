@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,7 +13,7 @@ from fieldmark.encoders.vision.scene import Scene
 from fieldmark.encoders.vision.scene_encoder import SceneEncoder
 from fieldmark.explain.settings import ExplanationNetworks
 from fieldmark.io.errors import InputError
-from fieldmark.io.tables.roles import plain_name
+from fieldmark.io.labelled_photos import class_named
 from fieldmark.photos.classifiers import photo_features
 
 # For each photo, a row with a probability for each of the run's classes, or a mapping from names to probabilities.
@@ -78,14 +78,14 @@ class UserClassifier:
     def __init__(self, probabilities: Probabilities, own: RunClassifier) -> None:
         self.probabilities, self.own = probabilities, own
         self.classes = own.head.classes
-        self.labels = {plain_name(name): label for label, name in enumerate(self.classes)}
+        self.is_multi_label = getattr(probabilities, "is_multi_label", False)
 
     def decide(self, scene: Scene, image: Callable[[], Image.Image]) -> Decision:
         own, (found,) = self.own.decide(scene, image), self._call([image()])
         shares = np.zeros(len(self.classes), np.float32)
         for name, probability in found.items():
             if name in self.classes:
-                shares[self.classes.index(name)] = probability
+                shares[self.classes.index(name)] = max(probability, TINY) if self.is_multi_label else probability
         name = max(found, key=found.__getitem__)
         if name not in self.classes:
             return own._replace(name=name, probability=found[name], by_vote=False)
@@ -119,22 +119,24 @@ class UserClassifier:
                 f"The classifier gave {len(values)} probabilities, and the run has {len(names)} classes.\n"
                 "Give them in the order of `model.classes`, or as a dict by class."
             )
-        if not ((values >= 0).all() and 0 < values.sum() < 1.01):
+        if not ((values >= 0).all() and (self.is_multi_label or 0 < values.sum() < 1.01)):
             raise InputError("The classifier must give probabilities, which sum to 1. Apply a softmax to logits.")
         found: dict[str, float] = {}
-        for name, value in zip(map(self._known_as, names), values.tolist(), strict=True):
-            found[name] = found.get(name, 0.0) + value
+        known = _known_as(frozenset(names), tuple(self.classes))
+        for name, value in zip(map(known.__getitem__, names), values.tolist(), strict=True):
+            found[name] = (max if self.is_multi_label else sum)([found.get(name, 0.0), value])
         return found
 
-    def _known_as(self, name: str) -> str:
-        """ImageNet's labels list synonyms, as in `albatross, mollymawk`, and CUB's begin with a number."""
-        if name in self.classes:
-            return name
-        spellings = [plain_name(each) for each in (name, *name.split(","))]
-        for spelling in (*spellings, spellings[0].lstrip("0123456789")):
-            if spelling and spelling in self.labels:
-                return self.classes[self.labels[spelling]]
-        return name.partition(",")[0]
+
+@lru_cache(maxsize=1)
+def _known_as(names: frozenset[str], classes: tuple[str, ...]) -> dict[str, str]:
+    """The run's class for each name, where it has one. ImageNet's labels list synonyms: `albatross, mollymawk`."""
+
+    def known(name: str) -> str:
+        meant = (class_named(spelling, classes) for spelling in (name, *name.split(",")))
+        return next(filter(None, meant), name.partition(",")[0])
+
+    return {name: known(name) for name in names}
 
 
 def _other(shares: np.ndarray, label: int) -> int:

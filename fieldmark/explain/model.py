@@ -85,6 +85,7 @@ class Job(NamedTuple):
     pictures: Sequence[Path | None]
     page: Path | None
     title: str
+    folders: Sequence[Path] = ()  # those that were given for the page
 
 
 def plan(images: Sequence["PhotoSource"] | str | Path, out: str | Path | None) -> Job:
@@ -108,10 +109,12 @@ def plan(images: Sequence["PhotoSource"] | str | Path, out: str | Path | None) -
         raise InputError(f"--out {out} is a file, not a folder. Choose another name.")
     if out.is_dir() or not out.suffix:
         return (
-            Job(photos, none, out / "index.html", title) if folders else Job(photos, _named(photos, out), None, title)
+            Job(photos, none, out / "index.html", title, folders)
+            if folders
+            else Job(photos, _named(photos, out), None, title)
         )
     if is_page(out):
-        return Job(photos, none, out, title)
+        return Job(photos, none, out, title, folders)
     if len(photos) > 1:
         raise InputError(f"--out {out} is one picture, and there are {len(photos)} photos. Name a .html or a folder.")
     check_picture_name(out)
@@ -143,7 +146,7 @@ class PhotoExplainer:
 
     def many(self, job: Job) -> Iterator[Explanation | UnreadPhoto]:
         """Each photo's explanation, or the reason why it cannot be read. If stopped, the page has those done."""
-        page = self._page(job.page, job.title, len(job.images)) if job.page else None
+        page = self._page(job.page, job.title, len(job.images), job.folders) if job.page else None
         try:
             for image, picture in zip(job.images, job.pictures, strict=True):
                 record: Explanation | UnreadPhoto
@@ -170,11 +173,11 @@ class PhotoExplainer:
             page.add(photo, record)
         return record
 
-    def _page(self, path: Path, title: str, photos: int) -> "ExplanationPage":
+    def _page(self, path: Path, title: str, photos: int, folders: Sequence[Path] = ()) -> "ExplanationPage":
         from fieldmark.explain.pages import ExplanationPage
 
         path.parent.mkdir(parents=True, exist_ok=True)  # so that a wrong place fails now, and not after the photos
-        return ExplanationPage(path, self.model, title, photos)
+        return ExplanationPage(path, self.model, title, photos, folders)
 
 
 def _is_folder(image: "PhotoSource") -> bool:

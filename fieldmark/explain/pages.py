@@ -1,12 +1,15 @@
 """Explanations for a person to look at: as panels of a picture or a report, and as a page with a card for each."""
 
+import os
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.explain.records import Counterfactual, Explanation
 from fieldmark.explain.saved import read_thumbnail
+from fieldmark.io.labelled_photos import class_named
 from fieldmark.io.photos import Photo
 from fieldmark.photos.grounding import grounded_marks, grounded_panel
 from fieldmark.report.pictures import Strip, decoded, save_panels
@@ -71,9 +74,12 @@ def counterfactual_panel(model: ExplanationPredictor, counterfactual: Counterfac
 
 
 class ExplanationPage:
-    def __init__(self, path: Path, model: ExplanationPredictor, title: str, photos: int) -> None:
-        """`photos` is how many are to come."""
+    def __init__(
+        self, path: Path, model: ExplanationPredictor, title: str, photos: int, folders: Sequence[Path] = ()
+    ) -> None:
+        """`photos` is how many are to come, and `folders` are those that were given for them."""
         self.path, self.model, self.title, self.expected = path, model, title, photos
+        self.folders = folders
         self.cards: list[dict[str, Any]] = []
         self.errors: list[str] = []
         self._thumbnails = Thumbnails()
@@ -104,7 +110,7 @@ class ExplanationPage:
         render(
             self.path,
             Path(__file__).with_name("explanations.html.j2"),
-            FILTERS,
+            [FILTERS],
             self._thumbnails.pictures,
             title=self.title,
             expected=self.expected,
@@ -118,6 +124,10 @@ class ExplanationPage:
         return self._thumbnails.add(number, lambda: decoded(training_photo(self.model, number)))
 
     def _folder_class(self, image: str | None) -> str | None:
-        """The class of the run that the photo's folder is named after, if any."""
-        folder = Path(image).parent.name if image else None
-        return folder if folder in self.model.classes else None
+        """The class that the photo's folder is named after, or one above it, up to a folder that was given."""
+        if not image:
+            return None
+        above = Path(image).expanduser().parents
+        depth = max((place for place, folder in enumerate(above) if folder in self.folders), default=0)
+        names = (Path(os.path.abspath(folder)).name for folder in above[: depth + 1])  # noqa: PTH100, which keeps links
+        return next(filter(None, (class_named(name, self.model.classes) for name in names)), None)

@@ -22,6 +22,7 @@ from fieldmark.explain.saved import read_export
 from fieldmark.explain.selection import Selector
 from fieldmark.explain.settings import ExplanationThresholds
 from fieldmark.io.errors import InputError, suggest
+from fieldmark.io.labelled_photos import class_named
 from fieldmark.io.photos import Photo, in_pixels
 from fieldmark.io.saved import SavedModel
 from fieldmark.io.tables.roles import plain_name
@@ -132,12 +133,8 @@ class ExplanationPredictor:
 
     def find_class(self, name: str) -> int:
         """Case, spaces and punctuation do not matter, nor does CUB's number before the name."""
-        if name in self.classes:
-            return self.classes.index(name)
-        plain = [plain_name(known) for known in self.classes]
-        for wanted in (plain_name(name), plain_name(name).lstrip("0123456789")):
-            if wanted in plain:
-                return plain.index(wanted)
+        if known := class_named(name, self.classes):
+            return self.classes.index(known)
         containing = [known for known in self.classes if plain_name(name) in plain_name(known)]
         hint = suggest(name, containing or self.classes)
         raise InputError(f"This run has no class '{name}'. {hint}")

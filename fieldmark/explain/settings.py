@@ -124,6 +124,8 @@ class ExplanationSettings(BaseModel):
     classifier: tuple[str, str] | None  # likewise
     importance: float
     needs_subject: bool  # every sentence gives the subject's colour, the most reliable part of a model's captions
+    verifier_weights: dict[str, float] | None = None  # of its answers. A run that stored none used the built-in ones
+    classifier_processor: bool = False  # whether photos go through the classifier's own. If not, they are squeezed
 
 
 class ExplanationThresholds(BaseModel):

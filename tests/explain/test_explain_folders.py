@@ -20,6 +20,7 @@ from fieldmark.explain.examples import Example, weaknesses
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.io.photos import read_photo
 from fieldmark.runs.model_folder import saved_model
+from tests.classifier_standins import save_classifier
 from tests.standins import draw_flowers
 
 RGB = {"red": (255, 0, 0), "blue": (0, 0, 255), "white": (255, 255, 255), "yellow": (255, 255, 0), "black": (0, 0, 0)}
@@ -224,11 +225,23 @@ def test_a_hugging_face_classifier_is_explained(cli, small, flowers, model, popp
     classifier = transformers.ResNetForImageClassification(config)
     classifier.classifier[1].bias.data[0] = 30
     classifier.save_pretrained("resnet")
+    with pytest.raises(fieldmark.InputError, match="Save its image processor"):
+        model.explain(poppy, classifier="resnet")
+    Path("resnet/preprocessor_config.json").write_text('{"image_processor_type": "ConvNextImageProcessor", "size": 32}')
     assert model.explain(poppy, classifier="resnet")["class"] == "Iris"
     line = ["run", *small, f"data.train={flowers}", "trainer.max_epochs=1"]
     assert "not an image classifier" in cli(*line, f"select.classifier={grounder}", fails=True).err
     cli(*line, "select.classifier=resnet", "--out", "run")
     assert metrics("run")["test/class_accuracy"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("labels", [["poppy"], ["poppy", "iris", "flag, iris", "pot"]])
+def test_a_classifier_whose_classes_each_have_a_probability_is_explained(model, poppy, labels):
+    folder = save_classifier("resnet", labels, problem_type="multi_label_classification")
+    (best, *_) = transformers.pipeline("image-classification", folder)(poppy.image)
+    record = model.explain(poppy, classifier=folder)
+    assert record["probability"] == pytest.approx(best["score"], abs=1e-5) and record["class"].lower() in best["label"]
+    assert np.isfinite([phrase["effect"] for phrase in record["phrases"]]).all()
 
 
 def test_folders_of_splits_and_captions_beside_photos(flowers):

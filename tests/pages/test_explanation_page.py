@@ -47,6 +47,15 @@ def test_a_folder_gets_one_page_with_all_that_its_records_say(cli, explained, fo
     assert "b.png" in page.locator("article:visible").text_content()
 
 
+def test_a_misfiled_photo_is_found_however_its_folder_is_spelt(cli, explained, folder, visit):
+    for name in ("002.Lake_Jay/a.png", "meadow-chat/2024/a.png", "001.Ember_Finch/a.png", "unsorted/a.png"):
+        (path := Path("Lake Jay/all", name)).parent.mkdir(parents=True)
+        shutil.copy(folder / "Lake Jay/b.png", path)
+    cli("explain", explained, "Lake Jay/all", "--quick", "--out", "page.html")
+    tags = visit("page.html").locator("article .tag").all_text_contents()
+    assert tags == ["in the folder Lake Jay", "in the folder Meadow Chat"]
+
+
 def test_every_output_calls_another_classifiers_evidence_an_illustration(explained, folder, monkeypatch):
     model, photo = fieldmark.load(explained), folder / "Lake Jay/b.png"
 

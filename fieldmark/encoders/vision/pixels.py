@@ -1,4 +1,4 @@
-"""How a vision model wants its pixels. Its image processor is read and never run, since that crops the photo."""
+"""How a backbone wants its pixels. Its image processor is read and never run, since that crops the photo."""
 
 import logging
 from collections.abc import Sequence
