@@ -60,11 +60,11 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
 
     @cached_property
     def dev(self) -> list[Item]:
-        return self.read("dev")
+        return self._unseen("dev", "train")
 
     @cached_property
     def test(self) -> list[Item]:
-        return self.read("test")
+        return self._unseen("test", "train", "dev")
 
     @property
     def is_public(self) -> bool:
@@ -82,9 +82,6 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
     def setup(self, stage: str) -> None:
         if stage == "fit":
             self._check_once()
-        elif stage == "test" and not self._checked:
-            with suppress(InputError):  # the training files may be gone
-                self._warn_of_overlap("test")
 
     def train_dataloader(self) -> DataLoader[Any]:
         rows = self._rows("train")
@@ -115,15 +112,19 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
     def _check_once(self) -> None:
         if not self._checked:
             self.check()
-            self._warn_of_overlap("dev")
-            self._warn_of_overlap("test")
             self._checked = True
 
-    @rank_zero_only
-    def _warn_of_overlap(self, split: str) -> None:
-        in_train = {photo_key(item.photo) for item in self.train}
-        items = getattr(self, split)
-        if overlap := sum(photo_key(item.photo) in in_train for item in items):
-            log.warning(
-                f"{overlap:,} of {len(items):,} {split} photos are also in train, so the {split} scores are too high."
-            )
+    def _unseen(self, split: str, *earlier: str) -> list[Item]:
+        """The split without the photos of the `earlier` ones, unless it has no others: then it was named on purpose."""
+        items = self.read(split)
+        for name in earlier if items else ():
+            with suppress(InputError):  # the training files may be gone
+                seen = {photo_key(item.photo) for item in getattr(self, name)}
+                unseen = [item for item in items if photo_key(item.photo) not in seen]
+                if overlap := len(items) - len(unseen):
+                    outcome = "and are left out" if unseen else f"so the {split} scores are too high"
+                    rank_zero_only(log.warning)(
+                        f"{overlap:,} of {len(items):,} {split} photos are also in {name}, {outcome}."
+                    )
+                items = unseen or items
+        return items

@@ -29,18 +29,24 @@ def overlaps(caplog):
 
 
 @pytest.mark.parametrize("stages", [["fit", "test"], ["test"]])
-def test_photos_that_are_also_in_train_are_counted_once(leaky, stages, caplog):
+def test_photos_that_are_also_in_train_are_not_tested_on(leaky, stages, caplog):
     data = ExplainDataModule(**leaky, subject="flower", tagger="lexicon")
     for stage in stages:
         data.setup(stage)
-    assert overlaps(caplog) == ["2 of 4 test photos are also in train, so the test scores are too high."]
+    assert [example.photo.name for example in data.test] == ["renamed 2.png", "renamed 3.png"]
+    assert overlaps(caplog) == ["2 of 4 test photos are also in train, and are left out."]
 
 
-def test_dev_photos_are_counted_too_and_clean_splits_get_no_warning(leaky, caplog):
+def test_a_model_can_be_tested_on_its_training_photos_and_is_told_so(leaky, caplog):
+    data = ExplainDataModule(leaky["train"], "flower", leaky["dev"], leaky["train"], tagger="lexicon")
+    assert data.test == data.train and "scores are too high" in overlaps(caplog)[0]
+
+
+def test_dev_photos_are_left_out_too_and_clean_splits_get_no_warning(leaky, caplog):
     ExplainDataModule(leaky["train"], "flower", test=leaky["dev"], tagger="lexicon").provenance()
     assert not overlaps(caplog)
     ExplainDataModule(leaky["train"], "flower", dev=leaky["test"], test=leaky["dev"], tagger="lexicon").provenance()
-    assert overlaps(caplog) == ["2 of 4 dev photos are also in train, so the dev scores are too high."]
+    assert overlaps(caplog) == ["2 of 4 dev photos are also in train, and are left out."]
 
 
 def test_a_run_is_tested_without_its_training_files(leaky):
