@@ -49,8 +49,7 @@ def birds() -> tuple[PhotoVectors, np.ndarray]:
     examples = CubDataModule(config["data"]["root"]).test
     encoder = CachedEncoder(pin_vision(config["model"]["vision"]), torch.device("cpu"))
     pooled = np.stack([encoder.scene(each.photo).backbone.pooled.numpy() for each in examples])
-    miniatures = np.stack([miniature(read_photo(each.photo).image) for each in examples])
-    return PhotoVectors(pooled, miniatures, {}), np.array([each.label for each in examples])
+    return PhotoVectors(pooled, np.empty(0), {}), np.array([each.label for each in examples])
 
 
 def flowers() -> tuple[PhotoVectors, np.ndarray]:

@@ -15,6 +15,7 @@ let editing = null; // while the editor is open: {before}, the decision that Esc
 // ---- Decisions: each is {decision, edited}, and belongs to a caption with its photo
 
 const keyOf = (item) => `${item.index} ${item.hash ?? item.image}`;
+const ownKeys = new Set(data.captions.map(keyOf));
 const decisionOn = (item) => work.get(keyOf(item)) ?? {};
 
 function record(decision, edited) {
@@ -239,7 +240,7 @@ function drawStatus() {
   byId("place").textContent = shown.length ? `${pageStart() + 1}–${last} of ${shown.length.toLocaleString("en")}` : "0";
   byId("previous").disabled = pageStart() === 0;
   byId("next").disabled = last === shown.length;
-  const decided = data.captions.filter((item) => decisionOn(item).decision).length;
+  const decided = work.keys().filter((key) => ownKeys.has(key)).length;
   byId("progress").textContent = `${decided.toLocaleString("en")} decided${work.status}`;
 }
 

@@ -106,7 +106,7 @@ def read_decisions(path: Path, captions: CaptionFile) -> dict[int, str]:
 def _check_photos(path: Path, saved: dict[str, Any], captions: CaptionFile) -> None:
     """A photo is known by its content, wherever it has moved. Where that is not at hand, by its file's name."""
     if "format" in saved:
-        reviewed = [(row, *photo) for row, photo in zip(captions.rows, saved["photos"], strict=True)]
+        reviewed = [(row, name, then) for row, (name, then) in zip(captions.rows, saved["photos"], strict=True)]
     else:
         reviewed = [(captions.rows[each["index"]], each["image"], None) for each in saved["decisions"]]
 

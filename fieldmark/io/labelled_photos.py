@@ -101,6 +101,8 @@ def read_class_folders(folder: str | Path) -> list[tuple[Path, str]]:
 def split_folders(folder: str | Path) -> dict[str, Path]:
     """The folders of `train`, `dev` and `test` that are there, each with class folders. Empty if it is not split."""
     root = _folder(folder)
+    if not any(SPLIT_WORD.search(path.name) for path in _subfolders(root)):
+        return {}
     with_photos = [path for path in _subfolders(root) if photos_in(path)]
     named = _named_as_splits(with_photos)
     splits: dict[str, Path] = {}

@@ -145,8 +145,8 @@ def _records(photos: Sequence[LabelledPhoto], found: PhotoAudit) -> list[PhotoSu
             record["duplicate_of"] = None if is_best_file else str(best.photo)
             record["keep"] = is_best_file and (own.label, own.split) == (best.label, best.split)
             record["conflict"] = is_conflict
-        if not all(records[place]["keep"] for place in group):
-            for place in group:
+        if spare := [place for place in group if not records[place]["keep"]]:
+            for place in (first, *spare):
                 records[place]["group"] = number
     return records
 

@@ -16,6 +16,18 @@ class KeptWork {
     return this.#read(`${this.name}\n${key}`);
   }
 
+  /** Those that have a decision. */
+  keys() {
+    const names = new Set(this.#unstored.keys());
+    try {
+      for (const name of Object.keys(localStorage)) names.add(name);
+    } catch {
+      // The browser keeps nothing, so all are among the unstored.
+    }
+    const own = [...names].filter((name) => name.startsWith(`${this.name}\n`) && this.#read(name) !== undefined);
+    return own.map((name) => name.slice(this.name.length + 1));
+  }
+
   /** `undefined` takes the decision back. */
   set(key, value) {
     this.#write(`${this.name}\n${key}`, value);

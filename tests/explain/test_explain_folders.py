@@ -15,6 +15,7 @@ import fieldmark
 from fieldmark.check_device.tiny_models import save_verifier
 from fieldmark.cli.main import main
 from fieldmark.datamodules import ExplainDataModule
+from fieldmark.encoders.vision.image_classifier import ImageClassifier
 from fieldmark.explain.describing import telling_parts
 from fieldmark.explain.examples import Example, weaknesses
 from fieldmark.explain.predictor import ExplanationPredictor
@@ -233,6 +234,15 @@ def test_a_hugging_face_classifier_is_explained(cli, small, flowers, model, popp
     assert "not an image classifier" in cli(*line, f"select.classifier={grounder}", fails=True).err
     cli(*line, "select.classifier=resnet", "--out", "run")
     assert metrics("run")["test/class_accuracy"] == pytest.approx(1 / 3)
+
+    stored = json.loads(Path("run/select/export/model.json").read_text())
+    assert isinstance(fieldmark.load("run")._predictor.analyser.user_classifier, ImageClassifier)
+    del stored["classifier_processor"]  # as in a run that was tested on squeezed photos
+    Path("run/select/export/model.json").write_text(json.dumps(stored))
+    assert (
+        "squeezes" in (printed := cli("explain", "run", next(flowers.glob("Poppy/*.png")))).err
+        and "Iris" in printed.out
+    )
 
 
 @pytest.mark.parametrize("labels", [["poppy"], ["poppy", "iris", "flag, iris", "pot"]])
