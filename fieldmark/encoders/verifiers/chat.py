@@ -25,8 +25,13 @@ def load_processor(name: str, revision: str) -> Any:
     """The model's processor without its part for videos, which is never used and needs torchvision."""
     import transformers
 
-    kind = transformers.PROCESSOR_MAPPING.get(type(pretrained.load(transformers.AutoConfig, name, revision)), None)
-    if kind is None or VIDEO not in kind.get_attributes():
+    config = pretrained.load(transformers.AutoConfig, name, revision)
+    try:
+        kind = transformers.PROCESSOR_MAPPING[type(config)]
+        takes_videos = VIDEO in kind.get_attributes()
+    except (KeyError, ImportError):  # loading it says what is missing
+        takes_videos = False
+    if not takes_videos:
         return pretrained.load(transformers.AutoProcessor, name, revision)
 
     class ForPhotos(kind):  # type: ignore[misc, valid-type]
