@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 from fieldmark.evidence.rows import Row, plain_text
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
+from fieldmark.io.tables.limits import check_size
 from fieldmark.io.tables.read import IN_MEMORY, FileTable, TableSource, read_table
 from fieldmark.io.tables.roles import Roles, likely_label, parse_label, plain_name
 from fieldmark.io.tables.text import content_suffix, read_text
@@ -240,6 +241,7 @@ def read_asked(
     roles = Roles(USUAL_NAMES, {"question": named}, remembered, key="question")
     if isinstance(source, str | Path) and content_suffix(path := existing(source)) == ".txt":
         lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+        check_size(path, len(lines))
         entries = [Entry(row, line) for row, line in enumerate(lines[1:] if roles.is_header(lines[:1]) else lines, 1)]
     else:
         table = read_table(source, roles)

@@ -79,9 +79,10 @@ def file_digest(path: Path) -> str:
 
 
 def check_new_folder(out: Path, source: Path) -> None:
-    if out.resolve().is_relative_to(source.resolve()):
+    real = out.resolve()  # `absent/../taken` does not exist, and yet is `taken`
+    if real.is_relative_to(source.resolve()):
         raise InputError(f"{out} is in {source}, which is never changed. Choose another folder.")
-    if out.is_file() or (out.is_dir() and any(out.iterdir())):
+    if real.is_file() or (real.is_dir() and any(real.iterdir())):
         raise InputError(f"{out} exists and is left as it is. Choose a new or empty folder.")
 
 
