@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, Generic
 
@@ -115,16 +114,21 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
             self._checked = True
 
     def _unseen(self, split: str, *earlier: str) -> list[Item]:
-        """The split without the photos of the `earlier` ones, unless it has no others: then it was named on purpose."""
+        """The split without the photos of the `earlier` ones."""
         items = self.read(split)
         for name in earlier if items else ():
-            with suppress(InputError):  # the training files may be gone
+            try:
                 seen = {photo_key(item.photo) for item in getattr(self, name)}
                 unseen = [item for item in items if photo_key(item.photo) not in seen]
-                if overlap := len(items) - len(unseen):
-                    outcome = "and are left out" if unseen else f"so the {split} scores are too high"
-                    rank_zero_only(log.warning)(
-                        f"{overlap:,} of {len(items):,} {split} photos are also in {name}, {outcome}."
-                    )
-                items = unseen or items
+            except InputError:  # the training files may be gone
+                continue
+            if not unseen and name == "dev":  # one set was named for both, and the model was not trained on it
+                continue
+            if not unseen:
+                raise InputError(f"The {split} photos are all in {name}, so they can measure nothing. Give others.")
+            if overlap := len(items) - len(unseen):
+                rank_zero_only(log.warning)(
+                    f"{overlap:,} of {len(items):,} {split} photos are also in {name}, and are left out."
+                )
+            items = unseen
         return items

@@ -82,7 +82,7 @@ class MemoryFAQ(EvidenceModule):
         lr: Adam's peak learning rate.
         unanswerable_share: The share of real questions that are expected to have no answer.
         threshold: The score below which there is no answer. By default, the one that handles most questions rightly.
-        min_precision: In its place, the share of the given answers that must be right.
+        min_precision: In its place, the share of the given answers that must be right. It needs 30 held-out rows.
         loss: In place of neighbourhood components analysis, a function of (squared distances, same label), or its
             dotted path.
         own_encoder: In place of `encoder`, a function from a list of texts to their vectors, a mapping from each

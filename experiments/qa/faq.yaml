@@ -17,7 +17,7 @@ model:
     name: sentence-transformers/all-MiniLM-L6-v2  # a Hugging Face name, or a folder
     revision: null      # a commit, tag or branch
     max_length: 128     # tokens in a text
-    pooling: auto       # a sentence-transformers model's own, else mean; or mean, cls, max, lasttoken
+    pooling: auto       # as a sentence-transformers model's files say, else mean; or mean, cls, max, lasttoken
     early_layers: [1, 3]  # the metric also sees these layers' means
     precision: auto     # the device's fast path; float32 turns it off
   own_encoder: null     # the dotted path of a function, or of precomputed vectors, in place of `encoder`

@@ -7,13 +7,12 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
 from fieldmark.io.errors import InputError
-from fieldmark.io.tables.text import ENCODING_VARIABLE, known_encoding
+from fieldmark.io.tables.text import reading_as
 from fieldmark.report.terminal import plain
 
 GROUPS = ("experiments", "answers", "lessons", "audit", "explain", "check")  # the files here that add commands
@@ -46,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     _set_up_output()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with _reading_as(arguments.encoding):
+        with reading_as(arguments.encoding):
             arguments.command(arguments)
         sys.stdout.flush()
     except InputError as error:
@@ -59,18 +58,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(f"error: {plain(_describe(error))}")
     except KeyboardInterrupt:
         sys.exit(130)
-
-
-@contextmanager
-def _reading_as(encoding: str | None) -> Iterator[None]:
-    """The encoding travels in the environment, which also takes it to other ranks and to a sweep's points."""
-    before = os.environ.get(ENCODING_VARIABLE, "")
-    if encoding:
-        os.environ[ENCODING_VARIABLE] = known_encoding(encoding)
-    try:
-        yield
-    finally:
-        os.environ[ENCODING_VARIABLE] = before
 
 
 def _describe(error: OSError) -> str:

@@ -37,6 +37,7 @@ class Manifest(TypedDict):
     inputs: dict[str, Any]  # for each stage, its data's hashes and its pretrained models' revisions
     code: NotRequired[str]
     reads: NotRequired[dict[str, dict[str, str]]]  # for each stage, the stage that wrote each thing that it reads
+    encoding: NotRequired[str | None]  # that the user named, for files that are not Unicode
     slurm_job: NotRequired[str | None]
     taught: NotRequired[list[dict[str, Any]]]  # the runs that it is a copy of, by `teach --out`
     trained_as: NotRequired[int]  # the format of its config and checkpoints, if a lesson has raised `format` since

@@ -20,6 +20,7 @@ from fieldmark.io.defaults import PACKAGE, TOP
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest, file_digest, timestamp, write_json, write_text
 from fieldmark.io.saved import FORMAT
+from fieldmark.io.tables.text import named_encoding
 from fieldmark.runs import slurm
 from fieldmark.runs.config.keys import Config, flatten, to_yaml
 from fieldmark.runs.config.plan import Stage
@@ -112,6 +113,7 @@ def new_manifest(seed: int, stages: Mapping[str, PreparedStage]) -> Manifest:
         "code": code_digest([prepared.stage for prepared in stages.values()]),
         "inputs": {name: prepared.provenance for name, prepared in stages.items()},
         "reads": {name: prepared.reads for name, prepared in stages.items()},
+        "encoding": named_encoding(),
         "slurm_job": slurm.job_id(),
     }
 

@@ -6,6 +6,7 @@ from fieldmark.datamodules.explain import DrawnBirdsDataModule
 from PIL import Image
 
 from fieldmark.datamodules import CubDataModule, ExplainDataModule, FoilDataModule
+from fieldmark.io.errors import InputError
 from tests.standins import draw_flowers, write_csv
 
 
@@ -37,9 +38,9 @@ def test_photos_that_are_also_in_train_are_not_tested_on(leaky, stages, caplog):
     assert overlaps(caplog) == ["2 of 4 test photos are also in train, and are left out."]
 
 
-def test_a_model_can_be_tested_on_its_training_photos_and_is_told_so(leaky, caplog):
-    data = ExplainDataModule(leaky["train"], "flower", leaky["dev"], leaky["train"], tagger="lexicon")
-    assert data.test == data.train and "scores are too high" in overlaps(caplog)[0]
+def test_the_training_photos_are_refused_as_a_test(leaky):
+    with pytest.raises(InputError, match="can measure nothing"):
+        ExplainDataModule(leaky["train"], "flower", leaky["dev"], leaky["train"], tagger="lexicon").setup("test")
 
 
 def test_dev_photos_are_left_out_too_and_clean_splits_get_no_warning(leaky, caplog):

@@ -174,18 +174,19 @@ def test_it_works_offline_with_only_the_packages_that_the_docs_list(ranker, faq,
 
 def test_the_web_handler_of_the_docs(faq):
     (code,) = blocks(PAGE, "python")
-    assert len([line for line in code.splitlines() if line]) <= 10
+    assert len([line for line in code.splitlines() if line]) <= 12
     shutil.copytree(faq, "exports/faq")
     exec(code, served := {})
 
     def post(body):
         statuses, request = [], {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body))}
         (reply,) = served["app"](request, lambda status, _: statuses.append(status))
-        return statuses[0], json.loads(reply).get("label")
+        assert b"nest" not in reply
+        return statuses[0], json.loads(reply).get("answer")
 
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(post, [f"{topic} {topic} {topic} nest".encode() for topic in TOPICS[:4]]))
-    assert replies == [("200 OK", f"about_{topic}") for topic in TOPICS[:4]]
+    assert replies == [("200 OK", f"All on the {topic}.") for topic in TOPICS[:4]]
     assert post(b" ") == post(b"\xff") == ("400 Bad Request", None)
 
 

@@ -8,7 +8,8 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -114,7 +115,7 @@ def find_encoding(data: bytes, source: str) -> str:
     encoding = found["encoding"]
     if encoding in UNICODE:
         return encoding
-    if named := os.environ.get(ENCODING_VARIABLE):
+    if named := named_encoding():
         return known_encoding(named)
     if encoding:
         log.warning(
@@ -122,6 +123,22 @@ def find_encoding(data: bytes, source: str) -> str:
             f"If its letters come out wrong, name the right encoding with --encoding or {ENCODING_VARIABLE}."
         )
     return encoding or "utf-8"
+
+
+def named_encoding() -> str | None:
+    return os.environ.get(ENCODING_VARIABLE) or None
+
+
+@contextmanager
+def reading_as(encoding: str | None) -> Iterator[None]:
+    """The encoding travels in the environment, which also takes it to other ranks and to a sweep's points."""
+    before = os.environ.get(ENCODING_VARIABLE, "")
+    if encoding:
+        os.environ[ENCODING_VARIABLE] = known_encoding(encoding)
+    try:
+        yield
+    finally:
+        os.environ[ENCODING_VARIABLE] = before
 
 
 def known_encoding(name: str) -> str:

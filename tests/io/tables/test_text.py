@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldmark.io.tables.text import decode
-from tests.standins import qa_rows
+from tests.standins import FAQ_HEADER, intent_rows, qa_rows
 
 LONG_AND_PLAIN = "".join(f"{question},{answer},{label}\n" for question, answer, label in qa_rows()) * 40
 
@@ -60,3 +60,12 @@ def test_the_flag_holds_for_its_command_only(cli):
     assert "--encoding" in cli("show", "mine.yaml").err
     assert "line 2: this is not utf-8" in cli("show", "mine.yaml", "--encoding", "utf-8", fails=True).err
     assert "Unknown encoding 'polish'" in cli("show", "mine.yaml", "--encoding", "polish", fails=True).err
+
+
+def test_a_run_keeps_the_encoding_that_was_named(cli, tiny_faq):
+    rows = [FAQ_HEADER, *intent_rows(), ("swan dusk", "city", "Zürich")]
+    Path("faq.csv").write_bytes("".join(",".join(row) + "\n" for row in rows).encode("cp850"))
+    cli("run", *tiny_faq, "data.train=faq.csv", "--encoding", "cp850", "--out", "first")
+    cli("run", *tiny_faq, "data.train=faq.csv", "--out", "first", "--resume")
+    cli("run", "first/config.yaml", "--out", "again")
+    assert cli("ask", "again", "swan dusk", "--json").records[0]["answer"] == "Zürich"
