@@ -15,7 +15,7 @@ from pydantic import Field
 from torch.utils.data import DataLoader
 
 from fieldmark.evidence.lessons import History
-from fieldmark.evidence.rows import join_files
+from fieldmark.evidence.rows import join_files, seen_in
 from fieldmark.faq.audit import corrected_entries
 from fieldmark.faq.calibration import MIN_QUESTIONS
 from fieldmark.faq.entries import (
@@ -29,7 +29,7 @@ from fieldmark.faq.entries import (
     read_given,
     split_by_scope,
 )
-from fieldmark.faq.evaluation import entries_digest, plan_trials, unseen
+from fieldmark.faq.evaluation import entries_digest, plan_trials
 from fieldmark.faq.later_rows import fitted_to, with_known_answers, with_latest_answers
 from fieldmark.faq.training import PassageBatch, Questions
 from fieldmark.io.defaults import defaults
@@ -174,8 +174,9 @@ class FAQDataModule(LightningDataModule):
     def _describe(self, labels: int) -> None:
         outside = f", and {len(self.out_of_scope):,} that should get none" if self.out_of_scope else ""
         log.info(f"{self._name}: {len(self.entries):,} questions with {labels:,} answers{outside}.")
-        if self.test:
-            unseen(self.entries + self.out_of_scope, self.test)  # which refuses a copy of train before any work
+        if self.test and all(seen_in(self.entries + self.out_of_scope, self.test)):
+            log.warning("The test questions are all in train, so the model is scored by cross-validation alone.")
+            self.test, self.test_tables = [], []
 
     def _pairs(self) -> list[list[int]]:
         """Passages of one label, two by two, so that each has a partner in its batch however many labels there are."""

@@ -32,7 +32,16 @@ from fieldmark.qa.pairs import (
     question_numbers,
     read_pairs,
 )
-from fieldmark.qa.splits import PUBLISHED, Keep, flip_labels, hold_out, keep_questions, pairs_digest, thin_out
+from fieldmark.qa.splits import (
+    PUBLISHED,
+    Keep,
+    flip_labels,
+    hold_out,
+    is_new_question,
+    keep_questions,
+    pairs_digest,
+    thin_out,
+)
 from fieldmark.runs.model_folder import ModelFolder
 
 log = logging.getLogger(__name__)
@@ -144,6 +153,11 @@ class QADataModule(LightningDataModule):
         whole = {name: self._read(self.tables[name]) for name in names if self.tables[name]}
         self.is_public = not self.lessons and all(pairs_digest(pairs) in PUBLISHED for pairs in whole.values())
         splits = {name: keep_questions(pairs, self.keep) for name, pairs in whole.items()}
+        for name in ("dev", "test") if "train" in splits else ():
+            if splits.get(name) and not is_new_question(splits[name], splits["train"]).any():
+                log.warning(f"The {name} rows are all in train, so a {name} split is cut from train in their place.")
+                self.tables[name] = []
+                del splits[name]
         if absent := [name for name in names if name not in splits]:
             splits |= hold_out(splits["train"], absent, self.hold_out)
         flipped: list[Pair] = []
@@ -195,7 +209,7 @@ class QADataModule(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Any]:
         lists: Any = self._lists()
-        sampler = epoch_sampler(lists, self.trainer, self.seed)
+        sampler = epoch_sampler(lists, self.trainer, self.seed, stride=1)
         return DataLoader(lists, batch_size=self.batch_size, sampler=sampler, collate_fn=self._collate)
 
     def val_dataloader(self) -> DataLoader[Any]:
@@ -264,7 +278,7 @@ class StreamedQADataModule(QADataModule):
     def train_dataloader(self) -> DataLoader[Any]:
         """The sampler shuffles batches, not rows, so it needs no list of every row."""
         batches: Any = range(math.ceil(len(self.mapped) / self.batch_size))
-        sampler = epoch_sampler(batches, self.trainer, self.seed)
+        sampler = epoch_sampler(batches, self.trainer, self.seed, stride=1)
         return DataLoader(batches, batch_size=1, sampler=sampler, collate_fn=self._read_batch)
 
     def _read_batch(self, numbers: Sequence[int]) -> Batch:

@@ -1,6 +1,7 @@
 """The commands that work on any experiment: list, data, show, run, test, sweep and compare."""
 
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,10 @@ def run(arguments: Namespace) -> None:
 
     from fieldmark.runs import runner
 
-    if folder := runner.run(config, arguments.out, resume=arguments.resume, overwrite=arguments.overwrite):
+    source = Path(arguments.experiment)
+    with RunFolder(source.parent).reading() if source.name == "config.yaml" else nullcontext():
+        folder = runner.run(config, arguments.out, resume=arguments.resume, overwrite=arguments.overwrite)
+    if folder:
         if (history := read_history(folder.path)) and history.forgotten:
             fieldmark.load(folder.path).save()  # which erases any row that was forgotten while this trained
         say(f"Report: {folder.path / 'report.html'}")

@@ -6,17 +6,18 @@ from typing import Any
 from fieldmark.encoders.settings import DenseLayer, TextEncoderSettings
 from fieldmark.encoders.text_features import ACTIVATIONS, POOLINGS
 from fieldmark.io.arrays import Arrays
-from fieldmark.io.errors import InputError, first_line
+from fieldmark.io.errors import InputError
 from fieldmark.io.files import file_digest, read_json
 from fieldmark.io.tensors import as_arrays, read_tensors
 
 OLDER_POOLING_NAMES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+PLAIN = {"sentence-transformers/all-MiniLM-L6-v2"}  # known to need only the mean, so its other files are not fetched
 WAY_OUT = "Choose another encoder, or set encoder.pooling=mean to use its transformer alone."
 
 
 def own_use(name: str, revision: str) -> dict[str, Any]:
     """The settings that `pooling: auto` stands for. A model that has no such files gets the mean."""
-    modules = _json(name, revision, "modules.json")
+    modules = None if name in PLAIN else _json(name, revision, "modules.json")
     if not modules:
         return {"pooling": "mean"}
     kinds = [module["type"].rpartition(".")[2] for module in modules]
@@ -74,16 +75,26 @@ def _file(name: str, revision: str, file: str) -> Path | None:
     if Path(name).is_dir():
         return Path(name, file) if Path(name, file).exists() else None
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    if cached := try_to_load_from_cache(name, file, revision=revision):  # which also knows the files that are absent
+    if cached := try_to_load_from_cache(name, file, revision=revision):  # which may also know that it is absent
         return Path(cached) if isinstance(cached, str) else None
     try:
-        return Path(hf_hub_download(name, file, revision=revision))
-    except RemoteEntryNotFoundError:
-        return None
-    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        return Path(hf_hub_download(name, file, revision=revision)) if file in _listed(name, revision) else None
+    except Exception:  # the hub client raises its HTTP library's errors as well as its own
         raise InputError(
-            f"Cannot get {file} of '{name}', which says how to use the model: {first_line(error)[:120]}\n"
+            f"Cannot get {file} of '{name}', which says how to use the model.\n"
             "Run this once with the network, or set encoder.pooling."
         ) from None
+
+
+def _listed(name: str, revision: str) -> list[str]:
+    """A hub model's files. A failed download is no proof that one is absent: offline, all fail alike."""
+    from huggingface_hub import get_cached_repo_tree, snapshot_download
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
+
+    try:
+        files = get_cached_repo_tree(name, revision=revision)
+    except CachedRepoTreeNotFoundError:
+        snapshot_download(name, revision=revision, allow_patterns="config.json")  # which keeps the list in the cache
+        files = get_cached_repo_tree(name, revision=revision)
+    return [file.path for file in files]

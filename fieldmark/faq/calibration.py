@@ -14,6 +14,8 @@ from fieldmark.evidence.core import Leaders
 from fieldmark.evidence.vote import SOFTENING, sigmoid
 from fieldmark.io.errors import InputError
 
+SIGNALS = 4
+LEAD = 6.0  # the most log-odds for each unit of the log of the lead; a vote of 3 to 2 scores at most 0.92
 MIN_QUESTIONS = 30  # held out and answerable; fewer cannot improve on the default
 PRIOR = 1.0  # the precision of a Gaussian prior on each weight
 NEARLY_BEST = 0.005  # thresholds whose accuracy is this close to the best cannot be told apart
@@ -55,7 +57,7 @@ class Calibration:
     heeds_ties: bool = False
 
     def scores(self, signals: np.ndarray) -> np.ndarray:
-        return _scores(signals, np.array(self.weights)) if self.heeds_ties else sigmoid(signals @ self.weights)
+        return _scores(signals, np.array(self.weights)) if self.heeds_ties else sigmoid(signals[:, :3] @ self.weights)
 
     def threshold_for(self, precision: float) -> float:
         """The lowest threshold at which this share of the answers were right."""
@@ -90,15 +92,18 @@ def default_for(keys: np.ndarray, labels: np.ndarray, off_topic: np.ndarray) -> 
 
 
 def signals(leaders: Leaders) -> np.ndarray:
-    """(answers, 3): the log-odds of the winner's share, the log of its nearest voter's squared distance, and 1."""
+    """(answers, SIGNALS). The first three are weighed: the log-odds of the winner's share, the log of its nearest
+    voter's squared distance, and 1. The last is the log of the winner's weight over the runner-up's.
+    """
     share = leaders.share.clip(0.01, 0.99)
     distance = np.log(leaders.distance**2 + SOFTENING)
-    return np.stack([np.log(share / (1 - share)), distance, np.ones_like(share)], axis=1)
+    lead = np.log(leaders.share / leaders.runner_up_share.clip(min=1e-9))
+    return np.stack([np.log(share / (1 - share)), distance, np.ones_like(share), lead], axis=1)
 
 
 def _scores(signals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """However near its voters are, a split vote is not sure: a tie scores at most a half."""
-    return sigmoid(np.minimum(signals @ weights, 4 * signals[:, 0].clip(min=0)))
+    """However near its voters are, a close vote is not sure: a tie scores at most a half."""
+    return sigmoid(np.minimum(signals[:, :3] @ weights, LEAD * signals[:, 3]))
 
 
 def calibrate(trials: HeldOutSignals, unanswerable_share: float, weights: np.ndarray | None = None) -> Calibration:
@@ -123,10 +128,10 @@ def calibrate(trials: HeldOutSignals, unanswerable_share: float, weights: np.nda
     mass = masses(NEAR_MISSES if len(left_out) else 0)
     hardest = masses(1 if len(left_out) else 0)  # the precision that is promised holds if all are near misses
     if weights is None:
-        weights = fit_logistic(traffic, is_right, mass * len(traffic), np.array(DEFAULT.weights))
+        weights = fit_logistic(traffic[:, :3], is_right, mass * len(traffic), np.array(DEFAULT.weights))
         if weights[0] < 0:  # a vote among few answers is nearly always unanimous, and that is no sign of error
-            weights = np.append(0, fit_logistic(traffic[:, 1:], is_right, mass * len(traffic), weights[1:]))
-    like_the_file = np.concatenate([answerable, own])
+            weights = np.append(0, fit_logistic(traffic[:, 1:3], is_right, mass * len(traffic), weights[1:]))
+    like_the_file = np.concatenate([answerable, own])[:, :3]
     logits = np.stack([like_the_file @ weights, like_the_file[:, -1]], axis=1)
     outcomes = np.concatenate([right, np.zeros(len(own), bool)])
     slope, shift = fit_logistic(logits, outcomes, np.ones(len(logits)), np.array([1.0, 1.0]))

@@ -15,7 +15,7 @@ from fieldmark.evidence.neighbours import unit
 from fieldmark.evidence.predictor import Encodings
 from fieldmark.evidence.rows import Record, rows_digest, seen_in
 from fieldmark.evidence.vote import Vote
-from fieldmark.faq.calibration import Calibration, signals
+from fieldmark.faq.calibration import SIGNALS, Calibration, signals
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence
 from fieldmark.io.errors import InputError
@@ -82,7 +82,7 @@ class Outcomes(NamedTuple):
 
     asked: list[Entry]
     label: np.ndarray  # (asked,): the one that won
-    signals: np.ndarray  # (asked, 3)
+    signals: np.ndarray  # (asked, SIGNALS)
     rows_read: np.ndarray  # (asked,)
 
     @classmethod
@@ -93,7 +93,7 @@ class Outcomes(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
         if not parts:
-            return cls([], np.zeros(0, object), np.zeros((0, 3)), np.zeros(0))
+            return cls([], np.zeros(0, object), np.zeros((0, SIGNALS)), np.zeros(0))
         asked, *arrays = zip(*parts, strict=True)
         return cls([entry for part in asked for entry in part], *map(np.concatenate, arrays))
 

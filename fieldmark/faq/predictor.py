@@ -17,7 +17,7 @@ from fieldmark.evidence.predictor import Difference, Encodings, Known, Predictor
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.stored import TRAIN, Stored
 from fieldmark.evidence.vote import SOFTENING, Rule, sigmoid
-from fieldmark.faq.calibration import Calibration, OperatingPoint, default_for, signals
+from fieldmark.faq.calibration import SIGNALS, Calibration, OperatingPoint, default_for, signals
 from fieldmark.faq.entries import Entry, Layout, NoAnswerLabels, descriptions, fault_of, passages, split_by_scope
 from fieldmark.faq.later_rows import check_labels, fitted_to, with_known_answers, with_latest_answers
 from fieldmark.faq.metric import Metric
@@ -91,7 +91,7 @@ def faq_evidence(
 
 
 def signals_of(features: np.ndarray, metric: Metric, evidence: Evidence[Entry]) -> np.ndarray:
-    return signals(evidence.vote(metric.keys(features)).leaders()) if len(features) else np.zeros((0, 3))
+    return signals(evidence.vote(metric.keys(features)).leaders()) if len(features) else np.zeros((0, SIGNALS))
 
 
 def default_calibration(evidence: Evidence[Entry], off_topic: np.ndarray) -> Calibration:

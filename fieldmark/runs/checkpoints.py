@@ -118,34 +118,39 @@ class SaveInsideEpoch(Callback):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         loader: Any = trainer.train_dataloader
         # A module with no optimiser gathers its whole epoch before it fits anything.
-        self.is_on = isinstance(getattr(loader, "sampler", None), ResumableSampler) and bool(trainer.optimizers)
-        if self.is_on:
-            self._seed_loading(trainer, self.batches_done)
+        is_on = isinstance(getattr(loader, "sampler", None), ResumableSampler) and trainer.optimizers
+        self.stride = loader.sampler.stride if is_on else 0
+        if is_on:
+            self._seed_collating(trainer, self.batches_done)
             loader.sampler.skip, self.batches_done = self.batches_done * loader.batch_size, 0
         self.saved_at = time.monotonic()
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.saved_at = time.monotonic()
-        self._seed_loading(trainer, 0)
-
-    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
-        self._seed_loading(trainer, batch_idx + 1)
-
-    def _seed_loading(self, trainer: Trainer, batch_idx: int) -> None:
-        """A batch is collated before it begins, and may draw from Python's generator then."""
-        if self.is_on:
-            random.seed(seed_from(self.seed, self.stage, trainer.current_epoch, batch_idx, trainer.global_rank))
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int) -> None:
-        if not self.is_on:
+        if (seed := self._seed_at(trainer, batch_idx)) is None:
             return
         has_stepped = batch_idx > 0 and batch_idx % trainer.accumulate_grad_batches == 0  # no gradients are saved
         if has_stepped and trainer.strategy.broadcast(time.monotonic() - self.saved_at >= INTERVAL):
             self.batches_done = batch_idx
             trainer.save_checkpoint(self.path)
             self.batches_done, self.saved_at = 0, time.monotonic()
-        # Checkpoints hold no RNG state, so a batch's dropout must not depend on the batches before it.
-        torch.manual_seed(seed_from(self.seed, self.stage, trainer.current_epoch, batch_idx, trainer.global_rank))
+        torch.manual_seed(seed)
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int) -> None:
+        self._seed_collating(trainer, batch_idx + 1)
+
+    def _seed_collating(self, trainer: Trainer, batch_idx: int) -> None:
+        """A batch is collated before it begins, and may draw from Python's generator then."""
+        if (seed := self._seed_at(trainer, batch_idx)) is not None:
+            random.seed(seed)
+
+    def _seed_at(self, trainer: Trainer, batch_idx: int) -> int | None:
+        """Checkpoints hold no RNG state, so where one may be saved, randomness must not depend on earlier batches."""
+        if not self.stride or batch_idx % self.stride or (batch_idx == 0 and self.stride > 1):
+            return None
+        return seed_from(self.seed, self.stage, trainer.current_epoch, batch_idx, trainer.global_rank)
 
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         """Lightning has counted the batch that is about to begin."""

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +16,7 @@ from fieldmark.evidence.lessons import LOG, read_history, writing_lessons
 from fieldmark.io.errors import InputError, first_line
 from fieldmark.io.files import existing, read_json
 from fieldmark.io.saved import FORMAT
+from fieldmark.io.tables.text import named_encoding, reading_as
 from fieldmark.runs.migration import upgrade_config
 from fieldmark.runs.stage_files import DONE, remove_stage
 
@@ -114,6 +115,10 @@ class RunFolder:
     def main(self) -> Path:
         """The main stage's folder."""
         return self.path / Path(self.config["main"]).name
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Read files in the encoding that was named for this run, unless another is named now."""
+        return reading_as(named_encoding() or (self.manifest.get("encoding") if self.exists else None))
 
     def stage_metrics(self, stage: str) -> dict[str, float] | None:
         """What a stage measured, or None if it is not done."""

@@ -4,7 +4,7 @@ import gc
 import logging
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from lightning import LightningModule, Trainer, seed_everything
 from fieldmark.evidence.lessons import LOG, read_history, writing_lessons
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing, seed_from, write_json
-from fieldmark.io.tables.text import named_encoding, reading_as
+from fieldmark.io.tables.text import reading_as
 from fieldmark.report.sections import write_sections
 from fieldmark.runs import reuse, slurm
 from fieldmark.runs.checkpoints import best_checkpoint, load_weights, resume_point
@@ -58,7 +58,7 @@ def _run(config: Config, out: Path | None, resume: bool, overwrite: bool) -> Run
     seed = config["seed"]
     trainer, *_ = (build_trainer(stage, Path(), seed) for stage in stages)  # each checks its own arguments
     check_launcher(trainer)
-    with _reading_like(begun or (RunFolder(lessons) if lessons else None)):
+    with begun.reading() if begun else nullcontext():
         prepared = _prepare(stages, seed, out, begun)
         manifest = new_manifest(seed, prepared)
     with (
@@ -80,12 +80,6 @@ def _run(config: Config, out: Path | None, resume: bool, overwrite: bool) -> Run
         if replaced and ranks.is_first:
             replace_run(replaced, folder)
     return RunFolder((replaced or folder).path) if ranks.is_first else None
-
-
-def _reading_like(earlier: RunFolder | None) -> AbstractContextManager[None]:
-    """With the encoding that was named for an earlier run, unless another is named now."""
-    recorded = earlier.manifest.get("encoding") if earlier and earlier.exists else None
-    return reading_as(named_encoding() or recorded)
 
 
 def _lessons_of(config: Config) -> Path | None:
@@ -117,7 +111,7 @@ def test(folder: RunFolder, overrides: Sequence[str], *, trusted: bool = False) 
         config["data"] = config["data"] | {"lessons": None}
     override(config, overrides)
     (stage,) = plan(config, trusted=trusted)
-    with _reading_like(folder), tempfile.TemporaryDirectory() as scratch:
+    with folder.reading(), tempfile.TemporaryDirectory() as scratch:
         trainer = build_trainer(stage, Path(scratch), config["seed"])
         check_launcher(trainer)
         module = _restore(stage, config["seed"], folder)

@@ -7,14 +7,15 @@ from fieldmark.faq.calibration import DEFAULT, HeldOutSignals, calibrate, signal
 from fieldmark.faq.evaluation import calibration_error
 from fieldmark.io.errors import InputError
 
-NONE = np.zeros((0, 3))
+NONE = np.zeros((0, 4))
 
 
 def questions(count, distance, seed):
     """Their signals, and whether each was answered rightly."""
     rng = np.random.default_rng(seed)
-    found = signals(Leaders(None, rng.uniform(0.7, 1, count), distance * rng.lognormal(0, 0.25, count), None, None))
-    return found, rng.random(count) < sigmoid(found @ [0.5, -2, -1])
+    share = rng.uniform(0.3, 1, count)
+    found = signals(Leaders(None, share, distance * rng.lognormal(0, 0.25, count), None, (1 - share) / 5))
+    return found, rng.random(count) < sigmoid(found @ [0.5, -2, -1, 0])
 
 
 FAR = questions(100, 1.4, 3)[0]

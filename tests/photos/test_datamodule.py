@@ -40,7 +40,7 @@ def test_photos_that_are_also_in_train_are_not_tested_on(leaky, stages, caplog):
 
 def test_the_training_photos_are_refused_as_a_test(leaky):
     with pytest.raises(InputError, match="can measure nothing"):
-        ExplainDataModule(leaky["train"], "flower", leaky["dev"], leaky["train"], tagger="lexicon").setup("test")
+        ExplainDataModule(leaky["train"], "flower", leaky["dev"], leaky["train"], tagger="lexicon").test_dataloader()
 
 
 def test_dev_photos_are_left_out_too_and_clean_splits_get_no_warning(leaky, caplog):

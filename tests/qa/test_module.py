@@ -117,4 +117,5 @@ def test_a_question_with_a_row_in_train_is_not_scored(cli, tiny, metrics):
     for name in ("clean", "mixed"):
         (tested,) = cli("test", "run", f"data.test={files[name]}", "--json").records
         assert tested["test/random_order/map"] == pytest.approx(metrics("run")["test/random_order/map"])
-    assert "can measure nothing" in cli("run", *tiny, dev, f"data.test={files['seen']}", fails=True).err
+    assert "can measure nothing" in cli("test", "run", f"data.test={files['seen']}", fails=True).err
+    assert "cut from train" in cli("run", *tiny, dev, f"data.test={files['seen']}").err

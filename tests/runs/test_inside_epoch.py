@@ -80,7 +80,8 @@ def tuning(tiny):
 
 @pytest.mark.slow
 def test_the_pass_over_asnq(cli, encoder, kill_at, batches, metrics):
-    files = [f"asnq.{split}={write_asnq(Path(f'{split}.tsv'), qa_rows(20, 5))}" for split in ("train", "dev")]
+    seeds = {"train": 5, "dev": 6}
+    files = [f"asnq.{split}={write_asnq(Path(f'{split}.tsv'), qa_rows(20, seed))}" for split, seed in seeds.items()]
     files += [f"data.train={write_csv(Path('qa.csv'), qa_rows(20))}", "data.dev=null", "data.test=null"]
     quick = ["asnq.batch_size=16", "trainer.max_epochs=1", "trainer.accelerator=cpu", "wandb.mode=disabled"]
     line = ["run", "paper/wikiqa", f"encoder.name={encoder}", "encoder_lr=0.01", *files, *quick]
@@ -137,7 +138,7 @@ def test_a_ranker_goes_on_from_the_batch(cli, tiny, batches, monkeypatch, overri
     ],
 )
 def test_every_other_model_goes_on_from_the_batch(cli, request, faq_run, monkeypatch, experiment, module, stage):
-    seen, stops = [], [(1, 1)]
+    seen, stops = [], [(1, 2)]
 
     def note(self, batch, index):
         if (self.current_epoch, index) in stops:
@@ -145,12 +146,13 @@ def test_every_other_model_goes_on_from_the_batch(cli, request, faq_run, monkeyp
         seen.append((self.current_epoch, index))
 
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    monkeypatch.setattr("fieldmark.io.sampling.ResumableSampler.stride", 2)
     monkeypatch.setattr(getattr(lightning_modules, module), "on_train_batch_start", note)
-    line = ["run", *request.getfixturevalue(experiment), "data.batch_size=8"]
+    line = ["run", *request.getfixturevalue(experiment), f"data.batch_size={8 if stage == 'faq' else 2}"]
     line += [f"data.train={faq_run.with_name('train.csv')}"] if stage == "faq" else []
     cli(*line, "--out", "run", fails=True)
     seen.clear(), stops.clear()
     cli(*line, "--out", "run", "--resume")
-    assert seen[0] == (1, 1)
+    assert seen[0] == (1, 2)
     cli(*line, "--out", "unbroken")
     assert_same_weights(stage)
