@@ -15,8 +15,8 @@ from benchmarks.faq import encoder, vectors
 from benchmarks.faq_data import DATA, intents
 from benchmarks.tables import SEEDS, print_table, spread
 from fieldmark.evidence.neighbours import unit
-from fieldmark.faq.entries import read_entries
 from fieldmark.faq.evaluation import labels_of
+from fieldmark.faq.tables import read_entries
 
 CHANGED = 0.1
 SIZES = 5_000, 50_000

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.tables import RUNS
-from fieldmark.faq.entries import Entry, read_asked, read_entries
+from fieldmark.faq.entries import Entry
+from fieldmark.faq.tables import read_asked, read_entries
 
 DATA = Path(os.environ.get("FIELDMARK_DATA", "data"))
 STACKFAQ = DATA / "stackfaq" / "faq.csv"

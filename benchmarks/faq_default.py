@@ -10,9 +10,10 @@ import numpy as np
 from benchmarks.faq_data import intents, stackfaq
 from benchmarks.tables import print_table
 from fieldmark.faq import calibration
-from fieldmark.faq.entries import Entry, read_entries
+from fieldmark.faq.entries import Entry
 from fieldmark.faq.evaluation import labels_of
 from fieldmark.faq.predictor import FAQPredictor, faq_settings
+from fieldmark.faq.tables import read_entries
 from fieldmark.io.defaults import PACKAGE, defaults
 
 SIZES = (4, 8, 16, 32, 64, 128)  # the most answers in each FAQ that is drawn; at least a quarter is always left out

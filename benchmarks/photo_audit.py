@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,6 @@ from sklearn.preprocessing import normalize
 from benchmarks.audit import cleanlab_suspicion
 from benchmarks.tables import SEEDS, print_table, spread
 from fieldmark.encoders.vision.backbone import PhotoEncoder, PhotoVectors, miniature
-from fieldmark.encoders.vision.scene_encoder import CachedEncoder, pin_vision
 from fieldmark.io.defaults import defaults
 from fieldmark.io.download import data_root
 from fieldmark.io.labelled_photos import photos_in, read_labelled_photos
@@ -43,19 +43,17 @@ def nearest_classes(vectors: PhotoVectors, labels: np.ndarray) -> dict[str, str]
     return dict(zip(names, names[(means @ means.T - 2 * np.eye(len(names))).argmax(axis=1)], strict=True))
 
 
+def encoded(photos: Sequence[Any]) -> tuple[PhotoVectors, np.ndarray]:
+    encoder = PhotoEncoder(defaults("explain/_base", "model.vision")["backbone"], None, "auto", torch.device("cpu"))
+    return encoder.cached([each.photo for each in photos]), np.array([each.label for each in photos])
+
+
 def birds() -> tuple[PhotoVectors, np.ndarray]:
-    """CUB's test photos, from the features that cub/explain has cached. They are the same."""
-    config = compose("cub/explain")
-    examples = CubDataModule(config["data"]["root"]).test
-    encoder = CachedEncoder(pin_vision(config["model"]["vision"]), torch.device("cpu"))
-    pooled = np.stack([encoder.scene(each.photo).backbone.pooled.numpy() for each in examples])
-    return PhotoVectors(pooled, np.empty(0), {}), np.array([each.label for each in examples])
+    return encoded(CubDataModule(compose("cub/explain")["data"]["root"]).test)
 
 
 def flowers() -> tuple[PhotoVectors, np.ndarray]:
-    photos = read_labelled_photos(data_root() / "flowers20/test")
-    encoder = PhotoEncoder(defaults("explain/_base", "model.vision")["backbone"], None, "auto", torch.device("cpu"))
-    return encoder.cached([each.photo for each in photos]), np.array([each.label for each in photos])
+    return encoded(read_labelled_photos(data_root() / "flowers20/test"))
 
 
 def precisions(vectors: PhotoVectors, labels: np.ndarray, given: np.ndarray, seed: int) -> list[float]:

@@ -18,19 +18,10 @@ from fieldmark.evidence.lessons import History
 from fieldmark.evidence.rows import join_files, seen_in
 from fieldmark.faq.audit import corrected_entries
 from fieldmark.faq.calibration import MIN_QUESTIONS
-from fieldmark.faq.entries import (
-    Earlier,
-    Entry,
-    EntryColumns,
-    Layout,
-    NoAnswerLabels,
-    passages,
-    read_asked,
-    read_given,
-    split_by_scope,
-)
+from fieldmark.faq.entries import Entry, NoAnswerLabels, passages, split_by_scope
 from fieldmark.faq.evaluation import entries_digest, plan_trials
 from fieldmark.faq.later_rows import fitted_to, with_known_answers, with_latest_answers
+from fieldmark.faq.tables import Earlier, EntryColumns, Layout, read_asked, read_given
 from fieldmark.faq.training import PassageBatch, Questions
 from fieldmark.io.defaults import defaults
 from fieldmark.io.download import present

@@ -11,7 +11,7 @@ from benchmarks.faq_data import intents
 from benchmarks.peak import peak_bytes
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import print_table
-from fieldmark.faq.entries import read_entries
+from fieldmark.faq.tables import read_entries
 from fieldmark.io.defaults import defaults
 
 HEATS, QUESTIONS = 5, 100

@@ -14,7 +14,7 @@ from benchmarks.peak import peak_bytes
 from benchmarks.speed.race import race, summary
 from benchmarks.speed.rank import PEERS, map_of, ours, peer_command, split_of, throughput
 from benchmarks.tables import RUNS, measured, print_table
-from fieldmark.faq.entries import read_entries
+from fieldmark.faq.tables import read_entries
 from fieldmark.qa.pairs import Pair
 from fieldmark.runs.folder import RunFolder
 

@@ -9,8 +9,9 @@ from fieldmark.encoders.pair_features import report_cut
 from fieldmark.encoders.reading import check_readable
 from fieldmark.encoders.text_features import warn_about
 from fieldmark.faq.audit import judge, suspects, write_corrected_entries
-from fieldmark.faq.entries import holds_entries, read_entries, split_by_scope
+from fieldmark.faq.entries import split_by_scope
 from fieldmark.faq.model import FAQSuspect
+from fieldmark.faq.tables import holds_entries, read_entries
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError, listed
 from fieldmark.io.tables.read import TableSource, name_of_table

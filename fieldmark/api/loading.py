@@ -10,9 +10,10 @@ from fieldmark.evidence.lessons import History
 from fieldmark.evidence.model import Describe, EncoderOptions
 from fieldmark.evidence.stored import Stored
 from fieldmark.explain.model import ExplanationModel
-from fieldmark.faq.entries import read_given, split_by_scope
+from fieldmark.faq.entries import split_by_scope
 from fieldmark.faq.model import FAQModel
 from fieldmark.faq.predictor import FAQPredictor, faq_settings
+from fieldmark.faq.tables import read_given
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing, new_folder

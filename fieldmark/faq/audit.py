@@ -12,8 +12,9 @@ from fieldmark.evidence.audit import VectorAudit, audit_vectors
 from fieldmark.evidence.review import label_twins, read_reviewed, with_corrections
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.tracing import Ballot, RecountEffects, count, trace, winner
-from fieldmark.faq.entries import Entry, read_entries, read_entry_table
+from fieldmark.faq.entries import Entry
 from fieldmark.faq.predictor import FAQPredictor
+from fieldmark.faq.tables import read_entries, read_entry_table
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import suggest
 from fieldmark.io.tables.read import TableSource

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
-from fieldmark.faq.entries import Entry, Layout, plain_label, with_answers
+from fieldmark.faq.entries import Entry, plain_label, with_answers
+from fieldmark.faq.tables import Layout
 from fieldmark.io.errors import InputError, suggest
 
 

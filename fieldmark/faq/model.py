@@ -11,10 +11,11 @@ from fieldmark.evidence.model import EncoderOptions, EvidenceModel
 from fieldmark.evidence.review import is_review
 from fieldmark.evidence.stored import Stored
 from fieldmark.faq.audit import reviewed_entries, trace_errors
-from fieldmark.faq.entries import Earlier, Entry, asked, read_asked, read_given
+from fieldmark.faq.entries import Entry, asked
 from fieldmark.faq.evaluation import summary
 from fieldmark.faq.predictor import FAQPredictor
 from fieldmark.faq.report import CARDS, taught_sections
+from fieldmark.faq.tables import Earlier, read_asked, read_given
 from fieldmark.io.arrays import read_arrays
 from fieldmark.io.errors import InputError, check_count, checked_text, listed
 from fieldmark.io.tables.read import TableSource

@@ -18,10 +18,11 @@ from fieldmark.evidence.rows import Record
 from fieldmark.evidence.stored import TRAIN, Stored
 from fieldmark.evidence.vote import SOFTENING, Rule, sigmoid
 from fieldmark.faq.calibration import SIGNALS, Calibration, OperatingPoint, default_for, signals
-from fieldmark.faq.entries import Entry, Layout, NoAnswerLabels, descriptions, fault_of, passages, split_by_scope
+from fieldmark.faq.entries import Entry, NoAnswerLabels, descriptions, fault_of, passages, split_by_scope
 from fieldmark.faq.later_rows import check_labels, fitted_to, with_known_answers, with_latest_answers
 from fieldmark.faq.metric import Metric
 from fieldmark.faq.off_topic import ordinary_features, unrelated
+from fieldmark.faq.tables import Layout
 from fieldmark.io.arrays import Arrays, under
 from fieldmark.io.errors import InputError
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from fieldmark.evidence.audit import audit_vectors
-from fieldmark.faq.entries import USUAL_NAMES
+from fieldmark.faq.tables import USUAL_NAMES
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing

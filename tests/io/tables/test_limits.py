@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from fieldmark.faq.entries import read_entries
+from fieldmark.faq.tables import read_entries
 from fieldmark.io.caption_files.read import read_captions
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables import delimited, limits

@@ -18,7 +18,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fieldmark.faq.entries import read_asked, read_entries
+from fieldmark.faq.tables import read_asked, read_entries
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables.read import read_cells
 from fieldmark.io.tables.sheet import unguard, write_sheet

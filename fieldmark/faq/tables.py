@@ -1,0 +1,216 @@
+"""Finding an FAQ's questions, labels and answers in a table."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from typing_extensions import TypedDict
+
+from fieldmark.faq.entries import MAX_CHARACTERS, Entry, plain_label, with_answers
+from fieldmark.io.errors import InputError
+from fieldmark.io.files import existing
+from fieldmark.io.tables.limits import check_size
+from fieldmark.io.tables.read import IN_MEMORY, FileTable, TableSource, read_table
+from fieldmark.io.tables.roles import Roles, likely_label, parse_label, plain_name
+from fieldmark.io.tables.text import content_suffix, read_text
+from fieldmark.qa.pairs import USUAL_NAMES as PAIR_NAMES
+
+log = logging.getLogger(__name__)
+
+
+class EntryColumns(TypedDict, total=False):
+    """The user's names for columns that go by none of the usual ones."""
+
+    question: str | None
+    answer: str | None
+    label: str | None
+
+
+class AmbiguousColumns(InputError):
+    """The table can be read in two ways."""
+
+
+TOPICS = ("category", "class", "topic", "tag")  # may name an answer, or a heading over several
+USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
+    "question": (
+        *("question", "questiontext", "questions", "query", "q", "text", "sentence", "utterance", "message"),
+        *("example", "phrase"),
+    ),
+    "answer": ("answer", "answertext", "answers", "response", "reply", "a"),
+    "label": ("intent", "intentname", "labeltext", "labelname", "label", "labels", *TOPICS),
+}
+FAQ_NAMES = {"question", "questiontext", "questions", "q"}, {"answer", "answertext", "answers", "a"}
+
+# The column of each role. One that has a usual name and was set aside is under `not_label` or `not_answer`.
+Layout = dict[str, str]
+
+
+class Earlier(NamedTuple):
+    """What a model was trained on. A later table is read as that was."""
+
+    layout: Layout | None  # None if the model did not record it
+    entries: Sequence[Entry]
+
+
+class EntryTable(NamedTuple):
+    """A table's rows as they stand there, where a label or an answer may be blank."""
+
+    path: Path
+    layout: Layout
+    given: list[Entry]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return with_answers(self.given, self.path)
+
+
+def read_entries(source: TableSource, columns: Mapping[str, Any] | None = None) -> list[Entry]:
+    """Every row of an FAQ or of a list of intents, each with a label and an answer."""
+    return read_given(source, columns).entries
+
+
+def read_given(
+    source: TableSource,
+    columns: Mapping[str, Any] | None = None,
+    *,
+    remembered: Mapping[str, Any] | None = None,
+    earlier: Earlier | None = None,
+) -> EntryTable:
+    """`columns` and `remembered` are as in `Roles`."""
+    table, found = read_entry_table(source, columns, remembered=remembered, earlier=earlier)
+    entries = []
+    for row in table.rows:
+        cells = {role: row.cells[column] for role, column in found.items()}
+        needs_label = "label" in found and not (table.path == IN_MEMORY and cells.get("answer"))
+        for role in ("question", "label" if needs_label else "answer"):
+            if not cells[role]:
+                raise table.error(row, f"the {role} is empty.")
+        if max(map(len, cells.values())) > MAX_CHARACTERS:
+            raise table.error(row, f"a text has more than {MAX_CHARACTERS:,} characters. Shorten it.")
+        other = {column: cell for column, cell in row.cells.items() if column not in found.values()}
+        entries.append(
+            Entry(row.number, cells["question"], cells.get("label", ""), cells.get("answer", ""), other=other)
+        )
+    unused = {f"not_{role}": column for role, column in table.found.items() if role not in found}
+    return EntryTable(table.path, found | unused, entries)
+
+
+def read_entry_table(
+    source: TableSource,
+    columns: Mapping[str, Any] | None = None,
+    *,
+    remembered: Mapping[str, Any] | None = None,
+    earlier: Earlier | None = None,
+) -> tuple[FileTable, dict[str, str]]:
+    """The table, and the column of each role that it has."""
+    table = read_table(source, Roles(USUAL_NAMES, columns, remembered, key="question"))
+    found = dict(table.require("question"))
+    if len(found) < 2:
+        table.require("label", advice="An answer column will do too.")
+    if column := _verdict_column(table, found):
+        raise InputError(
+            f"{table.path}: '{column}' seems to mark answers as right or wrong, and an FAQ has only right ones. "
+            "Train qa/custom on this file, or take the wrong rows out."
+        )
+    if {"answer", "label"} <= found.keys() and _verdicts(table, found["label"]) == {1: len(table.rows)}:
+        del found["label"]  # it only says that every answer is right
+    if {"answer", "label"} <= found.keys() and plain_name(found["label"]) in TOPICS:
+        role = _unused_as_earlier(table, found, earlier) if earlier else _unused(table, found)
+        if role:
+            log.info(f"{table.path}: '{found[role]}' is not read as the {role}.")
+            del found[role]
+    return table, found
+
+
+def holds_entries(name: TableSource, columns: Any) -> bool:
+    """Whether a file is an FAQ or a list of intents, and not pairs that are labelled right and wrong."""
+    try:
+        read_entry_table(name, columns)
+    except AmbiguousColumns:
+        return True
+    except InputError:
+        return False
+    return True
+
+
+def read_asked(
+    source: TableSource, columns: Mapping[str, Any] | None = None, *, remembered: Mapping[str, Any] | None = None
+) -> list[Entry]:
+    """A table with a question column, or a text file with a question on each line. See `fault_of` for a bad row."""
+    named = Roles(USUAL_NAMES, columns).given.get("question")
+    roles = Roles(USUAL_NAMES, {"question": named}, remembered, key="question")
+    if isinstance(source, str | Path) and content_suffix(path := existing(source)) == ".txt":
+        lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+        check_size(path, len(lines))
+        entries = [Entry(row, line) for row, line in enumerate(lines[1:] if roles.is_header(lines[:1]) else lines, 1)]
+    else:
+        table = read_table(source, roles)
+        column = table.require("question", advice="A .txt file with a question on each line will do too.")["question"]
+        entries = [
+            Entry(
+                row.number, row.cells[column], other={name: cell for name, cell in row.cells.items() if name != column}
+            )
+            for row in table.rows
+        ]
+    if not entries:
+        raise InputError(f"{source} has no questions.")
+    return entries
+
+
+def _unused(table: FileTable, found: Layout) -> str | None:
+    """A topic that spans several answers is either a heading over them, or the label of a log with personal replies."""
+    rows = [(row.cells[found["label"]], row.cells[found["answer"]]) for row in table.rows]
+    answers = {(label, answer) for label, answer in rows if answer}
+    labels, named = {label for label, _ in answers}, table.roles.given.keys() & {"label", "answer"}
+    if len(named) == 2 or (len(labels) == len(answers) and all(labels)):
+        return None
+    if named:
+        return "answer" if "label" in named else "label"
+    is_faq = all(
+        plain_name(found[role]) in names for role, names in zip(("question", "answer"), FAQ_NAMES, strict=True)
+    )
+    if is_faq or len(answers) <= len(rows) / 2 or labels == {""}:
+        return "label"
+    label, answer = found["label"], found["answer"]
+    raise AmbiguousColumns(
+        f"{table.path}: '{label}' spans several of '{answer}'. Which of the two should a new message get?\n"
+        f"For its {label}, add data.columns.label={label}. To reuse a {answer} word for word, add "
+        f"data.columns.answer={answer}. Commands other than run take --columns."
+    )
+
+
+def _unused_as_earlier(table: FileTable, found: Layout, earlier: Earlier) -> str | None:
+    """A few rows cannot show what a topic is, so it is the label only if it was that, or holds the model's labels."""
+    layout, named = earlier.layout, table.roles.given
+    if layout and "answer" not in named and plain_name(layout.get("not_answer", "")) == plain_name(found["answer"]):
+        return "answer"
+    if layout is None:
+        was_label = any(entry.label != entry.answer for entry in earlier.entries)
+    else:
+        was_label = plain_name(layout.get("label", "")) == plain_name(found["label"])
+    labels = {plain_label(label) for label in {entry.label for entry in earlier.entries}}
+    holds_labels = any(plain_label(row.cells[found["label"]]) in labels for row in table.rows)
+    return None if "label" in named or was_label or holds_labels else "label"
+
+
+def _verdict_column(table: FileTable, found: Mapping[str, str]) -> str | None:
+    """Wrong candidates must not be taken for answers. They show by their 0 and 1, or by several answers a question."""
+    as_pairs = {**Roles(PAIR_NAMES).match(table.columns), **found}
+    question, answer, label = (as_pairs.get(role) for role in ("question", "answer", "label"))
+    if not question or not answer or answer == question:
+        return None
+    pairs = {(row.cells[question], row.cells[answer]) for row in table.rows}
+    if len({text for text, _ in pairs}) < 0.8 * len(pairs):
+        others = [name for name in table.columns if name not in (question, answer)]
+        return label or likely_label([{name: row.cells[name] for name in others} for row in table.rows])
+    answers = {(row.cells[label], row.cells[answer]) for row in table.rows if row.cells[answer]} if label else set()
+    if label and len(answers) > max(2, len({own for own, _ in answers})):  # intents may be called yes and no
+        verdicts = _verdicts(table, label)
+        return label if verdicts[0] and verdicts[0] + verdicts[1] > 0.9 * len(table.rows) else None
+    return None
+
+
+def _verdicts(table: FileTable, column: str) -> Counter[int | None]:
+    return Counter(parse_label(row.cells[column]) for row in table.rows)
