@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Generic
 
 from lightning import LightningDataModule
@@ -118,10 +119,10 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
         items = self.read(split)
         for name in earlier if items else ():
             try:
-                seen = {photo_key(item.photo) for item in getattr(self, name)}
-                unseen = [item for item in items if photo_key(item.photo) not in seen]
-            except InputError:  # the training files may be gone
+                seen = {_key_of(item.photo) for item in getattr(self, name)} - {None}
+            except InputError:  # the training table may be gone
                 continue
+            unseen = [item for item in items if _key_of(item.photo) not in seen]
             if not unseen and name == "dev":  # one set was named for both, and the model was not trained on it
                 continue
             if not unseen:
@@ -132,3 +133,10 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
                 )
             items = unseen
         return items
+
+
+def _key_of(photo: Path) -> str | None:
+    try:
+        return photo_key(photo)
+    except InputError:  # it has been moved since training
+        return None

@@ -16,10 +16,9 @@ from torch import Tensor, nn
 from fieldmark.api.loading import load
 from fieldmark.datamodules import FAQDataModule
 from fieldmark.encoders.own import OwnEncoder
-from fieldmark.encoders.reading import check_readable
 from fieldmark.encoders.settings import TextEncoderSettings
 from fieldmark.encoders.text_encoder import TextEncoder, pin_text_encoder
-from fieldmark.encoders.text_features import EncodesTexts, warn_about
+from fieldmark.encoders.text_features import EncodesTexts, check_questions, is_in_its_language, warn_about
 from fieldmark.evidence.core import Evidence
 from fieldmark.evidence.memory import EvidenceMemory, commit_writes, index_loss
 from fieldmark.evidence.neighbours import unit
@@ -159,8 +158,8 @@ class MemoryFAQ(EvidenceModule):
             raise InputError(NO_PRECISION)
         count, self.texts = len(self.data.entries), [passage.text for passage in self.data.passages]
         embedded = self.encoder.cached(self.texts if self._settings["descriptions_vote"] else self.texts[:count])
-        check_readable(embedded.unreadable[:count], [entry.row for entry in self.data.entries], "question")
-        warn_about(self.texts[:count], embedded)
+        check_questions(self.texts[:count], [entry.row for entry in self.data.entries], embedded)
+        self.is_in_its_language = is_in_its_language(embedded)
         self.features = embedded.features
         self.texts = self.texts[: len(self.features)]
         self.ordinary = ordinary_features(self.encoder, self.features)
@@ -214,7 +213,9 @@ class MemoryFAQ(EvidenceModule):
         if self.trainer.state.fn == "fit":
             self.log("dev/accuracy", float(self.answerable.right.mean()), batch_size=1, sync_dist=True)
         else:
-            off_topic = signals_of(self.ordinary, self.predictor.metric, self.predictor.evidence)
+            # An English encoder refuses English messages beside another language, whatever their subject.
+            ordinary = self.ordinary if self.is_in_its_language else self.ordinary[:0]
+            off_topic = signals_of(ordinary, self.predictor.metric, self.predictor.evidence)
             self._log(evaluation.dev_metrics(self.answerable, self.left_out, off_topic, self.predictor.calibration))
             self._log(self._dev_baselines())
 

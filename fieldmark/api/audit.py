@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from fieldmark.encoders.pair_features import report_cut
 from fieldmark.encoders.reading import check_readable
-from fieldmark.encoders.text_features import warn_about
+from fieldmark.encoders.text_features import check_questions
 from fieldmark.faq.audit import judge, suspects, write_corrected_entries
 from fieldmark.faq.entries import split_by_scope
 from fieldmark.faq.model import FAQSuspect
@@ -63,8 +63,7 @@ def _audit_entries(
 
     questions = [entry.question for entry in entries]
     embedded = default_text_encoder(encoder, device, precision).cached(questions)
-    check_readable(embedded.unreadable, [entry.row for entry in entries], "question")
-    warn_about(questions, embedded)
+    check_questions(questions, [entry.row for entry in entries], embedded)
     entries = list(compress(entries, ~embedded.unreadable))  # they would all be copies of each other
     return cast(list[FAQSuspect], suspects(entries, judge(entries, embedded.features[~embedded.unreadable])))
 

@@ -43,9 +43,8 @@ def export(run: str | Path, out: str | Path, *, precision: str | None = None) ->
         stored.write(folder / "model")
         write_history(folder, history)
         origin = source.run.manifest["id"] if isinstance(source, TrainedRun) else None
-        write_json(
-            folder / EXPORT_MANIFEST, {"format": EXPORT_FORMAT, "kind": kind, "run": origin, "encoders": encoders}
-        )
+        manifest = {"format": EXPORT_FORMAT, "kind": kind, "run": origin, "encoders": encoders, "lessons": history.salt}
+        write_json(folder / EXPORT_MANIFEST, manifest)
     return out
 
 

@@ -1,12 +1,14 @@
 """The commands that correct a model and keep the corrections: teach, lessons and rows."""
 
 from argparse import Namespace
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fieldmark.cli.options import add_command, add_model, columns, load_model
 from fieldmark.evidence.cards import short
+from fieldmark.faq.entries import Entry
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import check_new_folder
 from fieldmark.report.sections import Cards
@@ -43,6 +45,7 @@ def teach(arguments: Namespace) -> None:
     if is_copy:
         check_new_folder(arguments.out, folder.path)
     model = load_model(arguments, *TEXT_KINDS)
+    before = model.predictor.rows
     if arguments.undo:
         lesson = model.undo()
         done = f"Lesson {lesson['lesson']} is undone: {_counts(lesson)}, from {lesson['source']}."
@@ -55,6 +58,12 @@ def teach(arguments: Namespace) -> None:
     if arguments.json:
         return print_json(changed)
     say(f"{done} The new {folder.NOUN} is {arguments.out}" if is_copy else f"{done} Saved in {arguments.run}")
+    for answer, count in _new_answers(before, model.predictor.rows).most_common(10):
+        say(
+            f"{count:,} questions now get: {short(answer, 100)}"
+            if count > 1
+            else f"1 question now gets: {short(answer, 100)}"
+        )
     print_section(model.CARDS.changed(f"{model.CHANGED}: {len(changed):,}", changed))
 
 
@@ -81,6 +90,12 @@ def rows(arguments: Namespace) -> None:
     if arguments.json:
         return print_json([{"out": str(arguments.out), "rows": count}])
     say(f"Rows written: {count:,}. To train on them: data.train={arguments.out}")
+
+
+def _new_answers(before: Sequence[Any], after: Sequence[Any]) -> Counter[str]:
+    """How many of an FAQ's stored questions changed to each answer. One row can change those of its whole label."""
+    old = {row.identity: row.answer for row in before if isinstance(row, Entry)}
+    return Counter(row.answer for row in after if old.get(row.identity, row.answer) != row.answer)
 
 
 def _counts(lesson: Mapping[str, Any]) -> str:

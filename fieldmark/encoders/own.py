@@ -37,7 +37,7 @@ class OwnVectors:
 
     def __call__(self, texts: Sequence[str]) -> Embedded:
         never = np.zeros(len(texts), bool)
-        return Embedded(self.vectors(texts)[:, None], never, never, np.zeros(len(texts), np.float32))
+        return Embedded(self.vectors(texts)[:, None], never, never, never, np.zeros(len(texts), np.float32))
 
     cached = __call__  # Fieldmark cannot tell when a user's code changes, so it caches nothing of it
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # an export is served without pydantic, which the settings im
 
 log = logging.getLogger(__name__)
 
+LEAST_READ = 0.2  # of a text's letters. A name in another script, with its translation, can still be the answer
 OUTSIDE = -30.0  # the span logit of a token that is not the answer's; finite, since an answer may have none
 
 
@@ -88,7 +89,7 @@ def were_unreadable(
     questions: Sequence[str], answers: Sequence[str], encodings: Sequence[Encoding], unknown: int | None
 ) -> list[bool]:
     return [
-        is_unreadable(question, encoding, unknown, 0) or is_unreadable(answer, encoding, unknown, 1)
+        any(is_unreadable(text, encoding, unknown, side, LEAST_READ) for side, text in enumerate((question, answer)))
         for question, answer, encoding in zip(questions, answers, encodings, strict=True)
     ]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 
 from fieldmark.encoders.network import CHARACTERS_PER_TOKEN, Network, Outputs
-from fieldmark.encoders.reading import OTHER_ENCODER, is_unreadable, spelt_out_share
+from fieldmark.encoders.reading import OTHER_ENCODER, check_readable, is_foreign, is_unreadable, spelt_out_share
 from fieldmark.io.arrays import Arrays
 from fieldmark.io.errors import InputError
 
@@ -39,6 +39,7 @@ class Embedded(NamedTuple):
     features: np.ndarray  # (texts, layers, hidden): the last layer, then the early ones
     cut: np.ndarray  # (texts,): whether it ran past the encoder's length
     unreadable: np.ndarray  # (texts,): see `is_unreadable`
+    foreign: np.ndarray  # (texts,): see `is_foreign`
     spelt_out: np.ndarray  # (texts,): see `spelt_out_share`
 
 
@@ -52,6 +53,16 @@ class EncodesTexts(Protocol):
 
     def cached(self, texts: Sequence[str]) -> Embedded:
         """The same, for texts that will come again."""
+
+
+def check_questions(questions: Sequence[str], rows: Sequence[int], embedded: Embedded) -> None:
+    """For the questions that a model is made from, which are the first texts in `embedded`."""
+    check_readable((embedded.unreadable | embedded.foreign)[: len(questions)], rows, "question")
+    warn_about(questions, embedded)
+
+
+def is_in_its_language(embedded: Embedded) -> bool:
+    return bool(embedded.spelt_out.mean() <= 0.5)
 
 
 def warn_about(questions: Sequence[str], embedded: Embedded) -> None:
@@ -85,12 +96,13 @@ class TextFeatures:
         features = self.network.pooled(encodings, [-1, *early], self._pool)
         if not np.isfinite(features).all():
             raise InputError(f"{facts.name} overflows in {facts.precision}. Use the precision float32.")
-        read = list(zip(clipped, alone, strict=True))
+        read, has_one_language = list(zip(clipped, alone, strict=True)), facts.vocabulary < ONE_LANGUAGE
         return Embedded(
             features,
             np.array([bool(own.overflowing) or len(text) > limit for text, own in zip(texts, encodings, strict=True)]),
             np.array([is_unreadable(text, own, facts.unknown_token) for text, own in read]),
-            np.array([spelt_out_share(*own) for own in read], np.float32) * (facts.vocabulary < ONE_LANGUAGE),
+            np.array([is_foreign(text, own, facts.unknown_token) for text, own in read]) & has_one_language,
+            np.array([spelt_out_share(*own) for own in read], np.float32) * has_one_language,
         )
 
     cached = __call__  # an export writes nothing, so that it can be served from a read-only disk

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fieldmark.encoders.own import OwnVectors
-from fieldmark.encoders.reading import UNREADABLE, check_readable
-from fieldmark.encoders.text_features import Embedded, EncodesTexts, warn_about
+from fieldmark.encoders.reading import UNREADABLE
+from fieldmark.encoders.text_features import Embedded, EncodesTexts, check_questions, warn_about
 from fieldmark.evidence.core import Evidence
 from fieldmark.evidence.predictor import Difference, Encodings, Known, Predictor, remembered
 from fieldmark.evidence.rows import Record
@@ -152,8 +152,7 @@ class FAQPredictor(Predictor[Entry]):
         in_scope, out_of_scope = split_by_scope(entries, settings["no_answer_labels"])
         texts = [passage.text for passage in passages(in_scope)] + [entry.question for entry in out_of_scope]
         embedded = encoder.cached(texts)
-        check_readable(embedded.unreadable[: len(in_scope)], [entry.row for entry in in_scope], "question")
-        warn_about(texts[: len(in_scope)], embedded)
+        check_questions(texts[: len(in_scope)], [entry.row for entry in in_scope], embedded)
         ordinary = ordinary_features(encoder, embedded.features)
         metric = Metric.untrained(embedded.features[: len(in_scope)], ordinary)
         evidence = faq_evidence(entries, lookup(texts, metric.keys(embedded.features)), None, settings)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from typing_extensions import TypedDict
 
-from fieldmark.faq.entries import MAX_CHARACTERS, Entry, plain_label, with_answers
+from fieldmark.faq.entries import MAX_CHARACTERS, Entry, with_answers
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.tables.limits import check_size
@@ -182,17 +182,16 @@ def _unused(table: FileTable, found: Layout) -> str | None:
 
 
 def _unused_as_earlier(table: FileTable, found: Layout, earlier: Earlier) -> str | None:
-    """A few rows cannot show what a topic is, so it is the label only if it was that, or holds the model's labels."""
+    """A few rows cannot show what a topic is, so it is the label only if it was that in training."""
     layout, named = earlier.layout, table.roles.given
     if layout and "answer" not in named and plain_name(layout.get("not_answer", "")) == plain_name(found["answer"]):
         return "answer"
-    if layout is None:
-        was_label = any(entry.label != entry.answer for entry in earlier.entries)
+    if layout is None:  # then only the model's own labels can show it
+        labels = {entry.label for entry in earlier.entries}
+        was_label = any(row.cells[found["label"]] in labels for row in table.rows)
     else:
         was_label = plain_name(layout.get("label", "")) == plain_name(found["label"])
-    labels = {plain_label(label) for label in {entry.label for entry in earlier.entries}}
-    holds_labels = any(plain_label(row.cells[found["label"]]) in labels for row in table.rows)
-    return None if "label" in named or was_label or holds_labels else "label"
+    return None if "label" in named or was_label else "label"
 
 
 def _verdict_column(table: FileTable, found: Mapping[str, str]) -> str | None:

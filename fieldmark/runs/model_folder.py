@@ -8,6 +8,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -207,6 +208,17 @@ class ExportFolder(ModelFolder):
         self.manifest = manifest
         self.encoders = [self.path / Path(name).name for name in manifest["encoders"]]
 
+    def read(self) -> tuple[Stored, History]:
+        """The manifest names its own history by the salt, so that a log which a copy left behind is noticed."""
+        stored, history = super().read()
+        salt = read_json(self.path / EXPORT_MANIFEST).get("lessons", history.salt)
+        if history.revision and history.salt != salt:
+            raise InputError(
+                f"{self.path / LOG} holds the lessons of another export, which this one was copied over.\n"
+                "Move that file away, and teach this export what it still lacks."
+            )
+        return stored, replace(history, salt=salt)
+
     def networks(self, device: str | None, precision: str | None) -> Sequence["Network"]:
         from fieldmark.encoders.network import OnnxNetwork
 
@@ -222,7 +234,7 @@ class ExportFolder(ModelFolder):
         return networks
 
     def prepare_for_lessons(self) -> None:
-        if read_json(self.path / EXPORT_MANIFEST) != self.manifest:
+        if read_json(self.path / EXPORT_MANIFEST)["format"] < EXPORT_FORMAT:
             write_json(self.path / EXPORT_MANIFEST, self.manifest)
 
     def _complete_copy(self, folder: Path, describe: Describe) -> None:

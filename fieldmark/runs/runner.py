@@ -26,7 +26,7 @@ from fieldmark.runs.prepare import DeclaredStage, HasSummary, PreparedStage, Res
 from fieldmark.runs.ranks import Ranks, check_launcher
 from fieldmark.runs.report import run_sections, write_run_report
 from fieldmark.runs.resume import find_resumable, reopen_damaged, resumed_config
-from fieldmark.runs.stage_files import DONE, recording
+from fieldmark.runs.stage_files import DONE, recording, start_record
 from fieldmark.runs.start import claim, new_manifest, replace_run, run_to_replace
 from fieldmark.runs.tracking import Tracker
 from fieldmark.runs.trainer import build_trainer
@@ -157,8 +157,8 @@ def _complete(prepared: PreparedStage, seed: int, run: RunFolder, tracker: Track
     if metrics is None:
         seed_everything(seed_from(seed, stage.name), verbose=False)
         trainer = build_trainer(stage, folder, seed, tracker.logger(stage.name))
-        with recording(folder) if ranks.is_first else nullcontext():
-            metrics = run_stage(prepared, trainer, folder, ranks)
+        ranks.once(partial(start_record, folder))
+        metrics = run_stage(prepared, trainer, folder, ranks)
         ranks.once(partial(write_json, folder / DONE, metrics))
     return metrics
 
@@ -210,9 +210,10 @@ def merge_results(results: Sequence[Mapping[str, float]]) -> dict[str, float]:
 def _finish(module: LightningModule, folder: Path) -> dict[str, float]:
     """Export the model, and write its results and its part of the report. Returns its summary."""
     folder.mkdir(exist_ok=True)
-    if isinstance(module, DeclaredStage):
-        module.export(folder)
-        module.write_results(folder)
-        if sections := module.sections():
-            write_sections(folder, sections)
+    with recording(folder):
+        if isinstance(module, DeclaredStage):
+            module.export(folder)
+            module.write_results(folder)
+            if sections := module.sections():
+                write_sections(folder, sections)
     return dict(module.summary) if isinstance(module, HasSummary) else {}

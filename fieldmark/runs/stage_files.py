@@ -11,13 +11,23 @@ from fieldmark.runs.migration import unrecorded_files
 
 DONE = "done.json"  # a finished stage's metrics
 DIGESTS = "files.json"  # a hash of each file that it wrote. Checkpoints are left out, since a user may delete them
+WRITTEN_EARLY = ("history.json", "precision.json")  # before the results
 CHECKPOINTS = ("checkpoints/best.ckpt", "checkpoints/last.ckpt")
+
+
+def start_record(stage: Path) -> None:
+    """So that even an unfinished stage can tell its own files from the user's."""
+    if _recorded(stage) is None:
+        write_json(stage / DIGESTS, {})
 
 
 @contextmanager
 def recording(stage: Path) -> Iterator[None]:
-    """Record the files that are written meanwhile as the stage's own, even if the work fails."""
-    before, earlier = _modification_times(stage), _recorded(stage) or set[str]()
+    """Record the files that are written meanwhile as the stage's own, even if the work fails.
+
+    This is for the moments in which a stage writes its results. A user may put files there while it trains.
+    """
+    before, earlier = _modification_times(stage), {*(_recorded(stage) or ()), *WRITTEN_EARLY}
 
     def record() -> None:
         own = [name for name, time in _modification_times(stage).items() if time != before.get(name) or name in earlier]
@@ -37,7 +47,7 @@ def own_files(stage: Path) -> list[Path]:
     recorded = _recorded(stage)
     if recorded is None:
         return unrecorded_files(stage)
-    return [stage / name for name in _modification_times(stage) if name in recorded]
+    return [stage / name for name in _modification_times(stage) if name in recorded or name in WRITTEN_EARLY]
 
 
 def remove_stage(stage: Path) -> None:

@@ -43,6 +43,22 @@ def test_a_heading_stays_a_heading(model_of):
     assert [entry.answer for entry in data.entries[-2:]] == ["No gull.", "No dove."]
 
 
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_heading_beside_the_models_own_labels_replaces_no_answer(model_of, is_recorded):
+    model = model_of("both")
+    if not is_recorded:  # as in a run of format 2
+        del model.predictor.settings["layout"]
+    for bird, heading in (("gull", "About Owl"), ("dove", "Birds"), ("hawk", "Birds")):
+        model.teach(write_csv(Path("new.csv"), [(bird, f"No {bird}.", heading)], LAYOUTS["heading"][0]))
+    assert answers(model, [OWLS[0], "gull", "dove"]) == ["All on the owl.", "No gull.", "No dove."]
+
+
+def test_teach_says_how_many_questions_a_new_answer_reaches(cli, model_of):
+    model_of("both").save("model")
+    lesson = write_csv(Path("new.csv"), [(OWLS[1], "Owls have moved.")], ("question", "answer"))
+    assert "4 questions now get: Owls have moved." in cli("teach", "model", lesson).out
+
+
 def test_a_topic_that_was_the_label_stays_the_label(model_of):
     model = model_of("topic")
     model.teach(write_csv(Path("new.csv"), [("gull", "about_gull", "No gull.")], LAYOUTS["topic"][0]))

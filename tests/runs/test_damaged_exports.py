@@ -87,6 +87,15 @@ def test_files_that_are_links_into_a_store(export):
     assert answer(fieldmark.load("copy")) == expected
 
 
+def test_an_export_takes_no_lessons_from_the_one_that_it_was_copied_over(exports, faq_run):
+    model = fieldmark.load(shutil.copytree(exports["faq"], "served"))
+    model.teach([("swan dusk", "A new answer.")])
+    model.save()
+    shutil.copytree(fieldmark.export(faq_run, "new"), "served", dirs_exist_ok=True)
+    with pytest.raises(fieldmark.InputError, match="lessons of another export"):
+        fieldmark.load("served")
+
+
 def test_saving_after_a_change_of_working_folder(exports, monkeypatch):
     model = fieldmark.load(shutil.copytree(exports["faq"], "export"))
     model.teach([("swan dusk", "A new answer.")])

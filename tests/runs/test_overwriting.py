@@ -46,6 +46,14 @@ def test_a_copy_of_a_stage_stays(cli, toy):
     assert contents("run/grow-backup") == before
 
 
+def test_a_file_that_is_put_there_during_training_stays(cli, toy, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("tests.runs.toy.Grow.on_train_end", lambda _: Path("run/grow/notes.txt").write_text("mine"))
+        cli(*toy, "--out", "run")
+    cli(*toy, "--out", "run", "--overwrite")
+    assert Path("run/grow/notes.txt").read_text() == "mine"
+
+
 def test_an_unfinished_run_starts_afresh(cli, toy, stop_at, metrics):
     stop_at(4, *toy, "grow.peak=3", "--out", "run")
     are_kept = put_own_files("run", ["grow/notes.json"])

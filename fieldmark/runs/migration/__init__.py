@@ -77,7 +77,7 @@ def upgrade_checkpoint(checkpoint: Json, module: str, run_format: int) -> None:
 
 
 def unrecorded_files(stage: Path) -> list[Path]:
-    """What a stage wrote, if it has no record of that: it is of format 1, or its process was killed."""
+    """What a stage wrote, if it has no record of that, as in format 1."""
     return sorted(path for pattern in STAGE_FILES for path in stage.glob(pattern))
 
 
