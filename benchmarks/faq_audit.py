@@ -2,6 +2,7 @@
 
 import csv
 import time
+from unittest.mock import patch
 
 import numpy as np
 from cleanlab.count import num_label_issues
@@ -14,6 +15,7 @@ import fieldmark
 from benchmarks.faq import encoder, vectors
 from benchmarks.faq_data import DATA, intents
 from benchmarks.tables import SEEDS, print_table, spread
+from fieldmark.evidence import neighbours
 from fieldmark.evidence.neighbours import unit
 from fieldmark.faq.evaluation import labels_of
 from fieldmark.faq.tables import read_entries
@@ -82,6 +84,11 @@ def scaling() -> None:
         suspicion = fieldmark.audit_vectors(blends, given).suspicion
         seconds = time.perf_counter() - started
         table.append([f"{size:,}", f"{seconds:.1f}", f"{average_precision_score(given != y[first], suspicion):.3f}"])
+    given = changed(x, y, 0, to_likest=True)
+    for name, probes in {"BANKING77, as above": neighbours.PROBES, "… comparing all rows": len(y)}.items():
+        with patch.object(neighbours, "PROBES", probes):
+            suspicion = fieldmark.audit_vectors(x, given).suspicion
+        table.append([name, "", f"{average_precision_score(given != y, suspicion):.3f}"])
     print_table("The audit's time", ["Rows", "Seconds", "Average precision"], table)
 
 

@@ -151,9 +151,9 @@ def _threshold(model: FAQPredictor, scores: Mapping[str, float]) -> Table:
     measures = {
         "in_scope_right": "Answerable, and answered rightly",
         "out_of_scope_refused": "Unanswerable, and refused",
-        "off_topic_refused": "Built-in messages on many subjects, refused",
         "accuracy": "All test rows, handled rightly",
         "auroc": "AUROC of the score between the two",
+        "off_topic_refused": "Built-in messages on many subjects, refused",
     }
     splits = {"dev": "cross-validation", "test": "test"}
     splits = {split: name for split, name in splits.items() if any(key.startswith(f"{split}/") for key in scores)}
