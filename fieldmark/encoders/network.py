@@ -106,6 +106,7 @@ class OnnxNetwork(Network):
         self, graph: bytes, tokenizer: Tokenizer, facts: Facts, threads: int | None = None, weights: bytes = b""
     ) -> None:
         self.tokenizer, self.facts, self.threads = tokenizer, facts, threads or default_threads()
+        self._weights = weights  # the session reads them in place
         self.session = open_session(graph, weights)
         self.input_names = [given.name for given in self.session.get_inputs()]
         self.layer_names = [output.name for output in self.session.get_outputs() if LAYER in output.name]
@@ -158,6 +159,7 @@ def open_session(graph: bytes, weights: bytes = b"", wide_sums: bool = False) ->
     options.log_severity_level = 4  # its errors are raised as well
     options.add_session_config_entry("session.x64quantprecision", str(int(wide_sums)))
     if weights:
+        options.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
         options.add_external_initializers_from_files_in_memory([WEIGHTS], [weights], [len(weights)])
     slower = ["SkipLayerNormFusion"]  # on a CPU, four times as slow as its two parts
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower)
