@@ -50,14 +50,14 @@ def write_csv(
     return path
 
 
-def write_caption_pairs(folder: Path, photos: int = 6) -> Path:
+def write_caption_pairs(folder: Path, photos: int = 6, first: int = 0) -> Path:
     """Plain photos, each with two kinds of true and false caption. Returns the table."""
     rows = []
-    for number in range(photos):
+    for number in range(first, first + photos):
         Image.new("RGB", (40, 30), (40 * number % 256, 90, 200 - number)).save(folder / f"{number}.png")
         rows.append([f"{number}.png", "add", "A red dog.", "A red dog and a cat."])
         rows.append([f"{number}.png", "number", "Two dogs sit on a bench.", "Five dogs sit on a bench."])
-    return write_csv(folder / "pairs.csv", rows, ("image", "kind", "true", "false"))
+    return write_csv(folder / f"pairs-{first}.csv", rows, ("image", "kind", "true", "false"))
 
 
 def write_foil(folder: Path) -> Path:

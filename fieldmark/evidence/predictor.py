@@ -106,11 +106,12 @@ class Predictor(ABC, Generic[R]):
         rows = self._labelled(rows, source, new_labels=new_labels)
         labels = {row.identity: row.label for row in (*twins.values(), *rows)}
         for row in rows:
-            if (twin := twins.get(row.identity)) and labels[twin.identity] != row.label:
+            twin = twins.get(row.identity)
+            if twin and labels[twin.identity] != row.label and not (row.identity + twin.identity).isascii():
                 raise InputError(
                     f"{source}, row {row.row}: the encoder cannot tell this {row.NOUN} from the model's row "
-                    f"{twin.row}, which has another label.\nThey differ only in characters that it lacks, or past "
-                    "its max_length. Reword one, or correct that row."
+                    f"{twin.row}, which has another label.\nThey differ only in characters that it lacks. "
+                    "Reword one, or correct that row."
                 )
         return rows
 

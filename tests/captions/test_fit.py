@@ -47,8 +47,9 @@ def test_the_blind_control_finds_what_the_text_gives_away():
 @pytest.mark.parametrize("devices", [1, 2])
 def test_a_run_exports_the_checker_that_it_tested(tmp_path, grounder, devices):
     pytest.importorskip("en_core_web_sm")
-    table, blip = write_caption_pairs(tmp_path, photos=5), save_verifier(tmp_path / "blip")
-    settings = [f"data.train={table}", f"data.test={table}", f"model.verifier={blip}", f"model.grounder={grounder}"]
+    train, test = (write_caption_pairs(tmp_path, 5, first) for first in (0, 5))
+    blip = save_verifier(tmp_path / "blip")
+    settings = [f"data.train={train}", f"data.test={test}", f"model.verifier={blip}", f"model.grounder={grounder}"]
     hardware = ["trainer.accelerator=cpu", f"trainer.devices={devices}", "wandb.mode=disabled"]
     command = ["run", "claims/fit", *settings, *hardware, "--out", str(tmp_path / "run")]
     if devices == 1:
