@@ -40,10 +40,11 @@ def audit(arguments: Namespace) -> None:
     from fieldmark.cli import photo_audit
     from fieldmark.photos.audit import holds_photos
 
-    if arguments.format == "auto" and holds_photos(arguments.file, arguments.columns):
-        return photo_audit.audit(arguments)
+    is_photos = arguments.format == "auto" and holds_photos(arguments.file, arguments.columns)
     if arguments.apply:
-        return _apply(arguments)
+        return _apply(arguments, "Photos moved to another class or left out" if is_photos else "Labels changed")
+    if is_photos:
+        return photo_audit.audit(arguments)
     if arguments.out:
         check_new_sheet(arguments.out)
     options = {name: getattr(arguments, name) for name in ("columns", "format", "encoder", "device", "precision")}
@@ -70,11 +71,11 @@ def audit(arguments: Namespace) -> None:
         say(f"or write a corrected copy: fieldmark audit {arguments.file} --apply {arguments.out} --out COPY")
 
 
-def _apply(arguments: Namespace) -> None:
+def _apply(arguments: Namespace, counted: str) -> None:
     if not arguments.out:
         raise InputError("--apply writes a corrected copy. Name it with --out.")
     options = {"columns": arguments.columns, "format": arguments.format}
     changed = fieldmark.write_corrected(arguments.file, arguments.apply, arguments.out, **options)
     if arguments.json:
         return print_json([{"out": str(arguments.out), "changed": changed}])
-    say(f"Labels changed: {changed:,}. The corrected copy is {arguments.out}")
+    say(f"{counted}: {changed:,}. The corrected copy is {arguments.out}")

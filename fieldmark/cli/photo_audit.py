@@ -2,8 +2,6 @@
 
 from argparse import Namespace
 
-import fieldmark
-from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.photos.audit import audit_photos
 from fieldmark.photos.audit_review import (
@@ -21,8 +19,6 @@ from fieldmark.report.terminal import plain, print_json, print_section, say
 
 
 def audit(arguments: Namespace) -> None:
-    if arguments.apply:
-        return _apply(arguments)
     if arguments.out:
         check_review_name(arguments.out)
     records = audit_photos(arguments.file, arguments.columns, arguments.encoder, arguments.device, arguments.precision)
@@ -52,12 +48,3 @@ def audit(arguments: Namespace) -> None:
     else:
         say(f"Fill in corrected_class and leave_out in {arguments.out}, then write a corrected copy:")
         print(plain(apply_command(existing(arguments.file), arguments.out)))
-
-
-def _apply(arguments: Namespace) -> None:
-    if not arguments.out:
-        raise InputError("--apply writes a corrected copy. Name it with --out.")
-    changed = fieldmark.write_corrected(arguments.file, arguments.apply, arguments.out, columns=arguments.columns)
-    if arguments.json:
-        return print_json([{"out": str(arguments.out), "changed": changed}])
-    say(f"Photos moved to another class or left out: {changed:,}. The corrected copy is {arguments.out}")

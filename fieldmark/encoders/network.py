@@ -23,7 +23,8 @@ Texts = Sequence[str] | Sequence[tuple[str, str]]
 TokenInputs = dict[str, np.ndarray]  # each (texts, tokens), by transformers' names
 
 GRAPH, WEIGHTS, TOKENIZER, FACTS = "model.onnx", "model.weights", "tokenizer.json", "network.json"
-CHECKSUMS = "checksums.json"  # of those four
+CHECKED = GRAPH, WEIGHTS, TOKENIZER, FACTS
+CHECKSUMS = "checksums.json"
 LAYER, LOGITS, OVERFLOW = "layer_", "logits", "overflow"  # the graph's outputs
 MOST_THREADS = 16  # by default; each holds a batch's states
 
@@ -121,7 +122,7 @@ class OnnxNetwork(Network):
     @classmethod
     def load(cls, folder: Path, threads: int | None = None) -> Self:
         """The files are read whole. ONNX Runtime would map the weights, and die if their file were then replaced."""
-        files = {name: existing(folder / name).read_bytes() for name in (GRAPH, WEIGHTS, TOKENIZER, FACTS)}
+        files = {name: existing(folder / name).read_bytes() for name in CHECKED}
         recorded = read_json(folder / CHECKSUMS) if (folder / CHECKSUMS).exists() else {}
         try:
             if changed := [name for name in recorded if zlib.crc32(files[name]) != recorded[name]]:

@@ -17,7 +17,18 @@ from torch import Tensor, nn
 
 from fieldmark.encoders import int8, packed
 from fieldmark.encoders.int8 import OPSET, int8_graph
-from fieldmark.encoders.network import CHECKSUMS, FACTS, GRAPH, LAYER, LOGITS, TOKENIZER, WEIGHTS, Facts, OnnxNetwork
+from fieldmark.encoders.network import (
+    CHECKED,
+    CHECKSUMS,
+    FACTS,
+    GRAPH,
+    LAYER,
+    LOGITS,
+    TOKENIZER,
+    WEIGHTS,
+    Facts,
+    OnnxNetwork,
+)
 from fieldmark.encoders.precision import int8_max_level
 from fieldmark.encoders.transformer import TRIAL_ANSWERS, TRIAL_QUESTIONS, Transformer
 from fieldmark.io.errors import InputError, first_line
@@ -42,8 +53,7 @@ class Converted(NamedTuple):
         write_text(folder / TOKENIZER, self.tokenizer.to_str())
         onnx.save_model(self.graph, folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
         shutil.copymode(folder / GRAPH, folder / WEIGHTS)  # onnx lets only its owner read it
-        names = GRAPH, WEIGHTS, TOKENIZER, FACTS
-        write_json(folder / CHECKSUMS, {name: zlib.crc32((folder / name).read_bytes()) for name in names})
+        write_json(folder / CHECKSUMS, {name: zlib.crc32((folder / name).read_bytes()) for name in CHECKED})
 
 
 def check_int8(name: str, config: Mapping[str, Any]) -> None:

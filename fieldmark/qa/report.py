@@ -66,10 +66,15 @@ class QAResults:
         return self.model.rank(self.test.rows, self.test.vectors)
 
     @cached_property
+    def is_new(self) -> np.ndarray:
+        """For each test row, whether its question is new to the model."""
+        return is_new_question(self.test.rows, self.model.evidence.rows)
+
+    @cached_property
     def average_precisions(self) -> dict[int, float]:
         """By the number of each test question that is scored."""
         logit = self.model.decide(self.test.vectors).logit
-        labels = self.test.labels * is_new_question(self.test.rows, self.model.evidence.rows)
+        labels = self.test.labels * self.is_new
         return per_question(average_precision, logit, labels, question_numbers(self.test.rows))
 
     @cached_property
@@ -86,7 +91,7 @@ class QAResults:
         write_predictions(stage, self.predictions)
         questions = [self.test.rows[group[0]].question for group in by_question(self.test.rows)]
         by_content = sorted((digest(questions[number]), value) for number, value in self.average_precisions.items())
-        scored = list(compress(self.test.rows, is_new_question(self.test.rows, self.model.evidence.rows)))
+        scored = list(compress(self.test.rows, self.is_new))
         write_per_example(stage, "test/map", pairs_digest(scored), (value for _, value in by_content))
 
 
@@ -139,8 +144,7 @@ def _scores(results: QAResults) -> Table:
         for prefix, name in names.items()
         if prefix + "map" in results.scores
     ]
-    test = results.test.rows
-    seen = len(set(compress(question_numbers(test), ~is_new_question(test, results.model.evidence.rows))))
+    seen = len(set(compress(question_numbers(results.test.rows), ~results.is_new)))
     return Table(
         title=f"Scores on {len(results.average_precisions):,} test questions",
         note=f"{seen:,} more are left out, since the model was trained on or taught a row of theirs." if seen else "",
