@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from lightning.pytorch.utilities import rank_zero_only
 from pydantic import Field, PositiveInt
 
+from fieldmark.evidence.lessons import History
 from fieldmark.explain import drawn
 from fieldmark.explain.cub import AttributeLabels, Cub
 from fieldmark.explain.examples import Example, chunk_captions, hold_out, read_examples, weaknesses
@@ -19,6 +20,8 @@ from fieldmark.io.files import digest
 from fieldmark.io.labelled_photos import split_folders
 from fieldmark.io.photos import photo_key
 from fieldmark.photos.batches import SPLITS, item_key
+from fieldmark.regions.rows import PhotoRow
+from fieldmark.runs.model_folder import ModelFolder
 from fieldmark.text.attribute_phrases import Chunker, draft_lexicon, words_of
 from fieldmark.text.english import singular
 from fieldmark.text.lexicon import BUILT_IN, Lexicon
@@ -37,12 +40,41 @@ HoldOutFraction = Annotated[float, Field(gt=0, lt=0.5)]
 class BaseExplainDataModule(PhotoDataModule[Example]):
     """What follows from the splits, wherever `read` finds them: the classes, the lexicon and the phrases."""
 
-    def __init__(self, subject: str, lexicon: str | Path | None, tagger: Tagger, batch_size: int, seed: int) -> None:
+    def __init__(
+        self,
+        subject: str | None,
+        lexicon: str | Path | None,
+        tagger: Tagger,
+        batch_size: int,
+        seed: int,
+        lessons: str | Path | None,
+    ) -> None:
         super().__init__(batch_size, seed)
-        check_tagger(tagger)
-        self.subject, self.tagger = subject, tagger
+        if subject:
+            check_tagger(tagger)
+        self.subject, self.tagger, self.lessons = subject or "", tagger, lessons
         self.lexicon_file = _optional_path(lexicon)
         self.parts: Sequence[str] = ()  # to be described where captions are missing; by default they are proposed
+
+    @cached_property
+    def history(self) -> History:
+        return ModelFolder.open(self.lessons, "regions").history_for_training() if self.lessons else History()
+
+    @property
+    def evidence(self) -> list[Example]:
+        """The photos that vote. Only the words need a dev split."""
+        return self.train + self.dev
+
+    def _unseen(self, split: str, *earlier: str) -> list[Example]:
+        """A taught photo is evidence, and so no test."""
+        examples = super()._unseen(split, *earlier)
+        taught = self.history.identities if split == "test" else ()
+        return [each for each in examples if photo_key(each.photo) not in taught] if taught else examples
+
+    def _without_forgotten(self, examples: Sequence[Example]) -> list[Example]:
+        if not self.history.forgotten:
+            return list(examples)
+        return [each for each in examples if not self.history.has_forgotten(PhotoRow(0, photo_key(each.photo)))]
 
     def add_captions(
         self, captions: Mapping[str, Sequence[str]], parts: Sequence[str], splits: Sequence[str] = SPLITS
@@ -89,12 +121,25 @@ class BaseExplainDataModule(PhotoDataModule[Example]):
     def check(self) -> None:
         if len(self.classes) < 2:
             raise InputError(f"All training photos are of one class, '{self.classes[0]}'. At least two are needed.")
+        known = {*self.classes, *(row.label for row in self.history.taught(PhotoRow))}
         for split, examples in (("dev", self.dev), ("test", self.test)):
-            if not examples:
+            if self.subject and not examples:
                 raise InputError(f"There are too few photos to cut a {split} split. Give each class at least three.")
-            if unknown := sorted({example.label for example in examples} - set(self.classes)):
+            if unknown := sorted(
+                {example.label for example in examples} - set(self.classes if self.subject else known)
+            ):
                 raise InputError(f"The {split} split has the class '{unknown[0]}', which no training photo has.")
         captioned = [example for example in self.train if example.captions]
+        if not self.subject:
+            if self.parts or self.lexicon_file:
+                raise InputError(
+                    "data.parts and data.lexicon are for words. Add what the photos show: data.subject=leaf."
+                )
+            if captioned:
+                rank_zero_only(log.warning)(
+                    "To learn words from the captions, add what the photos show: data.subject=leaf."
+                )
+            return
         sample = chunk_captions(captioned[:: 1 + len(captioned) // CHECKED_PHOTOS], self.chunker)
         if captioned and not any(phrases for captions in sample for phrases in captions):
             raise InputError("The captions have no phrases such as 'red petals'. Describe parts, or add data.lexicon.")
@@ -103,7 +148,13 @@ class BaseExplainDataModule(PhotoDataModule[Example]):
 
     def provenance(self) -> dict[str, Any]:
         parts = {"parts": list(self.parts)} if self.parts else {}
-        return super().provenance() | {"lexicon": digest(self.lexicon.model_dump())} | parts
+        lessons = {"lessons": self.history.revision} if self.lessons else {}
+        read = super().provenance() | lessons
+        return read | {"lexicon": digest(self.lexicon.model_dump())} | parts if self.subject else read
+
+    @property
+    def is_public(self) -> bool:
+        return not self.lessons and super().is_public
 
 
 class ExplainDataModule(BaseExplainDataModule):
@@ -112,8 +163,8 @@ class ExplainDataModule(BaseExplainDataModule):
     Args:
         train: A folder with a folder of photos for each class; a folder of such folders, named train, val and test; or
             a table, where a photo's path is relative to the table, and a photo with several captions has several rows.
-        subject: What the photos show, as one word: "flower".
-        dev: A folder or a table like `train`. Without one, the split is cut from `train`, by class.
+        subject: What the photos show, as one word: "flower". Only words need one.
+        dev: A folder or a table like `train`. For words, a split without one is cut from `train`, by class.
         test: Likewise.
         columns: The names of the `image`, `class` and `caption` columns, where they are not usual ones.
         lexicon: A YAML file of parts and attributes. Without one, it is drafted from the training captions.
@@ -122,12 +173,13 @@ class ExplainDataModule(BaseExplainDataModule):
         batch_size: Photos in a training batch, on each device, with all their captions.
         seed: Of the order of the batches, and of the sentences that are sampled for measuring.
         parts: Those that a run describes in photos with no caption. Without any, it proposes its own.
+        lessons: A run, an export or a saved model. Its taught photos vote, and its forgotten ones are left out.
     """
 
     def __init__(
         self,
         train: str | Path,
-        subject: str,
+        subject: str | None = None,
         dev: str | Path | None = None,
         test: str | Path | None = None,
         columns: dict[str, str | None] | None = None,
@@ -137,8 +189,9 @@ class ExplainDataModule(BaseExplainDataModule):
         batch_size: PositiveInt = DEFAULTS["batch_size"],
         seed: int = DEFAULTS["seed"],
         parts: Sequence[str] | None = None,
+        lessons: str | Path | None = None,
     ) -> None:
-        super().__init__(subject, lexicon, tagger, batch_size, seed)
+        super().__init__(subject, lexicon, tagger, batch_size, seed, lessons)
         given = Path(train).expanduser()
         inside = split_folders(given) if given.is_dir() else {}
         self.train_file = inside.get("train", given)
@@ -157,12 +210,12 @@ class ExplainDataModule(BaseExplainDataModule):
 
     def read(self, split: str) -> list[Example]:
         if path := self.files.get(split):
-            return read_examples(path, self.columns)
-        return self._cut_from_train[split]
+            return self._without_forgotten(read_examples(path, self.columns))
+        return self._without_forgotten(self._cut_from_train.get(split, []))
 
     @cached_property
     def _cut_from_train(self) -> dict[str, list[Example]]:
-        without_file = [split for split, path in self.files.items() if not path]
+        without_file = [split for split, path in self.files.items() if self.subject and not path]
         return hold_out(read_examples(self.train_file, self.columns), without_file, self.hold_out)
 
 
@@ -180,6 +233,7 @@ class CubDataModule(BaseExplainDataModule):
         test_photos: Test on a random sample of so many.
         captions: False hides those of the training and dev photos. The test photos' still judge.
         parts: Those that a run then describes. Without any, it proposes its own.
+        lessons: A run, an export or a saved model. Its taught photos vote, and its forgotten ones are left out.
     """
 
     def __init__(
@@ -194,8 +248,9 @@ class CubDataModule(BaseExplainDataModule):
         test_photos: PositiveInt | None = None,
         captions: bool = True,
         parts: Sequence[str] | None = None,
+        lessons: str | Path | None = None,
     ) -> None:
-        super().__init__("bird", lexicon or BUILT_IN / "birds.yaml", tagger, batch_size, seed)
+        super().__init__("bird", lexicon or BUILT_IN / "birds.yaml", tagger, batch_size, seed, lessons)
         self.root = Path(root).expanduser()
         self.hold_out, self.species, self.with_captions = hold_out, species, captions
         self.test_photos, self.parts = test_photos, _checked_parts(parts or ())
@@ -206,8 +261,8 @@ class CubDataModule(BaseExplainDataModule):
 
     def read(self, split: str) -> list[Example]:
         if split != "test":
-            return self._cut_from_train[split]
-        examples = self.cub.examples(training=False, species=self.species)
+            return self._without_forgotten(self._cut_from_train[split])
+        examples = self._without_forgotten(self.cub.examples(training=False, species=self.species))
         if self.test_photos:
             return sorted(examples, key=lambda example: photo_key(example.photo))[: self.test_photos]
         return examples
@@ -235,7 +290,7 @@ class DrawnBirdsDataModule(CubDataModule):
     def is_public(self) -> bool:
         """`root` may hold a user's own photos, so each must be one that was drawn there."""
         examples = self.train + self.dev + self.test
-        return drawn.drawn_keys(self.root).issuperset(map(item_key, examples))
+        return not self.lessons and drawn.drawn_keys(self.root).issuperset(map(item_key, examples))
 
 
 def _optional_path(name: str | Path | None) -> Path | None:

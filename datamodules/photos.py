@@ -42,7 +42,7 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
         self.batch_size, self.seed = batch_size, seed
         self._load_inputs: InputLoader[Item, Any] = no_inputs
         self._predict_splits: Sequence[str] = SPLITS
-        self._checked = False
+        self._scores_at_once = self._checked = False
 
     def read(self, split: str) -> list[Item]:
         raise NotImplementedError
@@ -50,9 +50,14 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
     def check(self) -> None:
         """Raise an `InputError` if the data cannot be trained on. Called once, before any model loads."""
 
-    def attach(self, loader: InputLoader[Item, Any], predict_splits: Sequence[str] = SPLITS) -> None:
-        """From now on, `loader` makes the `inputs` of every batch, and `predict` goes through these splits."""
-        self._load_inputs, self._predict_splits = loader, predict_splits
+    def attach(
+        self, loader: InputLoader[Item, Any], predict_splits: Sequence[str] = SPLITS, *, scores_at_once: bool = False
+    ) -> None:
+        """From now on, `loader` makes the `inputs` of every batch, and `predict` goes through these splits.
+
+        A module that `scores_at_once` gets one empty batch to validate and test, and reads the splits itself.
+        """
+        self._load_inputs, self._predict_splits, self._scores_at_once = loader, predict_splits, scores_at_once
 
     @cached_property
     def train(self) -> list[Item]:
@@ -90,10 +95,10 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
         return DataLoader(rows, batch_size=self.batch_size, sampler=sampler, collate_fn=collate)
 
     def val_dataloader(self) -> DataLoader[Any]:
-        return self._scoring_loader("dev")
+        return _one_batch() if self._scores_at_once else self._scoring_loader("dev")
 
     def test_dataloader(self) -> DataLoader[Any]:
-        return self._scoring_loader("test")
+        return _one_batch() if self._scores_at_once else self._scoring_loader("test")
 
     def predict_dataloader(self) -> DataLoader[Any]:
         return self._scoring_loader(*self._predict_splits)
@@ -133,6 +138,10 @@ class PhotoDataModule(LightningDataModule, Generic[Item]):
                 )
             items = unseen
         return items
+
+
+def _one_batch() -> DataLoader[Any]:
+    return DataLoader([0])  # type: ignore[arg-type]
 
 
 def _key_of(photo: Path) -> str | None:

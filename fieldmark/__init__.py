@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fieldmark.captions.checking import CaptionModel as CaptionModel
     from fieldmark.evidence.audit import audit_vectors as audit_vectors
     from fieldmark.explain.model import ExplanationModel as ExplanationModel
+    from fieldmark.explain.region_model import RegionModel as RegionModel
     from fieldmark.faq.model import FAQModel as FAQModel
     from fieldmark.io.errors import InputError as InputError
     from fieldmark.io.errors import PhotoError as PhotoError
@@ -37,6 +38,7 @@ _NAMES = {
     "captions.checking": ("CaptionModel",),
     "evidence.audit": ("audit_vectors",),
     "explain.model": ("ExplanationModel",),
+    "explain.region_model": ("RegionModel",),
     "faq.model": ("FAQModel",),
     "io.errors": ("InputError", "PhotoError"),
     "io.saved": ("Model",),

@@ -18,6 +18,7 @@ from .faq import MemoryFAQ
 from .photo_stage import FillScenes
 from .qa import MemoryQA
 from .qa_stages import FillCache, TracingStudy, TuneEncoder
+from .regions import MemoryRegions
 from .stage import StageModule
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Head",
     "MemoryFAQ",
     "MemoryQA",
+    "MemoryRegions",
     "PaperHead",
     "PhraseCritic",
     "Select",

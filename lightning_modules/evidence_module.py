@@ -1,4 +1,4 @@
-"""What the LightningModules of QA and FAQs share: saving a model that `fieldmark.load` opens, and checking it."""
+"""What the LightningModules of QA, FAQs and regions share: saving a model for `fieldmark.load`, and checking it."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -2,19 +2,26 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
+from fieldmark.captions.claims.questions import COLOUR_WORDS
 from fieldmark.encoders import pretrained
 from fieldmark.encoders.verifiers.loading import load_verifier
 from fieldmark.encoders.verifiers.protocol import Question, Verifier, View
 from fieldmark.encoders.vision.backbone import crop_to
 from fieldmark.encoders.vision.scene_encoder import VisionSettings
-from fieldmark.explain.describing import colour_question, propose_parts, telling_parts, write_captions
+from fieldmark.explain.describing import (
+    colour_question,
+    presence_question,
+    propose_parts,
+    telling_parts,
+    write_captions,
+)
 from fieldmark.explain.examples import Example, repeated_captions, write_examples
 from fieldmark.io.arrays import Arrays
 from fieldmark.io.errors import InputError
@@ -76,7 +83,7 @@ class Describe(ExplainStage):
         return FeatureStore({"kind": "colours"} | crop | model, "answer")
 
     def on_predict_start(self) -> None:
-        self._seen: dict[str, tuple[str, np.ndarray]] = {}  # each photo's key and `_colours`
+        self._seen: dict[str, tuple[str, np.ndarray]] = {}  # each photo's key and `_colours`, with its subject's last
         examples = [example for split in SPLITS for example in getattr(self.data, split)]
         if count := sum(not example.captions for example in examples):
             self.parts = list(self.data.parts) or self._propose_parts()
@@ -96,9 +103,10 @@ class Describe(ExplainStage):
         seen, asked = dict(gathered(self, self._seen)), self.parts
         if seen and not self.data.parts:
             is_enough = len(seen) >= PROPOSING_PHOTOS
-            self.parts = telling_parts(asked, np.stack(list(seen.values()))) if is_enough else asked[1:]
+            self.parts = telling_parts(asked, np.stack(list(seen.values()))[:, :-1]) if is_enough else asked[1:]
         for key, colours in seen.items():
-            by_part = {part: colours[asked.index(part)].tolist() for part in self.parts}
+            present = {part: own.tolist() for part in self.parts if (own := colours[asked.index(part)]).any()}
+            by_part = present or {self.data.subject: colours[-1].tolist()}
             self.captions[key] = write_captions(by_part, self.data.lexicon, self.sure)
         self.summary = {"model_labelled_photos": len(self.captions)}
 
@@ -130,13 +138,22 @@ class Describe(ExplainStage):
         return [self.data.lexicon.subject, *parts]
 
     def _colours(self, photo: Path) -> np.ndarray:
-        """(parts, colours): the probability of each."""
+        """(parts + 1, colours): the probability of each, or zeros for a part that the photo lacks."""
+        view, subject = cache(lambda: self._look(photo)), self.data.lexicon.subject
 
-        def ask(missing: list[Question]) -> Arrays:
-            return {"colours": np.stack([answer.exp().numpy() for answer in self._look(photo).choose(missing)])}
+        def answers(questions: Sequence[Question]) -> np.ndarray:
+            def ask(missing: list[Question]) -> Arrays:
+                found = [answer.exp().numpy() for answer in view().choose(missing)]
+                return {"colours": np.stack([np.pad(own, (0, len(COLOUR_WORDS) - len(own))) for own in found])}
 
-        questions = [colour_question(part, self.data.lexicon.subject) for part in self.parts]
-        return self.store.map(questions, lambda question: digest(photo_key(photo), question), ask)["colours"]
+            return self.store.map(questions, lambda question: digest(photo_key(photo), question), ask)["colours"]
+
+        parts = [*self.parts, subject]
+        is_there = answers([presence_question(part, subject) for part in self.parts])[:, 0] >= 0.5
+        present = [place for place, part in enumerate(parts) if part == subject or is_there[place]]
+        colours = np.zeros((len(parts), len(COLOUR_WORDS)), np.float32)
+        colours[present] = answers([colour_question(parts[place], subject) for place in present])
+        return colours
 
     def _look(self, photo: Path) -> View:
         features = self.encoder.scene(photo).backbone

@@ -1,22 +1,27 @@
 """The main stage, which joins the trained networks into one model and tests it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
+from PIL import Image
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from fieldmark.api.loading import load
 from fieldmark.captions.claims.verifiers import CachedAnswers, pin_verifiers
 from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS, weights_for
 from fieldmark.encoders import pretrained
 from fieldmark.encoders.vision.image_classifier import check_image_classifier
+from fieldmark.encoders.vision.patch_encoder import PatchEncoder
 from fieldmark.encoders.vision.scene import Scene
 from fieldmark.encoders.vision.scene_encoder import VisionSettings
+from fieldmark.evidence.stored import Stored
 from fieldmark.explain.analysis import Observation, PhotoAnalyser, PhotoAnalysis, verifier_settings
-from fieldmark.explain.assembly import FLUENCIES, AnalysedSplit, assemble
-from fieldmark.explain.decision import known_class
+from fieldmark.explain.assembly import FLUENCIES, AnalysedSplit, assemble, assemble_words
+from fieldmark.explain.decision import RegionClassifier, known_class
 from fieldmark.explain.evaluation import (
     PhotoResult,
     evaluate_photo,
@@ -28,14 +33,21 @@ from fieldmark.explain.examples import Example, is_model_labelled
 from fieldmark.explain.judge import judges_for
 from fieldmark.explain.paper_critic import Locate
 from fieldmark.explain.predictor import ExplanationPredictor
+from fieldmark.explain.reasons import Reasons, Words
 from fieldmark.explain.report import explanation_sections
-from fieldmark.explain.saved import write_export
+from fieldmark.explain.saved import write_export, write_words
+from fieldmark.explain.sentences import SentenceMaker
 from fieldmark.explain.settings import ExplanationNetworks, ExplanationSettings, find_selector
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import read_json, write_json
 from fieldmark.io.photos import photo_key, read_photo
+from fieldmark.io.saved import WORDS, SavedModel
 from fieldmark.photos.batches import PhotoBatch
+from fieldmark.photos.own_classifier import OwnClassifier
+from fieldmark.regions.account import by_classifier, by_vote
+from fieldmark.regions.predictor import KIND, RegionPredictor
 from fieldmark.report.sections import Section
+from fieldmark.runs.model_folder import ModelFolder, read_model
 
 from .explain_stage import DEFAULTS, MODEL_CAPTIONS, ExplainStage
 from .photo_stage import RestorableStage, gathered, in_float32
@@ -46,6 +58,8 @@ TRAINING_PHOTO_SAMPLES = 16  # fewer sentences for a training photo, whose expla
 
 class Select(ExplainStage, RestorableStage):
     """`predict` analyses the training and dev photos, and calibrates the model on them. `test` measures every method.
+
+    If an earlier stage wrote "regions", they decide, and the sentence gives only phrases that are reasons for that.
 
     Args:
         vision: The frozen encoders, as for `Explainer`.
@@ -59,7 +73,8 @@ class Select(ExplainStage, RestorableStage):
         verifier: Checks each phrase of a mended sentence against the photo, as `check` does. "auto" is that command's
             own, or none where the tagger is "lexicon", since checking needs a parser.
         classifier: A Hugging Face image classifier, by name or folder, to explain in place of the run's own.
-        importance: How much it counts in a sentence's score that its parts have large effects.
+        importance: Where the whole photo decides: how much it counts in a sentence's score that its parts have large
+            effects.
         deletion_photos: The test photos, at most, that get the deletion test.
 
     Attributes:
@@ -69,6 +84,7 @@ class Select(ExplainStage, RestorableStage):
     """
 
     reads = ("classifier", "reward", "explainer", "critic")
+    may_read = ("captions", "regions")
 
     def __init__(
         self,
@@ -93,21 +109,32 @@ class Select(ExplainStage, RestorableStage):
             check_image_classifier(classifier)
         self.results: list[PhotoResult] = []
         self.scores: dict[str, float] = {}
+        self.regions: RegionPredictor | None = None
+        self.model: SentenceMaker
 
     @classmethod
     def from_export(cls, folder: Path, **arguments: Any) -> Self:
         """The export names its classifier, and says how it is run."""
-        return super().from_export(folder, **arguments | {"classifier": None})
+        saved = read_model(folder / "export")
+        words = read_model(saved.folder / WORDS) if saved.kind == KIND else saved
+        arguments.update(classifier=None, vision=words.settings["vision"])
+        stage = cls(**arguments)
+        stage.restored = saved
+        return stage
 
     def build(self) -> None:
         if self.restored:
             if (saved := self.restored.folder.parent / MODEL_CAPTIONS).exists():
                 self.data.add_captions(read_json(saved), parts=(), splits=["test"])
-            self.model = ExplanationPredictor.load(self.restored, self.encoder.device, encoder=self.encoder)
+            self.model = self._restore(self.restored)
             self.analyser = self.model.analyser
             return
         if absent := [name for name in self.reads if name not in self.inputs]:
             raise InputError(f"Selection needs `inputs['{absent[0]}']`: the folder of the stage that trained it.")
+        if "regions" in self.inputs:
+            stored = Stored.read(read_model(self.inputs["regions"] / "export"))
+            encoder = PatchEncoder(stored.settings["encoder"], self.encoder.device)
+            self.regions = RegionPredictor.read(stored, encoder).teach([], self.data.history.answers, {})
         exports = {name: self.inputs[name] / "export" for name in self.reads}
         networks = ExplanationNetworks.collect(self.encoder.device, **exports)
         verifier = self._pinned_verifier()
@@ -128,30 +155,50 @@ class Select(ExplainStage, RestorableStage):
         self.analyser = PhotoAnalyser(networks, settings, self.encoder)
         self.encoder.cache_phrases(self.analyser.claim_queries())
 
+    def _restore(self, saved: SavedModel) -> SentenceMaker:
+        if saved.kind != KIND:
+            return ExplanationPredictor.load(saved, self.encoder.device, encoder=self.encoder)
+        regions = load(ModelFolder.of_stage(saved.folder.parent).path, device=str(self.encoder.device)).predictor
+        self.regions, words = regions, Words.load(saved.folder / WORDS, None, None, self.encoder)
+        return Reasons(words.analyser, words.thresholds, regions)
+
+    @property
+    def predict_splits(self) -> tuple[str, ...]:  # type: ignore[override]
+        """Only the whole photo's counterfactuals need the training photos' own sentences."""
+        return ("dev",) if self.regions else ("train", "dev")
+
     def on_predict_start(self) -> None:
         self._analyses: dict[str, dict[int, PhotoAnalysis]] = {"train": {}, "dev": {}}
+        dev = {photo_key(example.photo) for example in self.data.dev}
+        self._deciding = self.regions and self.regions.forget(lambda row: row.key in dev)  # no photo votes on itself
 
     @in_float32
     def predict_step(self, batch: PhotoBatch[Example, list[Scene]]) -> None:
         for split, photo, example, scene in zip(batch.splits, batch.ids, batch.items, batch.inputs, strict=True):
-            if split in self._analyses:
-                self._analyses[split][photo] = self._analyse(example, scene, is_known=split == "train")
+            self._analyses[split][photo] = self._analyse(example, scene, is_known=split == "train")
 
     def on_predict_end(self) -> None:
         """Every rank assembles the same model, from all ranks' analyses."""
         train = AnalysedSplit(self.data.train, gathered(self, self._analyses.pop("train")))
         dev = AnalysedSplit(self.data.dev, gathered(self, self._analyses.pop("dev")))
-        if any(len(split.analyses) < len(split.examples) for split in (train, dev)):
+        if any(len(split.analyses) < len(split.examples) for split in ([dev] if self.regions else [train, dev])):
             raise InputError(
                 "Selection needs every photo, so this stage takes no fast_dev_run or limit_predict_batches."
             )
-        self.model = assemble(self.analyser, self.encoder.scene, train, dev, self.fluency, self.specificity)
+        if self.regions:
+            words = assemble_words(
+                self.analyser, self.encoder.scene, self.data.train, dev, self.fluency, self.specificity
+            )
+            self.model = Reasons(words.analyser, words.thresholds, self.regions)
+        else:
+            self.model = assemble(self.analyser, self.encoder.scene, train, dev, self.fluency, self.specificity)
 
     def on_test_start(self) -> None:
         if not hasattr(self, "model"):
             raise InputError("The selection stage makes its model in `predict`. Put that action before `test`.")
         self._attribute_labels = self.data.attribute_labels(self.data.test)
         self._results: dict[int, PhotoResult] = {}
+        self._deciding = self.regions
 
     @in_float32
     def test_step(self, batch: PhotoBatch[Example, list[Scene]]) -> None:
@@ -170,9 +217,13 @@ class Select(ExplainStage, RestorableStage):
 
     def export(self, folder: Path) -> None:
         model = self.model
-        model.folder = folder / "export"
-        photos = [example.photo for example in self.data.train]
-        write_export(model.folder, model.analyser, model.index, model.thresholds, photos)
+        if isinstance(model, ExplanationPredictor):
+            model.folder = folder / "export"
+            photos = [example.photo for example in self.data.train]
+            write_export(model.folder, model.analyser, model.index, model.thresholds, photos)
+        elif self.regions:
+            write_words(folder / "export" / WORDS, model.analyser, model.thresholds)
+            self.regions.stored().write(folder / "export")
 
     def write_results(self, folder: Path) -> None:
         write_lexicon(folder / "lexicon.yaml", self.model.lexicon)
@@ -199,7 +250,24 @@ class Select(ExplainStage, RestorableStage):
 
     def _observe(self, example: Example, scene: Scene) -> Observation:
         image = cache(lambda: read_photo(example.photo).image)
-        return self.analyser.observe(scene, image, answer=self._answers.about(example.photo) if self._answers else None)
+        answer = self._answers.about(example.photo) if self._answers else None
+        return self.analyser.observe(scene, image, deciding=self._by_regions(example, image), answer=answer)
+
+    def _by_regions(self, example: Example, image: Callable[[], Image.Image]) -> RegionClassifier | None:
+        if not (model := self._deciding):
+            return None
+        vector = self._vectors.get(photo_key(example.photo))
+        photo = model.look([image()]) if vector is None else model.metrics.from_vectors(vector[None])
+        function = self.analyser.user_classifier
+        own = None if function is None else OwnClassifier(function, model.classes)
+        account = by_classifier(model, photo, image(), own) if own else by_vote(model, photo)
+        return RegionClassifier(model, account, self.analyser.networks.classifier.classes, own)
+
+    @cached_property
+    def _vectors(self) -> dict[str, np.ndarray]:
+        """Of the photos that the regions' stage has encoded, by their keys."""
+        splits = self.regions.splits.values() if self.regions else ()
+        return {row.key: vector for split in splits for row, vector in zip(split.rows, split.vectors, strict=True)}
 
     def _analyse(self, example: Example, scene: Scene, *, is_known: bool) -> PhotoAnalysis:
         """A training photo is explained as its true class, and with no verifier."""

@@ -43,6 +43,8 @@ class ExplainStage(PhotoStage):
 
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if isinstance(data, BaseExplainDataModule) and not data.subject:
+            raise InputError("Words need a subject: what the photos show, as in data.subject=flower.")
         if "captions" in self.inputs:
             data.add_captions(**read_json(self.inputs["captions"] / MODEL_CAPTIONS))
         is_trained = stage == "fit" and isinstance(data, BaseExplainDataModule)
@@ -66,12 +68,13 @@ class ExplainStage(PhotoStage):
 
 
 class FitClassifier(ExplainStage):
-    """The vote's metric and the linear head have closed forms, so `validate` only measures them.
+    """The whole photo's vote and the linear head have closed forms, so `validate` only measures them.
 
     Args:
         vision: The frozen encoders, as for `Explainer`.
         shrinkage: Of the covariance within a class, towards a sphere: from 0 to 1.
-        voters: The training photos that vote. With 0, the linear head decides.
+        voters: With None, regions decide, and the linear head is their baseline. Otherwise the whole photo does: by a
+            vote of so many training photos, or with 0 by the linear head.
     """
 
     writes = ("classifier",)
@@ -81,7 +84,7 @@ class FitClassifier(ExplainStage):
         self,
         vision: VisionSettings = DEFAULTS["vision"],
         shrinkage: Annotated[float, Field(gt=0, le=1)] = DEFAULTS["classifier"]["shrinkage"],
-        voters: NonNegativeInt = DEFAULTS["classifier"]["voters"],
+        voters: NonNegativeInt | None = DEFAULTS["classifier"]["voters"],
     ) -> None:
         super().__init__(vision)
         self.shrinkage, self.voters = shrinkage, voters

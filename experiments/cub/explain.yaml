@@ -8,3 +8,7 @@ data:
   root: ${oc.env:FIELDMARK_DATA,data}/cub50
   species: null      # keep only the first so many
   test_photos: null  # test on a random sample of so many
+
+model:
+  regions:
+    encoder: {side: 24}  # a bird is often a small part of its photo

@@ -13,6 +13,7 @@ data:
 epochs: {reward: 5, explainer: 14, critic: 20}
 
 model:
+  cells: 12
   explainer:
     hidden: 128
     lr: 0.01

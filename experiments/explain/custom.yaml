@@ -1,11 +1,13 @@
-# make run EXP=explain/custom ARGS="data.train=flowers data.subject=flower"
+# make run EXP=explain/custom ARGS="data.train=leaves"
 base: explain/_base
-description: Grounded explanations of your own classes, from class folders or a table, with or without captions.
+description: Your own classes, from class folders or a table, decided by their parts. With data.subject, in words too.
+
+words: ${data.subject}
 
 data:
   train: ???    # a folder with a folder of photos for each class, or a table of image, class and any captions
-  subject: ???  # what the photos show, as one word: flower
-  dev: null     # a split without a file is cut from train, by class
+  subject: null # what the photos show, as one word: flower. With one, sentences are trained
+  dev: null     # for sentences, a split without a file is cut from train, by class
   test: null
   columns: {image: null, class: null, caption: null}  # where the names are not usual ones
 

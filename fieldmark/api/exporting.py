@@ -1,5 +1,6 @@
-"""Exporting a QA or FAQ model to a folder that stands alone. torch is imported on first use."""
+"""Exporting a QA, FAQ or photo model to a folder that stands alone. torch is imported on first use."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +8,17 @@ from fieldmark.api.loading import load
 from fieldmark.evidence.lessons import write_history
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import new_folder, write_json
+from fieldmark.io.saved import WORDS
 from fieldmark.runs.model_folder import (
-    DOES,
     EXPORT_FORMAT,
     EXPORT_MANIFEST,
-    TEXT_KINDS,
+    TAUGHT_KINDS,
     ExportFolder,
     ModelFolder,
     TrainedRun,
 )
+
+log = logging.getLogger(__name__)
 
 PRECISIONS = ("auto", "float32", "int8")
 
@@ -26,20 +29,18 @@ def export(run: str | Path, out: str | Path, *, precision: str | None = None) ->
     `run` is a run or a saved model, and its lessons come along. An encoder is written in int8 where the run would use
     that on this CPU, and else in float32, unless `precision` says which.
     """
-    source, out = ModelFolder.open(run), Path(out).expanduser()
+    source, out = ModelFolder.open(run, *TAUGHT_KINDS), Path(out).expanduser()
     if isinstance(source, ExportFolder):
         raise InputError(f"{run} is an export already. Copy the folder, or export its run again.")
-    if (kind := source.saved().kind) not in TEXT_KINDS:
-        raise InputError(f"{run} {DOES[kind]}. Only a model that ranks answers, or answers from an FAQ, is exported.")
+    kind = source.saved().kind
     if source.saved().settings["own_encoder"] is not None:
         raise InputError(f"{run} has an encoder of your own, which cannot be exported. Copy the folder with your code.")
     if precision not in (None, *PRECISIONS):
         raise InputError(f"An export's precision is one of {', '.join(PRECISIONS)}, not {precision!r}.")
     with new_folder(out, source.path) as folder:
         history, stored = source.history(), load(run, device="cpu").predictor.stored()
-        encoders = (_write_pair_encoders if kind == "qa" else _write_text_encoder)(
-            stored.settings, source.model, folder, precision
-        )
+        write = {"qa": _write_pair_encoders, "faq": _write_text_encoder, "regions": _write_backbone}[kind]
+        encoders = write(stored.settings, source.model, folder, precision)
         stored.write(folder / "model")
         write_history(folder, history)
         origin = source.run.manifest["id"] if isinstance(source, TrainedRun) else None
@@ -66,3 +67,16 @@ def _write_text_encoder(settings: dict[str, Any], model: Path, out: Path, precis
 
     write_text_encoder(text_encoder(settings["encoder"], "cpu", precision), out / "text_encoder")
     return ["text_encoder"]
+
+
+def _write_backbone(settings: dict[str, Any], model: Path, out: Path, precision: str | None) -> list[str]:
+    from fieldmark.encoders.pretrained import pick_device
+    from fieldmark.encoders.vision.patch_encoder import PatchEncoder, pin_backbone
+
+    if settings["classifier"]:
+        raise InputError(f"This run explains {settings['classifier'][0]}, which cannot be exported with it.")
+    if (model / WORDS).exists():
+        log.info("The run's sentences need torch, and are left out. The export has its regions and its cells' names.")
+    encoder = settings["encoder"] | ({"precision": precision} if precision else {})
+    PatchEncoder(pin_backbone(encoder), pick_device("cpu")).write(out / "backbone")
+    return ["backbone"]

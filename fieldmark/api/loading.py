@@ -9,7 +9,6 @@ from fieldmark.encoders.own import OwnEncoder
 from fieldmark.evidence.lessons import History
 from fieldmark.evidence.model import Describe, EncoderOptions
 from fieldmark.evidence.stored import Stored
-from fieldmark.explain.model import ExplanationModel
 from fieldmark.faq.entries import split_by_scope
 from fieldmark.faq.model import FAQModel
 from fieldmark.faq.predictor import FAQPredictor, faq_settings
@@ -34,6 +33,8 @@ def load(
 ) -> Any:
     """The model, as the class for its task: a `QAModel`, `FAQModel`, `ExplanationModel` or `CaptionModel`.
 
+    An `ExplanationModel` whose regions decide is a `RegionModel`, which can be taught.
+
     Args:
         run: A run, an export or a saved model. A table of questions and answers gives an FAQ that is not trained.
         device: By default, the best one present.
@@ -48,8 +49,14 @@ def load(
     path = saved.settings.get("own_encoder")
     if own_encoder is not None and path is None:
         raise InputError(f"{run} was not trained with an encoder of your own. Leave own_encoder out.")
+    if saved.kind == "regions":
+        from fieldmark.explain.region_model import RegionModel
+
+        return RegionModel(folder, EncoderOptions(device, precision))
     if saved.kind == "explain":
-        return ExplanationModel(saved, device, precision)
+        from fieldmark.explain.whole_photo_model import WholePhotoModel
+
+        return WholePhotoModel(saved, device, precision)
     if saved.kind in ("captions", "claims"):
         return CaptionModel(saved, device, precision)
     if own_encoder is None and trust and path:

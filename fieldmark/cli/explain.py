@@ -9,14 +9,16 @@ from typing import Any
 import fieldmark
 from fieldmark.api import ratings
 from fieldmark.cli.options import add_command, add_inference_options, count, hardware
-from fieldmark.explain.model import EVIDENCE, ExplanationModel, plan
-from fieldmark.explain.records import Explanation
+from fieldmark.explain.model import EVIDENCE, plan
+from fieldmark.explain.records import Explanation, evidence_heading
 from fieldmark.io.errors import InputError
 from fieldmark.report.sections import Cell, Table
 from fieldmark.report.terminal import print_json, print_section, say
 from fieldmark.runs.model_folder import saved_model
 
 log = logging.getLogger(__name__)
+
+LEAST_PRINTED = 0.005  # a weight below this would read as 0
 
 
 def add_commands(commands: Any) -> None:
@@ -27,13 +29,17 @@ def add_commands(commands: Any) -> None:
     grounding.add_argument("phrases", nargs="+", metavar="PHRASE")
     grounding.add_argument("--out", type=Path, metavar="PICTURE", help="draw the boxes to a .png, .jpg or .webp")
     grounding.add_argument("--grounder", help="an OWL-ViT's Hugging Face name or folder")
-    for parser in (explaining, rating):
-        parser.add_argument("run", metavar="RUN", help="a finished explanation run's folder")
+    explaining.add_argument("run", metavar="MODEL", help="a run, an export or a saved model of photos")
+    rating.add_argument("run", metavar="RUN", help="a finished run that has sentences")
     explaining.add_argument("images", nargs="+", metavar="IMAGE", help="photos, or folders of them")
     explaining.add_argument("--why-not", metavar="CLASS", help="the other class (default: the runner-up)")
     explaining.add_argument("--out", type=Path, metavar="PATH", help="a .html page, one photo's picture, or a folder")
     explaining.add_argument(
-        "--evidence", type=count, default=EVIDENCE, metavar="N", help="voters shown (default %(default)s)"
+        "--evidence",
+        type=_count_or_all,
+        default=EVIDENCE,
+        metavar="N",
+        help="regions and voters shown, or all (default %(default)s)",
     )
     explaining.add_argument("--quick", action="store_true", help="verify no phrase, and measure no effect")
     explaining.add_argument(
@@ -61,6 +67,10 @@ def add_commands(commands: Any) -> None:
     rating.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 
+def _count_or_all(text: str) -> int | str:
+    return text if text == "all" else count(text)
+
+
 def ground(arguments: Namespace) -> None:
     """find phrases in a photo; needs no run"""
     options = {name: getattr(arguments, name) for name in ("out", "grounder", "device", "precision")}
@@ -72,13 +82,13 @@ def ground(arguments: Namespace) -> None:
 
 def explain(arguments: Namespace) -> None:
     """name a photo's class, say why, and why not another"""
-    saved = saved_model(arguments.run, "explain")
+    saved_model(arguments.run, "regions", "explain")
     job = plan(arguments.images, arguments.out)
     if arguments.classifier:
         from fieldmark.encoders.vision.image_classifier import check_image_classifier
 
         check_image_classifier(arguments.classifier)
-    model = ExplanationModel(saved, **hardware(arguments))
+    model = fieldmark.load(arguments.run, **hardware(arguments))
     options = {name: getattr(arguments, name) for name in ("why_not", "evidence", "quick", "classifier")}
     records = model.explain_photos(arguments.images, out=arguments.out, **options)
     pictures, unread = dict(zip(map(str, job.images), job.pictures, strict=True)), 0
@@ -93,7 +103,7 @@ def explain(arguments: Namespace) -> None:
     if job.page and unread < len(job.images):
         log.info(f"The page is {job.page}")
     if unread:
-        raise InputError(f"{unread} of {len(job.images)} photos could not be read.")
+        raise InputError(f"{unread} of {len(job.images)} photos could not be explained.")
 
 
 def rate(arguments: Namespace) -> None:
@@ -103,7 +113,7 @@ def rate(arguments: Namespace) -> None:
 
     from fieldmark.explain.ratings import is_box_sheet
 
-    saved_model(arguments.run, "explain")
+    ratings.rated_stage(arguments.run)
     of_boxes = [sheet for sheet in arguments.votes if is_box_sheet(sheet)]
     if of_phrases := [sheet for sheet in arguments.votes if sheet not in of_boxes]:
         _count_phrase_votes(arguments, of_phrases)
@@ -145,19 +155,34 @@ def _print_phrases(phrases: Sequence[Mapping[str, Any]]) -> None:
         say(f"{phrase['text']} at {box}{effect}", lead=f"  {phrase['score']:.2f}  ")
 
 
-def _print_explanation(record: Explanation, out: Path | None) -> None:
-    from fieldmark.explain.pages import evidence_heading
+def _print_voters(voters: Sequence[Mapping[str, Any]], indent: str) -> None:
+    for voter in voters:
+        say(f"{voter['class']}: {voter['image']}", lead=f"{indent}{voter['weight']:.2f}  ")
 
+
+def _print_regions(record: Explanation) -> None:
+    from fieldmark.explain.region_pictures import region_heading
+
+    for region in record["regions"]:
+        if region["weight"] >= LEAST_PRINTED:
+            say(f"{region_heading(region)}, at {[round(edge) for edge in region['box']]}", lead="  ")
+            _print_voters([each for each in region["evidence"] if each["weight"] >= LEAST_PRINTED], "    ")
+    if not record["evidence_decides"]:
+        say(evidence_heading(record), lead="  ")
+
+
+def _print_explanation(record: Explanation, out: Path | None) -> None:
     say(f"{record['image']}: {record['class']} ({record['probability']:.2f})")
     if record["doubtful"]:
         say(f"Doubtful: {'; '.join(record['doubts'])}.", lead="  ")
     score = "" if record["critic_score"] is None else f" (critic score {record['critic_score']:.2f})"
     say(record["sentence"] + score, lead="  ")
     _print_phrases(record["phrases"])
-    if record["evidence"]:
+    if "regions" in record:
+        _print_regions(record)
+    elif record["evidence"]:
         say(evidence_heading(record), lead="  ")
-    for voter in record["evidence"]:
-        say(f"{voter['class']}: {voter['image']}", lead=f"  {voter['weight']:.2f}  ")
+        _print_voters(record["evidence"], "  ")
     for sentence in filter(None, (record["counterfactual"]["sentence"], record["counterfactual"]["conditional"])):
         say(sentence, lead="  ")
     if out:

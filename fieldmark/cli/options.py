@@ -48,7 +48,7 @@ def columns(text: str) -> dict[str, str]:
 
 
 def add_model(parser: ArgumentParser, help: str = "a run, an export or a saved model") -> None:
-    """For a command that opens a QA or FAQ model with `load_model`."""
+    """For a command that opens a model of evidence with `load_model`."""
     parser.add_argument("run", metavar="MODEL", help=help)
     parser.add_argument("--trust", action="store_true", help="import the encoder of your own that the model names")
     add_inference_options(parser)

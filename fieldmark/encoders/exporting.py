@@ -22,12 +22,12 @@ from fieldmark.io.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
 
-TOLERANCE = {"float32": 1e-3, "int8": 0.25}  # of a text's error, as a share of its features' length
+TOLERANCE = {"float32": 1e-3, "int8": 0.25}  # of an input's error, as a share of its features' length
 
 
 def write_pair_encoder(settings: EncoderSettings, tuned: Mapping[str, Tensor], folder: Path) -> None:
     exact, pairs = in_float32(settings, tuned), _trial_pairs()
-    graph = converted(exact, _format(number_format(settings, torch.device("cpu"))))
+    graph = converted(exact, exported_format(number_format(settings, torch.device("cpu"))))
     expected = np.column_stack(exact.arrays(pairs))
     _write(graph, folder, expected, lambda network: np.column_stack(PairFeatures(network, settings)(pairs)))
 
@@ -38,12 +38,12 @@ def write_text_encoder(encoder: TextEncoder, folder: Path) -> None:
     def features(network: Network) -> np.ndarray:
         return TextFeatures(network, encoder.settings, encoder.dense)(texts).features.reshape(len(texts), -1)
 
-    _write(encoder.converted(exact, _format(encoder.number_format)), folder, features(exact), features)
+    _write(encoder.converted(exact, exported_format(encoder.number_format)), folder, features(exact), features)
     if encoder.dense:
         write_arrays(folder / DENSE, encoder.dense)
 
 
-def _format(of_run: str) -> str:
+def exported_format(of_run: str) -> str:
     """ONNX Runtime has no half formats on a CPU."""
     return "int8" if of_run == "int8" else "float32"
 
@@ -55,10 +55,15 @@ def _trial_pairs() -> list[TextPair]:
 
 
 def _write(converted: Converted, folder: Path, expected: np.ndarray, encode: Callable[[Network], np.ndarray]) -> None:
-    name, precision = converted.facts.name, converted.facts.precision
     converted.save(folder)
+    facts = converted.facts
+    check_written(facts.name, facts.precision, expected, lambda: encode(OnnxNetwork.load(folder)), "text")
+
+
+def check_written(name: str, precision: str, expected: np.ndarray, encode: Callable[[], np.ndarray], of: str) -> None:
+    """`encode` gives the features of some trial inputs by the graph that was written. `of` is what one is called."""
     try:
-        found = encode(OnnxNetwork.load(folder))
+        found = encode()
     except Exception as error:  # ONNX Runtime's errors have no narrower base
         reason = first_line(error.__context__ or error)[:200]
         raise InputError(f"{name} cannot be exported: ONNX Runtime cannot run it. ({reason})") from error
@@ -66,4 +71,4 @@ def _write(converted: Converted, folder: Path, expected: np.ndarray, encode: Cal
     if not errors.max() < TOLERANCE[precision]:
         advice = " Use --precision float32." if precision == "int8" else ""
         raise InputError(f"{name} cannot be exported: as ONNX, its features are off by {errors.max():.1%}.{advice}")
-    log.info(f"Wrote {name} in {precision}. On a trial text, its features are within {errors.max():.2%} of torch's.")
+    log.info(f"Wrote {name} in {precision}. On a trial {of}, its features are within {errors.max():.2%} of torch's.")

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fieldmark.encoders import int8, precision
+from fieldmark.encoders.network import OnnxNetwork
 from fieldmark.encoders.pair_encoder import Encoded, PairEncoder, number_format, runs_packed, tuned_members
 from fieldmark.encoders.pair_features import EncodePairs, PairFeatures, TextPair
 from fieldmark.encoders.pretrained import loaded_once
@@ -27,7 +28,7 @@ def frozen_encoder(
     if number_format(settings, device) != "int8":
         return PairEncoder.frozen(settings, device, tuned).arrays
     key = "pairs", settings, weights_digest(tuned or {})
-    network = cached_network(key, lambda: converted(in_float32(settings, tuned), "int8"))
+    network = cached_network(key, lambda: converted(in_float32(settings, tuned), "int8"), OnnxNetwork.load)
     precision.announce(settings["name"], device, "int8")
     return PairFeatures(network, settings)
 

@@ -56,13 +56,13 @@ class Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(array), f"constant_{len(self.constants)}"))
         return self.constants[-1].name
 
-    def model(self, inputs: Sequence[str], outputs: Mapping[str, Value]) -> onnx.ModelProto:
-        """`inputs` are whole numbers, as (texts, tokens). `outputs` are floats, under their public names."""
+    def model(self, inputs: Sequence[onnx.ValueInfoProto], outputs: Mapping[str, Value]) -> onnx.ModelProto:
+        """`outputs` are floats, under their public names."""
         named = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
         graph = helper.make_graph(
             self.nodes + named,
             "encoder",
-            [helper.make_tensor_value_info(name, TensorProto.INT64, ["texts", "tokens"]) for name in inputs],
+            inputs,
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             self.constants,
         )
@@ -142,7 +142,7 @@ def calibration_pairs() -> list[TextPair]:
 def int8_graph(transformer: Transformer, calibrate: Callable[[], object]) -> onnx.ModelProto:
     """`calibrate` runs the transformer in float32, with no padding, on the texts that set the scales."""
     body, op = transformer.model.base_model, Graph()
-    samples = _inputs_during(calibrate, body.encoder)
+    samples = inputs_during(calibrate, body.encoder)
     inputs = [name for name in transformer.input_names if name != "attention_mask"]
     states = [_embeddings(op, body, has_types="token_type_ids" in inputs)]
     for layer in body.encoder.layer:
@@ -152,10 +152,12 @@ def int8_graph(transformer: Transformer, calibrate: Callable[[], object]) -> onn
         outputs[LOGITS] = _classifier(op, states[-1], transformer.model)
     if transformer.is_reader:
         outputs[LOGITS] = _dense(op, states[-1], transformer.model.qa_outputs)
-    return op.model(inputs, outputs)
+    return op.model(
+        [helper.make_tensor_value_info(name, TensorProto.INT64, ["texts", "tokens"]) for name in inputs], outputs
+    )
 
 
-def _inputs_during(work: Callable[[], object], module: nn.Module) -> LayerInputs:
+def inputs_during(work: Callable[[], object], module: nn.Module) -> LayerInputs:
     seen = defaultdict(list)
     hooks = [
         part.register_forward_pre_hook(lambda linear, given: seen[linear].append(given[0].flatten(0, -2)))
@@ -169,6 +171,12 @@ def _inputs_during(work: Callable[[], object], module: nn.Module) -> LayerInputs
     return seen
 
 
+def joined(parts: Sequence[nn.Linear], samples: LayerInputs) -> Linear:
+    """Layers that take the same input, as one."""
+    weight, bias = torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
+    return Linear(as_array(weight), as_array(bias), as_array(torch.cat(samples[parts[0]])))
+
+
 def _embeddings(op: Graph, body: Any, has_types: bool) -> Value:
     tables, axis = body.embeddings, np.array(1)
     if (padding := tables.position_embeddings.padding_idx) is None:
@@ -177,26 +185,27 @@ def _embeddings(op: Graph, body: Any, has_types: bool) -> Value:
         counts = op("Cast", op("Not", op("Equal", "input_ids", np.array(padding))), to=onnx.TensorProto.INT64)
         positions = op("Add", op("Mul", op("CumSum", counts, axis), counts), np.array(padding))
     types = "token_type_ids" if has_types else np.array(0)
-    x = op("Gather", _array(tables.word_embeddings.weight), "input_ids")
-    x = op("Add", x, op("Gather", _array(tables.token_type_embeddings.weight), types))
-    x = _norm(op, op("Add", x, op("Gather", _array(tables.position_embeddings.weight), positions)), tables.LayerNorm)
+    x = op("Gather", as_array(tables.word_embeddings.weight), "input_ids")
+    x = op("Add", x, op("Gather", as_array(tables.token_type_embeddings.weight), types))
+    x = layer_norm(
+        op, op("Add", x, op("Gather", as_array(tables.position_embeddings.weight), positions)), tables.LayerNorm
+    )
     return _dense(op, x, body.embeddings_project) if hasattr(body, "embeddings_project") else x
 
 
 def _layer(op: Graph, x: Value, layer: Any, samples: LayerInputs) -> Value:
     def linear(*parts: nn.Linear) -> Linear:
-        weight, bias = torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
-        return Linear(_array(weight), _array(bias), _array(torch.cat(samples[parts[0]])))
+        return joined(parts, samples)
 
     attention, after = layer.attention.self, layer.attention.output
     projected = channel_scaled(op, x, linear(attention.query, attention.key, attention.value))
     query, key, value = op.several(3, "Split", projected, axis=2, num_outputs=3)
     attended = op("MultiHeadAttention", query, key, value, num_heads=attention.num_attention_heads, domain=RUNTIME)
-    x = _norm(op, op("Add", channel_scaled(op, attended, linear(after.dense)), x), after.LayerNorm)
+    x = layer_norm(op, op("Add", channel_scaled(op, attended, linear(after.dense)), x), after.LayerNorm)
 
     inner = op("Gelu", channel_scaled(op, op("Flatten", x, axis=2), linear(layer.intermediate.dense)))
     change = op("Reshape", token_scaled(op, inner, linear(layer.output.dense)), op("Shape", x))
-    return _norm(op, op("Add", change, x), layer.output.LayerNorm)
+    return layer_norm(op, op("Add", change, x), layer.output.LayerNorm)
 
 
 def _classifier(op: Graph, last: Value, model: Any) -> Value:
@@ -208,12 +217,12 @@ def _classifier(op: Graph, last: Value, model: Any) -> Value:
 
 
 def _dense(op: Graph, x: Value, linear: nn.Linear) -> Value:
-    return op("Add", op("MatMul", x, _array(linear.weight).T), _array(linear.bias))
+    return op("Add", op("MatMul", x, as_array(linear.weight).T), as_array(linear.bias))
 
 
-def _norm(op: Graph, x: Value, norm: nn.LayerNorm) -> Value:
-    return op("LayerNormalization", x, _array(norm.weight), _array(norm.bias), epsilon=norm.eps)
+def layer_norm(op: Graph, x: Value, norm: nn.LayerNorm) -> Value:
+    return op("LayerNormalization", x, as_array(norm.weight), as_array(norm.bias), epsilon=norm.eps)
 
 
-def _array(tensor: Tensor) -> np.ndarray:
+def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().numpy()

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -107,6 +108,7 @@ class OnnxNetwork(Network):
         self, graph: bytes, tokenizer: Tokenizer, facts: Facts, threads: int | None = None, weights: bytes = b""
     ) -> None:
         self.tokenizer, self.facts, self.threads = tokenizer, facts, threads or default_threads()
+        self.precision = facts.precision
         self._weights = weights  # the session reads them in place
         self.session = open_session(graph, weights)
         self.input_names = [given.name for given in self.session.get_inputs()]
@@ -121,18 +123,9 @@ class OnnxNetwork(Network):
 
     @classmethod
     def load(cls, folder: Path, threads: int | None = None) -> Self:
-        """The files are read whole. ONNX Runtime would map the weights, and die if their file were then replaced."""
-        files = {name: existing(folder / name).read_bytes() for name in CHECKED}
-        recorded = read_json(folder / CHECKSUMS) if (folder / CHECKSUMS).exists() else {}
-        try:
-            if changed := [name for name in recorded if zlib.crc32(files[name]) != recorded[name]]:
-                raise ValueError(f"{changed[0]} is not as it was written.")
+        with reading_network(folder, CHECKED) as files:
             tokenizer, facts = Tokenizer.from_buffer(files[TOKENIZER]), Facts(**json.loads(files[FACTS]))
             return cls(files[GRAPH], tokenizer, facts, threads, files[WEIGHTS])
-        except ModuleNotFoundError:
-            raise
-        except Exception as error:  # neither library's errors have a narrower base
-            raise InputError(f"{folder} is damaged: {first_line(error)[:200]}\nCopy or export it again.") from None
 
     def tokenize(self, texts: Texts) -> list[Encoding]:
         return self.tokenizer.encode_batch(list(texts))
@@ -143,6 +136,21 @@ class OnnxNetwork(Network):
         return Outputs(found[: len(layers)], *found[len(layers) :])
 
 
+@contextmanager
+def reading_network(folder: Path, names: Sequence[str]) -> Iterator[dict[str, bytes]]:
+    """The files are read whole. ONNX Runtime would map the weights, and die if their file were then replaced."""
+    files = {name: existing(folder / name).read_bytes() for name in names}
+    recorded = read_json(folder / CHECKSUMS) if (folder / CHECKSUMS).exists() else {}
+    try:
+        if changed := [name for name in recorded if zlib.crc32(files[name]) != recorded[name]]:
+            raise ValueError(f"{changed[0]} is not as it was written.")
+        yield files
+    except ModuleNotFoundError:
+        raise
+    except Exception as error:  # neither library's errors have a narrower base
+        raise InputError(f"{folder} is damaged: {first_line(error)[:200]}\nCopy or export it again.") from None
+
+
 def default_threads() -> int:
     """OMP_NUM_THREADS, as for torch and NumPy, or else the cores that this process may use."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
@@ -150,12 +158,13 @@ def default_threads() -> int:
     return max(int(asked), 1) if asked.isdecimal() else min(cores, MOST_THREADS)
 
 
-def open_session(graph: bytes, weights: bytes = b"", wide_sums: bool = False) -> Any:
+def open_session(graph: bytes, weights: bytes = b"", wide_sums: bool = False, threads: int = 1) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # its threads leave the cores after a call
     options.enable_mem_pattern = False  # it would keep a plan for each shape of batch
     options.log_severity_level = 4  # its errors are raised as well
     options.add_session_config_entry("session.x64quantprecision", str(int(wide_sums)))

@@ -32,9 +32,9 @@ def resolve(precision: str, device: torch.device, *, int8: bool = False) -> str:
 
 
 def resolve_float(precision: str, device: torch.device) -> str:
-    """`resolve`, for a vision model, which has no int8 path."""
+    """`resolve`, for a model that has no int8 path."""
     if (chosen := resolve(precision, device)) == "int8":
-        raise InputError("The precision int8 is for QA encoders only. Use auto.")
+        raise InputError("The precision int8 is for text encoders and the vote of regions. Use auto.")
     return chosen
 
 

@@ -9,7 +9,7 @@ from tokenizers import Encoding
 from torch import nn
 
 from fieldmark.encoders import int8, packed, precision, pretrained
-from fieldmark.encoders.network import Network, Outputs, Texts, TokenInputs
+from fieldmark.encoders.network import Network, OnnxNetwork, Outputs, Texts, TokenInputs
 from fieldmark.encoders.pair_encoder import TOKENS_PER_BATCH
 from fieldmark.encoders.sentence_modules import dense_weights, own_use
 from fieldmark.encoders.settings import TextEncoderSettings
@@ -100,7 +100,9 @@ class TextEncoder:
         """int8 runs on ONNX Runtime, as the same graph that an export holds."""
         network: Network
         if self.number_format == "int8":
-            network = cached_network(("texts", self.settings), lambda: self.converted(self.in_float32(), "int8"))
+            network = cached_network(
+                ("texts", self.settings), lambda: self.converted(self.in_float32(), "int8"), OnnxNetwork.load
+            )
         else:
             network = TorchNetwork(self._transformer(), self.settings["max_length"], self.number_format)
             network.prepare(self.device)

@@ -3,12 +3,12 @@
 import shutil
 import warnings
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import onnx
 import torch
@@ -36,7 +36,10 @@ from fieldmark.io.files import digest, write_json, write_text
 from fieldmark.io.scratch import scratch_folder
 from fieldmark.io.store import cache_root
 
-VERSION = 1  # raise it when int8.py writes another graph
+VERSION = 1  # raise it when int8.py or dinov2_int8.py writes another graph
+
+N = TypeVar("N")
+N_co = TypeVar("N_co", covariant=True)
 
 
 class Converted(NamedTuple):
@@ -48,12 +51,25 @@ class Converted(NamedTuple):
         return OnnxNetwork(self.graph.SerializeToString(), self.tokenizer, self.facts, torch.get_num_threads())
 
     def save(self, folder: Path) -> None:
-        """The weights have a file of their own, which can pass 2 GB."""
         write_json(folder / FACTS, asdict(self.facts))
         write_text(folder / TOKENIZER, self.tokenizer.to_str())
-        onnx.save_model(self.graph, folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
-        shutil.copymode(folder / GRAPH, folder / WEIGHTS)  # onnx lets only its owner read it
-        write_json(folder / CHECKSUMS, {name: zlib.crc32((folder / name).read_bytes()) for name in CHECKED})
+        write_graph(folder, self.graph, CHECKED)
+
+
+class Convertible(Protocol[N_co]):
+    """A graph in memory, which can be run or saved."""
+
+    def network(self) -> N_co: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+def write_graph(folder: Path, graph: onnx.ModelProto, checked: Sequence[str]) -> None:
+    """The weights have a file of their own, which can pass 2 GB. The `checked` files get checksums."""
+    onnx.save_model(graph, folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
+    (folder / WEIGHTS).touch()  # a tiny model's are all in its graph
+    shutil.copymode(folder / GRAPH, folder / WEIGHTS)  # onnx lets only its owner read it
+    write_json(folder / CHECKSUMS, {name: zlib.crc32((folder / name).read_bytes()) for name in checked})
 
 
 def check_int8(name: str, config: Mapping[str, Any]) -> None:
@@ -94,7 +110,6 @@ class _EveryLayer(nn.Module):
 
 @torch.no_grad()
 def _traced(transformer: Transformer) -> onnx.ModelProto:
-    """By torch's tracer, which takes a second where torch.export takes a minute. Check what it makes."""
     module, names = _EveryLayer(transformer).eval(), transformer.input_names
     length = min(transformer.max_length, 64)
     batch = transformer.collate(transformer.tokenize(TRIAL_QUESTIONS, TRIAL_ANSWERS, length), [1, 1])
@@ -102,20 +117,28 @@ def _traced(transformer: Transformer) -> onnx.ModelProto:
     outputs = [f"{LAYER}{number}" for number in range(len(module(*example)))]
     if module.is_reranker or module.is_reader:
         outputs[-1] = LOGITS
+    axes = {name: {0: "texts", 1: "tokens"} for name in names}
+    return traced(module, dict(zip(names, example, strict=True)), outputs, axes)
+
+
+def traced(
+    module: nn.Module, example: Mapping[str, Tensor], outputs: Sequence[str], axes: Mapping[str, Any] | None = None
+) -> onnx.ModelProto:
+    """By torch's tracer, which takes a second where torch.export takes a minute. Check what it makes."""
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        path, axes = Path(scratch, GRAPH), {name: {0: "texts", 1: "tokens"} for name in names}
-        options: dict[str, Any] = {"input_names": names, "output_names": outputs, "dynamic_axes": axes}
-        torch.onnx.export(module, example, str(path), dynamo=False, opset_version=OPSET, **options)
+        path = Path(scratch, GRAPH)
+        options: dict[str, Any] = {"input_names": list(example), "output_names": outputs, "dynamic_axes": axes}
+        torch.onnx.export(module, tuple(example.values()), str(path), dynamo=False, opset_version=OPSET, **options)
         return onnx.load(path)
 
 
-def cached_network(key: object, convert: Callable[[], Converted]) -> OnnxNetwork:
+def cached_network(key: object, convert: Callable[[], Convertible[N]], load: Callable[[Path, int], N]) -> N:
     """`key` is JSON that stands for what `convert` converts. A damaged graph is made again."""
     calibration = [pair.key for pair in int8.calibration_pairs()]
     folder = cache_root() / "graphs" / digest(VERSION, key, int8_max_level(), calibration)
     with suppress(InputError, OSError):
         if (folder / CHECKSUMS).exists():
-            return OnnxNetwork.load(folder, torch.get_num_threads())
+            return load(folder, torch.get_num_threads())
     converted = convert()
     network = converted.network()  # first, since saving takes the weights out of the graph
     with suppress(OSError):  # the cache is read-only or full, or another process was first
@@ -123,7 +146,7 @@ def cached_network(key: object, convert: Callable[[], Converted]) -> OnnxNetwork
     return network
 
 
-def _keep(converted: Converted, folder: Path) -> None:
+def _keep(converted: Convertible[Any], folder: Path) -> None:
     with scratch_folder(folder.parent) as new:
         converted.save(new)
         shutil.rmtree(folder, ignore_errors=True)

@@ -25,9 +25,9 @@ class Eraser:
         return model.forget(self.history.has_forgotten).stored() if has_forgotten_rows(model, self.history) else None
 
     def from_predictions(self, records: Iterable[Record]) -> Iterator[Record]:
-        """A forgotten voter leaves its record's evidence. A record that quotes forgotten text elsewhere goes whole."""
+        """A forgotten voter leaves its record's lists. A record that quotes forgotten text elsewhere goes whole."""
         for record in records:
-            kept = record | {"evidence": [voter for voter in record["evidence"] if not self._is_quoted_in(voter)]}
+            kept = self._without_quotes(record)
             if not self._is_quoted_in(kept) and not self.history.has_forgotten(asked_row(self.trained.ROW, record)):
                 yield kept
 
@@ -40,6 +40,11 @@ class Eraser:
             texts = forgotten if self.history.has_forgotten(row) else kept
             texts.update(text for text in row.saved().values() if isinstance(text, str))
         return forgotten - kept
+
+    def _without_quotes(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._without_quotes(each) for each in value if not self._is_quoted_in(each)]
+        return {name: self._without_quotes(each) for name, each in value.items()} if isinstance(value, dict) else value
 
     def _is_quoted_in(self, value: object) -> bool:
         if isinstance(value, dict):

@@ -50,7 +50,8 @@ class Lesson:
 
     Attributes:
         rows: The rows that it added or corrected, by identity, as `Row.saved` gives them.
-        answers: The labels that it gave a new answer, in a task whose labels have one.
+        answers: The labels that it gave a new answer, in a task whose labels have one. For photos, its notes
+            on cells.
         vectors: What the encoder computed for it, so that replaying it needs no encoder.
         metric: A hash of the trained weights that those vectors hold for.
         is_final: Whether it cannot be undone.
@@ -218,13 +219,19 @@ class LessonLog:
             self.sql(f"DELETE FROM {table} WHERE lesson = ?", (number,))
         self._touch()
 
-    def forget(self, identities: Iterable[str], labels: Collection[object], vectors: Collection[str]) -> None:
-        """Take these rows out of every lesson. Only what has one of the `labels`, and the named `vectors`, stay."""
+    def forget(
+        self,
+        identities: Iterable[str],
+        labels: Collection[object],
+        answers: Collection[object],
+        vectors: Collection[str],
+    ) -> None:
+        """Take these rows out of every lesson. Only rows with one of the `labels`, and what is named, stay."""
         salt, gone = self._salt(), set(identities)
         self.sql_for_each("INSERT OR IGNORE INTO forgotten VALUES (?)", [(salted_hash(salt, each),) for each in gone])
         stays: dict[str, Callable[[str, Any], bool]] = {
             "rows": lambda identity, saved: identity not in gone and json.loads(saved)["label"] in labels,
-            "answers": lambda label, _: label in labels,
+            "answers": lambda name, _: name in answers,
             "vectors": lambda name, _: name in vectors,
         }
         for table, is_kept in stays.items():

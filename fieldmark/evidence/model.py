@@ -3,14 +3,13 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypedDict, TypeVar
 
 import numpy as np
 
-from fieldmark.encoders.network import Network
 from fieldmark.encoders.own import NoVector, OwnEncoder
 from fieldmark.evidence.cards import RowCards
 from fieldmark.evidence.erasing import Eraser, asked_row, has_forgotten_rows
@@ -72,7 +71,7 @@ class Home(Protocol):
     def model(self) -> Path:
         """The folder of its model.json."""
 
-    def networks(self, device: str | None, precision: str | None) -> Sequence[Network]:
+    def networks(self, device: str | None, precision: str | None) -> Sequence[Any]:
         """An export's own encoders. Other folders have none."""
 
     def version(self) -> object:
@@ -105,6 +104,7 @@ class _Step:
         lesson: None if the call changed nothing.
         only_in_files: The identities of rows that the folder's files hold, though the model does not use them. Such
             are an FAQ's test rows, and rows whose lesson was undone after training.
+        answers: What it teaches that no row carries, as in `Lesson`.
     """
 
     given: Sequence[Row]
@@ -112,6 +112,7 @@ class _Step:
     forgets: bool
     lesson: Lesson | None = None
     only_in_files: frozenset[str] = frozenset()
+    answers: Mapping[str, str] = field(default_factory=dict)
 
 
 class EvidenceModel(Model, ABC, Generic[P]):
@@ -212,6 +213,10 @@ class EvidenceModel(Model, ABC, Generic[P]):
         cells = [[*(getattr(row, name) for name in columns), int(row.taught)] for row in rows]
         write_rows(Path(out).expanduser(), [*columns, "taught"], cells)
         return len(rows)
+
+    def _teach_answers(self, answers: Mapping[str, str]) -> None:
+        """A lesson with no rows."""
+        self._take(_Step((), IN_MEMORY, forgets=False, answers=answers))
 
     def _lessons(self) -> list[Lesson]:
         return [*self._history.without(self._undone).lessons, *(step.lesson for step in self._steps if step.lesson)]
@@ -334,7 +339,8 @@ class EvidenceModel(Model, ABC, Generic[P]):
                 log.add(step.lesson)
             if step.lesson and step.forgets:
                 labels = {row.label for row in self.predictor.rows}
-                log.forget((row.identity for row in step.given), labels, self.predictor.vector_names())
+                answers = self.predictor.answer_names({name for lesson in self._lessons() for name in lesson.answers})
+                log.forget((row.identity for row in step.given), labels, answers, self.predictor.vector_names())
 
 
 def _source(rows: TableSource) -> Path:
@@ -353,6 +359,7 @@ def _applied(predictor: P, step: _Step) -> tuple[P, _Step, Taught]:
         lesson = Lesson(summarise_lesson(origin, forgotten=len(rows)), is_final=True)
     else:
         added, corrected, answers = predictor.difference(step.given, step.source)
+        answers |= step.answers
         outcome["added"], outcome["corrected"] = [row.row for row in added], sorted({row.row for row in corrected})
         last = max(row.row for row in predictor.rows)
         added = [replace(row, row=number) for number, row in enumerate(added, last + 1)]
@@ -363,7 +370,7 @@ def _applied(predictor: P, step: _Step) -> tuple[P, _Step, Taught]:
         saved = {row.identity: replace(row, file="", taught=False, original=None).saved() for row in added + corrected}
         summary = summarise_lesson(origin, added=len(added), corrected=len(corrected))
         lesson = Lesson(summary, saved, answers, known, predictor.metric_digest)
-    if not any(outcome.values()):
+    if not any(outcome.values()) and not step.answers:
         return predictor, replace(step, lesson=None), outcome
     changed.check(step.source)
     return changed, replace(step, lesson=lesson), outcome

@@ -44,19 +44,23 @@ def nearest_others(units: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
 
     In a large file a row reads only its nearest k-means cells, so that the time follows the number of rows.
     """
-    addresses = _k_means(units, len(units) // CELL_ROWS) if len(units) > CELL_ROWS * PROBES else None
+    addresses = _addresses_for(units, len(units) // CELL_ROWS) if len(units) > CELL_ROWS * PROBES else None
     ballots = Vote(units, np.zeros(len(units), np.int64), addresses, Rule(k + 1, 1.0, PROBES))(units)
     others = np.argsort(ballots.rows == np.arange(len(units))[:, None], axis=1, kind="stable")[:, :k]
     rows, distances = (np.take_along_axis(values, others, axis=1) for values in (ballots.rows, ballots.distances))
     return rows, (1 - distances**2 / 2).astype(np.float32)
 
 
-def _k_means(units: np.ndarray, cells: int) -> np.ndarray:
+def _addresses_for(units: np.ndarray, cells: int) -> np.ndarray:
     sample = units[np.argsort(units[:, 0])[:: CELL_ROWS // 32]]  # the rows' order has no say
-    centres = sample[::32][:cells]
-    for _ in range(5):
+    return k_means(sample, sample[::32][:cells], rounds=5)
+
+
+def k_means(units: np.ndarray, centres: np.ndarray, rounds: int) -> np.ndarray:
+    """By cosine, from these first `centres`."""
+    for _ in range(rounds):
         sums = centres.copy()
-        np.add.at(sums, (sample @ centres.T).argmax(axis=1), sample)
+        np.add.at(sums, (units @ centres.T).argmax(axis=1), units)
         centres = unit(sums)
     return centres
 

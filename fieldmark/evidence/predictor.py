@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -88,6 +88,10 @@ class Predictor(ABC, Generic[R]):
     def vector_names(self) -> set[str]:
         """The names under which `Known` has the vectors that the model still needs."""
         return {row.identity for row in self.evidence.rows}
+
+    def answer_names(self, answers: Collection[str]) -> Collection[object]:
+        """The names, among those of a history's `answers`, under which the model still needs one."""
+        return {row.label for row in self.rows}
 
     def encode(self, rows: Sequence[R]) -> np.ndarray:
         return self.encodings(rows).vectors

@@ -17,12 +17,13 @@ from fieldmark.encoders import pretrained
 from fieldmark.encoders.vision.image_classifier import ImageClassifier, SqueezedClassifier
 from fieldmark.encoders.vision.scene import Scene
 from fieldmark.encoders.vision.scene_encoder import SceneEncoder, VisionSettings
-from fieldmark.explain.decision import Decision, Effects, Probabilities, RunClassifier, UserClassifier
+from fieldmark.explain.decision import Classifier, Decision, Effects, RunClassifier, UserClassifier
 from fieldmark.explain.paper_critic import Candidate, CandidateSampler, Locator, score_candidates
 from fieldmark.explain.settings import ExplanationNetworks, ExplanationSettings
 from fieldmark.explain.verification import PhraseVerifier
 from fieldmark.io.files import read_json, seed_from
 from fieldmark.photos.classifiers import photo_features
+from fieldmark.photos.own_classifier import Probabilities
 from fieldmark.text.attribute_phrases import AttributeClaim, Chunker, Phrase, Phrases
 from fieldmark.text.english import is_plural
 from fieldmark.text.tagger import check_tagger
@@ -85,11 +86,17 @@ class PhotoAnalyser:
         *,
         quick: bool = False,
         classifier: Probabilities | None = None,
+        deciding: Classifier | None = None,
         answer: Answer | None = None,
     ) -> Observation:
-        """Decide the photo's class. `answer` asks the verifier through a cache, in place of looking at `image`."""
-        function = self.user_classifier if classifier is None else classifier
-        deciding = self.own_classifier if function is None else UserClassifier(function, self.own_classifier)
+        """Decide the photo's class: by `deciding`, by a user's `classifier`, or else as the run does.
+
+        `answer` asks the verifier through a cache, in place of looking at `image`.
+        """
+        function = self.user_classifier if classifier is None and not deciding else classifier
+        deciding = deciding or (
+            self.own_classifier if function is None else UserClassifier(function, self.own_classifier)
+        )
         decision = deciding.decide(scene, image)
         verifier, effects = None, None
         if not quick and self.checker:

@@ -17,8 +17,10 @@ from fieldmark.explain.counterfactuals import ExplainedPhoto, PhotoIndex, phrase
 from fieldmark.explain.examples import Example, is_model_labelled
 from fieldmark.explain.judge import Judge, is_right, judges_for
 from fieldmark.explain.paper_explainer import SentenceClassifier
-from fieldmark.explain.predictor import ExplanationPredictor, presence, presence_limit, similarity_limit
+from fieldmark.explain.predictor import ExplanationPredictor, similarity_limit
+from fieldmark.explain.reasons import Words, usual_phrases
 from fieldmark.explain.selection import Selector
+from fieldmark.explain.sentences import presence, presence_limit
 from fieldmark.explain.settings import ExplanationThresholds, SelectionMethod
 from fieldmark.explain.verification import UNREVISED, Fusion, fit_fusion
 from fieldmark.photos.classifiers import photo_features
@@ -108,6 +110,39 @@ def assemble(
     fluency: float | Literal["auto"],
     specificity: float | Literal["auto"],
 ) -> ExplanationPredictor:
+    """The model in which the whole photo decides."""
+    selector, judged = _calibrated(analyser, dev, fluency, specificity)
+    index, presences = _explain_training_photos(analyser, selector, scene_of, train)
+    others = []
+    for example, analysis in zip(dev.examples, dev.analyses, strict=True):
+        numbers = index.by_similarity(photo_features(scene_of(example.photo)), analysis.decision.runner_up)
+        others.append(
+            [index.photos[number].phrases for number in numbers[: analyser.settings.selector.more_photos + 1]]
+        )
+    return ExplanationPredictor(
+        analyser, index, _thresholds(selector, judged, others, presences, similarity_limit(index))
+    )
+
+
+def assemble_words(
+    analyser: PhotoAnalyser,
+    scene_of: SceneOf,
+    train: Sequence[Example],
+    dev: AnalysedSplit,
+    fluency: float | Literal["auto"],
+    specificity: float | Literal["auto"],
+) -> Words:
+    """The words of a vote of regions, which itself tells whether a photo is unlike its training photos."""
+    selector, judged = _calibrated(analyser, dev, fluency, specificity)
+    others = [[usual_phrases(analyser.networks.prior, each.decision.runner_up)] for each in dev.analyses]
+    subject = analyser.settings.lexicon.subject
+    presences = [presence(analyser.encoder, scene_of(example.photo), subject) for example in train]
+    return Words(analyser, _thresholds(selector, judged, others, presences, -1.0))
+
+
+def _calibrated(
+    analyser: PhotoAnalyser, dev: AnalysedSplit, fluency: float | Literal["auto"], specificity: float | Literal["auto"]
+) -> tuple[Selector, DevPhotos]:
     settings, networks = analyser.settings, analyser.networks
     judged = list(zip(dev.analyses, judges_for(dev.examples, analyser.chunker), strict=True))
 
@@ -121,22 +156,24 @@ def assemble(
     elif specificity == "auto":
         specificity = choose_specificity(selector, settings.selector.method, judged, networks.reward_model)
     selector.specificity = specificity
+    return selector, judged
 
-    index, presences = _explain_training_photos(analyser, selector, scene_of, train)
-    other_phrases = []
-    for example, analysis in zip(dev.examples, dev.analyses, strict=True):
-        numbers = index.by_similarity(photo_features(scene_of(example.photo)), analysis.decision.runner_up)
-        other_phrases.append([index.photos[number].phrases for number in numbers[: settings.selector.more_photos + 1]])
 
-    thresholds = ExplanationThresholds(
-        fluency=fluency,
-        specificity=specificity,
-        deny_below=choose_denial(selector, judged, other_phrases),
+def _thresholds(
+    selector: Selector,
+    dev: DevPhotos,
+    others: Sequence[Sequence[Phrases]],
+    presences: Sequence[float],
+    min_similarity: float,
+) -> ExplanationThresholds:
+    return ExplanationThresholds(
+        fluency=selector.fluency,
+        specificity=selector.specificity,
+        deny_below=choose_denial(selector, dev, others),
         min_presence=presence_limit(presences),
-        min_similarity=similarity_limit(index),
-        fusion=fusion,
+        min_similarity=min_similarity,
+        fusion=selector.fusion,
     )
-    return ExplanationPredictor(analyser, index, thresholds)
 
 
 def _explain_training_photos(

@@ -1,9 +1,9 @@
 """The decision that is explained, by the run or by a user's classifier, and each box's effect on it."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -12,17 +12,16 @@ from PIL import Image
 from fieldmark.encoders.vision.scene import Scene
 from fieldmark.encoders.vision.scene_encoder import SceneEncoder
 from fieldmark.explain.settings import ExplanationNetworks
-from fieldmark.io.errors import InputError
-from fieldmark.io.labelled_photos import class_named
 from fieldmark.photos.classifiers import photo_features
+from fieldmark.photos.own_classifier import TINY, OwnClassifier, Probabilities, log_odds_of
+from fieldmark.regions.account import Account
+from fieldmark.regions.hiding import GREY
+from fieldmark.regions.predictor import RegionPredictor
 
-# For each photo, a row with a probability for each of the run's classes, or a mapping from names to probabilities.
-Probabilities = Callable[[list[Image.Image]], Any]
 Box = Sequence[float]  # in fractions of the photo
 Cover = Callable[[Image.Image], Image.Image]  # what takes the place of a hidden part of a photo
 
-TINY = 1e-30  # stands for a probability of 0
-GREY = (124, 116, 104)  # ImageNet's mean colour
+SMOOTHING = 0.005  # of a share of the regions' vote, whose log-odds are infinite where it is unanimous
 LEAST_EFFECT = 0.05  # in log-odds; it keeps every share above 0 and below 1
 
 
@@ -34,6 +33,7 @@ class Decision(NamedTuple):
     runner_up: int
     voters: list[tuple[int, float]]  # each training photo's number and weight, the heaviest first
     by_vote: bool = False  # whether those voters made it
+    account: Account | None = None  # where regions made it
 
 
 def known_class(classes: Sequence[str], label: int) -> Decision:
@@ -76,16 +76,17 @@ class UserClassifier:
     """A user's function. Its classes are matched with the run's by name, and the run's voters only illustrate it."""
 
     def __init__(self, probabilities: Probabilities, own: RunClassifier) -> None:
-        self.probabilities, self.own = probabilities, own
         self.classes = own.head.classes
-        self.is_multi_label = getattr(probabilities, "is_multi_label", False)
+        self.classifier, self.own = OwnClassifier(probabilities, self.classes), own
 
     def decide(self, scene: Scene, image: Callable[[], Image.Image]) -> Decision:
-        own, (found,) = self.own.decide(scene, image), self._call([image()])
+        own, (found,) = self.own.decide(scene, image), self.classifier([image()])
         shares = np.zeros(len(self.classes), np.float32)
         for name, probability in found.items():
             if name in self.classes:
-                shares[self.classes.index(name)] = max(probability, TINY) if self.is_multi_label else probability
+                shares[self.classes.index(name)] = (
+                    max(probability, TINY) if self.classifier.is_multi_label else probability
+                )
         name = max(found, key=found.__getitem__)
         if name not in self.classes:
             return own._replace(name=name, probability=found[name], by_vote=False)
@@ -95,48 +96,38 @@ class UserClassifier:
 
     def log_odds(self, decision: Decision, scene: Scene, images: Sequence[Image.Image] | None) -> np.ndarray:
         if images is None:
-            own = np.array([decision.probability])
-        else:
-            own = np.array([found.get(decision.name, 0.0) for found in self._call(list(images))])
-        return np.log(own.clip(min=TINY)) - np.log((1 - own).clip(min=np.finfo(np.float32).eps))
+            return log_odds_of(np.array([decision.probability]))
+        return self.classifier.log_odds(decision.name, images)
 
-    def _call(self, images: list[Image.Image]) -> list[dict[str, float]]:
-        """Each photo's probabilities, under the run's own name for each class that it has."""
-        output = self.probabilities(images)
-        rows = output.tolist() if hasattr(output, "tolist") else output
-        if not isinstance(rows, Sequence) or len(rows) != len(images):
-            raise InputError("A classifier takes a list of photos, and gives one row of probabilities for each.")
-        return [self._named(row) for row in rows]
 
-    def _named(self, row: Any) -> dict[str, float]:
-        try:
-            names = list(map(str, row)) if isinstance(row, Mapping) else self.classes
-            values = np.array([float(value) for value in (row.values() if isinstance(row, Mapping) else row)])
-        except (TypeError, ValueError):
-            raise InputError("A classifier's row is a list of probabilities, or a dict of them by class.") from None
-        if len(values) != len(names):
-            raise InputError(
-                f"The classifier gave {len(values)} probabilities, and the run has {len(names)} classes.\n"
-                "Give them in the order of `model.classes`, or as a dict by class."
+class RegionClassifier:
+    """A decision that regions have made, or a user's classifier. `classes` are those that the words know."""
+
+    def __init__(
+        self, regions: RegionPredictor, account: Account, classes: Sequence[str], own: OwnClassifier | None = None
+    ) -> None:
+        self.regions, self.account, self.classes, self.own = regions, account, classes, own
+
+    def decide(self, scene: Scene, image: Callable[[], Image.Image]) -> Decision:
+        account = self.account
+        shares = np.array([account.shares.get(name, 0.0) for name in self.classes], np.float32) + TINY
+        label = self.classes.index(account.name) if account.name in self.classes else int(shares.argmax())
+        runner_up = (
+            self.classes.index(account.runner_up) if account.runner_up in self.classes else _other(shares, label)
+        )
+        return Decision(account.name, account.probability, label, shares / shares.sum(), runner_up, [], account=account)
+
+    def log_odds(self, decision: Decision, scene: Scene, images: Sequence[Image.Image] | None) -> np.ndarray:
+        if self.own:
+            return (
+                log_odds_of(np.array([decision.probability]))
+                if images is None
+                else self.own.log_odds(decision.name, images)
             )
-        if not ((values >= 0).all() and (self.is_multi_label or 0 < values.sum() < 1.01)):
-            raise InputError("The classifier must give probabilities, which sum to 1. Apply a softmax to logits.")
-        found: dict[str, float] = {}
-        known = _known_as(frozenset(names), tuple(self.classes))
-        for name, value in zip(map(known.__getitem__, names), values.tolist(), strict=True):
-            found[name] = (max if self.is_multi_label else sum)([found.get(name, 0.0), value])
-        return found
-
-
-@lru_cache(maxsize=1)
-def _known_as(names: frozenset[str], classes: tuple[str, ...]) -> dict[str, str]:
-    """The run's class for each name, where it has one. ImageNet's labels list synonyms: `albatross, mollymawk`."""
-
-    def known(name: str) -> str:
-        meant = (class_named(spelling, classes) for spelling in (name, *name.split(",")))
-        return next(filter(None, meant), name.partition(",")[0])
-
-    return {name: known(name) for name in names}
+        shares = np.array([decision.probability])
+        if images is not None:
+            shares = self.regions.vote(self.regions.look(images)).shares[:, self.regions.classes.index(decision.name)]
+        return np.log((shares + SMOOTHING) / (1 - shares + SMOOTHING))
 
 
 def _other(shares: np.ndarray, label: int) -> int:

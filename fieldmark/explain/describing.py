@@ -10,7 +10,7 @@ from fieldmark.captions.claims.questions import COLOUR_WORDS
 from fieldmark.encoders.verifiers.protocol import Question, View
 from fieldmark.explain.mending import compose
 from fieldmark.text.attribute_phrases import Phrase
-from fieldmark.text.english import is_plural, singular
+from fieldmark.text.english import indefinite, is_plural, singular
 from fieldmark.text.lexicon import Lexicon
 from fieldmark.text.tagger import Tagger, tag
 
@@ -26,6 +26,10 @@ PHRASES_PER_CAPTION = 3
 def colour_question(part: str, subject: str) -> Question:
     whose = "" if part == subject else f" of the {subject}"
     return Question(f"what color {'are' if is_plural(part) else 'is'} the {part}{whose}?", COLOUR_WORDS)
+
+
+def presence_question(part: str, subject: str) -> Question:
+    return Question(f"does the {subject} have {indefinite(part)}?", thing=part)
 
 
 def propose_parts(views: Iterable[View], lexicon: Lexicon, tagger: Tagger) -> list[str]:

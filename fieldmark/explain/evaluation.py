@@ -6,6 +6,7 @@ Phrases were chosen by their effect under flat grey, so the test hides boxes in 
 
 import random
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
@@ -25,8 +26,8 @@ from fieldmark.explain.judge import (
     keypoint_samples,
     match_keypoints,
 )
-from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.explain.records import Explanation
+from fieldmark.explain.sentences import SentenceMaker
 from fieldmark.explain.settings import SELECTION_METHODS, SelectionMethod
 from fieldmark.io.files import digest, write_text
 from fieldmark.io.photos import photo_key, photo_size
@@ -137,7 +138,7 @@ class PhotoResult(NamedTuple):
 
 
 def evaluate_photo(
-    model: ExplanationPredictor, example: Example, seen: Observation, judge: Judge, *, with_deletion: bool
+    model: SentenceMaker, example: Example, seen: Observation, judge: Judge, *, with_deletion: bool
 ) -> PhotoResult:
     size, scene, main = photo_size(example.photo), seen.scene, model.settings.selector.method
     analysis = model.analyse(seen, for_all_methods=True)
@@ -162,7 +163,7 @@ def evaluate_photo(
     explanation = model.explanation(seen, analysis, own, size)
     explanation["image"] = str(example.photo)
     counterfactual = explanation["counterfactual"]
-    others = model.index.photos[counterfactual["nearest"]["number"]].phrases
+    others = model.deniable(explanation)
     denied = next((phrase for phrase in others if phrase.text == counterfactual["phrase"]), None)
     parts = tuple(Phrase(part, part, ()) for part in KEYPOINT_PARTS if part in example.keypoints)
     linear = model.analyser.networks.classifier(photo_features(scene)[None]).argmax()
@@ -186,6 +187,7 @@ def summarise(results: Sequence[PhotoResult], main: SelectionMethod) -> dict[str
         "linear/class_accuracy": [result.linear_class == result.example.label for result in results],
         "counterfactual/offered": [result.denied_is_absent is not None for result in results],
         "photos/doubtful": [result.explanation["doubtful"] for result in results],
+        "photos/with_reason": [bool(result.sentences[main].phrases) for result in results],
         "photos/mended": [result.explanation["mended"] for result in results],
     }
     samples |= keypoint_samples("asked", [match for result in results for match in result.parts_by_name])
@@ -210,6 +212,8 @@ def _judged_samples(results: Sequence[PhotoResult], main: SelectionMethod) -> Sa
         "counterfactual/absent": [each.denied_is_absent for each in results if each.denied_is_absent is not None],
         "counterfactual/absent_by_chance": [absent for result in results for absent in result.others_are_absent],
     }
+    given = [result.sentences[main] for result in results if result.sentences[main].phrases]
+    samples["given/strict_cs"] = [is_right(sentence.strict) for sentence in given]
     for method in SELECTION_METHODS if results else ():
         sentences = [result.sentences[method] for result in results]
         scores = by_both_judges([own.broad for own in sentences], [own.strict for own in sentences])
@@ -233,7 +237,7 @@ def _method_samples(method: SelectionMethod, sentences: Sequence[JudgedSentence]
 
 def write_explanation_results(folder: Path, results: Sequence[PhotoResult], method: SelectionMethod) -> None:
     """Each photo's explanation with the phrases that each method chose, and whether its own sentence is right."""
-    write_predictions(folder, map(_prediction, results))
+    write_predictions(folder, map(_prediction, count(1), results))
     # Photos with a model's captions count only if no photo has a person's.
     by_model = not any(result.example.captions and not result.example.model_labelled for result in results)
     judged = [result for result in in_content_order(results) if result.example.model_labelled == by_model]
@@ -242,9 +246,10 @@ def write_explanation_results(folder: Path, results: Sequence[PhotoResult], meth
     write_per_example(folder, f"test/{BY_MODEL if by_model else ''}strict_cs", data, values)
 
 
-def _prediction(result: PhotoResult) -> dict[str, Any]:
+def _prediction(row: int, result: PhotoResult) -> dict[str, Any]:
     methods = {method: [phrase.text for phrase in own.phrases] for method, own in result.sentences.items()}
-    source = {"image": result.explanation["image"], "true_class": result.example.label}
+    source: dict[str, Any] = {"image": result.explanation["image"], "true_class": result.example.label}
+    source |= {"row": row, "key": photo_key(result.example.photo)}
     return {**source, **result.explanation, "methods": methods}
 
 

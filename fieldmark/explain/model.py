@@ -1,24 +1,26 @@
-"""The loaded explanation model: explaining photos or folders, with their pictures. torch is imported on first use."""
+"""A loaded model that explains photos or folders, with their pictures. torch is imported on first use."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
+from fieldmark.explain.explainer import Explainer, Options
 from fieldmark.explain.records import Explanation
 from fieldmark.io.errors import InputError, PhotoError, check_count
-from fieldmark.io.labelled_photos import photos_in
+from fieldmark.io.labelled_photos import find_class, photos_in
 from fieldmark.io.outputs import check_page
-from fieldmark.io.saved import Model, SavedModel
+from fieldmark.io.saved import Model
 from fieldmark.photos.calls import PICTURE_SIDE, name_of, open_photo
 
 if TYPE_CHECKING:
-    from fieldmark.explain.decision import Probabilities
     from fieldmark.explain.pages import ExplanationPage
-    from fieldmark.explain.predictor import ExplanationPredictor
-    from fieldmark.io.photos import PhotoSource
+    from fieldmark.io.photos import Photo, PhotoSource
+    from fieldmark.photos.own_classifier import Probabilities
 
 
 EVIDENCE = 5  # voters that are listed
@@ -29,19 +31,19 @@ class UnreadPhoto(TypedDict):
     error: str
 
 
-class ExplanationModel(Model):
+class ExplanationModel(Model, ABC):
     """Says which class a photo shows, why, and why not another."""
 
-    def __init__(self, saved: SavedModel, device: str | None, precision: str | None) -> None:
-        from fieldmark.encoders.pretrained import pick_device
-        from fieldmark.explain.predictor import ExplanationPredictor
+    _device: str | None
 
-        self._predictor = ExplanationPredictor.load(saved, pick_device(device), precision)
+    @abstractmethod
+    def _explainer(self) -> Explainer:
+        """The model as it stands. A later lesson leaves that one as it is."""
 
     @property
     def classes(self) -> list[str]:
         """The run's classes, in the order in which a `classifier` gives their probabilities."""
-        return list(self._predictor.classes)
+        return list(self._explainer().classes)
 
     def explain(
         self,
@@ -49,17 +51,17 @@ class ExplanationModel(Model):
         *,
         why_not: str | None = None,
         out: str | Path | None = None,
-        evidence: int = EVIDENCE,
+        evidence: int | Literal["all"] = EVIDENCE,
         quick: bool = False,
         classifier: "str | Path | Probabilities | None" = None,
     ) -> Explanation:
         """The photo's class, why, and why not another: `why_not`, or else the runner-up.
 
-        `out` gets a picture or a page, and `evidence` is how many voters are listed. With `quick`, no phrase is
-        verified or gets an effect. `classifier` is explained in place of the run's own: a Hugging Face name or folder,
-        or a function from a list of Pillow images to their probabilities.
+        `out` gets a picture or a page, and `evidence` is how many regions and voters are listed. With `quick`, no
+        phrase is verified or gets an effect. `classifier` is explained in place of the run's own: a Hugging Face name
+        or folder, or a function from a list of Pillow images to their probabilities.
         """
-        return PhotoExplainer(self._predictor, why_not, evidence, quick, classifier).one(image, out)
+        return self._call(why_not, evidence, quick, classifier).one(image, out)
 
     def explain_photos(
         self,
@@ -67,7 +69,7 @@ class ExplanationModel(Model):
         *,
         why_not: str | None = None,
         out: str | Path | None = None,
-        evidence: int = EVIDENCE,
+        evidence: int | Literal["all"] = EVIDENCE,
         quick: bool = False,
         classifier: "str | Path | Probabilities | None" = None,
     ) -> Iterator[Explanation | UnreadPhoto]:
@@ -76,7 +78,29 @@ class ExplanationModel(Model):
         `out` is a .html page, which is written when the iterator ends, or a folder. That gets index.html if `images`
         has a folder, and otherwise a picture for each photo.
         """
-        return PhotoExplainer(self._predictor, why_not, evidence, quick, classifier).many(plan(images, out))
+        return self._call(why_not, evidence, quick, classifier).many(plan(images, out))
+
+    def _call(self, why_not: str | None, evidence: int | Literal["all"], quick: bool, classifier: object) -> "_Call":
+        model = self._explainer()
+        if evidence != "all":
+            check_count(evidence, "evidence", least=0)
+        if isinstance(classifier, str | Path):
+            from fieldmark.encoders.pretrained import pin
+
+            classifier = load_classifier(*pin(str(classifier)), self._device)
+        elif not (classifier is None or callable(classifier)):
+            raise InputError("`classifier` is a Hugging Face name or folder, or a function of a list of photos.")
+        other = None if why_not is None else find_class(why_not, model.classes)
+        return _Call(model, Options(other, None if evidence == "all" else evidence, quick, classifier))
+
+
+@lru_cache(maxsize=1)
+def load_classifier(name: str, revision: str, device: str | None) -> "Probabilities":
+    """A pinned Hugging Face image classifier, kept loaded between calls."""
+    from fieldmark.encoders.pretrained import pick_device
+    from fieldmark.encoders.vision.image_classifier import ImageClassifier
+
+    return ImageClassifier(name, revision, pick_device(device))
 
 
 class Job(NamedTuple):
@@ -124,56 +148,60 @@ def plan(images: Sequence["PhotoSource"] | str | Path, out: str | Path | None) -
 
 
 @dataclass(frozen=True)
-class PhotoExplainer:
+class _Call:
     """A model, with the options of one call."""
 
-    model: "ExplanationPredictor"
-    why_not: str | None
-    evidence: int
-    quick: bool
-    classifier: "str | Path | Probabilities | None"
-
-    def __post_init__(self) -> None:
-        check_count(self.evidence, "evidence", least=0)
+    model: Explainer
+    options: Options
 
     def one(self, image: "PhotoSource", out: str | Path | None) -> Explanation:
         from fieldmark.report.render import is_page
 
-        if not (out and is_page(Path(out))):
-            return self._explain(image, Path(out) if out else None, None)
-        page = self._page(Path(out), Path(name_of(image) or "Explanation").name, 1)
-        record = self._explain(image, None, page)
-        page.write()
+        page = (
+            self._page(Path(out), Path(name_of(image) or "Explanation").name, 1) if out and is_page(Path(out)) else None
+        )
+        (record,) = self._explain([(image, Path(out) if out and not page else None)], page)
+        if isinstance(record, PhotoError):
+            raise record
+        if page:
+            page.write()
         return record
 
     def many(self, job: Job) -> Iterator[Explanation | UnreadPhoto]:
         """Each photo's explanation, or the reason why it cannot be read. If stopped, the page has those done."""
         page = self._page(job.page, job.title, len(job.images), job.folders) if job.page else None
+        waiting, size = list(zip(job.images, job.pictures, strict=True)), self.model.photos_at_once
         try:
-            for image, picture in zip(job.images, job.pictures, strict=True):
-                record: Explanation | UnreadPhoto
-                try:
-                    record = self._explain(image, picture, page)
-                except PhotoError as error:
-                    record = UnreadPhoto(image=name_of(image), error=str(error))
-                    if page:
-                        page.errors.append(str(error))
-                yield record
+            for some in (waiting[start : start + size] for start in range(0, len(waiting), size)):
+                for (image, _), record in zip(some, self._explain(some, page), strict=True):
+                    if isinstance(record, PhotoError) and page:
+                        page.errors.append(str(record))
+                    yield (
+                        UnreadPhoto(image=name_of(image), error=str(record))
+                        if isinstance(record, PhotoError)
+                        else record
+                    )
         finally:
             if page and page.cards:
                 page.write()
 
-    def _explain(self, image: "PhotoSource", picture: Path | None, page: "ExplanationPage | None") -> Explanation:
-        photo = open_photo(image, picture)
-        record = self.model.explain(photo, self.why_not, quick=self.quick, classifier=self.classifier)
-        record["image"], record["evidence"] = name_of(image), record["evidence"][: self.evidence]
-        if picture:
-            from fieldmark.explain.pages import save_explanation
-
-            save_explanation(picture, self.model, photo, PICTURE_SIDE, record)
-        if page:
-            page.add(photo, record)
-        return record
+    def _explain(
+        self, some: Sequence[tuple["PhotoSource", Path | None]], page: "ExplanationPage | None"
+    ) -> Iterator[Explanation | PhotoError]:
+        """Each of `some` is a photo, and where its picture goes."""
+        opened = [_opened(image, picture) for image, picture in some]
+        records = self.model.explain_each([each for each in opened if not isinstance(each, PhotoError)], self.options)
+        for (image, picture), photo in zip(some, opened, strict=True):
+            if isinstance(photo, PhotoError):
+                yield photo
+                continue
+            if not isinstance(record := next(records), PhotoError):
+                record["image"] = name_of(image)
+                if picture:
+                    self.model.save_picture(picture, photo, PICTURE_SIDE, record)
+                if page:
+                    page.add(photo, record)
+            yield record
 
     def _page(self, path: Path, title: str, photos: int, folders: Sequence[Path] = ()) -> "ExplanationPage":
         from fieldmark.explain.pages import ExplanationPage
@@ -181,6 +209,13 @@ class PhotoExplainer:
         check_page(path)
         path.parent.mkdir(parents=True, exist_ok=True)  # so that a wrong place fails now, and not after the photos
         return ExplanationPage(path, self.model, title, photos, folders)
+
+
+def _opened(image: "PhotoSource", picture: Path | None) -> "Photo | PhotoError":
+    try:
+        return open_photo(image, picture)
+    except PhotoError as error:
+        return error
 
 
 def _is_folder(image: "PhotoSource") -> bool:

@@ -1,7 +1,7 @@
 """Figure 2 of "Grounding Visual Explanations": sample, chunk, ground, score and choose. Then Figure 5's sentences."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from torch import Tensor
@@ -141,6 +141,10 @@ def least_relevant(critic: CriticNetwork, locator: Locator, scene: Scene, phrase
     return min(scored, key=lambda candidate: candidate.critic).phrases[0] if phrases else None
 
 
+def _with_article(name: str) -> str:
+    return f"{article(name)} {name}"
+
+
 def because(name: str, reason: str, doubtful: bool) -> str:
     has_verb = not {"is", "has"}.isdisjoint(reason.split())
     if reason.startswith(("a ", "an ")) and not has_verb:
@@ -149,15 +153,11 @@ def because(name: str, reason: str, doubtful: bool) -> str:
     return f"{decision} because {reason}." if reason else f"{decision}."
 
 
-def why_not(name: str, phrase: Phrase, subject: str) -> tuple[str, str]:
+def why_not(name: str, phrase: Phrase, subject: str, named: Callable[[str], str] = _with_article) -> tuple[str, str]:
     """The paper's two forms: the denial, and the conditional."""
     denied, would = ("is not", "been") if phrase.is_about(subject) else ("does not have", "had")
     thing = indefinite(phrase.text)
     return (
-        f"It is not {_with_article(name)} because it {denied} {thing}.",
-        f"If this {subject} had been {_with_article(name)}, it would have {would} {thing}.",
+        f"It is not {named(name)} because it {denied} {thing}.",
+        f"If this {subject} had been {named(name)}, it would have {would} {thing}.",
     )
-
-
-def _with_article(name: str) -> str:
-    return f"{article(name)} {name}"

@@ -1,45 +1,33 @@
-"""Explaining photos, with reasons to doubt a class. A saved model needs no checkpoint, cache or training file."""
+"""Explaining a decision that the whole photo made, as the paper does: the sentence is written beside it."""
 
-from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
 import torch
 
-from fieldmark.encoders import pretrained
-from fieldmark.encoders.vision.image_classifier import ImageClassifier
-from fieldmark.encoders.vision.scene import Scene
 from fieldmark.encoders.vision.scene_encoder import SceneEncoder
 from fieldmark.explain.analysis import Observation, PhotoAnalyser, PhotoAnalysis
-from fieldmark.explain.counterfactuals import PhotoIndex, nothing_to_deny, phrase_to_deny
-from fieldmark.explain.decision import Probabilities, importances
-from fieldmark.explain.mending import offered_phrases, reworded
-from fieldmark.explain.paper_critic import Candidate, because, least_relevant, why_not
+from fieldmark.explain.counterfactuals import PhotoIndex, nothing_to_deny
+from fieldmark.explain.decision import importances
+from fieldmark.explain.mending import offered_phrases
+from fieldmark.explain.paper_critic import Candidate, because, why_not
 from fieldmark.explain.priors import ClaimProbabilities
-from fieldmark.explain.records import Counterfactual, ExplainedPhrase, Explanation, Voter
+from fieldmark.explain.records import MIN_PROBABILITY, Counterfactual, Explanation, Voter
+from fieldmark.explain.region_records import Size
 from fieldmark.explain.saved import read_export
-from fieldmark.explain.selection import Selector
+from fieldmark.explain.sentences import OUTLIERS, SentenceMaker
 from fieldmark.explain.settings import ExplanationThresholds
-from fieldmark.io.errors import InputError, suggest
-from fieldmark.io.labelled_photos import class_named
 from fieldmark.io.photos import Photo, in_pixels
 from fieldmark.io.saved import SavedModel
-from fieldmark.io.tables.roles import plain_name
 from fieldmark.photos.classifiers import photo_features
-from fieldmark.text.attribute_phrases import Phrase, Phrases, claims_in
-
-Size = tuple[int, int]  # of the upright photo, in pixels
+from fieldmark.photos.own_classifier import Probabilities
+from fieldmark.text.attribute_phrases import Phrases
 
 WEIGHED_BOXES = 4  # of the likeliest claims, whose effects are measured before a sentence is chosen
-ATTEMPTS = 3  # to choose a sentence that the verifier passes; after that, doubted phrases are left out
-
-MIN_PROBABILITY = 0.5  # of the likeliest class
-OUTLIERS = 0.01  # the fraction of the training photos that each limit would flag, before its slack
-PRESENCE_SLACK, SIMILARITY_SLACK = 0.5, 0.02  # a small training set understates how far a good photo can lie
+SIMILARITY_SLACK = 0.02  # a small training set understates how far a good photo can lie
 
 
-class ExplanationPredictor:
+class ExplanationPredictor(SentenceMaker):
     """The whole model, for a run's test and for the API alike.
 
     Attributes:
@@ -47,15 +35,9 @@ class ExplanationPredictor:
     """
 
     def __init__(self, analyser: PhotoAnalyser, index: PhotoIndex, thresholds: ExplanationThresholds) -> None:
-        self.analyser, self.index, self.thresholds = analyser, index, thresholds
-        self.settings, self.encoder = analyser.settings, analyser.encoder
-        self.lexicon = self.settings.lexicon
-        self.classes = analyser.networks.classifier.classes
-        self.selector = Selector.from_settings(
-            analyser.networks.prior, self.settings, thresholds.fluency, thresholds.specificity, thresholds.fusion
-        )
+        super().__init__(analyser, thresholds)
+        self.index = index
         self.folder: Path | None = None
-        self._named_classifier = lru_cache(maxsize=1)(self._load_classifier)
 
     @classmethod
     def load(
@@ -72,42 +54,20 @@ class ExplanationPredictor:
         why_not: str | None = None,
         *,
         quick: bool = False,
-        classifier: str | Path | Probabilities | None = None,
+        classifier: Probabilities | None = None,
     ) -> Explanation:
         """`why_not` names the counterfactual's class, which is otherwise the runner-up.
 
         With `quick`, no verifier is asked and no box is hidden. `classifier` takes the place of the run's own.
         """
-        other = None if why_not is None else self.find_class(why_not)
-        if isinstance(classifier, str | Path):
-            classifier = self._named_classifier(str(classifier))
-        elif not (classifier is None or callable(classifier)):
-            raise InputError("`classifier` is a Hugging Face name or folder, or a function of a list of photos.")
+        other = None if why_not is None else self.classes.index(why_not)
         (scene,) = self.encoder.encode([photo.image])
         seen = self.analyser.observe(scene, lambda: photo.image, quick=quick, classifier=classifier)
         analysis = self.analyse(seen)
         return self.explanation(seen, analysis, self.choose(seen, analysis), photo.size, other)
 
-    def analyse(self, seen: Observation, *, for_all_methods: bool = False) -> PhotoAnalysis:
-        analysis = self.analyser.analyse(seen, self.settings.candidates)
-        if not (for_all_methods or self.settings.selector.scores_sentences):
-            return analysis
-        passing = self.selector.passing(analysis.candidates)
-        return analysis._replace(candidates=self.analyser.score(seen.scene, passing))
-
     def choose(self, seen: Observation, analysis: PhotoAnalysis) -> Candidate:
-        """The model's own sentence. One that the verifier doubts is chosen again, without the doubted claims."""
-        method, verifier = self.settings.selector.method, seen.verifier
-        analysis = analysis._replace(importance=self._importance(seen, analysis))
-        chosen, attempts = self.selector.choose(method, analysis), 1
-        while verifier and (doubted := verifier.doubted(chosen)):
-            if attempts < ATTEMPTS:
-                analysis = analysis._replace(refuted=analysis.refuted | claims_in([doubted]))
-                chosen, attempts = self.selector.choose(method, analysis), attempts + 1
-            else:
-                kept = tuple(phrase for phrase in chosen.phrases if phrase not in doubted)
-                chosen = reworded(chosen, kept, self.lexicon.subject)
-        return chosen
+        return self._verified(seen, analysis._replace(importance=self._importance(seen, analysis)), self.selector)
 
     def explanation(
         self, seen: Observation, analysis: PhotoAnalysis, chosen: Candidate, size: Size, other: int | None = None
@@ -131,16 +91,8 @@ class ExplanationPredictor:
             "counterfactual": self._counterfactual(seen, probabilities, size, other),
         }
 
-    def find_class(self, name: str) -> int:
-        """Case, spaces and punctuation do not matter, nor does CUB's number before the name."""
-        if known := class_named(name, self.classes):
-            return self.classes.index(known)
-        containing = [known for known in self.classes if plain_name(name) in plain_name(known)]
-        hint = suggest(name, containing or self.classes)
-        raise InputError(f"This run has no class '{name}'. {hint}")
-
-    def _load_classifier(self, name: str) -> ImageClassifier:
-        return ImageClassifier(*pretrained.pin(name), self.encoder.device)
+    def deniable(self, record: Explanation) -> Phrases:
+        return self.index.photos[record["counterfactual"]["nearest"]["number"]].phrases
 
     def _importance(self, seen: Observation, analysis: PhotoAnalysis) -> dict[str, float]:
         """What naming each likely part adds to a sentence's score."""
@@ -154,18 +106,6 @@ class ExplanationPredictor:
         weight = self.settings.importance
         return {phrase.part: weight * gains.get(box, 0) for phrase, box in zip(phrases, boxes, strict=True)}
 
-    def _grounded(
-        self, seen: Observation, probabilities: ClaimProbabilities, phrases: Phrases, size: Size
-    ) -> list[ExplainedPhrase]:
-        boxes = self.analyser.boxes(seen.scene, phrases)
-        effects = seen.effects.of_each(boxes) if seen.effects else [None] * len(boxes)
-        return [
-            ExplainedPhrase(
-                text=phrase.text, box=in_pixels(box, size), score=probabilities.of_all(phrase.claims), effect=effect
-            )
-            for phrase, box, effect in zip(phrases, boxes, effects, strict=True)
-        ]
-
     def _voter(self, number: int, weight: float) -> Voter:
         photo = self.index.photos[number]
         return {
@@ -176,11 +116,13 @@ class ExplanationPredictor:
         }
 
     def _doubts(self, seen: Observation) -> list[str]:
-        subject, decision = self.lexicon.subject, seen.decision
-        subject_logit = presence(self.encoder, seen.scene, subject)
         similarity = float(self.index.similarities(photo_features(seen.scene)).max())
-        doubts = find_doubts(subject, subject_logit, similarity, decision.probability, self.thresholds)
-        return doubts if decision.name in self.classes else [*doubts, "no training photo is of that class"]
+        checks = {
+            "it is unlike every training photo": similarity < self.thresholds.min_similarity,
+            "no class is clearly the likeliest": seen.decision.probability < MIN_PROBABILITY,
+            "no training photo is of that class": seen.decision.name not in self.classes,
+        }
+        return self._subject_doubts(seen) + [doubt for doubt, holds in checks.items() if holds]
 
     def _counterfactual(
         self, seen: Observation, probabilities: ClaimProbabilities, size: Size, other: int
@@ -208,36 +150,9 @@ class ExplanationPredictor:
             record["sentence"], record["conditional"] = why_not(name, phrase, self.lexicon.subject)
         return record
 
-    def _denied(self, seen: Observation, probabilities: ClaimProbabilities, phrases: Phrases) -> Phrase | None:
-        """Which of another photo's phrases this one lacks, if any."""
-        if self.settings.selector.deny == "critic":
-            return least_relevant(self.analyser.networks.critic, self.analyser.locator, seen.scene, phrases)
-        phrase = phrase_to_deny(phrases, probabilities, self.lexicon, self.thresholds.deny_below)
-        return None if phrase and seen.verifier and seen.verifier.sees(phrase) else phrase
-
-
-def presence(encoder: SceneEncoder, scene: Scene, subject: str) -> float:
-    """The grounder's best logit for the subject."""
-    return float(scene.regions.match(encoder.embed([subject])).max())
-
-
-def presence_limit(presences: Sequence[float]) -> float:
-    return float(torch.tensor(presences).quantile(OUTLIERS)) - PRESENCE_SLACK
-
 
 def similarity_limit(index: PhotoIndex) -> float:
     """From each training photo's similarity to its nearest other one."""
     top_two = [(rows @ index.features.T).topk(2).values for rows in index.features.split(256)]
     nearest_other = torch.cat(top_two)[:, 1]
     return float(nearest_other.quantile(OUTLIERS)) - SIMILARITY_SLACK
-
-
-def find_doubts(
-    subject: str, presence: float, similarity: float, probability: float, limits: ExplanationThresholds
-) -> list[str]:
-    checks = {
-        f"no {subject} was found": presence < limits.min_presence,
-        "it is unlike every training photo": similarity < limits.min_similarity,
-        "no class is clearly the likeliest": probability < MIN_PROBABILITY,
-    }
-    return [doubt for doubt, holds in checks.items() if holds]

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from fieldmark.explain.evaluation import BY_MODEL, PhotoResult, in_content_order
 from fieldmark.explain.judge import KEYPOINT_PARTS, is_right
-from fieldmark.explain.pages import counterfactual_panel
 from fieldmark.explain.predictor import ExplanationPredictor
+from fieldmark.explain.sentences import SentenceMaker
 from fieldmark.explain.settings import SELECTION_METHODS, SelectionMethod
+from fieldmark.explain.whole_photo_pictures import counterfactual_panel
 from fieldmark.io.photos import read_photo
 from fieldmark.report.sections import Cards, Cell, Gallery, Mark, Panel, Section, Table
 
@@ -35,7 +36,7 @@ SHOWN = 8  # photos in each gallery
 
 
 def explanation_sections(
-    model: ExplanationPredictor, results: Sequence[PhotoResult], scores: Mapping[str, float], *, private: bool
+    model: SentenceMaker, results: Sequence[PhotoResult], scores: Mapping[str, float], *, private: bool
 ) -> list[Section]:
     results = in_content_order(results)
     right: list[PhotoResult] = []
@@ -54,13 +55,13 @@ def explanation_sections(
     ]
 
 
-def _methods_tables(model: ExplanationPredictor, scores: Mapping[str, float]) -> list[Table]:
+def _methods_tables(model: SentenceMaker, scores: Mapping[str, float]) -> list[Table]:
     """One for the test photos that people described, and one for those that a model did."""
     judged = [prefix for prefix in ("", BY_MODEL) if f"test/{prefix}cs" in scores]
     return [_methods_table(model, scores, prefix) for prefix in judged or [""]]
 
 
-def _methods_table(model: ExplanationPredictor, scores: Mapping[str, float], prefix: str) -> Table:
+def _methods_table(model: SentenceMaker, scores: Mapping[str, float], prefix: str) -> Table:
     def cell(method: SelectionMethod, name: str) -> Cell:
         value = scores.get(f"test/{prefix if name.endswith(('cnp', 'cs')) else ''}{method}/{name}")
         return round(value) if value and name == "different_sentences" else value
@@ -72,6 +73,7 @@ def _methods_table(model: ExplanationPredictor, scores: Mapping[str, float], pre
         f"Judged automatically, {judges}. "
         f"The exported model uses: {METHOD_NAMES[model.settings.selector.method]}. "
         f"Class accuracy {scores['test/class_accuracy']:.3f} (linear head {scores['test/linear/class_accuracy']:.3f}). "
+        f"{scores['test/photos/with_reason']:.0%} of the photos are given a reason{_of_given(scores, prefix)}. "
         f"Fluency threshold {model.thresholds.fluency:g}. "
         f"A phrase is denied for {scores['test/counterfactual/offered']:.0%} of the photos"
     )
@@ -84,6 +86,11 @@ def _methods_table(model: ExplanationPredictor, scores: Mapping[str, float], pre
         rows=[[METHOD_NAMES[method], *(cell(method, name) for name in COLUMNS)] for method in SELECTION_METHODS],
         headline=True,
     )
+
+
+def _of_given(scores: Mapping[str, float], prefix: str) -> str:
+    strict_cs = scores.get(f"test/{prefix}given/strict_cs")
+    return "" if strict_cs is None else f", and strict CS among those is {strict_cs:.3f}"
 
 
 def _deletion_table(scores: Mapping[str, float]) -> list[Table]:
@@ -134,7 +141,7 @@ def _example_card(result: PhotoResult, private: bool) -> Cards:
     return Cards(title="An explanation", columns=["score", "phrase"], cards=[card], headline=True, private=private)
 
 
-def _gallery(title: str, model: ExplanationPredictor, results: Sequence[PhotoResult], private: bool) -> list[Gallery]:
+def _gallery(title: str, model: SentenceMaker, results: Sequence[PhotoResult], private: bool) -> list[Gallery]:
     if not results:
         return []
     note = "A struck-out phrase names a colour that none of the photo's captions gives that part."
@@ -142,7 +149,7 @@ def _gallery(title: str, model: ExplanationPredictor, results: Sequence[PhotoRes
     return [Gallery(title=title, note=note, rows=rows, private=private)]
 
 
-def _gallery_row(model: ExplanationPredictor, result: PhotoResult) -> list[Panel]:
+def _gallery_row(model: SentenceMaker, result: PhotoResult) -> list[Panel]:
     """The two baselines, the model's own method, and its counterfactual."""
     image = read_photo(result.example.photo).thumbnail()
     decision = result.explanation["class"]
@@ -159,4 +166,6 @@ def _gallery_row(model: ExplanationPredictor, result: PhotoResult) -> list[Panel
         panels.append(
             Panel(image=image, heading=METHOD_NAMES[method], text=f"{decision}: {sentence.text}", marks=marks)
         )
+    if not isinstance(model, ExplanationPredictor):
+        return panels
     return [*panels, counterfactual_panel(model, result.explanation["counterfactual"])]

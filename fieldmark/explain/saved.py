@@ -1,13 +1,15 @@
-"""The folder that holds a whole explanation model.
+"""The folder that holds a run's words.
 
 model.json         the settings, the thresholds, and the grounder's usual queries
 NETWORK.json, NETWORK.safetensors
-index.safetensors  the training photos' features, and those queries' vectors
-neighbours.json    each training photo's explanation; neighbours/ has its thumbnail
+index.safetensors  those queries' vectors
+
+Where the whole photo decides, that is the whole model. The index then has the training photos' features too,
+neighbours.json has each one's explanation, and neighbours/ its thumbnail.
 """
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -30,15 +32,20 @@ def write_export(
     folder: Path, analyser: PhotoAnalyser, index: PhotoIndex, thresholds: ExplanationThresholds, photos: Sequence[Path]
 ) -> None:
     """`photos` has the file of each of the index's photos."""
-    analyser.networks.save(folder)
     for number, photo in enumerate(photos):
         with atomic(_thumbnail_path(folder, number)) as scratch:
             scratch.write_bytes(base64.b64decode(read_photo(photo).thumbnail()))
     write_json(folder / "neighbours.json", index.photos)
+    write_words(folder, analyser, thresholds, {INDEX_FEATURES: index.features})
 
+
+def write_words(
+    folder: Path, analyser: PhotoAnalyser, thresholds: ExplanationThresholds, index: Mapping[str, torch.Tensor] = {}
+) -> None:
+    analyser.networks.save(folder)
     # With these vectors at hand, most photos are explained without the grounder's text encoder.
     queries = list(dict.fromkeys([analyser.settings.lexicon.subject, *analyser.claim_queries()]))
-    tensors = {INDEX_FEATURES: index.features, "queries": analyser.encoder.embed(queries)}
+    tensors = {**index, "queries": analyser.encoder.embed(queries)}
     write_tensors(folder / "index.safetensors", tensors)
     write_settings(folder, "explain", analyser.settings.model_dump() | thresholds.model_dump() | {"queries": queries})
 
@@ -46,6 +53,15 @@ def write_export(
 def read_export(
     saved: SavedModel, device: torch.device, precision: str | None, encoder: SceneEncoder | None
 ) -> tuple[PhotoAnalyser, PhotoIndex, ExplanationThresholds]:
+    analyser, thresholds = read_words(saved, device, precision, encoder)
+    photos = [ExplainedPhoto.from_json(photo) for photo in read_json(saved.folder / "neighbours.json")]
+    features = read_tensors(saved.folder / "index.safetensors")[INDEX_FEATURES]
+    return analyser, PhotoIndex(photos, features.to(device)), thresholds
+
+
+def read_words(
+    saved: SavedModel, device: torch.device, precision: str | None, encoder: SceneEncoder | None
+) -> tuple[PhotoAnalyser, ExplanationThresholds]:
     """`precision` replaces the run's. Without an `encoder`, one is made from the saved settings."""
     folder, fields = saved.folder, saved.settings
     try:
@@ -62,8 +78,7 @@ def read_export(
     analyser = PhotoAnalyser(ExplanationNetworks.load(folder, device), settings, encoder)
     tensors = read_tensors(folder / "index.safetensors")
     encoder.kept.update(zip(fields["queries"], tensors["queries"].to(device), strict=True))
-    photos = [ExplainedPhoto.from_json(photo) for photo in read_json(folder / "neighbours.json")]
-    return analyser, PhotoIndex(photos, tensors[INDEX_FEATURES].to(device)), thresholds
+    return analyser, thresholds
 
 
 def read_thumbnail(folder: Path, number: int) -> str:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fieldmark.io.errors import InputError
+from fieldmark.io.errors import InputError, suggest
 from fieldmark.io.files import existing
 from fieldmark.io.tables.read import FileTable, TableRow, read_table
 from fieldmark.io.tables.roles import Roles, plain_name
@@ -42,7 +42,10 @@ class LabelledPhoto(NamedTuple):
     folder: Path | None = None  # its class's, unless it is of a table
 
 
-def read_labelled_photos(name: str | Path, columns: Mapping[str, str | None] | None = None) -> list[LabelledPhoto]:
+def read_labelled_photos(
+    name: str | Path, columns: Mapping[str, str | None] | None = None, least: int = 2
+) -> list[LabelledPhoto]:
+    """A folder must have the `least` number of classes."""
     path = existing(name)
     if not path.is_dir():
         return _read_table(path, columns)
@@ -50,7 +53,7 @@ def read_labelled_photos(name: str | Path, columns: Mapping[str, str | None] | N
     return [
         LabelledPhoto(photo, label, split, folder=folder / label)
         for split, folder in splits.items()
-        for photo, label in read_class_folders(folder)
+        for photo, label in read_class_folders(folder, least)
     ]
 
 
@@ -70,7 +73,7 @@ def photos_in(folder: str | Path) -> list[Path]:
     return [path for path in files_in(_folder(folder)) if path.suffix.lower() in PHOTO_SUFFIXES]
 
 
-def read_class_folders(folder: str | Path) -> list[tuple[Path, str]]:
+def read_class_folders(folder: str | Path, least: int = 2) -> list[tuple[Path, str]]:
     """Each photo and its class, sorted. The class is the name of the topmost subfolder that holds the photo."""
     root = _folder(folder)
     if splits := split_folders(root):
@@ -86,7 +89,7 @@ def read_class_folders(folder: str | Path) -> list[tuple[Path, str]]:
     classes = {name for _, name in labelled}
     if not classes:
         raise InputError(f"{root} has photos but no class folders. Put each class's photos in a folder of its name.")
-    if len(classes) == 1:
+    if len(classes) < least:
         only = root / classes.pop()
         advice = f"If the classes are within it, name {only}." if _class_names(only) else "Two are needed."
         raise InputError(f"{root} has only one class folder, {only.name}. {advice}")
@@ -133,6 +136,22 @@ def class_named(name: str, classes: Sequence[str]) -> str | None:
     return None
 
 
+def find_class(name: str, classes: Sequence[str]) -> str:
+    """As `class_named`, but a name that means no class is refused."""
+    if known := class_named(name, classes):
+        return known
+    containing = [known for known in classes if plain_name(name) in plain_name(known)]
+    raise InputError(f"This run has no class '{name}'. {suggest(name, containing or classes)}")
+
+
+def spoken(name: str) -> str:
+    """A class as a sentence names it: `late_blight` is "late blight", and `001.Ember_Finch` "Ember Finch"."""
+    words = re.sub(r"^(?:\d+\.|n\d{8}[\W_]*)(?=[^\W\d])", "", name)
+    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", words) if words.isalpha() else words
+    words = words.replace("-", " ") if words.count("-") > 1 or re.search(r"^[^\W\d]{3,}-[^\W\d]+$", words) else words
+    return " ".join(words.replace("_", " ").split()) or name
+
+
 def read_photo_table(
     name: str | Path,
     roles: Sequence[str],
@@ -155,9 +174,9 @@ def photo_roles(roles: Sequence[str], columns: Mapping[str, str | None] | None) 
     return Roles({role: USUAL_NAMES[role] for role in roles}, columns)
 
 
-def photo_path(table: FileTable, row: TableRow) -> Path:
+def photo_path(table: FileTable, row: TableRow, column: str = "image") -> Path:
     """A relative path starts at the table's folder. One written on Windows is understood elsewhere."""
-    cell = row.cells["image"]
+    cell = row.cells[column]
     for text in (cell, cell.replace("\\", "/")):
         path = Path(text).expanduser() if text.startswith("~/") else table.path.parent / text
         with suppress(OSError):  # a cell can hold anything, such as a whole data URL

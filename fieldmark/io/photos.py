@@ -45,12 +45,12 @@ class Photo(NamedTuple):
     def fractions(self, box: list[float]) -> list[float]:
         return [edge / side for edge, side in zip(box, self.size * 2, strict=True)]
 
-    def thumbnail(self, side: int = 320) -> str:
+    def thumbnail(self, side: int = 320, quality: int = 82) -> str:
         """A JPEG in base 64, for pages and pictures."""
         small = self.image.copy()
         small.thumbnail((side, side))
         buffer = io.BytesIO()
-        small.save(buffer, "JPEG", quality=82)
+        small.save(buffer, "JPEG", quality=quality)
         return base64.b64encode(buffer.getvalue()).decode()
 
 

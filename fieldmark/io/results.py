@@ -8,6 +8,7 @@ from typing import Any, TypedDict, cast
 from fieldmark.io.files import existing, read_json, write_json, write_text
 
 PREDICTIONS, PER_EXAMPLE = "predictions.jsonl", "per_example.json"
+SHORTCUTS = "shortcuts.json"  # a run repeats it at its top
 
 
 class PerExample(TypedDict):
@@ -24,6 +25,10 @@ def write_predictions(stage: Path, records: Iterable[Mapping[str, Any]]) -> None
 
 def read_predictions(stage: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in existing(stage / PREDICTIONS).read_text(encoding="utf-8").splitlines()]
+
+
+def write_shortcuts(stage: Path, shortcuts: Iterable[Mapping[str, Any]]) -> None:
+    write_json(stage / SHORTCUTS, list(shortcuts))
 
 
 def write_per_example(stage: Path, metric: str, data: str, values: Iterable[float]) -> None:

@@ -11,6 +11,7 @@ from fieldmark.io.files import read_json, write_json
 
 FORMAT = 3  # of a model's folder. It is the format of the runs that hold such folders
 SETTINGS = "model.json"
+WORDS = "words"  # in the folder of a vote of regions: the networks that write its sentences, if it has any
 
 
 @dataclass(frozen=True)

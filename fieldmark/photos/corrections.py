@@ -34,12 +34,8 @@ from fieldmark.report.render import is_page
 log = logging.getLogger(__name__)
 
 CORRECTED, LEAVE_OUT = "corrected_class", "leave_out"
-ROLES = Roles(
-    {
-        **{name: [plain_name(name)] for name in ("image", "class", LEAVE_OUT, "fingerprint")},
-        CORRECTED: ["correctedclass", "correctedlabel"],
-    }
-)
+REVIEWED = {CORRECTED: ("correctedclass", "correctedlabel"), LEAVE_OUT: (plain_name(LEAVE_OUT),)}
+ROLES = Roles({name: (name,) for name in ("image", "class", "fingerprint")} | REVIEWED)
 
 Corrections = Mapping[LabelledPhoto, str | None]  # the new class, or None to leave the photo out
 

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +12,13 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from fieldmark.io.errors import InputError
 from fieldmark.io.outputs import check_new_file, new_file
+from fieldmark.io.photos import Photo
 from fieldmark.report.sections import Panel
 
 COLOURS = ("#0072b2", "#d55e00", "#008a63", "#b8458f", "#8a6d00", "#5b4bc4", "#c1272d", "#3d6b7a")
 SUFFIXES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 WIDTH, HEIGHT, GAP, LINE = 560, 460, 20, 25
-TILE = 212  # the side of a photo in a strip; five fit under two panels
+TILE = 173  # the side of a photo in a strip; six fit under two panels
 INK = "#1d2329"
 
 
@@ -37,9 +39,9 @@ def check_picture_name(path: Path) -> None:
     check_new_file(path, "picture")
 
 
-def save_panels(path: Path, panels: Sequence[Panel], strip: Strip | None = None) -> None:
+def save_panels(path: Path, panels: Sequence[Panel], strips: Sequence[Strip] = ()) -> None:
     check_picture_name(path)
-    picture = _with_strip(draw_panels(panels), strip) if strip else draw_panels(panels)
+    picture = reduce(_with_strip, strips, draw_panels(panels))
     with new_file(path, "picture") as scratch:
         picture.save(scratch, SUFFIXES[path.suffix.lower()], quality=90)
 
@@ -60,17 +62,25 @@ def draw_panels(panels: Sequence[Panel]) -> Image.Image:
 
 def _with_strip(above: Image.Image, strip: Strip) -> Image.Image:
     columns, row_height = (above.width - GAP) // (TILE + GAP), TILE + 2 * LINE + GAP // 2
-    rows, top = -(-len(strip.photos) // columns), above.height + LINE + GAP // 2
+    bold = _font("DejaVuSans-Bold.ttf")
+    heading = list(_wrap(strip.heading, bold, above.width - 2 * GAP))
+    rows, top = -(-len(strip.photos) // columns), above.height + len(heading) * LINE + GAP // 2
     picture = Image.new("RGB", (above.width, top + rows * row_height), "white")
     picture.paste(above)
     pen, plain = ImageDraw.Draw(picture), _font("DejaVuSans.ttf")
-    pen.text((GAP, above.height), strip.heading, INK, _font("DejaVuSans-Bold.ttf"))
+    for row, line in enumerate(heading):
+        pen.text((GAP, above.height + row * LINE), line, INK, bold)
     for place, (photo, label) in enumerate(strip.photos):
         x, y = GAP + place % columns * (TILE + GAP), top + place // columns * row_height
         picture.paste(ImageOps.fit(decoded(photo), (TILE, TILE)), (x, y))
         for row, line in enumerate(list(_wrap(label, plain, TILE))[:2]):
             pen.text((x, y + TILE + 4 + row * LINE), line, INK, plain)
     return picture
+
+
+def encoded(image: Image.Image) -> str:
+    """A JPEG in base 64."""
+    return Photo(image, image.size).thumbnail(max(image.size))
 
 
 def decoded(jpeg: str) -> Image.Image:

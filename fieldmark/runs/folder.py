@@ -15,13 +15,14 @@ import yaml
 from fieldmark.evidence.lessons import LOG, read_history, writing_lessons
 from fieldmark.io.errors import InputError, first_line
 from fieldmark.io.files import existing, read_json
+from fieldmark.io.results import SHORTCUTS
 from fieldmark.io.saved import FORMAT
 from fieldmark.io.tables.text import named_encoding, reading_as
 from fieldmark.runs.migration import upgrade_config
 from fieldmark.runs.stage_files import DONE, remove_stage
 
 LATEST = "latest"
-RESULTS = ("metrics.json", "report.html")
+RESULTS = ("metrics.json", "report.html", SHORTCUTS)
 RETRAINING = ".retraining"  # inside a run: the one that will replace it
 REPLACING = ".replacing"  # the same once it has finished, while its files are moved up
 CONFIG_KEYS = ("name", "description", "seed", "main", "trainer", "data", "wandb", "published", "stages")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fieldmark.evidence.erasing import Eraser
 from fieldmark.evidence.lessons import LOG, History, Lesson, read_history, summarise_lesson, write_history
@@ -31,19 +31,18 @@ from fieldmark.runs.migration.text import forgotten_without_trace, read_stored, 
 from fieldmark.runs.report import write_run_report
 from fieldmark.runs.stage_files import DIGESTS, DONE, recording
 
-if TYPE_CHECKING:
-    from fieldmark.encoders.network import Network
-
 log = logging.getLogger(__name__)
 
 EXPORT_FORMAT = 2
 EXPORT_MANIFEST = "export.json"
 NO_EXAMPLES = "They were removed when rows were forgotten, since they could quote those. Training again restores them."
 TEXT_KINDS = ("qa", "faq")
+TAUGHT_KINDS = (*TEXT_KINDS, "regions")  # which are also those that are exported
 DOES = {
     "qa": "ranks answers",
     "faq": "answers from an FAQ (qa/faq)",
-    "explain": "explains photos",
+    "regions": "classes photos by their regions",
+    "explain": "explains photos as wholes",
     "captions": "checks captions",
     "claims": "checks captions",
 }
@@ -100,7 +99,12 @@ class ModelFolder:
             raise InputError(f"{name} holds no model that Fieldmark can load. `fieldmark test` can score a run.")
         if kinds and kind not in kinds:
             wanted = " or ".join(dict.fromkeys(DOES[own] for own in kinds))
-            raise InputError(f"{name} {DOES[kind]}. This needs a model that {wanted}.")
+            advice = (
+                "\nTrain it again from explain/custom, to have regions decide."
+                if kind == "explain" and "regions" in kinds
+                else ""
+            )
+            raise InputError(f"{name} {DOES[kind]}. This needs a model that {wanted}.{advice}")
         return folder
 
     @staticmethod
@@ -113,7 +117,7 @@ class ModelFolder:
         return read_model(self.model, self._config())
 
     def stored(self) -> Stored:
-        """A QA or FAQ model as it was trained, without the lessons since."""
+        """A model with evidence, as it was trained, without the lessons since."""
         return read_stored(self.saved())
 
     def read(self) -> tuple[Stored, History]:
@@ -135,7 +139,7 @@ class ModelFolder:
         status = (self.model / EVIDENCE).stat() if (self.model / EVIDENCE).exists() else None
         return status and (status.st_ino, status.st_mtime_ns, status.st_size)
 
-    def networks(self, device: str | None, precision: str | None) -> Sequence["Network"]:
+    def networks(self, device: str | None, precision: str | None) -> Sequence[Any]:
         return []
 
     def prepare_for_lessons(self) -> None:
@@ -177,8 +181,8 @@ class ModelFolder:
         if not taught and not self._manifest().get("taught"):
             return History()
         is_faq = stored.settings["kind"] == "faq"
-        fields = ("row", "question", "answer", "label")
-        texts = fields[1:2] if is_faq else fields[1:3]
+        texts = {"qa": ["question", "answer"], "faq": ["question"], "regions": ["key"]}[stored.settings["kind"]]
+        fields = ["row", "label", *(["key", "image", "size", "picture"] if "key" in texts else ["question", "answer"])]
         rows = {identity_of([row[name] for name in texts]): {name: row[name] for name in fields} for row in taught}
         answers = {row["label"]: row["answer"] for row in taught if is_faq}
         summary = summarise_lesson(
@@ -219,13 +223,19 @@ class ExportFolder(ModelFolder):
             )
         return stored, replace(history, salt=salt)
 
-    def networks(self, device: str | None, precision: str | None) -> Sequence["Network"]:
+    def networks(self, device: str | None, precision: str | None) -> Sequence[Any]:
         from fieldmark.encoders.network import OnnxNetwork
 
         if device not in (None, "cpu"):
             raise InputError(f"{self.path} is an export, which runs on the CPU. For '{device}', use its run.")
-        networks = [OnnxNetwork.load(folder) for folder in self.encoders]
-        others = {network.facts.precision for network in networks} - {precision}
+        networks: list[Any]
+        if self.manifest["kind"] == "regions":
+            from fieldmark.encoders.vision.patches import OnnxPatches
+
+            networks = [OnnxPatches.load(folder) for folder in self.encoders]
+        else:
+            networks = [OnnxNetwork.load(folder) for folder in self.encoders]
+        others = {network.precision for network in networks} - {precision}
         if others and precision not in (None, "auto"):
             raise InputError(
                 f"{self.path} was exported in {others.pop()}. "

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping
 
-from fieldmark.io.files import read_json
+from fieldmark.io.files import read_json, write_json
+from fieldmark.io.results import SHORTCUTS
 from fieldmark.report.sections import Section, Series, Table, read_sections
 from fieldmark.runs.config.keys import to_yaml
 from fieldmark.runs.folder import RunFolder
@@ -27,6 +28,9 @@ def metrics_table(metrics: Mapping[str, float]) -> Table:
 def write_run_report(run: RunFolder, metrics: Mapping[str, float]) -> None:
     from fieldmark.report.page import write_page
 
+    for found in (run.path / stage / SHORTCUTS for stage in run.config["stages"]):
+        if found.exists():
+            write_json(run.path / SHORTCUTS, read_json(found))
     curves = [curve for stage in run.config["stages"] for curve in _curves(run, stage)]
     manifest = run.manifest
     write_page(

@@ -91,12 +91,18 @@ class Backbone(nn.Module):
         return self._encode([crop_to(image, window.cpu()) for image in images], self.crop_size).pooled
 
     def _encode(self, images: Sequence[Image.Image], size: int, *, with_attention: bool = False) -> Encoding:
-        pixels = as_pixels(images, size, self.mean, self.std).to(self.model.device, self.model.dtype)
+        pixels = as_pixels(images, size, self.mean, self.std)
+        return self.encode_pixels(pixels, with_attention=with_attention)
+
+    def encode_pixels(self, pixels: Tensor, *, with_attention: bool = False) -> Encoding:
+        pixels = pixels.to(self.model.device, self.model.dtype)
         output = self.model(pixel_values=pixels, **({"output_attentions": True} if with_attention else {}))
         states = output.last_hidden_state.float()
         if states.ndim == 4:  # a CNN's (photos, dim, side, side)
             states = states.flatten(2).transpose(1, 2)
-        side = math.isqrt(states.shape[1])  # any tokens beyond a square are the class token and registers, in front
+        side = math.isqrt(
+            int(states.shape[1])
+        )  # any tokens beyond a square are the class token and registers, in front
         patches = states[:, -(side**2) :].unflatten(1, (side, side))
         attention = None
         if with_attention:

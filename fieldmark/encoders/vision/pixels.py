@@ -11,6 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from fieldmark.encoders import pretrained
+from fieldmark.encoders.vision.patches import Look
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,4 @@ def _channels(value: float | list[float]) -> tuple[float, ...]:
 
 
 def as_pixels(images: Sequence[Image.Image], size: int, mean: Sequence[float], std: Sequence[float]) -> Tensor:
-    """Squeezed into squares, not cropped, so that a fraction of the square is that fraction of the photo."""
-    squares = np.stack([np.asarray(image.resize((size, size), Image.Resampling.BICUBIC)) for image in images])
-    pixels = (torch.from_numpy(squares) / 255 - torch.tensor(mean)) / torch.tensor(std)
-    return pixels.permute(0, 3, 1, 2)
+    return torch.from_numpy(np.stack(list(map(Look(size, mean, std).pixels, images))))

@@ -24,6 +24,7 @@ BUILT_IN = {
     "explain.cub": "fieldmark.datamodules.CubDataModule",
     "explain.drawn": "fieldmark.datamodules.DrawnBirdsDataModule",
     "explain.table": "fieldmark.datamodules.ExplainDataModule",
+    "explain.regions": "fieldmark.lightning_modules.MemoryRegions",
     "explain.describe": "fieldmark.lightning_modules.Describe",
     "explain.classifier": "fieldmark.lightning_modules.FitClassifier",
     "explain.reward": "fieldmark.lightning_modules.TrainReward",

@@ -24,9 +24,12 @@ from fieldmark.runs.config.keys import Config, assign, flatten, merge, override,
 from fieldmark.runs.folder import RunFolder, was_taught
 from fieldmark.runs.migration import upgrade_loose_config
 
-FROM_OUTSIDE = re.compile(r"\$\{(?!oc\.select:|merged:)[\w.]+:")  # a resolver that reads the environment or the package
+FROM_OUTSIDE = re.compile(
+    r"\$\{(?!oc\.select:|merged:|unset:)[\w.]+:"
+)  # a resolver that reads the environment or the package
 
 OmegaConf.register_resolver("packaged", lambda name: str(PACKAGE / name), replace=True)
+OmegaConf.register_resolver("unset", lambda value: value is None, replace=True)
 OmegaConf.register_resolver("merged", lambda *sections: reduce(merge, map(_resolved, sections)), replace=True)
 
 STAGE: Config = {
@@ -41,6 +44,7 @@ STAGE: Config = {
     "mode": "max",
     "patience": None,
     "from": None,
+    "when": True,  # a stage for which this is null or false is left out
 }
 
 
@@ -86,11 +90,21 @@ def compose(experiment: str, overrides: Sequence[str] = (), *, complete: bool = 
     missing = [key for key, value in flatten(config).items() if value == "???"]
     if missing and complete:
         raise InputError(f"{experiment} needs a value for {missing[0]}. Add {missing[0]}=… to the command.")
+    _drop_unneeded_stages(config)
     resolved = resolve(config)
     if saved:
         keep_absolute_paths(resolved, saved)
     origin = {"references": None if has_lost_references else references(config), "changed": changed}
     return resolved | {"origin": origin}
+
+
+def _drop_unneeded_stages(config: Config) -> None:
+    conditions = {name: stage["when"] for name, stage in resolve(config)["stages"].items()}
+    config["stages"] = {
+        name: stage for name, stage in config["stages"].items() if conditions[name] not in (None, False)
+    }
+    for stage in config["stages"].values():
+        del stage["when"]
 
 
 def _changed(config: Config, layers: Sequence[Layer], user_keys: Collection[str]) -> list[str]:

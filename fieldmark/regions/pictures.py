@@ -1,0 +1,46 @@
+"""Regions for a person to look at: a crop of one, and a heat map."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from fieldmark.regions.cells import as_square, box_of
+from fieldmark.regions.predictor import RegionPredictor
+from fieldmark.report.pictures import decoded
+
+MARGIN, LEAST_CROP = 1.35, 0.3  # a crop's side, as a multiple of the box's, and as a share of the photo's shorter one
+DIMMED = 0.55  # how far what is outside a region fades to black
+FOR, AGAINST = (235, 70, 10), (0, 100, 220)  # in a heat map
+HEAT_NOTE = "Orange speaks for {own}, and blue for {other}."
+
+
+def region_crop(image: Image.Image, mask: np.ndarray, side: int) -> Image.Image:
+    """A square round the region, in which all else is dimmed. `mask` has a truth value for each patch."""
+    x0, y0, x1, y1 = (edge * length for edge, length in zip(box_of(mask), image.size * 2, strict=True))
+    reach = max(MARGIN * max(x1 - x0, y1 - y0), LEAST_CROP * min(image.size))
+    width, height = min(reach, image.width), min(reach, image.height)
+    left = min(max((x0 + x1 - width) / 2, 0), image.width - width)
+    top = min(max((y0 + y1 - height) / 2, 0), image.height - height)
+    window = left, top, min(left + width, image.width), min(top + height, image.height)
+    size = max(1, round(side * width / max(width, height))), max(1, round(side * height / max(width, height)))
+    shade = Image.fromarray((~as_square(mask) * 255 * DIMMED).astype(np.uint8))
+    shade = shade.resize(image.size, Image.Resampling.NEAREST).resize(size, box=window)
+    crop = Image.composite(Image.new("RGB", size), image.resize(size, box=window), shade)
+    return ImageOps.pad(crop, (side, side), color="white")
+
+
+def voter_crop(model: RegionPredictor, number: int, cell: int | None, side: int) -> Image.Image:
+    """A training photo's region of that cell, or the whole photo if it has none."""
+    mask = model.photos.grids[number] == cell
+    return region_crop(decoded(model.evidence.rows[number].picture), mask if mask.any() else mask | True, side)
+
+
+def heat_map(image: Image.Image, heat: Sequence[Sequence[float]], side: int) -> Image.Image:
+    """The photo in grey, coloured by each patch's lead for the class over the runner-up."""
+    small = ImageOps.contain(image, (side, side))
+    values = np.array(heat, np.float32) / max(np.abs(heat).max(), 1e-12)
+    smooth = np.asarray(Image.fromarray(values).resize(small.size, Image.Resampling.BILINEAR))[:, :, None]
+    cover = 0.8 * np.abs(smooth) ** 0.7
+    grey = 0.75 * np.asarray(small.convert("L"))[:, :, None] + 40
+    return Image.fromarray((grey * (1 - cover) + np.where(smooth > 0, FOR, AGAINST) * cover).astype(np.uint8))

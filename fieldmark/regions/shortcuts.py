@@ -1,0 +1,131 @@
+"""Likely shortcuts: a mark that recurs in one class, and a background that decides one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypedDict
+
+import numpy as np
+
+from fieldmark.evidence.neighbours import unit
+from fieldmark.regions.cells import MARK_COSINE, as_square, box_of
+from fieldmark.regions.vote import RegionBallots
+
+OWN_PHOTOS, OTHER_PHOTOS = 16, 32  # in which a class's marks are looked for
+FEWEST_PHOTOS = 5  # of a class, below which anything may seem to recur
+SOURCES, CANDIDATES = 4, 32  # the photos whose patches are tried as marks, and the patches that are looked at closely
+REACH = 0.25  # of the photo's side: a mark is unlike all of its own photo that is farther away than this
+RIM = 0.2  # of the photo's side
+# By how much a mark is more like its copies than like anything else. A class's own emblem, which lies in the
+# middle of its photos, comes close to the second.
+LEAD_AT_THE_RIM, LEAD_IN_THE_MIDDLE = 0.42, 0.57
+
+SURROUNDING = 0.08  # the least share of a photo that a region of its background covers
+DECIDING = 1 / 3  # the share of a class's vote that its background must carry
+
+Shortcut = TypedDict("Shortcut", {"cell": int, "class": str, "box": list[float], "reason": str})
+
+
+def find_marks(
+    features_of: Callable[[np.ndarray], np.ndarray], labels: np.ndarray, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Patches that are the same in most photos of a class, and like nothing else there or in the other classes.
+
+    A part of the subject resembles its surroundings and other classes' parts. A stamp does neither.
+    `features_of` gives the centred patches of the photos at some positions, as (photos, patches, dim).
+    Returns each mark's addresses.
+    """
+    marks: list[np.ndarray] = []
+    for label in np.unique(labels):
+        own, others = (rng.permutation(np.flatnonzero((labels == label) == is_own)) for is_own in (True, False))
+        if len(own) < FEWEST_PHOTOS:
+            continue
+        found = _marks_among(unit(features_of(own[:OWN_PHOTOS])), unit(features_of(others[:OTHER_PHOTOS])))
+        if len(found) and not any((mark @ found.T).max() > MARK_COSINE for mark in marks):
+            marks.append(found)
+    return marks
+
+
+def mark_shortcuts(
+    grids: np.ndarray, labels: np.ndarray, classes: Sequence[str], first_mark: int
+) -> Iterator[Shortcut]:
+    """One for each mark's cell, and each class that has it in most photos. `grids` are the training photos'."""
+    for cell in range(first_mark, int(grids.max()) + 1):
+        has_it = (grids == cell).any(axis=1)
+        shares = np.bincount(labels, has_it) / np.bincount(labels).clip(min=1)
+        for label in np.flatnonzero(shares >= min(0.5, shares.max())).tolist():
+            own = labels == label
+            reason = (
+                f"The same small mark is in {has_it[own].sum():,} of this class's {own.sum():,} photos, "
+                f"and in {has_it[~own].sum():,} of the other {(~own).sum():,}."
+            )
+            yield {"cell": cell, "class": classes[label], "box": usual_box(grids[own] == cell), "reason": reason}
+
+
+def background_shortcuts(
+    grids: np.ndarray, labels: np.ndarray, classes: Sequence[str], ballots: RegionBallots, weights: np.ndarray
+) -> Iterator[Shortcut]:
+    """By the held-out votes. A region is background if it is large, reaches the edge, and keeps out of the middle."""
+    places = _places(grids.shape[1])
+    from_edge = np.minimum(places, 1 - places).min(axis=1)
+    at_edge, in_middle = from_edge == from_edge.min(), from_edge > 1 / 3
+    right = (ballots.weights * (labels[ballots.rows] == labels[:, None, None])).sum(axis=2)
+    earned = np.zeros(weights.shape)
+    for cell in range(weights.shape[1]):
+        masks = grids == cell
+        surrounds = (masks[:, at_edge].mean(axis=1) >= SURROUNDING) & (masks.mean(axis=1) >= SURROUNDING)
+        earned[:, cell] = weights[:, cell] * right[:, cell] * (surrounds & (masks[:, in_middle].sum(axis=1) <= 1))
+    for label in np.flatnonzero(np.bincount(labels) >= FEWEST_PHOTOS).tolist():
+        shares = earned[labels == label].mean(axis=0)
+        if shares.sum() < DECIDING:
+            continue
+        for cell in np.flatnonzero(shares >= min(shares.max(), shares.sum() / 5)).tolist():
+            reason = (
+                f"The background gives this class {shares.sum():.0%} of the vote on its own photos, "
+                f"and this cell gives {shares[cell]:.0%}."
+            )
+            box = usual_box(grids[labels == label] == cell)
+            yield {"cell": cell, "class": classes[label], "box": box, "reason": reason}
+
+
+def usual_box(masks: np.ndarray) -> list[float]:
+    """Round the patches where a cell is at least half as common as anywhere. `masks` is (photos, patches)."""
+    counts = masks.sum(axis=0)
+    return box_of(2 * counts >= counts.max())
+
+
+def _marks_among(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(addresses, dim). Each argument is (photos, patches, dim), of unit length."""
+
+    def likeness(patches: np.ndarray, photos: np.ndarray) -> np.ndarray:
+        return (patches @ photos.reshape(-1, photos.shape[2]).T).reshape(len(patches), *photos.shape[:2])
+
+    places = _places(own.shape[1])
+    is_far = np.abs(places[:, None] - places).max(axis=2) > REACH  # (patches, patches)
+    sources = own[:SOURCES]
+    tried = sources.reshape(-1, own.shape[2])
+    elsewhere = np.where(is_far, sources @ sources.swapaxes(1, 2), -1).max(axis=2).ravel()
+    elsewhere = np.maximum(elsewhere, np.median(likeness(tried, others[:5]).max(axis=2), axis=1))
+    recurring = np.median(likeness(tried, own[:10]).max(axis=2), axis=1)
+    marks = tried[np.argsort(elsewhere - recurring)[:CANDIDATES]]
+    for _ in range(2):  # each moves to the mean of its better matches
+        found = likeness(marks, own)
+        best, matches = found.max(axis=2), own[np.arange(len(own)), found.argmax(axis=2)]
+        marks = unit((matches * (best >= np.median(best, axis=1, keepdims=True))[:, :, None]).sum(axis=1))
+
+    found = likeness(marks, own)  # (marks, photos, patches)
+    at = found.argmax(axis=2)
+    in_own_photo = np.median(np.where(is_far[at], found, -1).max(axis=2), axis=1)
+    in_other_classes = np.quantile(likeness(marks, others).max(axis=2), 0.85, axis=1)
+    leads = np.median(found.max(axis=2), axis=1) - np.maximum(in_own_photo, in_other_classes)
+    is_at_rim = np.median(np.minimum(places, 1 - places).min(axis=1)[at], axis=1) < RIM
+    distinct: list[np.ndarray] = []
+    for number in np.argsort(-leads):
+        is_mark = leads[number] >= (LEAD_AT_THE_RIM if is_at_rim[number] else LEAD_IN_THE_MIDDLE)
+        if is_mark and all(marks[number] @ other < 0.9 for other in distinct):
+            distinct.append(marks[number])
+    return np.array(distinct)
+
+
+def _places(patches: int) -> np.ndarray:
+    """(patches, 2): the centre of each, in fractions of the photo."""
+    side = len(as_square(np.empty(patches)))
+    return (np.stack(np.divmod(np.arange(patches), side), axis=1) + 0.5) / side

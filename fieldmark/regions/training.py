@@ -1,0 +1,99 @@
+"""From photos to a trained vote of regions. Writing the cells is left to the caller: the Trainer, or `k_means`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fieldmark.evidence.core import Evidence, Rows
+from fieldmark.evidence.neighbours import unit
+from fieldmark.evidence.vote import Rule
+from fieldmark.regions.cache import CachedPatches
+from fieldmark.regions.cells import Cells
+from fieldmark.regions.fitting import HeldOut, fit_vote
+from fieldmark.regions.folds import folds_of, layout_of, scenes_of
+from fieldmark.regions.predictor import KIND, RegionPredictor
+from fieldmark.regions.rows import PhotoRow
+from fieldmark.regions.shortcuts import background_shortcuts, find_marks, mark_shortcuts
+
+SAMPLED_PATCHES = 40_000  # from which the cells are written
+OUTLIERS, SLACK = (
+    0.01,
+    0.02,
+)  # a photo is doubted if it is less familiar than this share of the held-out ones, by so much
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingPhotos:
+    rows: Sequence[PhotoRow]
+    cache: CachedPatches
+    seed: int
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.unique([row.label for row in self.rows], return_inverse=True)[1]
+
+    @property
+    def centre(self) -> np.ndarray:
+        return self._sampled[0]
+
+    @property
+    def sample(self) -> np.ndarray:
+        """(photos, some, dim): patches of each photo, centred and of unit length."""
+        return self._sampled[1]
+
+    def first_cells(self, count: int) -> np.ndarray:
+        patches = self.sample.reshape(-1, len(self.centre))
+        return patches[np.resize(np.random.default_rng(self.seed).permutation(len(patches)), count)]
+
+    @cached_property
+    def _sampled(self) -> tuple[np.ndarray, np.ndarray]:
+        rng, each = np.random.default_rng(self.seed), -(-SAMPLED_PATCHES // len(self.rows))
+        sample = np.stack([rng.permutation(patches.features)[:each] for _, patches in self.cache.read(self.rows)])
+        centre = sample.mean(axis=(0, 1), dtype=np.float64).astype(np.float32)
+        return centre, unit(sample - centre)
+
+
+class Trained(NamedTuple):
+    predictor: RegionPredictor
+    held_out: HeldOut
+    scenes: int  # among the training photos
+
+
+def train_regions(photos: TrainingPhotos, addresses: np.ndarray, settings: dict[str, Any]) -> Trained:
+    """`settings` has what model.json says of the `encoder` and the `rule`. One address makes each photo one region."""
+    cache, labels, centre, rng = photos.cache, photos.labels, photos.centre, np.random.default_rng(photos.seed)
+
+    def features_of(places: np.ndarray) -> np.ndarray:
+        return cache.features([photos.rows[place] for place in places]) - centre
+
+    cells = Cells.of(centre, addresses, find_marks(features_of, labels, rng) if len(addresses) > 1 else [])
+    rows, regions, layouts = [], [], []
+    for row, patches in cache.read(photos.rows):
+        rows.append(row)
+        regions.append(cache.regions(row, patches, cells))
+        layouts.append(layout_of(patches.features - centre))
+    scenes = scenes_of(layouts, labels)
+    rule = Rule(**settings["rule"], probes=1)
+    metrics, weighing, held_out = fit_vote(regions, labels, folds_of(scenes, labels, rng), len(cells), rule)
+
+    keyed, classes = metrics.keyed(regions), sorted({row.label for row in rows})
+    shortcuts = list(mark_shortcuts(keyed.grids, labels, classes, cells.first_mark))
+    shortcuts += background_shortcuts(keyed.grids, labels, classes, held_out.ballots, held_out.weights)
+    familiarity = (held_out.weights * held_out.ballots.similarities).sum(axis=1)
+    found = {"shortcuts": shortcuts, "min_similarity": float(np.quantile(familiarity, OUTLIERS)) - SLACK}
+    settings = {"kind": KIND, "tuned": None, "own_encoder": None} | settings | found
+    predictor = RegionPredictor(settings, Evidence(rows, keyed.vectors), {}, cache.encoder, cells, metrics, weighing)
+    return Trained(predictor, held_out, len(np.unique(scenes)))
+
+
+def encoded(rows: Sequence[PhotoRow], predictor: RegionPredictor, cache: CachedPatches) -> Rows[PhotoRow]:
+    """Photos that do not vote, with their vectors. There must be at least one."""
+    cache.fill(rows)
+    read, regions = [], []
+    for row, patches in cache.read(rows):
+        read.append(replace(row, picture=""))
+        regions.append(cache.regions(row, patches, predictor.cells))
+    return Rows(read, predictor.metrics.keyed(regions).vectors)

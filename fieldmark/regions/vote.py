@@ -1,0 +1,130 @@
+"""The vote of regions. It needs only NumPy.
+
+Each region of a photo is voted on by the nearest regions of the same cell in training photos. A region's weight is
+a softmax over the photo's regions. The class is the weighted sum of the regions' votes, and of nothing else.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldmark.evidence.neighbours import unit
+from fieldmark.evidence.vote import SOFTENING, Rule, Vote
+from fieldmark.regions.cells import Regions, region_sizes
+
+
+class Keyed(NamedTuple):
+    """Photos as the vote reads them."""
+
+    grids: np.ndarray  # (photos, patches): each patch's cell
+    keys: np.ndarray  # (photos, cells, dim): zeros where a photo has no such region
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """A row for each photo, as the evidence and its lessons hold them."""
+        return np.hstack([self.grids.astype(np.float32), self.keys.reshape(len(self.keys), -1)])
+
+    def only(self, photos: np.ndarray | slice) -> "Keyed":
+        return Keyed(self.grids[photos], self.keys[photos])
+
+
+class Metrics(NamedTuple):
+    """Each cell's own metric, from a region's vector to its key."""
+
+    origins: np.ndarray  # (cells, width)
+    matrices: np.ndarray  # (cells, width, dim)
+
+    def keyed(self, photos: list[Regions]) -> Keyed:
+        cells, _, dim = self.matrices.shape
+        keys = np.zeros((len(photos), cells, dim), np.float32)
+        owners = np.repeat(np.arange(len(photos)), [len(photo.cells) for photo in photos])
+        homes, vectors = np.concatenate([each.cells for each in photos]), np.vstack([each.vectors for each in photos])
+        for cell in np.unique(homes):
+            own = homes == cell
+            keys[owners[own], cell] = unit((vectors[own] - self.origins[cell]) @ self.matrices[cell])
+        return Keyed(np.stack([photo.grid for photo in photos]), keys)
+
+    def from_vectors(self, vectors: np.ndarray) -> Keyed:
+        """The reverse of `Keyed.vectors`."""
+        cells, _, dim = self.matrices.shape
+        return Keyed(vectors[:, : -cells * dim].astype(np.int16), vectors[:, -cells * dim :].reshape(-1, cells, dim))
+
+
+class RegionBallots(NamedTuple):
+    """The voters of each region of each photo, the nearest first. An empty seat has a weight of 0."""
+
+    rows: np.ndarray  # (photos, cells, voters): positions among the training photos
+    weights: np.ndarray  # (photos, cells, voters), summing to 1 in a region
+    similarities: np.ndarray  # (photos, cells): the cosine with its nearest voter
+    sizes: np.ndarray  # (photos, cells): its patches; 0 if there is no such region, or it has no say
+
+    @property
+    def signals(self) -> np.ndarray:
+        """(photos, cells, 2): what a region's weight depends on, beside its cell."""
+        return np.stack([np.log(self.sizes.clip(min=1)), self.similarities], axis=2)
+
+    def shares(self, labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+        """(photos, classes): each class's share of the vote, where the regions have these `weights`."""
+        seats = labels[self.rows] + classes * np.arange(len(self.rows))[:, None, None]
+        cast = self.weights * weights[:, :, None]
+        return np.bincount(seats.ravel(), cast.ravel(), len(self.rows) * classes).reshape(-1, classes)
+
+
+class Weighing(NamedTuple):
+    """The K + 2 learnt numbers that give a region its weight."""
+
+    biases: np.ndarray  # (cells,)
+    slopes: np.ndarray  # (2,), of `RegionBallots.signals`
+
+    def __call__(self, ballots: RegionBallots) -> np.ndarray:
+        """(photos, cells). A photo's weights sum to 1, unless none of its regions has a say."""
+        logits = np.where(ballots.sizes > 0, self.biases + ballots.signals @ self.slopes, -np.inf)
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-1e9))
+        return weights / weights.sum(axis=1, keepdims=True).clip(min=1)
+
+
+class RegionVote:
+    """Training photos, ready to vote. It never changes.
+
+    Attributes:
+        sizes: (photos, cells), as `region_sizes` gives them.
+        members: For each cell, the training photos that have such a region.
+    """
+
+    def __init__(self, photos: Keyed, labels: np.ndarray, rule: Rule) -> None:
+        self.labels, self.rule = labels, rule
+        self.sizes = region_sizes(photos.grids, photos.keys.shape[1])
+        self.members = [np.flatnonzero(column) for column in self.sizes.T]
+        self._votes = [
+            Vote(photos.keys[own, cell], labels[own], None, rule) if len(own) else None
+            for cell, own in enumerate(self.members)
+        ]
+
+    def __call__(self, photos: Keyed, ignored: Collection[int] = (), *, leave_out: bool = False) -> RegionBallots:
+        """With `leave_out`, `photos` are the training photos themselves, and none votes on its own regions."""
+        sizes = region_sizes(photos.grids, len(self._votes))
+        rows = np.zeros((*sizes.shape, self.rule.voters), np.int32)
+        squared = np.full(rows.shape, np.inf)
+        for cell in np.flatnonzero(sizes.any(axis=0)):
+            if cell in ignored or not (vote := self._votes[cell]):
+                continue
+            asking = np.flatnonzero(sizes[:, cell])
+            vote = vote.under(replace(self.rule, voters=self.rule.voters + 1)) if leave_out else vote
+            ballots = vote(photos.keys[asking, cell])
+            voters, distances = self.members[cell][ballots.rows], ballots.distances
+            if leave_out:
+                others = np.argsort(voters == asking[:, None], axis=1, kind="stable")[:, :-1]
+                voters, distances = (np.take_along_axis(each, others, axis=1) for each in (voters, distances))
+            rows[asking, cell, : voters.shape[1]], squared[asking, cell, : voters.shape[1]] = voters, distances**2
+        has_say = np.isfinite(squared[:, :, 0])
+        nearest = np.where(has_say, squared[:, :, 0], 2)
+        weights = ((nearest[:, :, None] + SOFTENING) / (squared + SOFTENING)) ** self.rule.power
+        weights /= weights.sum(axis=2, keepdims=True).clip(min=1)
+        return RegionBallots(rows, weights, 1 - nearest / 2, sizes * has_say)
+
+    def squared_distances(self, cell: int, key: np.ndarray) -> np.ndarray:
+        """From one region to each of its cell's `members`."""
+        vote = self._votes[cell]
+        return vote.cells[0].squared_distances(key[None])[0].clip(min=0) if vote else np.zeros(0)
