@@ -188,7 +188,8 @@ class MemoryRegions(EvidenceModule):
         rule = {name: self.hparams[name] for name in ("voters", "power")}
         classifier = pretrained.pin(name) if (name := self.hparams["classifier"]) else None
         settings = {"encoder": self.backbone, "rule": rule, "classifier": classifier}
-        return train_regions(self.photos, self.memory.addresses.detach().float().cpu().numpy(), settings)
+        addresses = self.memory.addresses.detach().float().cpu().numpy()
+        return train_regions(self.photos, addresses, settings)
 
     @cached_property
     def held_out(self) -> scores.Outcomes:
@@ -250,8 +251,8 @@ class MemoryRegions(EvidenceModule):
         return [
             *score_sections(self.held_out, self.tested, self.trained.scenes, private=private),
             *shortcut_sections(model.settings["shortcuts"], ADVICE, private=private),
-            *example_sections(model, self._own_test, self.tested or self.held_out, private=private),
             cell_sheets(model, self.trained.held_out.weights, private=private),
+            *example_sections(model, self.tested or self.held_out, private=private),
         ]
 
 

@@ -93,8 +93,8 @@ class Rounded(NamedTuple):
         return (exact - rounded_sample.mean(axis=0, dtype=np.float64) @ self.levels * self.scales).astype(np.float32)
 
 
-def channel_scaled(op: Graph, x: Value, linear: Linear) -> Value:
-    """For inputs whose channels keep to their ranges, as after a LayerNorm."""
+def channel_scaled(op: Graph, x: Value, linear: Linear, norm: nn.LayerNorm | None = None) -> Value:
+    """For inputs whose channels keep to their ranges, as after a LayerNorm. `x` first goes through any `norm`."""
     low, high = linear.sample.min(axis=0), linear.sample.max(axis=0)
     centre, radius = (high + low) / 2, ((high - low) / 2).clip(min=1e-6)
     step = radius.clip(min=np.quantile(radius, 0.5, method="lower")) ** SMOOTHING
@@ -102,7 +102,12 @@ def channel_scaled(op: Graph, x: Value, linear: Linear) -> Value:
     weight = Rounded.of(linear.weight * step)
     bias = weight.bias(linear, ((linear.sample - centre) / step).round())
 
-    levels = op("QuantizeLinear", op("Mul", op("Sub", x, centre), 1 / step), ONE, CENTRE)
+    if norm:  # its own scale and shift can do the work
+        gain, shift = as_array(norm.weight) / step, (as_array(norm.bias) - centre) / step
+        scaled = op("LayerNormalization", x, gain, shift, epsilon=norm.eps)
+    else:
+        scaled = op("Mul", op("Sub", x, centre), 1 / step)
+    levels = op("QuantizeLinear", scaled, ONE, CENTRE)
     return op("MatMulIntegerToFloat", levels, weight.levels, ONE, weight.scales, CENTRE, "", bias, domain=RUNTIME)
 
 

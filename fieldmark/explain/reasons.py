@@ -128,7 +128,7 @@ class Reasons(SentenceMaker):
     def _with_denial(
         self, seen: Observation, probabilities: ClaimProbabilities, record: Explanation, size: Size
     ) -> Counterfactual:
-        """The regions' counterfactual, denying a usual phrase of the other class that is false here, if that is a reason."""
+        """The counterfactual, denying a usual phrase of the other class that is false here, if that is a reason."""
         name = record["counterfactual"]["class"]
         if name == record["class"] or not (usual := self.deniable(record)):
             return record["counterfactual"]

@@ -25,7 +25,6 @@ from fieldmark.text.english import listed
 Size = tuple[int, int]  # of the upright photo, in pixels
 
 FEWEST_REGIONS = 3  # that are listed
-ON_A_SHORTCUT = 0.25  # the weight from which a decision rests on one
 
 
 def region_explanation(
@@ -127,13 +126,14 @@ def _heat(account: Account) -> np.ndarray:
 def _doubts(model: RegionPredictor, account: Account) -> list[str]:
     ballots = account.ballots
     similarity = float(model.weighing(ballots)[0] @ ballots.similarities[0])
-    shortcuts = {each["cell"] for each in model.settings["shortcuts"] if each["class"] == account.name}
-    on_shortcut = sorted(cell for cell in shortcuts if account.weights[cell] >= ON_A_SHORTCUT / len(shortcuts))
+    shortcuts = sorted(each["cell"] for each in model.settings["shortcuts"] if each["class"] == account.name)
+    lead = account.against(account.runner_up)
+    on_shortcut = [cell for cell in shortcuts if lead[cell] > 0]
     checks = {
         "it is unlike every training photo": similarity < model.settings["min_similarity"],
         "no class is clearly the likeliest": account.probability < MIN_PROBABILITY,
         f"it rests on a likely shortcut, cell {listed(list(map(str, on_shortcut)))}": (
-            account.weights[on_shortcut].sum() >= ON_A_SHORTCUT
+            2 * lead[on_shortcut].sum() > lead.sum()
         ),
         "no training photo is of that class": account.name not in model.classes,
     }

@@ -14,7 +14,7 @@ from fieldmark.explain.region_records import region_explanation
 from fieldmark.io.errors import PhotoError
 from fieldmark.io.photos import Photo, photo_key
 from fieldmark.regions.account import by_vote
-from fieldmark.regions.predictor import RegionPredictor
+from fieldmark.regions.predictor import RegionPredictor, Voted
 from fieldmark.regions.rows import PhotoRow
 from fieldmark.regions.scores import Outcomes
 from fieldmark.report.sections import Gallery
@@ -41,30 +41,23 @@ def explained(model: RegionPredictor, photos: Rows[PhotoRow]) -> list[Record]:
     return records
 
 
-def example_sections(
-    model: RegionPredictor, test: Rows[PhotoRow] | None, outcomes: Outcomes, *, private: bool
-) -> list[Gallery]:
+def example_sections(model: RegionPredictor, outcomes: Outcomes, *, private: bool) -> list[Gallery]:
     """Photos of different classes that got the right class, and some that did not."""
-    photos, galleries = test if test and outcomes.split == "test" else model.evidence, []
-    note = (
-        ""
-        if photos is test
-        else "Each is explained by the other training photos, and may fare better than it did in cross-validation."
-    )
+    photos, galleries = outcomes.photos, []
+    note = "Test photos." if outcomes.split == "test" else "Training photos, as the other folds voted on them."
     for title, is_right in (("Decisions, and their regions", True), ("Photos that were given the wrong class", False)):
-        places = sorted(np.flatnonzero(outcomes.right == is_right).tolist(), key=lambda place: photos.rows[place].key)
+        places = [place for place in np.flatnonzero(outcomes.right == is_right).tolist() if outcomes.decided[place]]
+        places.sort(key=lambda place: photos.rows[place].key)
         one_of_each = {photos.rows[place].label: place for place in reversed(places)}
         rows = []
         for place in list(dict.fromkeys([*one_of_each.values(), *places]))[:SHOWN]:
             row = photos.rows[place]
-            others = model.forget(lambda other: other.key == row.key)  # noqa: B023
-            if outcomes.decided[place] and len(others.classes) > 1:
-                record = _explanation(others, row, photos.vectors[place])
-                rows.append(report_row(others, Photo(row.read(), (row.size[0], row.size[1])), record, row.label))
+            record = _explanation(model, row, photos.vectors[place], outcomes.voted.of_photo(place))
+            rows.append(report_row(model, Photo(row.read(), (row.size[0], row.size[1])), record, row.label))
         galleries += [Gallery(title=title, note=note, rows=rows, private=private)] if rows else []
     return galleries
 
 
-def _explanation(model: RegionPredictor, row: PhotoRow, vector: np.ndarray) -> Explanation:
-    account = by_vote(model, model.metrics.from_vectors(vector[None]))
+def _explanation(model: RegionPredictor, row: PhotoRow, vector: np.ndarray, voted: Voted | None = None) -> Explanation:
+    account = by_vote(model, model.metrics.from_vectors(vector[None]), voted)
     return region_explanation(model, account, (row.size[0], row.size[1]), None, EVIDENCE)

@@ -9,7 +9,7 @@ from fieldmark.io.errors import PhotoError
 from fieldmark.photos.own_classifier import OwnClassifier
 from fieldmark.regions.cells import region_sizes
 from fieldmark.regions.hiding import under_grey
-from fieldmark.regions.predictor import RegionPredictor
+from fieldmark.regions.predictor import RegionPredictor, Voted
 from fieldmark.regions.vote import Keyed, RegionBallots
 
 HEAVIEST = 3  # regions whose farther neighbours name the runner-up, where the voters are unanimous
@@ -50,8 +50,9 @@ class Account(NamedTuple):
         return self.weights * (self.votes[:, own] - self.votes[:, others])
 
 
-def by_vote(model: RegionPredictor, photo: Keyed) -> Account:
-    ballots, (weights,), (shares,) = model.vote(photo)
+def by_vote(model: RegionPredictor, photo: Keyed, voted: Voted | None = None) -> Account:
+    """`voted` takes the place of the model's own vote, as a cross-validation's does."""
+    ballots, (weights,), (shares,) = voted or model.vote(photo)
     if not shares.any():
         raise PhotoError("No region of this photo has a say: each is in an ignored cell, or in one with no voters.")
     votes = np.zeros((len(weights), len(shares)))

@@ -11,7 +11,7 @@ import torch
 
 from fieldmark.evidence.neighbours import unit
 from fieldmark.evidence.vote import Rule
-from fieldmark.regions.cells import Regions
+from fieldmark.regions.cells import Cells, Regions
 from fieldmark.regions.vote import Metrics, RegionBallots, RegionVote, Weighing
 
 SHRINKAGE = 0.4  # of the covariance within a class, towards a sphere
@@ -55,25 +55,25 @@ class Scatter(NamedTuple):
         return cls(means, classes, residuals.T @ residuals, len(vectors))
 
 
-def fit_vote(photos: list[Regions], labels: np.ndarray, folds: np.ndarray, cells: int, rule: Rule) -> Fitted:
+def fit_vote(photos: list[Regions], labels: np.ndarray, folds: np.ndarray, cells: Cells, rule: Rule) -> Fitted:
     """`labels` number the classes from 0, and `folds` has each photo's fold."""
-    wholes = np.stack([np.bincount(each.grid, minlength=cells)[each.cells] @ each.vectors for each in photos])
+    wholes = np.stack([np.bincount(each.grid, minlength=len(cells))[each.cells] @ each.vectors for each in photos])
     wholes, linear, parts = unit(wholes.astype(np.float32)), np.zeros_like(labels), []
     for fold in np.unique(folds):
         kept, asked = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        keyed = fit_metrics([photos[place] for place in kept], labels[kept], cells).keyed(photos)
+        keyed = fit_metrics([photos[place] for place in kept], labels[kept], len(cells)).keyed(photos)
         ballots = RegionVote(keyed.only(kept), labels[kept], rule)(keyed.only(asked))
         parts.append(ballots._replace(rows=kept[ballots.rows]))
         linear[asked] = linear_probe(wholes[kept], labels[kept], wholes[asked])
     order = np.argsort(np.argsort(folds, kind="stable"))
     ballots = RegionBallots(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
 
-    right = (ballots.weights * (labels[ballots.rows] == labels[:, None, None])).sum(axis=2)  # (photos, cells)
-    weights = np.zeros(right.shape)
+    own_cells = RegionBallots(*(column[:, : cells.first_mark] for column in ballots))
+    weights = np.zeros(ballots.sizes.shape)
     for fold in np.unique(folds):  # so that no photo is scored by weights that were fitted on it
-        weights[folds == fold] = _fit_weighing(ballots, right, folds != fold)(ballots)[folds == fold]
-    weighing = _fit_weighing(ballots, right, folds >= 0)
-    return Fitted(fit_metrics(photos, labels, cells), weighing, HeldOut(ballots, weights, linear))
+        weights[folds == fold] = _fit_weighing(own_cells, labels, folds != fold)(ballots)[folds == fold]
+    weighing = _fit_weighing(own_cells, labels, folds >= 0)
+    return Fitted(fit_metrics(photos, labels, len(cells)), weighing, HeldOut(ballots, weights, linear))
 
 
 def fit_metrics(photos: Sequence[Regions], labels: np.ndarray, cells: int) -> Metrics:
@@ -123,9 +123,9 @@ def _widest(spread: np.ndarray, taken: np.ndarray, count: int) -> np.ndarray:
     return np.linalg.qr(np.hstack([taken.T, directions])).Q[:, len(taken) :]
 
 
-def _fit_weighing(ballots: RegionBallots, right: np.ndarray, chosen: np.ndarray) -> Weighing:
-    """The weights under which the `chosen` photos' own classes get most. `right` has each region's share for it."""
-    chosen = chosen & ballots.sizes.any(axis=1)
+def _fit_weighing(ballots: RegionBallots, labels: np.ndarray, chosen: np.ndarray) -> Weighing:
+    """The weights under which the `chosen` photos' own classes get most of the vote."""
+    chosen, right = chosen & ballots.sizes.any(axis=1), ballots.for_own_class(labels)
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
         signals, own, is_silent = (torch.tensor(each[chosen]) for each in (ballots.signals, right, ballots.sizes == 0))
         biases, slopes = (torch.zeros(size, dtype=torch.float64, requires_grad=True) for size in (own.shape[1], 2))

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from fieldmark.regions.cells import as_square, box_of
 from fieldmark.regions.predictor import RegionPredictor
 from fieldmark.report.pictures import decoded
 
 MARGIN, LEAST_CROP = 1.35, 0.3  # a crop's side, as a multiple of the box's, and as a share of the photo's shorter one
-DIMMED = 0.55  # how far what is outside a region fades to black
+FADED, OUTLINE = 0.35, (255, 214, 0)  # how far what is outside a region fades to white, and the line round it
 FOR, AGAINST = (235, 70, 10), (0, 100, 220)  # in a heat map
 HEAT_NOTE = "Orange speaks for {own}, and blue for {other}."
 
 
 def region_crop(image: Image.Image, mask: np.ndarray, side: int) -> Image.Image:
-    """A square round the region, in which all else is dimmed. `mask` has a truth value for each patch."""
+    """A square round the region, in which all else is faded. `mask` has a truth value for each patch."""
     x0, y0, x1, y1 = (edge * length for edge, length in zip(box_of(mask), image.size * 2, strict=True))
     reach = max(MARGIN * max(x1 - x0, y1 - y0), LEAST_CROP * min(image.size))
     width, height = min(reach, image.width), min(reach, image.height)
@@ -24,9 +24,10 @@ def region_crop(image: Image.Image, mask: np.ndarray, side: int) -> Image.Image:
     top = min(max((y0 + y1 - height) / 2, 0), image.height - height)
     window = left, top, min(left + width, image.width), min(top + height, image.height)
     size = max(1, round(side * width / max(width, height))), max(1, round(side * height / max(width, height)))
-    shade = Image.fromarray((~as_square(mask) * 255 * DIMMED).astype(np.uint8))
-    shade = shade.resize(image.size, Image.Resampling.NEAREST).resize(size, box=window)
-    crop = Image.composite(Image.new("RGB", size), image.resize(size, box=window), shade)
+    inside = Image.fromarray(as_square(mask).astype(np.uint8) * 255).resize(image.size, Image.Resampling.NEAREST)
+    inside, crop = inside.resize(size, Image.Resampling.NEAREST, window), image.resize(size, box=window)
+    crop = Image.composite(crop, Image.blend(crop, Image.new("RGB", size, "white"), FADED), inside)
+    crop.paste(OUTLINE, mask=ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(3)), inside))
     return ImageOps.pad(crop, (side, side), color="white")
 
 

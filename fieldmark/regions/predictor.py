@@ -34,6 +34,10 @@ class Voted(NamedTuple):
     weights: np.ndarray  # (photos, cells)
     shares: np.ndarray  # (photos, classes); all 0 where no region has a say
 
+    def of_photo(self, place: int) -> "Voted":
+        own = slice(place, place + 1)
+        return Voted(RegionBallots(*(column[own] for column in self.ballots)), self.weights[own], self.shares[own])
+
 
 @dataclass(frozen=True, eq=False)
 class RegionPredictor(Predictor[PhotoRow]):

@@ -15,9 +15,14 @@ HEAVIEST = 3  # regions, whose shares of the vote and of the photo are measured
 
 class Outcomes(NamedTuple):
     split: str  # "dev" for the cross-validation
-    rows: Sequence[PhotoRow]
+    photos: Rows[PhotoRow]
+    voted: Voted
     decided: list[str | None]
     metrics: dict[str, float]
+
+    @property
+    def rows(self) -> Sequence[PhotoRow]:
+        return self.photos.rows
 
     @property
     def right(self) -> np.ndarray:
@@ -48,4 +53,4 @@ def _outcomes(split: str, model: RegionPredictor, photos: Rows[PhotoRow], voted:
         "heaviest/area": np.take_along_axis(ballots.sizes, heaviest, axis=1).sum(axis=1).mean()
         / model.photos.grids.shape[1],
     }
-    return Outcomes(split, photos.rows, decided, {f"{split}/{name}": float(own) for name, own in metrics.items()})
+    return Outcomes(split, photos, voted, decided, {f"{split}/{name}": float(own) for name, own in metrics.items()})

@@ -67,7 +67,7 @@ def background_shortcuts(
     places = _places(grids.shape[1])
     from_edge = np.minimum(places, 1 - places).min(axis=1)
     at_edge, in_middle = from_edge == from_edge.min(), from_edge > 1 / 3
-    right = (ballots.weights * (labels[ballots.rows] == labels[:, None, None])).sum(axis=2)
+    right = ballots.for_own_class(labels)
     earned = np.zeros(weights.shape)
     for cell in range(weights.shape[1]):
         masks = grids == cell

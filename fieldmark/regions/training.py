@@ -69,7 +69,8 @@ def train_regions(photos: TrainingPhotos, addresses: np.ndarray, settings: dict[
     def features_of(places: np.ndarray) -> np.ndarray:
         return cache.features([photos.rows[place] for place in places]) - centre
 
-    cells = Cells.of(centre, addresses, find_marks(features_of, labels, rng) if len(addresses) > 1 else [])
+    marks = find_marks(features_of, labels, rng) if len(addresses) > 1 else []
+    cells = Cells.of(centre, addresses, marks)
     rows, regions, layouts = [], [], []
     for row, patches in cache.read(photos.rows):
         rows.append(row)
@@ -77,7 +78,7 @@ def train_regions(photos: TrainingPhotos, addresses: np.ndarray, settings: dict[
         layouts.append(layout_of(patches.features - centre))
     scenes = scenes_of(layouts, labels)
     rule = Rule(**settings["rule"], probes=1)
-    metrics, weighing, held_out = fit_vote(regions, labels, folds_of(scenes, labels, rng), len(cells), rule)
+    metrics, weighing, held_out = fit_vote(regions, labels, folds_of(scenes, labels, rng), cells, rule)
 
     keyed, classes = metrics.keyed(regions), sorted({row.label for row in rows})
     shortcuts = list(mark_shortcuts(keyed.grids, labels, classes, cells.first_mark))

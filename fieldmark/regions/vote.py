@@ -14,6 +14,8 @@ from fieldmark.evidence.neighbours import unit
 from fieldmark.evidence.vote import SOFTENING, Rule, Vote
 from fieldmark.regions.cells import Regions, region_sizes
 
+MARK_WEIGHT = 0.2  # of a photo's marks together: enough to settle a tie, and too little to outvote its other parts
+
 
 class Keyed(NamedTuple):
     """Photos as the vote reads them."""
@@ -65,6 +67,10 @@ class RegionBallots(NamedTuple):
         """(photos, cells, 2): what a region's weight depends on, beside its cell."""
         return np.stack([np.log(self.sizes.clip(min=1)), self.similarities], axis=2)
 
+    def for_own_class(self, labels: np.ndarray) -> np.ndarray:
+        """(photos, cells), where the photos are the training photos: the share of each region's vote that is right."""
+        return (self.weights * (labels[self.rows] == labels[:, None, None])).sum(axis=2)
+
     def shares(self, labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
         """(photos, classes): each class's share of the vote, where the regions have these `weights`."""
         seats = labels[self.rows] + classes * np.arange(len(self.rows))[:, None, None]
@@ -73,16 +79,20 @@ class RegionBallots(NamedTuple):
 
 
 class Weighing(NamedTuple):
-    """The K + 2 learnt numbers that give a region its weight."""
+    """The K + 2 learnt numbers that give a region its weight.
 
-    biases: np.ndarray  # (cells,)
+    A recurring mark's weight is not learnt. It tells its class perfectly in training, so it would get all of the vote.
+    """
+
+    biases: np.ndarray  # (K,), for the memory's own cells
     slopes: np.ndarray  # (2,), of `RegionBallots.signals`
 
     def __call__(self, ballots: RegionBallots) -> np.ndarray:
         """(photos, cells). A photo's weights sum to 1, unless none of its regions has a say."""
-        logits = np.where(ballots.sizes > 0, self.biases + ballots.signals @ self.slopes, -np.inf)
-        weights = np.exp(logits - logits.max(axis=1, keepdims=True, initial=-1e9))
-        return weights / weights.sum(axis=1, keepdims=True).clip(min=1)
+        has_say, is_marked = np.hsplit(ballots.sizes > 0, [len(self.biases)])
+        logits = np.where(has_say, self.biases + ballots.signals[:, : len(self.biases)] @ self.slopes, -np.inf)
+        weights = _summing_to_1(np.exp(logits - logits.max(axis=1, keepdims=True, initial=-1e9)))
+        return _summing_to_1(np.hstack([(1 - MARK_WEIGHT) * weights, MARK_WEIGHT * _summing_to_1(is_marked)]))
 
 
 class RegionVote:
@@ -120,11 +130,15 @@ class RegionVote:
             rows[asking, cell, : voters.shape[1]], squared[asking, cell, : voters.shape[1]] = voters, distances**2
         has_say = np.isfinite(squared[:, :, 0])
         nearest = np.where(has_say, squared[:, :, 0], 2)
-        weights = ((nearest[:, :, None] + SOFTENING) / (squared + SOFTENING)) ** self.rule.power
-        weights /= weights.sum(axis=2, keepdims=True).clip(min=1)
+        weights = _summing_to_1(((nearest[:, :, None] + SOFTENING) / (squared + SOFTENING)) ** self.rule.power)
         return RegionBallots(rows, weights, 1 - nearest / 2, sizes * has_say)
 
     def squared_distances(self, cell: int, key: np.ndarray) -> np.ndarray:
         """From one region to each of its cell's `members`."""
         vote = self._votes[cell]
         return vote.cells[0].squared_distances(key[None])[0].clip(min=0) if vote else np.zeros(0)
+
+
+def _summing_to_1(weights: np.ndarray) -> np.ndarray:
+    """Along the last axis. Zeros stay zeros."""
+    return weights / weights.sum(axis=-1, keepdims=True, dtype=float).clip(min=1e-300)

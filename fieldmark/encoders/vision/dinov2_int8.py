@@ -65,13 +65,11 @@ def _layer(op: Graph, x: Value, layer: Any, samples: LayerInputs) -> Value:
         return joined._replace(weight=joined.weight * gain[:, None], bias=joined.bias * gain)
 
     attention, mlp = layer.attention, layer.mlp
-    normed = int8.layer_norm(op, x, layer.norm1)
-    projected = int8.channel_scaled(op, normed, linear(attention.q_proj, attention.k_proj, attention.v_proj))
+    projected = int8.channel_scaled(op, x, linear(attention.q_proj, attention.k_proj, attention.v_proj), layer.norm1)
     query, key, value = op.several(3, "Split", projected, axis=2, num_outputs=3)
     heads = attention.config.num_attention_heads
     attended = op("MultiHeadAttention", query, key, value, num_heads=heads, domain=RUNTIME)
     x = op("Add", int8.channel_scaled(op, attended, linear(attention.o_proj, scale=layer.layer_scale1)), x)
 
-    normed = op("Flatten", int8.layer_norm(op, x, layer.norm2), axis=2)
-    inner = op("Gelu", int8.channel_scaled(op, normed, linear(mlp.fc1)))
+    inner = op("Gelu", int8.channel_scaled(op, op("Flatten", x, axis=2), linear(mlp.fc1), layer.norm2))
     return op("Add", int8.token_scaled(op, inner, linear(mlp.fc2, scale=layer.layer_scale2)), x)
