@@ -1,7 +1,8 @@
-"""The standard W&B dashboard for QA runs: `python -m fieldmark.dashboard ENTITY [PROJECT]`."""
+"""The standard W&B dashboard for runs of QA and of photos: `python -m fieldmark.dashboard ENTITY [PROJECT]`."""
 
 import argparse
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from fieldmark.io.errors import first_line
@@ -9,18 +10,22 @@ from fieldmark.io.errors import first_line
 CURVES = ("qa/dev/map", "qa/train/loss", "qa/memory/cells_used", "qa/memory/largest_share")
 SCORES = ("test/map", "test/mrr", "test/zero_shot/map")
 BY_CELLS = ("dev/map", "test/map", "memory/rows_read")
+PHOTOS_BY_CELLS = ("dev/class_accuracy", "test/class_accuracy", "dev/heaviest/vote", "dev/heaviest/area")
 
 
 def workspace(entity: str, project: str) -> Any:
     import wandb_workspaces.reports.v2 as panels
     import wandb_workspaces.workspaces as ws
 
-    by_cells = [
-        panels.ScatterPlot(title=f"{name} by memory cells", x=panels.Config("cells"), y=panels.SummaryMetric(name))
-        for name in BY_CELLS
-    ]
+    def by_cells(names: Sequence[str]) -> list[Any]:
+        return [
+            panels.ScatterPlot(title=f"{name} by memory cells", x=panels.Config("cells"), y=panels.SummaryMetric(name))
+            for name in names
+        ]
+
     sections = {
-        "Scores": [panels.BarPlot(title="Test scores", metrics=list(SCORES)), *by_cells],
+        "Scores": [panels.BarPlot(title="Test scores", metrics=list(SCORES)), *by_cells(BY_CELLS)],
+        "Photos": by_cells(PHOTOS_BY_CELLS),
         "Training": [panels.LinePlot(title=name, x="qa/step", y=[name]) for name in CURVES],
     }
     return ws.Workspace(

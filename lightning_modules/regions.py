@@ -29,11 +29,12 @@ from fieldmark.io.files import digest
 from fieldmark.io.photos import photo_key
 from fieldmark.io.results import write_per_example, write_predictions, write_shortcuts
 from fieldmark.photos.batches import PhotoBatch, no_inputs
+from fieldmark.photos.shortcuts import shortcut_sections
 from fieldmark.regions import scores
 from fieldmark.regions.cache import CachedPatches
 from fieldmark.regions.cell_notes import read_notes
 from fieldmark.regions.predictor import KIND, RegionPredictor
-from fieldmark.regions.report import cell_sheets, score_sections, shortcut_sections
+from fieldmark.regions.report import cell_sheets, score_sections
 from fieldmark.regions.rows import PhotoRow
 from fieldmark.regions.training import Trained, TrainingPhotos, encoded, train_regions
 from fieldmark.report.sections import Section

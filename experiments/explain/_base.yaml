@@ -78,6 +78,8 @@ model:
     importance: 0.3       # where the whole photo decides: how much a sentence gains by naming a part with a large effect
     deletion_photos: 200  # the test photos, at most, that get the deletion test
 
+plots: [dev/heaviest/area]
+
 epochs: {regions: 6, reward: 4, explainer: 6, critic: 4}  # trainer.max_epochs sets them all
 
 stages:

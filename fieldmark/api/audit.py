@@ -32,7 +32,7 @@ def audit(
     """Every row of a labelled table or photo of class folders, the likeliest wrong label first. Features are cached."""
     if isinstance(file, str | Path):
         if format == "auto" and holds_photos(file, columns):
-            return audit_photos(file, columns, encoder, device, precision)
+            return _audit_photos(file, columns, encoder, device, precision)
     elif not hasattr(file, "columns"):
         file = listed(file, "rows")  # it is read twice
     if format == "auto" and holds_entries(file, columns):
@@ -50,6 +50,16 @@ def audit(
     report_cut(encoded.cut.numpy())
     check_readable(encoded.unreadable.numpy(), [pair.row for pair in pairs], "pair")
     return cast(list[Suspect], audit_pairs(pairs, encoded))
+
+
+def _audit_photos(
+    file: str | Path, columns: Mapping[str, Any] | None, encoder: str | None, device: str | None, precision: str | None
+) -> list[PhotoSuspect]:
+    records = audit_photos(file, columns, encoder, device, precision)
+    from fieldmark.regions.audit import add_shortcuts
+
+    add_shortcuts(records, encoder, device, precision)
+    return records
 
 
 def _audit_entries(

@@ -1,18 +1,23 @@
 """`audit`, where it is given photos."""
 
 from argparse import Namespace
+from typing import cast
 
+import fieldmark
 from fieldmark.io.files import existing
-from fieldmark.photos.audit import audit_photos
+from fieldmark.photos.audit import PhotoSuspect
 from fieldmark.photos.audit_review import (
     LISTED,
+    SHORTCUT_ADVICE,
     apply_command,
     describe_audit,
     describe_group,
     duplicate_groups,
     most_suspect,
+    shortcuts_in,
     write_review,
 )
+from fieldmark.photos.shortcuts import shortcut_sections
 from fieldmark.report.render import check_review_name, is_page
 from fieldmark.report.sections import Cell, Table
 from fieldmark.report.terminal import plain, print_json, print_section, say
@@ -21,7 +26,8 @@ from fieldmark.report.terminal import plain, print_json, print_section, say
 def audit(arguments: Namespace) -> None:
     if arguments.out:
         check_review_name(arguments.out)
-    records = audit_photos(arguments.file, arguments.columns, arguments.encoder, arguments.device, arguments.precision)
+    options = {name: getattr(arguments, name) for name in ("columns", "encoder", "device", "precision")}
+    records = cast(list[PhotoSuspect], fieldmark.audit(arguments.file, **options))
     if arguments.out:
         write_review(arguments.out, existing(arguments.file), records, arguments.top)
     if arguments.json:
@@ -34,6 +40,17 @@ def audit(arguments: Namespace) -> None:
     ]
     title = f"{describe_audit(records)} The most suspect:"
     print_section(Table(title=title, columns=["suspicion", "class", "looks like", "image"], rows=rows))
+    if strays := [each for each in records if each["no_class"]]:
+        title = f"Like none of the classes: {len(strays):,}"
+        print_section(
+            Table(
+                title=title,
+                columns=["filed under", "image"],
+                rows=[[each["class"], each["image"]] for each in strays[:top]],
+            )
+        )
+    for section in shortcut_sections(shortcuts_in(records), SHORTCUT_ADVICE, private=True):
+        print_section(section)
     groups = duplicate_groups(records)
     for group in groups[:top]:
         say(f"{len(group)} {describe_group(group)}:")

@@ -158,7 +158,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
         `rows` is a file like the training file, a reviewed sheet, a DataFrame, or a list of dicts or tuples.
         An FAQ takes a label that it lacks only with a new answer, or under `new_labels`.
         """
-        given, source, known = self._read_rows(rows, columns, labelled=True), _source(rows), Known()
+        given, source, known = self._read_rows(rows, columns, labelled=True), self._source(rows), Known()
         with self._lock:
             given = self.predictor.as_lesson(given, source, known, new_labels=new_labels)
             encoded = Lesson(summarise_lesson(""), vectors=known, metric=self.predictor.metric_digest)
@@ -166,7 +166,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
 
     def forget(self, rows: TableSource, *, columns: Mapping[str, Any] | None = None) -> Taught:
         """Remove rows for good. They are given as to `teach`, and need no label. Only `save` writes anything."""
-        return self._take(_Step(self._read_rows(rows, columns, labelled=False), _source(rows), forgets=True))
+        return self._take(_Step(self._read_rows(rows, columns, labelled=False), self._source(rows), forgets=True))
 
     def undo(self) -> ListedLesson:
         """Take back the last lesson, and return it. Only `save` writes anything."""
@@ -213,6 +213,10 @@ class EvidenceModel(Model, ABC, Generic[P]):
         cells = [[*(getattr(row, name) for name in columns), int(row.taught)] for row in rows]
         write_rows(Path(out).expanduser(), [*columns, "taught"], cells)
         return len(rows)
+
+    def _source(self, rows: TableSource) -> Path:
+        """What the history and errors call the rows."""
+        return Path(rows).expanduser() if isinstance(rows, str | Path) else IN_MEMORY
 
     def _teach_answers(self, answers: Mapping[str, str]) -> None:
         """A lesson with no rows."""
@@ -341,10 +345,6 @@ class EvidenceModel(Model, ABC, Generic[P]):
                 labels = {row.label for row in self.predictor.rows}
                 answers = self.predictor.answer_names({name for lesson in self._lessons() for name in lesson.answers})
                 log.forget((row.identity for row in step.given), labels, answers, self.predictor.vector_names())
-
-
-def _source(rows: TableSource) -> Path:
-    return Path(rows).expanduser() if isinstance(rows, str | Path) else IN_MEMORY
 
 
 def _applied(predictor: P, step: _Step) -> tuple[P, _Step, Taught]:

@@ -34,8 +34,8 @@ from fieldmark.regions.predictor import RegionPredictor
 from fieldmark.text.attribute_phrases import Phrase, Phrases, claims_in
 
 TRUE = 0.5  # the probability from which a phrase counts as true of the photo
-TELLS = 1.5  # how many times as often the class's captions make a claim as the other class's do
-SMOOTHING = 0.1  # mentions a photo, added to both
+TELLS = 2.0  # how many times as often the class's captions make a claim as the other class's do
+CHANCE = 1.65  # and by how many standard errors more, since a few photos can differ by chance
 USUAL, USUAL_CLAIMS = 0.5, 12  # a class's usual claims are made of this share of its photos
 LISTED = 5  # voters and regions in a run's test predictions
 
@@ -78,7 +78,6 @@ class Reasons(SentenceMaker):
     def __init__(self, analyser: PhotoAnalyser, thresholds: ExplanationThresholds, regions: RegionPredictor) -> None:
         super().__init__(analyser, thresholds)
         self.regions, self.prior = regions, analyser.networks.prior
-        self._mentions = (self.prior.mentions / self.prior.photos.clamp(min=1)).cpu().numpy() + SMOOTHING
 
     def choose(self, seen: Observation, analysis: PhotoAnalysis) -> Candidate:
         """The selector's sentence among the claims that are reasons. It has no phrase if there are none."""
@@ -152,7 +151,7 @@ class Reasons(SentenceMaker):
         """Those that tell one class from another, and lie on regions that speak against the `other`."""
         account, numbers = seen.decision.account, self.prior.numbers
         assert account
-        tells = self._mentions[usual_in] >= TELLS * self._mentions[rare_in]
+        tells = telling_claims(self.prior, usual_in, rare_in)
         telling = tuple(phrase for phrase in phrases if all(tells[numbers[claim]] for claim in phrase.claims))
         boxes, lead = self.analyser.boxes(seen.scene, telling), account.against(self.classes[other])
         return tuple(
@@ -160,6 +159,13 @@ class Reasons(SentenceMaker):
             for phrase, box in zip(telling, boxes, strict=True)
             if weight_under(box, account.grid, lead) >= CARRIES_WEIGHT
         )
+
+
+def telling_claims(prior: ClassPrior, usual_in: int, rare_in: int) -> np.ndarray:
+    """For each claim, whether one class's captions make it clearly more often than the other's."""
+    photos = prior.photos[[usual_in, rare_in]].clamp(min=1).cpu().numpy()
+    usual, rare = rates = prior.mentions[[usual_in, rare_in]].cpu().numpy() / photos
+    return (usual >= TELLS * rare) & (usual - rare > CHANCE * np.sqrt((rates / photos).sum(axis=0)))
 
 
 def usual_phrases(prior: ClassPrior, label: int) -> Phrases:

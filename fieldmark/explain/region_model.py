@@ -21,12 +21,12 @@ from fieldmark.io.results import write_shortcuts
 from fieldmark.io.saved import WORDS
 from fieldmark.io.tables.read import TableSource
 from fieldmark.photos.own_classifier import OwnClassifier
+from fieldmark.photos.shortcuts import Shortcut
 from fieldmark.regions.account import by_classifier, by_vote
 from fieldmark.regions.cards import PhotoCards
 from fieldmark.regions.cell_notes import Kind, as_answers, read_notes
 from fieldmark.regions.predictor import RegionPredictor
-from fieldmark.regions.rows import PhotoRow, forgotten_photos, taught_photos
-from fieldmark.regions.shortcuts import Shortcut
+from fieldmark.regions.rows import PhotoRow, forgotten_photos, is_photo, taught_photos
 from fieldmark.report.render import Thumbnails
 from fieldmark.report.sections import Section
 
@@ -139,6 +139,10 @@ class RegionModel(ExplanationModel, EvidenceModel[RegionPredictor]):
 
     def _read_rows(self, rows: TableSource, columns: Any, *, labelled: bool) -> list[PhotoRow]:
         return taught_photos(rows, columns) if labelled else forgotten_photos(rows, columns, self.predictor.rows)
+
+    def _source(self, rows: TableSource) -> Path:
+        """The history outlives a forgotten photo, and so names only its folder."""
+        return super()._source(rows).parent if is_photo(rows) else super()._source(rows)
 
     def _table(self) -> tuple[Sequence[str], Sequence[PhotoRow]]:
         return ["image", "label"], self.predictor.evidence.rows

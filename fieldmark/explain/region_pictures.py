@@ -108,7 +108,9 @@ def _panels(photo: Photo, side: int, record: Explanation) -> list[Panel]:
 
 def _heat_note(record: Explanation) -> str:
     if not record["evidence_decides"]:
-        return "Orange is where hiding a region moves your classifier most. The training photos only illustrate."
+        return (
+            "Orange is where hiding a region moves your classifier most. The training photos are only an illustration."
+        )
     return HEAT_NOTE.format(own=spoken(record["class"]), other=spoken(record["runner_up"]))
 
 

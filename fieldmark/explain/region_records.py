@@ -124,13 +124,11 @@ def _heat(account: Account) -> np.ndarray:
 
 
 def _doubts(model: RegionPredictor, account: Account) -> list[str]:
-    ballots = account.ballots
-    similarity = float(model.weighing(ballots)[0] @ ballots.similarities[0])
     shortcuts = sorted(each["cell"] for each in model.settings["shortcuts"] if each["class"] == account.name)
     lead = account.against(account.runner_up)
     on_shortcut = [cell for cell in shortcuts if lead[cell] > 0]
     checks = {
-        "it is unlike every training photo": similarity < model.settings["min_similarity"],
+        "it is unlike every training photo": model.is_strange(account.photo.fits[0], account.name),
         "no class is clearly the likeliest": account.probability < MIN_PROBABILITY,
         f"it rests on a likely shortcut, cell {listed(list(map(str, on_shortcut)))}": (
             2 * lead[on_shortcut].sum() > lead.sum()

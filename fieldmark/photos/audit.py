@@ -8,16 +8,19 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from fieldmark.evidence.audit import audit_vectors
+from fieldmark.evidence.neighbours import unit
 from fieldmark.faq.tables import USUAL_NAMES
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.labelled_photos import PHOTO_SUFFIXES, LabelledPhoto, read_labelled_photos, read_photo_table
 from fieldmark.io.tables.roles import plain_name
+from fieldmark.photos.shortcuts import Shortcut
 
 log = logging.getLogger(__name__)
 
 MAX_WIDTH = 768  # of a vector, since the audit's cost grows as its cube
+STRAY = 0.35  # of the usual cosine with a class's mean; a photo below this belongs to no class
 NEIGHBOURS = 5  # that a record lists
 MAX_DUPLICATES = 20  # likewise; a scraped folder can hold one placeholder a thousand times
 
@@ -38,6 +41,8 @@ class PhotoSuspect(OtherPhoto):
     group: int | None
     keep: bool
     conflict: bool
+    no_class: bool
+    shortcuts: list[Shortcut]
     error: str | None
 
 
@@ -48,6 +53,7 @@ class PhotoAudit(NamedTuple):
     suggested: np.ndarray  # the class that it would get if it had none
     neighbours: np.ndarray  # (photos, some): the nearest others, without its copies
     copies: list[list[int]]  # groups that show the same picture
+    no_class: np.ndarray  # whether it is unlike every class
 
 
 def holds_photos(name: str | Path, columns: Any) -> bool:
@@ -106,13 +112,26 @@ def judge_photos(pooled: np.ndarray, copies: list[list[int]], labels: Sequence[s
     if len(set(given[judged])) < 2:
         raise InputError("Without their copies the photos have fewer than two classes, so there is nothing to audit.")
 
-    found = audit_vectors(combined_features(pooled[judged]), given[judged])
+    vectors = combined_features(pooled[judged])
+    found = audit_vectors(vectors, given[judged])
     suspicion, suggested = found.suspicion[place], found.suggested[place]
     for group in copies:
         if len(set(given[group])) > 1:  # only one of their classes can be right, and that is likeliest the suggested
             low, high = sorted([suspicion[group[0]], 1 - suspicion[group[0]]])
             suspicion[group] = np.where(given[group] == suggested[group], low, high)
-    return PhotoAudit(suspicion, suggested, judged[found.neighbours[place]], copies)
+    no_class = unlike_every_class(vectors, given[judged])[place]
+    return PhotoAudit(suspicion, suggested, judged[found.neighbours[place]], copies, no_class)
+
+
+def unlike_every_class(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each photo, whether it is far less like its best class's other photos than is usual."""
+    _, own, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    units, sums = unit(vectors), np.zeros((len(sizes), vectors.shape[1]))
+    np.add.at(sums, own, units)
+    likeness = units @ unit(sums).T
+    likeness[np.arange(len(own)), own] = (units * unit(sums[own] - units)).sum(axis=1)
+    best = likeness.max(axis=1)
+    return (best < STRAY * np.median(best)) & (sizes[own] > 2)
 
 
 def combined_features(pooled: np.ndarray) -> np.ndarray:
@@ -130,6 +149,7 @@ def _records(photos: Sequence[LabelledPhoto], found: PhotoAudit) -> list[PhotoSu
     for place, record in enumerate(records):
         record["suspicion"] = float(found.suspicion[place])
         record["suggested_class"] = str(found.suggested[place])
+        record["no_class"] = bool(found.no_class[place])
         record["neighbours"] = [_other(photos[other]) for other in found.neighbours[place, :NEIGHBOURS]]
     for number, group in enumerate(found.copies, 1):
         members = {place: photos[place] for place in _best_first(group, photos, found.suspicion)}
@@ -189,6 +209,8 @@ def _unjudged(own: LabelledPhoto, error: str | None) -> PhotoSuspect:
         "group": None,
         "keep": True,
         "conflict": False,
+        "no_class": False,
+        "shortcuts": [],
         "error": error,
     }
 

@@ -16,19 +16,34 @@ from fieldmark.io.progress import progress
 from fieldmark.io.tables.sheet import Cell, holds_pictures, sheet_picture, write_sheet
 from fieldmark.photos.audit import OtherPhoto, PhotoSuspect
 from fieldmark.photos.corrections import CORRECTED, LEAVE_OUT, fingerprint
+from fieldmark.photos.shortcuts import Shortcut, place_of
 from fieldmark.report.render import FILTERS, KEPT_WORK, Thumbnails, embed, is_page, render
 
 LISTED = 20  # suspects, at the least
 MAX_PICTURED = 1000  # suspects, and as many groups of duplicates
 PAGE_SIDE, SHEET_SIDE = 400, 160  # pixels
+SHORTCUT_ADVICE = (
+    "A model may learn these in place of the class. "
+    "Take them out of the photos, or train and then ignore the cells that the run names."
+)
+MARKED_PHOTOS = 6  # that the page shows of each shortcut
 
 
 def most_suspect(records: Sequence[PhotoSuspect], top: int | None) -> list[PhotoSuspect]:
-    """The `top` ones; by default all that look more like another class, and some more if those are few."""
+    """The `top` ones; by default all that look more like another class or like none, and some more if those are few."""
     judged = [record for record in records if not record["error"]]
     if top:
         return judged[:top]
-    return [each for place, each in enumerate(judged) if place < LISTED or each["suggested_class"] != each["class"]]
+    return [
+        each
+        for place, each in enumerate(judged)
+        if place < LISTED or each["suggested_class"] != each["class"] or each["no_class"]
+    ]
+
+
+def shortcuts_in(records: Sequence[PhotoSuspect]) -> list[Shortcut]:
+    found = {(each["class"], each["cell"]): each for record in records for each in record["shortcuts"]}
+    return [found[key] for key in sorted(found)]
 
 
 def duplicate_groups(records: Sequence[PhotoSuspect]) -> list[list[PhotoSuspect]]:
@@ -84,7 +99,7 @@ def _write_sheet(path: Path, records: Sequence[PhotoSuspect], top: int | None) -
             *(record["image"], record["class"], record["suggested_class"], None, None if record["keep"] else "yes"),
             *(round(record["suspicion"], 3), record["duplicate_of"]),
             "\n".join(other["image"] for other in record["duplicates"]),
-            *(record["error"], fingerprint(Path(record["image"]))),
+            *("yes" if record["no_class"] else None, record["error"], fingerprint(Path(record["image"]))),
         ]
         for record in listed
     ]
@@ -93,7 +108,7 @@ def _write_sheet(path: Path, records: Sequence[PhotoSuspect], top: int | None) -
         for place, record in enumerate(listed[:MAX_PICTURED]):
             with suppress(PhotoError):
                 pictures[range(place, place + 1)] = sheet_picture(_image(record), SHEET_SIDE)
-    judgement = "suggested_class", CORRECTED, LEAVE_OUT, "suspicion", "duplicate_of", "duplicates", "error"
+    judgement = "suggested_class", CORRECTED, LEAVE_OUT, "suspicion", "duplicate_of", "duplicates", "no_class", "error"
     write_sheet(path, ["image", "class", *judgement, "fingerprint"], rows, pictures)
 
 
@@ -110,10 +125,15 @@ def _write_page(path: Path, source: Path, records: Sequence[PhotoSuspect], top: 
             picture = embed(_image(record), PAGE_SIDE)
         suspects.append((record, picture, numbers(record["neighbours"])))
     groups = [(group, numbers(group), describe_group(group)) for group in duplicate_groups(records)[:MAX_PICTURED]]
+    shortcuts = []
+    for shortcut in shortcuts_in(records):
+        showing = [record for record in records if shortcut in record["shortcuts"]][:MARKED_PHOTOS]
+        shortcuts.append((shortcut, place_of(shortcut["box"]), showing, numbers(showing)))
     unread = [record for record in records if record["error"]]
 
     on_cards = [{record["class"], record["suggested_class"]} for record in listed]
     on_cards += [{record["class"] for record in group} for group, *_ in groups] + [{each["class"]} for each in unread]
+    on_cards += [{shortcut["class"]} for shortcut, *_ in shortcuts]
     reviewed = _to_review(records, listed)
     data = {
         "name": digest(str(source.resolve())),
@@ -132,7 +152,15 @@ def _write_page(path: Path, source: Path, records: Sequence[PhotoSuspect], top: 
         places={(each["image"], each["class"]): place for place, each in enumerate(reviewed)},
         summary=describe_audit(records),
         classes=sorted(Counter(name for names in on_cards for name in names).items()),
-        tags=[("suspects", len(suspects)), ("duplicates", len(groups)), ("unreadable", len(unread))],
+        shortcuts=shortcuts,
+        advice=SHORTCUT_ADVICE,
+        tags=[
+            ("shortcuts", len(shortcuts)),
+            ("no class", sum(each["no_class"] for each in listed)),
+            ("suspects", len(suspects)),
+            ("duplicates", len(groups)),
+            ("unreadable", len(unread)),
+        ],
         suspects=suspects,
         groups=groups,
         unread=unread,

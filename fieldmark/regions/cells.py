@@ -23,6 +23,7 @@ class Regions(NamedTuple):
     grid: np.ndarray  # (patches,): each one's cell, row by row
     cells: np.ndarray  # (regions,), in rising order
     vectors: np.ndarray  # (regions, width), of unit length
+    fit: float  # its patches' mean cosine with their cells, which is low for a photo of something else
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,12 @@ class Cells:
         members = (grid == cells[:, None]).astype(np.float32)  # (regions, patches)
         counts = np.bincount((grid[:, None] * LEVELS**3 + colours).ravel(), minlength=len(self) * LEVELS**3)
         histograms = np.sqrt(counts.reshape(len(self), -1)[cells], dtype=np.float32)
-        return Regions(grid, cells, unit(np.hstack([unit(members @ features), COLOUR_WEIGHT * unit(histograms)])))
+        return Regions(
+            grid,
+            cells,
+            unit(np.hstack([unit(members @ features), COLOUR_WEIGHT * unit(histograms)])),
+            float(cosines.max(axis=1).mean()),
+        )
 
 
 def region_sizes(grids: np.ndarray, cells: int) -> np.ndarray:

@@ -25,6 +25,7 @@ from fieldmark.regions.vote import Keyed, Metrics, RegionBallots, RegionVote, We
 
 KIND = "regions"
 PHOTOS_AT_ONCE = 32  # that are open while they are encoded
+OUTLIERS, SLACK = 0.01, 0.03  # a strange photo fits the cells worse than all but this share of the others, by so much
 
 
 class Voted(NamedTuple):
@@ -92,6 +93,12 @@ class RegionPredictor(Predictor[PhotoRow]):
         ballots = self.voters(photos, self.notes.ignored, leave_out=leave_out)
         weights = self.weighing(ballots)
         return Voted(ballots, weights, ballots.shares(self.voters.labels, weights, len(self.classes)))
+
+    def is_strange(self, fit: float, name: str) -> bool:
+        """Whether a photo is unlike the training photos. A class that was taught may fit the cells badly too."""
+        fits = self.photos.fits
+        usual = np.median(fits[self.voters.labels == self.classes.index(name)]) if name in self.classes else 1
+        return bool(fit < min(np.quantile(fits, OUTLIERS), usual - SLACK) - SLACK)
 
     def decided(self, voted: Voted) -> list[str | None]:
         return [self.classes[shares.argmax()] if shares.any() else None for shares in voted.shares]

@@ -1,7 +1,6 @@
 """What a vote of regions shows of itself: its accuracy, its likely shortcuts, and a sheet for each cell."""
 
 from collections import Counter
-from collections.abc import Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -11,7 +10,6 @@ from fieldmark.io.labelled_photos import spoken
 from fieldmark.regions.pictures import voter_crop
 from fieldmark.regions.predictor import RegionPredictor
 from fieldmark.regions.scores import HEAVIEST, Outcomes
-from fieldmark.regions.shortcuts import Shortcut
 from fieldmark.report.pictures import encoded
 from fieldmark.report.sections import Cell, Gallery, Panel, Section, Table
 
@@ -24,26 +22,6 @@ def score_sections(held_out: Outcomes, tested: Outcomes | None, scenes: int, *, 
     """The classes are measured on test, if there is one."""
     main = tested or held_out
     return [_accuracy(held_out, tested, scenes), *_by_class(main, private), *_confusions(main, private)]
-
-
-def shortcut_sections(shortcuts: Sequence[Shortcut], advice: str, *, private: bool) -> list[Section]:
-    """`advice` says what to do about them."""
-    if not shortcuts:
-        return []
-    rows: list[list[Cell]] = [
-        [each["cell"], each["class"], place_of(each["box"]), each["reason"]] for each in shortcuts
-    ]
-    columns = ["cell", "class", "where", "why"]
-    return [Table(title="Likely shortcuts", note=advice, columns=columns, rows=rows, headline=True, private=private)]
-
-
-def place_of(box: Sequence[float]) -> str:
-    """A box in fractions of the photo, in words."""
-    x0, y0, x1, y1 = box
-    if (x1 - x0) * (y1 - y0) > 0.5:
-        return "all over"
-    down, across = ("top", "", "bottom")[int(1.5 * (y0 + y1))], ("left", "", "right")[int(1.5 * (x0 + x1))]
-    return f"{down} {across}".strip() or "middle"
 
 
 def cell_sheets(model: RegionPredictor, weights: np.ndarray, *, private: bool) -> Gallery:

@@ -58,7 +58,7 @@ def picture_of(photo: Photo) -> str:
 
 def taught_photos(source: TableSource, columns: Mapping[str, Any] | None) -> list[PhotoRow]:
     """From class folders, a table of image and class, or the corrected rows of an audit's sheet."""
-    if _is_photo(source):
+    if is_photo(source):
         raise InputError(f"{source} is one photo, with no class. Give a folder that has a folder for each class.")
     if _is_folder(source):
         found = [each for each in read_labelled_photos(str(source), least=1) if each.split != "test"]
@@ -79,7 +79,7 @@ def forgotten_photos(
 
     A file that was deleted or edited since is found among the `known` rows by its path.
     """
-    if _is_folder(source) or _is_photo(source):
+    if _is_folder(source) or is_photo(source):
         paths = photos_in(str(source)) if _is_folder(source) else [Path(str(source)).expanduser()]
         named = [(number, path, "") for number, path in enumerate(paths, 1)]
     else:
@@ -132,10 +132,10 @@ def _as_text(row: Any) -> Any:
 
 
 def _is_folder(source: TableSource) -> bool:
-    return isinstance(source, str | Path) and not _is_photo(source) and existing(source).is_dir()
+    return isinstance(source, str | Path) and not is_photo(source) and existing(source).is_dir()
 
 
-def _is_photo(source: TableSource) -> bool:
+def is_photo(source: TableSource) -> bool:
     return (
         isinstance(source, str | Path) and Path(source).suffix.lower() in PHOTO_SUFFIXES and not Path(source).is_dir()
     )

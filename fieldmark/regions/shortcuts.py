@@ -1,13 +1,14 @@
 """Likely shortcuts: a mark that recurs in one class, and a background that decides one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypedDict
+from typing import NamedTuple
 
 import numpy as np
 
 from fieldmark.evidence.neighbours import unit
+from fieldmark.photos.shortcuts import Shortcut
 from fieldmark.regions.cells import MARK_COSINE, as_square, box_of
-from fieldmark.regions.vote import RegionBallots
+from fieldmark.regions.fitting import HeldOut
 
 OWN_PHOTOS, OTHER_PHOTOS = 16, 32  # in which a class's marks are looked for
 FEWEST_PHOTOS = 5  # of a class, below which anything may seem to recur
@@ -18,29 +19,34 @@ RIM = 0.2  # of the photo's side
 # middle of its photos, comes close to the second.
 LEAD_AT_THE_RIM, LEAD_IN_THE_MIDDLE = 0.42, 0.57
 
-SURROUNDING = 0.08  # the least share of a photo that a region of its background covers
 DECIDING = 1 / 3  # the share of a class's vote that its background must carry
+TELLING = (
+    0.3  # and the share of a photo that must be background which votes for that class, unlike a defect at the edge
+)
 
-Shortcut = TypedDict("Shortcut", {"cell": int, "class": str, "box": list[float], "reason": str})
+
+class Mark(NamedTuple):
+    label: int  # of the class that has it
+    addresses: np.ndarray  # (addresses, dim)
+    is_at_rim: bool
 
 
 def find_marks(
     features_of: Callable[[np.ndarray], np.ndarray], labels: np.ndarray, rng: np.random.Generator
-) -> list[np.ndarray]:
+) -> list[Mark]:
     """Patches that are the same in most photos of a class, and like nothing else there or in the other classes.
 
     A part of the subject resembles its surroundings and other classes' parts. A stamp does neither.
     `features_of` gives the centred patches of the photos at some positions, as (photos, patches, dim).
-    Returns each mark's addresses.
     """
-    marks: list[np.ndarray] = []
+    marks: list[Mark] = []
     for label in np.unique(labels):
         own, others = (rng.permutation(np.flatnonzero((labels == label) == is_own)) for is_own in (True, False))
         if len(own) < FEWEST_PHOTOS:
             continue
-        found = _marks_among(unit(features_of(own[:OWN_PHOTOS])), unit(features_of(others[:OTHER_PHOTOS])))
-        if len(found) and not any((mark @ found.T).max() > MARK_COSINE for mark in marks):
-            marks.append(found)
+        found, is_at_rim = _marks_among(unit(features_of(own[:OWN_PHOTOS])), unit(features_of(others[:OTHER_PHOTOS])))
+        if len(found) and not any((mark.addresses @ found.T).max() > MARK_COSINE for mark in marks):
+            marks.append(Mark(int(label), found, is_at_rim))
     return marks
 
 
@@ -61,23 +67,19 @@ def mark_shortcuts(
 
 
 def background_shortcuts(
-    grids: np.ndarray, labels: np.ndarray, classes: Sequence[str], ballots: RegionBallots, weights: np.ndarray
+    grids: np.ndarray, labels: np.ndarray, classes: Sequence[str], held_out: HeldOut, cells: int
 ) -> Iterator[Shortcut]:
-    """By the held-out votes. A region is background if it is large, reaches the edge, and keeps out of the middle."""
-    places = _places(grids.shape[1])
+    """By the held-out votes. A region is background if it reaches the photo's edge, and keeps out of its middle."""
+    (ballots, weights, _), places = held_out, _places(grids.shape[1])
     from_edge = np.minimum(places, 1 - places).min(axis=1)
-    at_edge, in_middle = from_edge == from_edge.min(), from_edge > 1 / 3
-    right = ballots.for_own_class(labels)
-    earned = np.zeros(weights.shape)
-    for cell in range(weights.shape[1]):
-        masks = grids == cell
-        surrounds = (masks[:, at_edge].mean(axis=1) >= SURROUNDING) & (masks.mean(axis=1) >= SURROUNDING)
-        earned[:, cell] = weights[:, cell] * right[:, cell] * (surrounds & (masks[:, in_middle].sum(axis=1) <= 1))
+    at_edge, in_middle = grids[:, from_edge == from_edge.min()], grids[:, from_edge > 1 / 3]
+    is_background = [(at_edge == cell).any(axis=1) & ((in_middle == cell).sum(axis=1) <= 1) for cell in range(cells)]
+    right = ballots.for_own_class(labels)[:, :cells] * np.stack(is_background, axis=1)  # (photos, cells)
     for label in np.flatnonzero(np.bincount(labels) >= FEWEST_PHOTOS).tolist():
-        shares = earned[labels == label].mean(axis=0)
-        if shares.sum() < DECIDING:
+        shares, areas = ((right * each[:, :cells])[labels == label].mean(axis=0) for each in (weights, ballots.sizes))
+        if shares.sum() < DECIDING or areas.sum() < TELLING * grids.shape[1]:
             continue
-        for cell in np.flatnonzero(shares >= min(shares.max(), shares.sum() / 5)).tolist():
+        for cell in np.flatnonzero(shares >= min(shares.max(), shares.sum() / 10)).tolist():
             reason = (
                 f"The background gives this class {shares.sum():.0%} of the vote on its own photos, "
                 f"and this cell gives {shares[cell]:.0%}."
@@ -92,8 +94,8 @@ def usual_box(masks: np.ndarray) -> list[float]:
     return box_of(2 * counts >= counts.max())
 
 
-def _marks_among(own: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """(addresses, dim). Each argument is (photos, patches, dim), of unit length."""
+def _marks_among(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, bool]:
+    """A mark's addresses, if any, and whether it is at the rim. Each argument is (photos, patches, dim)."""
 
     def likeness(patches: np.ndarray, photos: np.ndarray) -> np.ndarray:
         return (patches @ photos.reshape(-1, photos.shape[2]).T).reshape(len(patches), *photos.shape[:2])
@@ -117,12 +119,13 @@ def _marks_among(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     in_other_classes = np.quantile(likeness(marks, others).max(axis=2), 0.85, axis=1)
     leads = np.median(found.max(axis=2), axis=1) - np.maximum(in_own_photo, in_other_classes)
     is_at_rim = np.median(np.minimum(places, 1 - places).min(axis=1)[at], axis=1) < RIM
-    distinct: list[np.ndarray] = []
+    distinct: list[int] = []
     for number in np.argsort(-leads):
         is_mark = leads[number] >= (LEAD_AT_THE_RIM if is_at_rim[number] else LEAD_IN_THE_MIDDLE)
-        if is_mark and all(marks[number] @ other < 0.9 for other in distinct):
-            distinct.append(marks[number])
-    return np.array(distinct)
+        if is_mark and (marks[distinct] @ marks[number] < 0.9).all():
+            distinct.append(number)
+    at_rim = [number for number in distinct if is_at_rim[number]]
+    return marks[at_rim or distinct], bool(at_rim)
 
 
 def _places(patches: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""From photos to a trained vote of regions. Writing the cells is left to the caller: the Trainer, or `k_means`."""
+"""From photos to a trained vote of regions. The caller writes the cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fieldmark.evidence.core import Evidence, Rows
-from fieldmark.evidence.neighbours import unit
+from fieldmark.evidence.neighbours import k_means, unit
 from fieldmark.evidence.vote import Rule
 from fieldmark.regions.cache import CachedPatches
 from fieldmark.regions.cells import Cells
@@ -16,13 +16,9 @@ from fieldmark.regions.fitting import HeldOut, fit_vote
 from fieldmark.regions.folds import folds_of, layout_of, scenes_of
 from fieldmark.regions.predictor import KIND, RegionPredictor
 from fieldmark.regions.rows import PhotoRow
-from fieldmark.regions.shortcuts import background_shortcuts, find_marks, mark_shortcuts
+from fieldmark.regions.shortcuts import Mark, background_shortcuts, find_marks, mark_shortcuts
 
 SAMPLED_PATCHES = 40_000  # from which the cells are written
-OUTLIERS, SLACK = (
-    0.01,
-    0.02,
-)  # a photo is doubted if it is less familiar than this share of the held-out ones, by so much
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +44,10 @@ class TrainingPhotos:
         patches = self.sample.reshape(-1, len(self.centre))
         return patches[np.resize(np.random.default_rng(self.seed).permutation(len(patches)), count)]
 
+    def cells_by_k_means(self, count: int) -> np.ndarray:
+        """With no Trainer. They measure as well as the cells that equations 1 to 5 write."""
+        return k_means(self.sample.reshape(-1, len(self.centre)), self.first_cells(count), rounds=15)
+
     @cached_property
     def _sampled(self) -> tuple[np.ndarray, np.ndarray]:
         rng, each = np.random.default_rng(self.seed), -(-SAMPLED_PATCHES // len(self.rows))
@@ -64,13 +64,27 @@ class Trained(NamedTuple):
 
 def train_regions(photos: TrainingPhotos, addresses: np.ndarray, settings: dict[str, Any]) -> Trained:
     """`settings` has what model.json says of the `encoder` and the `rule`. One address makes each photo one region."""
-    cache, labels, centre, rng = photos.cache, photos.labels, photos.centre, np.random.default_rng(photos.seed)
 
     def features_of(places: np.ndarray) -> np.ndarray:
-        return cache.features([photos.rows[place] for place in places]) - centre
+        return photos.cache.features([photos.rows[place] for place in places]) - photos.centre
 
-    marks = find_marks(features_of, labels, rng) if len(addresses) > 1 else []
-    cells = Cells.of(centre, addresses, marks)
+    marks = find_marks(features_of, photos.labels, np.random.default_rng(photos.seed)) if len(addresses) > 1 else []
+    trained = _train(photos, addresses, marks, settings)
+    incidental = [mark for mark in marks if mark.is_at_rim or _is_known_without_marks(mark.label, trained)]
+    return trained if len(incidental) == len(marks) else _train(photos, addresses, incidental, settings)
+
+
+def _is_known_without_marks(label: int, trained: Trained) -> bool:
+    """If not, a mark on the subject is what makes the class, as a defect does, and no shortcut."""
+    model, (ballots, weights, _) = trained.predictor, trained.held_out
+    labels, classes = model.voters.labels, len(model.classes)
+    shares = ballots.shares(labels, weights * (np.arange(len(model.cells)) < model.cells.first_mark), classes)
+    return bool(np.mean(shares[labels == label].argmax(axis=1) == label) >= (1 + 1 / classes) / 2)
+
+
+def _train(photos: TrainingPhotos, addresses: np.ndarray, marks: Sequence[Mark], settings: dict[str, Any]) -> Trained:
+    cache, labels, centre, rng = photos.cache, photos.labels, photos.centre, np.random.default_rng(photos.seed)
+    cells = Cells.of(centre, addresses, [mark.addresses for mark in marks])
     rows, regions, layouts = [], [], []
     for row, patches in cache.read(photos.rows):
         rows.append(row)
@@ -82,10 +96,8 @@ def train_regions(photos: TrainingPhotos, addresses: np.ndarray, settings: dict[
 
     keyed, classes = metrics.keyed(regions), sorted({row.label for row in rows})
     shortcuts = list(mark_shortcuts(keyed.grids, labels, classes, cells.first_mark))
-    shortcuts += background_shortcuts(keyed.grids, labels, classes, held_out.ballots, held_out.weights)
-    familiarity = (held_out.weights * held_out.ballots.similarities).sum(axis=1)
-    found = {"shortcuts": shortcuts, "min_similarity": float(np.quantile(familiarity, OUTLIERS)) - SLACK}
-    settings = {"kind": KIND, "tuned": None, "own_encoder": None} | settings | found
+    shortcuts += background_shortcuts(keyed.grids, labels, classes, held_out, cells.first_mark)
+    settings = {"kind": KIND, "tuned": None, "own_encoder": None, "shortcuts": shortcuts} | settings
     predictor = RegionPredictor(settings, Evidence(rows, keyed.vectors), {}, cache.encoder, cells, metrics, weighing)
     return Trained(predictor, held_out, len(np.unique(scenes)))
 

@@ -22,14 +22,15 @@ class Keyed(NamedTuple):
 
     grids: np.ndarray  # (photos, patches): each patch's cell
     keys: np.ndarray  # (photos, cells, dim): zeros where a photo has no such region
+    fits: np.ndarray  # (photos,), as in `Regions`
 
     @property
     def vectors(self) -> np.ndarray:
         """A row for each photo, as the evidence and its lessons hold them."""
-        return np.hstack([self.grids.astype(np.float32), self.keys.reshape(len(self.keys), -1)])
+        return np.hstack([self.fits[:, None], self.grids, self.keys.reshape(len(self.keys), -1)], dtype=np.float32)
 
     def only(self, photos: np.ndarray | slice) -> "Keyed":
-        return Keyed(self.grids[photos], self.keys[photos])
+        return Keyed(self.grids[photos], self.keys[photos], self.fits[photos])
 
 
 class Metrics(NamedTuple):
@@ -46,12 +47,15 @@ class Metrics(NamedTuple):
         for cell in np.unique(homes):
             own = homes == cell
             keys[owners[own], cell] = unit((vectors[own] - self.origins[cell]) @ self.matrices[cell])
-        return Keyed(np.stack([photo.grid for photo in photos]), keys)
+        return Keyed(
+            np.stack([photo.grid for photo in photos]), keys, np.array([photo.fit for photo in photos], np.float32)
+        )
 
     def from_vectors(self, vectors: np.ndarray) -> Keyed:
         """The reverse of `Keyed.vectors`."""
         cells, _, dim = self.matrices.shape
-        return Keyed(vectors[:, : -cells * dim].astype(np.int16), vectors[:, -cells * dim :].reshape(-1, cells, dim))
+        grids, keys = vectors[:, 1 : -cells * dim], vectors[:, -cells * dim :]
+        return Keyed(grids.astype(np.int16), keys.reshape(-1, cells, dim), vectors[:, 0])
 
 
 class RegionBallots(NamedTuple):

@@ -140,5 +140,6 @@ def _wrap(text: str, font: ImageFont.FreeTypeFont, width: int = WIDTH) -> Iterat
 def _font(name: str) -> ImageFont.FreeTypeFont:
     """Matplotlib's, which covers more letters than Pillow's own."""
     matplotlib = find_spec("matplotlib")
-    assert matplotlib and matplotlib.origin
+    if not (matplotlib and matplotlib.origin):
+        raise ModuleNotFoundError("A picture's font is matplotlib's.", name="matplotlib")
     return ImageFont.truetype(Path(matplotlib.origin).parent / "mpl-data" / "fonts" / "ttf" / name, 17)

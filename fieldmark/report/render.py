@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
 from fieldmark.io.errors import InputError, PhotoError
@@ -70,6 +69,8 @@ def render(
     path: Path, template: Path, scripts: Sequence[Path] = (), thumbnails: Sequence[Picture] = (), **values: Any
 ) -> None:
     """Write a page. Its `template` extends base.html.j2, which needs a `title`, and may include files beside it."""
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined  # which a server of exports may lack
+
     environment = Environment(
         loader=FileSystemLoader([template.parent, SHARED]),
         autoescape=True,

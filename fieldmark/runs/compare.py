@@ -178,12 +178,13 @@ def write_comparison(runs: Sequence[RunFolder], out: Path | None = None) -> Comp
 
 
 def _sort_metrics(runs: Sequence[RunFolder]) -> tuple[list[str], list[str], list[str]]:
-    """The monitored metric with the model's own test scores; those that `plots` adds; and the rest."""
+    """The monitored or first dev metric, with the model's own test scores; those that `plots` adds; and the rest."""
     names = list(dict.fromkeys(name for run in runs for name in run.metrics))
     config = runs[0].config
     monitor = config["stages"][config["main"]]["monitor"]
     asked = {name for run in runs for name in run.config.get("plots", [])}
-    main = [name for name in names if name == monitor or re.fullmatch("test/[^/]+", name)] or names
+    followed = [monitor] if monitor else [name for name in names if re.fullmatch("dev/[^/]+", name)][:1]
+    main = [name for name in names if name in followed or re.fullmatch("test/[^/]+", name)] or names
     further = [name for name in names if name in asked]
     main = [name for name in main if name not in asked] or main
     return main, further, [name for name in names if name not in main + further]
@@ -231,7 +232,7 @@ def _table(groups: Sequence[Group], metrics: Sequence[str]) -> Table:
         gaps = [paired_difference(group, groups[0]) for group in groups[1:]]
         texts = ["{mean:+.3f} [{low:+.3f}, {high:+.3f}]".format(**gap) if gap else "other test data" for gap in gaps]
         columns[f"Δ {scored['metric']}"] = ["", *texts]
-        notes.append("Δ is against the first row, with a 95% paired bootstrap interval over test questions.")
+        notes.append("Δ is against the first row, with a 95% paired bootstrap interval over the examples.")
         if all(gap and gap["low"] <= 0 <= gap["high"] for gap in gaps):
             notes.append("Every interval includes 0: these runs cannot be told apart.")
     beside = {f"published {metric}": figures for metric in metrics if (figures := _published(groups, metric))}

@@ -67,8 +67,10 @@ def test_importance_is_finite_and_follows_the_effect(effects):
     assert (np.diff(gains[np.argsort(effects)]) >= 0).all()
 
 
-def test_the_papers_counterfactual_denies_the_phrase_that_the_critic_scores_lowest(explained, birds):
-    saved = saved_model(explained, "explain")
+def test_the_papers_counterfactual_denies_the_phrase_that_the_critic_scores_lowest(cli, tiny_birds, explained, birds):
+    taken = [f"stages.{stage}.from={explained}" for stage in ("reward", "explainer", "critic")]
+    cli("run", *tiny_birds, *taken, "classifier.voters=32", "--out", "run")
+    saved = saved_model("run", "explain")
     saved.settings["selector"] |= {"deny": "critic", "more_photos": 0}
     model = ExplanationPredictor.load(saved, torch.device("cpu"))
     for path in sorted(birds.glob("**/9.png")):

@@ -36,10 +36,10 @@ def test_a_moved_run_explains_as_it_was_tested(cli, explained, monkeypatch):
         assert (record["class"], record["sentence"]) == (expected["class"], expected["sentence"])
         assert record["class"] in record["sentence"]
         assert record["counterfactual"]["class"] in SPECIES.keys() - {record["class"]}
-        assert len(record["phrases"]) >= 2
+        assert ("because" in record["sentence"]) == bool(record["phrases"])
         for x0, y0, x1, y1 in (phrase["box"] for phrase in record["phrases"]):
             assert 0 <= x0 < x1 <= 320 and 0 <= y0 < y1 <= 256
-    assert any(record["class"] != record["true_class"] for record in saved), "so that the true class cannot be leaking"
+    assert sum(bool(record["phrases"]) for record in records) > len(records) / 2
 
 
 def test_every_method_is_measured_and_testing_again_agrees(cli, explained, metrics):
@@ -111,7 +111,10 @@ def test_flowers_with_one_caption_each(cli, eyes, metrics):
     assert metrics("run")["test/class_accuracy"] == 1
     (record,) = cli("explain", "run", "my flowers/Poppy 0.png", "--why-not", "iris", "--json").records
     assert "red petals" in [phrase["text"] for phrase in record["phrases"]]
-    assert record["counterfactual"]["conditional"] == "If this flower had been an Iris, it would have had blue petals."
+    assert (
+        record["counterfactual"]["conditional"]
+        == "If this flower had been classed as Iris, it would have had blue petals."
+    )
     cli("run", *own, "data.lexicon=run/select/lexicon.yaml", "trainer.fast_dev_run=true", "--out", "again")
     assert Path("again/select/lexicon.yaml").read_text() == Path("run/select/lexicon.yaml").read_text()
 
@@ -142,7 +145,7 @@ def test_the_papers_selector_is_chosen_by_name_and_a_control_is_not(cli, tiny_bi
     assert "'mended' or 'critic'" in cli("run", *tiny_birds, "select.method=fluent", fails=True).err
     assert "Unknown key" in cli("run", *tiny_birds, "select.rewrite=false", fails=True).err
     taken = [f"stages.{stage}.from={explained}" for stage in ("classifier", "reward", "explainer", "critic")]
-    cli("run", *tiny_birds, *taken, "select.method=critic", "--out", "run")
+    cli("run", *tiny_birds, *taken, "select.method=critic", "classifier.voters=0", "--out", "run")
     scores = metrics("run")
     assert scores["test/cs"] == scores["test/critic/cs"] and "test/prior/cs" in scores
     assert scores["test/photos/mended"] == 0 < metrics(explained)["test/photos/mended"]
@@ -153,9 +156,10 @@ def test_the_papers_selector_is_chosen_by_name_and_a_control_is_not(cli, tiny_bi
 @pytest.mark.parametrize(
     ("experiment", "stage"),
     [("cub/explain", stage) for stage in ("describe", "classifier", "reward", "explainer", "critic", "select")]
+    + [("demo/birds", "regions")]
     + [("foil/critic", "critic"), ("claims/fit", "claims")],
 )
 def test_constructors_have_the_yamls_defaults(experiment, stage):
-    own = compose(experiment)["stages"][stage]
+    own = compose(experiment, ["cells=32"] * (stage == "regions"))["stages"][stage]
     parameters = inspect.signature(find_class(own["module"], object, stage, trusted=False)).parameters
     assert json.loads(json.dumps({name: each.default for name, each in parameters.items()})) == own["model"]

@@ -1,4 +1,4 @@
-"""Explanations from class folders with no captions, by a vote of photos, with verified phrases."""
+"""Explanations from class folders with no captions, by a vote of whole photos, with verified phrases."""
 
 import csv
 import json
@@ -22,49 +22,7 @@ from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.io.photos import read_photo
 from fieldmark.runs.model_folder import saved_model
 from tests.classifier_standins import save_classifier
-from tests.standins import draw_flowers
-
-RGB = {"red": (255, 0, 0), "blue": (0, 0, 255), "white": (255, 255, 255), "yellow": (255, 255, 0), "black": (0, 0, 0)}
-PETALS = {"Poppy": "red", "Iris": "blue", "Aster": "white"}
-
-
-def amount(image, colour):
-    return (np.asarray(image.convert("RGB")) == RGB[colour]).all(axis=2).mean()
-
-
-class PixelVerifier:
-    """Knows the drawn flowers by their pixels. It denies any question that has one of the `denied` words."""
-
-    denied = ()
-
-    def __init__(self, image=None):
-        self.image = image
-
-    def look(self, image, detail=1.0):
-        return PixelVerifier(image)
-
-    def choose(self, questions):
-        return [
-            torch.tensor([9.0 * (answer == self.best(question.text)) for answer in question.answers]).log_softmax(0)
-            for question in questions
-        ]
-
-    def best(self, text):
-        if text.startswith("what color"):
-            colours = ["yellow", "black"] if "cent" in text else PETALS.values()
-            return max(colours, key=lambda colour: amount(self.image, colour))
-        if text.startswith("how many"):
-            return "4"
-        absent = [colour for colour in RGB if not amount(self.image, colour)]
-        return "no" if any(word in text for word in (*absent, *self.denied)) else "yes"
-
-    def answer(self, question, count):
-        return {"petals": -1.0, "centre": -1.5, "top": -1.5, "flower": -2.0, "petal": -3.0, "all of it": -2.0}
-
-
-def use_pixel_verifier(patch):
-    for module in ("lightning_modules.explain_describe", "captions.claims.verifiers"):
-        patch.setattr(f"fieldmark.{module}.load_verifier", lambda *_: PixelVerifier())
+from tests.pixel_verifier import PETALS, PixelVerifier, amount, use_pixel_verifier
 
 
 @pytest.fixture(autouse=True)
@@ -73,19 +31,10 @@ def _pixel_verifier(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def flowers(tmp_path_factory):
-    root = draw_flowers(tmp_path_factory.mktemp("data") / "flowers", each=12).parent
-    for photo in sorted(root.glob("*.png")):
-        (root / photo.stem.split()[0]).mkdir(exist_ok=True)
-        photo.rename(root / photo.stem.split()[0] / photo.name)
-    return root
-
-
-@pytest.fixture(scope="module")
 def small(eyes, spacy_model, tmp_path_factory):
     verifier = save_verifier(tmp_path_factory.mktemp("verifier"))
     verifiers = [f"describe.verifier={verifier}", f"select.verifier={verifier}"]
-    return ["explain/custom", "data.subject=flower", *eyes, *verifiers, "trainer.max_epochs=4"]
+    return ["explain/custom", "data.subject=flower", *eyes, *verifiers, "trainer.max_epochs=4", "classifier.voters=32"]
 
 
 @pytest.fixture(scope="module")
@@ -219,7 +168,7 @@ def test_a_classifier_that_gives_something_else_is_refused(model, poppy, row, ca
         model.explain(poppy, classifier=lambda images: [row] * len(images))
 
 
-def test_a_hugging_face_classifier_is_explained(cli, small, flowers, model, poppy, grounder, metrics):
+def test_a_hugging_face_classifier_is_explained(cli, small, flowers, run, poppy, grounder, metrics):
     config = transformers.ResNetConfig(
         embedding_size=8, hidden_sizes=[8], depths=[1], id2label={0: "iris", 1: "poppy", 2: "aster"}
     )
@@ -227,9 +176,9 @@ def test_a_hugging_face_classifier_is_explained(cli, small, flowers, model, popp
     classifier.classifier[1].bias.data[0] = 30
     classifier.save_pretrained("resnet")
     with pytest.raises(fieldmark.InputError, match="Save its image processor"):
-        model.explain(poppy, classifier="resnet")
+        fieldmark.load(run).explain(poppy.image, classifier="resnet")
     Path("resnet/preprocessor_config.json").write_text('{"image_processor_type": "ConvNextImageProcessor", "size": 32}')
-    assert model.explain(poppy, classifier="resnet")["class"] == "Iris"
+    assert fieldmark.load(run).explain(poppy.image, classifier="resnet")["class"] == "Iris"
     line = ["run", *small, f"data.train={flowers}", "trainer.max_epochs=1"]
     assert "not an image classifier" in cli(*line, f"select.classifier={grounder}", fails=True).err
     cli(*line, "select.classifier=resnet", "--out", "run")
@@ -246,10 +195,10 @@ def test_a_hugging_face_classifier_is_explained(cli, small, flowers, model, popp
 
 
 @pytest.mark.parametrize("labels", [["poppy"], ["poppy", "iris", "flag, iris", "pot"]])
-def test_a_classifier_whose_classes_each_have_a_probability_is_explained(model, poppy, labels):
+def test_a_classifier_whose_classes_each_have_a_probability_is_explained(run, poppy, labels):
     folder = save_classifier("resnet", labels, problem_type="multi_label_classification")
     (best, *_) = transformers.pipeline("image-classification", folder)(poppy.image)
-    record = model.explain(poppy, classifier=folder)
+    record = fieldmark.load(run).explain(poppy.image, classifier=folder)
     assert record["probability"] == pytest.approx(best["score"], abs=1e-5) and record["class"].lower() in best["label"]
     assert np.isfinite([phrase["effect"] for phrase in record["phrases"]]).all()
 

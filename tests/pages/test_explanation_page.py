@@ -3,10 +3,12 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import fieldmark
+from fieldmark.regions.hiding import GREY
 
 MARKUP = "<img src=x onerror=alert(1)>' {{ 7*7 }}.png"
 
@@ -34,13 +36,15 @@ def test_a_folder_gets_one_page_with_all_that_its_records_say(cli, explained, fo
         text = card.text_content()
         assert all(each in text for each in (record["image"], record["sentence"], record["counterfactual"]["sentence"]))
         cells = [[each["text"], f"{each['score']:.2f}", f"{each['effect']:+.2f}"] for each in record["phrases"]]
-        assert [row.locator("td").all_text_contents() for row in card.locator(".phrase").all()] == cells
-        voters = [f"{voter['weight']:.2f} {voter['class']}" for voter in record["evidence"]]
-        assert [caption.strip() for caption in card.locator("figcaption").all_text_contents()] == voters
-        assert len(voters) == 3 and "Like these 3 training photos" in text
+        assert [row.locator("td").all_text_contents() for row in card.locator("tr:has(td)").all()] == cells
+        heaviest = record["regions"][0]
+        voters = [f"{voter['weight']:.2f} {voter['class']}" for voter in heaviest["evidence"]]
+        captions = card.locator(".row").first.locator("figcaption").all_text_contents()
+        assert [caption.strip() for caption in captions] == ["this photo", *voters]
+        assert len(voters) == 3 and f"Cell {heaviest['cell']}: {heaviest['weight']:.0%} of the vote" in text
 
     photo, box = (cards[0].locator(each).first.bounding_box() for each in (".photo img", ".photo .box"))
-    x0, y0, x1, y1 = (edge * photo["width"] / 320 for edge in records[0]["phrases"][0]["box"])
+    x0, y0, x1, y1 = (edge * photo["width"] / 320 for edge in records[0]["regions"][0]["box"])
     drawn = box["x"] - photo["x"], box["y"] - photo["y"], box["width"], box["height"]
     assert drawn == pytest.approx((x0, y0, x1 - x0, y1 - y0), abs=1.5)
     page.select_option("[name=tag]", "unlike its folder")
@@ -60,7 +64,8 @@ def test_every_output_calls_another_classifiers_evidence_an_illustration(explain
     model, photo = fieldmark.load(explained), folder / "Lake Jay/b.png"
 
     def classifier(images):
-        return [[0.97 if name == "Meadow Chat" else 0.01 for name in model.classes]] * len(images)
+        shares = [0.97 - (np.asarray(image) == GREY).all(axis=2).mean() for image in images]
+        return [[own if name == "Meadow Chat" else (1 - own) / 3 for name in model.classes] for own in shares]
 
     (record,) = model.explain_photos(photo.parent, classifier=classifier, out="page.html")
     assert (record["class"], len(record["evidence"])) == ("Meadow Chat", 5)
@@ -75,7 +80,7 @@ def test_every_output_calls_another_classifiers_evidence_an_illustration(explain
 def test_the_terminal_and_the_picture_show_voters_and_quick_has_no_effects(cli, explained, folder):
     photo = folder / "Lake Jay/b.png"
     printed = cli("explain", explained, photo, "--out", "five.png").out
-    assert ", effect " in printed and "Like these 5 training photos" in printed and "critic score" in printed
+    assert ", effect " in printed and "% of the vote, on" in printed and "critic score" in printed
     assert "effect" not in cli("explain", explained, photo, "--quick", "--evidence", 6, "--out", "six.png").out
     assert Image.open("six.png").height > Image.open("five.png").height + 200
 

@@ -15,7 +15,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fieldmark
-from tests.standins import FAQ_HEADER, FILLERS, SURPRISE, TOPICS, contents, intent_rows, save_encoder, write_csv
+from tests.photo_folders import draw_plate, draw_plates
+from tests.standins import (
+    FAQ_HEADER,
+    FILLERS,
+    SURPRISE,
+    TOPICS,
+    contents,
+    intent_rows,
+    save_backbone,
+    save_encoder,
+    write_csv,
+)
 from tests.test_docs import ROOT, blocks
 from tests.test_release import FIXTURES as FORMAT_1
 
@@ -140,7 +151,13 @@ assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 
 @pytest.mark.slow
-def test_it_works_offline_with_only_the_packages_that_the_docs_list(ranker, faq, table, encoder):
+def test_it_works_offline_with_only_the_packages_that_the_docs_list(cli, ranker, faq, table, encoder):
+    plates, backbone = draw_plates(Path("plates"), each=4), save_backbone(Path("backbone").resolve())
+    settings = [f"data.train={plates}", f"vision.backbone={backbone}", "cells=8", "wandb.mode=disabled"]
+    cli("run", "explain/custom", *settings, "--out", "run")
+    cli("export", "run", "--out", "photos")
+    shutil.rmtree(backbone)
+    draw_plate(Path("new/green_spot/1.png"), "green", 0)
     packages = re.search(r"constraints.txt (.*)", PAGE.read_text())[1]
 
     def alone(*lines):
@@ -162,12 +179,15 @@ def test_it_works_offline_with_only_the_packages_that_the_docs_list(ranker, faq,
             ["rows", "moved", "--out", "rows.csv"],
             ["teach", faq, "entries.csv", "--out", "faq"],
             ["ask", "faq", "wing nest"],
+            ["teach", "photos", "new", "--ignore-cells", "0"],
+            ["explain", "photos", "new"],
         )
     finally:
         hidden.rename(encoder)
     assert not done.returncode, done.stderr
     assert "(taught)" in done.stdout
     assert "→ Taught at last." in done.stdout
+    assert "classed as green spot" in done.stdout
     assert not Path("cache").exists()
     assert alone(["trace", ranker]).stderr == "error: This needs the package torch, which is not installed.\n"
 

@@ -1,0 +1,150 @@
+"""Teaching photos and cells, forgetting, training again, and exports."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import fieldmark
+from tests.photo_folders import draw_plate
+from tests.standins import contents, files_with, write_csv
+
+
+def draw_green(folder="new/green_spot"):
+    for number in range(4):
+        draw_plate(Path(folder, f"{number}.png"), "green", 50 + number)
+    draw_plate(Path("green.png"), "green", 60)
+
+
+def class_of(model, photo):
+    return fieldmark.load(model).explain(photo)["class"]
+
+
+def spot_cells(model, photo):
+    return [each["cell"] for each in fieldmark.load(model).explain(photo)["regions"][:1]]
+
+
+def test_a_new_class_is_taught_from_a_folder_kept_and_undone(cli, run):
+    draw_green()
+    printed = cli("teach", run, "new").out
+    assert "Photos added: 4" in printed and "New classes: green_spot" in printed and "now right" in printed
+    shutil.rmtree("new")
+    assert fieldmark.load(run).explain("green.png", out="why.png")["class"] == "green_spot"
+    (lesson,) = cli("lessons", run, "--json").records
+    assert [row.keys() for row in lesson["rows"]] == [{"row", "image", "label"}] * 4
+    cli("teach", run, "--undo")
+    assert "green_spot" not in fieldmark.load(run).classes
+
+
+def test_relabelling_the_voters_turns_the_decision_and_lists_it(cli, run, plates):
+    shutil.copytree(plates / "train/red_spot", "fix/Blue Spot")
+    changed = cli("teach", run, "fix", "--out", "fixed", "--json").records
+    tested = [each for each in changed if "/test/" in each["image"]]
+    assert [(each["voted_before"], each["voted"]) for each in tested] == [("red_spot", "blue_spot")] * 3
+    assert (class_of("fixed", tested[0]["image"]), class_of(run, tested[0]["image"])) == ("blue_spot", "red_spot")
+    assert Path("fixed/shortcuts.json").exists() and "Taught rows" in Path("fixed/report.html").read_text()
+
+
+def test_a_table_a_list_and_an_audits_sheet_are_lessons_too(cli, run, plates):
+    first, second, third = sorted(plates.glob("train/red_spot/*.png"))[:3]
+    write_csv(Path("typo.csv"), [(first, "gold_spit")], ("photo", "label"))
+    before = contents(run)
+    assert "Did you mean 'gold_spot'" in cli("teach", run, "typo.csv", fails=True).err
+    assert "no class" in cli("teach", run, first, fails=True).err
+    assert contents(run) == before
+
+    rows = [(first, "red_spot", "gold_spot", ""), (second, "red_spot", "", "yes"), (third, "red_spot", "", "")]
+    write_csv(Path("review.csv"), rows, ("image", "class", "corrected_class", "leave_out"))
+    assert "corrected: 1" in cli("teach", run, "review.csv").out
+    assert "forgotten: 1" in cli("teach", run, "review.csv", "--forget").out
+    model = fieldmark.load(run)
+    assert model.teach([(third, "gold_spot"), {"image": first, "class": "gold_spot"}]) == {
+        "added": [],
+        "corrected": [1],
+        "forgotten": [],
+    }
+    assert model.explain(third)["class"] == "gold_spot"
+    assert model.write_rows("rows.csv") == 29
+
+
+def test_a_forgotten_photo_leaves_every_file_even_if_it_was_deleted(cli, tiny_regions, plates):
+    shutil.copytree(plates, "plates")
+    secret = Path("plates/train/red_spot/0.png").rename("plates/train/red_spot/secret.png")
+    cli("run", *tiny_regions, "data.train=plates", "--out", "run")
+    cli("teach", "run", "--name-cell", "1=rim")
+    (picture,) = (row.picture for row in fieldmark.load("run").predictor.rows if "secret" in row.image)
+    assert len(files_with("secret.png", "run")) > 1 and files_with(picture, "run")
+    kept = secret.rename("kept.png")
+    cli("teach", "run", secret, "--forget")
+    assert files_with("secret.png", "run") == files_with(picture, "run") == []
+    assert fieldmark.load("run").cells[1]["name"] == "rim"
+
+    kept.rename(secret)
+    cli("run", "run/config.yaml", "--out", "run")
+    assert files_with("secret.png", "run") == [] and len(fieldmark.load("run").predictor.evidence) == 29
+
+
+def test_an_ignored_cell_has_no_say_until_it_is_restored(cli, run, plates):
+    photo = plates / "test/red_spot/0.png"
+    before = fieldmark.load(run).explain(photo, evidence="all")
+    cell = before["regions"][0]["cell"]
+    assert f"Ignored cells: {cell}." in cli("teach", run, "--ignore-cells", cell).out
+    after = fieldmark.load(run).explain(photo, evidence="all")
+    assert {each["cell"] for each in after["regions"]} == {each["cell"] for each in before["regions"]} - {cell}
+    assert sum(each["weight"] for each in after["regions"]) == pytest.approx(1)
+    assert f"cell {cell} ignored: yes" in cli("lessons", run).out
+    cli("teach", run, "--restore-cells", cell)
+    assert fieldmark.load(run).explain(photo, evidence="all") == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["--ignore-cells", "8"], "cells are 0 to 7"),
+        (["--ignore-cells", "0,1,2,3,4,5,6,7"], "every cell"),
+        (["--name-cell", f"1={'a' * 50}"], "at most 40"),
+        (["--name-cell", "1=x", "--undo"], "or else --undo"),
+    ],
+)
+def test_a_lesson_on_cells_that_cannot_be_followed_changes_nothing(cli, run, arguments, complaint):
+    before = contents(run)
+    assert complaint in cli("teach", run, *arguments, fails=True).err
+    assert contents(run) == before
+
+
+def test_a_named_part_is_there_or_missing_only_where_that_tells_the_classes_apart(cli, run, plates):
+    red, gold = plates / "test/red_spot/0.png", plates / "test/gold_spot/0.png"
+    model = fieldmark.load(run)
+    (spot,), everywhere = spot_cells(run, red), [each["cell"] for each in model.cells if each["photos"] == 30]
+    cli("teach", run, "--name-cell", f"{spot}=red patch", "--name-cell", f"{everywhere[0]}=table")
+    model = fieldmark.load(run)
+    assert model.explain(red)["sentence"] == "This is classed as red spot because it has a red patch."
+    assert model.explain(red)["regions"][0]["name"] == "red patch"
+    model.forget(plates / "train/blue_spot")
+    assert model.explain(gold)["sentence"].endswith("classed as gold spot because it has no red patch.")
+
+
+def test_training_again_keeps_taught_photos_and_finds_the_named_parts(cli, run, plates):
+    draw_green()
+    red = plates / "test/red_spot/0.png"
+    cli("teach", run, "new", "--name-cell", f"{spot_cells(run, red)[0]}=red patch")
+    shutil.rmtree("new")
+    cli("run", run / "config.yaml", "seed=1", "cells=9", "--out", "again")
+    model = fieldmark.load("again")
+    assert model.explain("green.png")["class"] == "green_spot"
+    assert [each["name"] for each in model.explain(red)["regions"]].count("red patch") >= 1
+
+
+def test_an_export_decides_as_its_run_and_is_taught(cli, run, plates):
+    cli("teach", run, "--name-cell", "1=rim")
+    cli("export", run, "--out", "export")
+    ours, theirs = (cli("explain", model, plates / "test", "--json").records for model in ("export", run))
+    assert [each["sentence"] for each in ours] == [each["sentence"] for each in theirs]
+    assert [each["probability"] for each in ours] == pytest.approx([each["probability"] for each in theirs], abs=0.01)
+    draw_green()
+    cli("teach", "export", "new")
+    assert class_of("export", Image.open("green.png")) == "green_spot"
+    weights = Path("export/backbone/model.weights")
+    weights.write_bytes(weights.read_bytes()[::-1])
+    assert "damaged" in cli("explain", "export", "green.png", fails=True).err
