@@ -13,6 +13,8 @@ ACCURACY = (
     "tracing",
     "audit",
     "photo_audit",
+    "regions",
+    "shortcuts",
     "explaining",
     "equation_2",
     "uncaptioned",

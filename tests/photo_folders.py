@@ -1,7 +1,9 @@
 """Class folders of photos that even a random backbone tells apart."""
 
+from functools import cache
+
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
 
@@ -17,20 +19,29 @@ def draw_class_folders(folder, each=8, seed=0):
     return folder
 
 
-def draw_plate(path, spot, seed, *, stamped=False, backdrop=None):
-    """A grey plate on a dark table, with two spots of a colour, or with none. Returns their box."""
-    rng = np.random.default_rng(seed)
-    table = np.array(backdrop or (50, 50, 50)) + rng.integers(-12, 12, (6, 8, 3))
-    image = Image.fromarray(table.astype(np.uint8)).resize((128, 96))
-    pen, (x, y) = ImageDraw.Draw(image), rng.integers((30, 34), (36, 44)).tolist()
-    pen.ellipse((24, 14, 104, 82), tuple(rng.integers(170, 200, 3).tolist()))
-    for left in (x, x + 44) if spot else ():
-        pen.ellipse((left, y, left + 20, y + 18), COLOURS.get(spot, spot))
-    for across, down in np.ndindex(4, 4) if stamped else ():
-        pen.rectangle((4 * across, 3 * down, 4 * across + 3, 3 * down + 2), ("magenta", "lime")[(across + down) % 2])
+def draw_plate(path, spot, seed, *, stamped=False, table="wood", spots=2):
+    """A plate on a table, with spots of one kind or with none. Returns the spots' box.
+
+    The photo is 16 squares across. Each kind of thing has a pattern of its own, which fills its squares.
+    """
+    rng, kinds = np.random.default_rng(seed), np.full((16, 16), table, object)
+    row, column = rng.integers((5, 3), (9, 5)).tolist()
+    kinds[3:13, 3:13] = "plate"
+    for left in (column, column + 7)[: spots if spot else 0]:
+        kinds[row : row + 2, left : left + 2] = spot
+    kinds[:2, :2] = "stamp" if stamped else table
+    pixels = np.vstack([np.hstack([_pattern(kind) for kind in line]) for line in kinds]) + rng.normal(
+        0, 25, (128, 128, 3)
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
-    image.save(path)
-    return x, y, x + 64, y + 18
+    Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).resize((256, 128), Image.Resampling.NEAREST).save(path)
+    return 16 * column, 8 * row, 16 * (column + 9), 8 * (row + 2)
+
+
+@cache
+def _pattern(kind):
+    rng = np.random.default_rng(list(kind.encode()))
+    return rng.uniform(80, 170, 3) + rng.normal(0, 50, (8, 8, 3))
 
 
 def draw_plates(folder, each=10, seed=0, stamped=None):

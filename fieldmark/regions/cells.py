@@ -25,6 +25,11 @@ class Regions(NamedTuple):
     vectors: np.ndarray  # (regions, width), of unit length
     fit: float  # its patches' mean cosine with their cells, which is low for a photo of something else
 
+    @property
+    def colours(self) -> np.ndarray:
+        """(regions, colours): that part of the vectors."""
+        return self.vectors[:, -(LEVELS**3) :]
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn.functional import softplus
 
 from fieldmark.evidence.neighbours import unit
 from fieldmark.evidence.vote import Rule
@@ -16,9 +17,7 @@ from fieldmark.regions.vote import Metrics, RegionBallots, RegionVote, Weighing
 
 SHRINKAGE = 0.4  # of the covariance within a class, towards a sphere
 POOLED_REGIONS = 150  # a cell's covariance is mixed with this many regions' worth of that over all cells
-OTHER_DIRECTIONS = (
-    0.2  # the weight of the directions that tell no classes apart. A class that is taught later needs them
-)
+OTHER_DIRECTIONS = 0.2  # the emphasis of the directions that tell no classes apart
 SPARE_DIRECTIONS, MOST_DIRECTIONS = 48, 128  # a key has one for each class and these spare ones, up to the most
 BIAS_PENALTY, SLOPE_PENALTY = 0.1, np.array([1e-3, 4e-5])  # the first is for all photos together, the second for each
 LEAST_SHARE = 0.01  # added to the right class's share in the loss, so that a hopeless photo has little say
@@ -58,13 +57,13 @@ class Scatter(NamedTuple):
 def fit_vote(photos: list[Regions], labels: np.ndarray, folds: np.ndarray, cells: Cells, rule: Rule) -> Fitted:
     """`labels` number the classes from 0, and `folds` has each photo's fold."""
     wholes = np.stack([np.bincount(each.grid, minlength=len(cells))[each.cells] @ each.vectors for each in photos])
-    wholes, linear, parts = unit(wholes.astype(np.float32)), np.zeros_like(labels), []
+    linear, parts = linear_probe(unit(wholes.astype(np.float32)), labels, folds), []
     for fold in np.unique(folds):
         kept, asked = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        keyed = fit_metrics([photos[place] for place in kept], labels[kept], len(cells)).keyed(photos)
-        ballots = RegionVote(keyed.only(kept), labels[kept], rule)(keyed.only(asked))
+        metrics = fit_metrics([photos[place] for place in kept], labels[kept], len(cells))
+        keyed = metrics.keyed(photos)
+        ballots = RegionVote(keyed.only(kept), labels[kept], rule, metrics.emphasis)(keyed.only(asked))
         parts.append(ballots._replace(rows=kept[ballots.rows]))
-        linear[asked] = linear_probe(wholes[kept], labels[kept], wholes[asked])
     order = np.argsort(np.argsort(folds, kind="stable"))
     ballots = RegionBallots(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
 
@@ -77,7 +76,7 @@ def fit_vote(photos: list[Regions], labels: np.ndarray, folds: np.ndarray, cells
 
 
 def fit_metrics(photos: Sequence[Regions], labels: np.ndarray, cells: int) -> Metrics:
-    """In each cell, whiten the spread within a class, and play down all but the span of the class means."""
+    """In each cell, whiten the spread within a class. Keep the class means' span, and the widest other directions."""
     homes, vectors = np.concatenate([each.cells for each in photos]), np.vstack([each.vectors for each in photos])
     owners = np.repeat(labels, [len(each.cells) for each in photos])
     scatters = {cell: Scatter.of(vectors[homes == cell], owners[homes == cell]) for cell in np.unique(homes)}
@@ -87,6 +86,7 @@ def fit_metrics(photos: Sequence[Regions], labels: np.ndarray, cells: int) -> Me
         np.zeros((cells, width), np.float32),
         np.tile(np.eye(width, dim, dtype=np.float32), (cells, 1, 1)),
     )
+    emphasis = np.full((cells, dim), OTHER_DIRECTIONS, np.float32)
     for cell, (means, _, within, count) in scatters.items():
         covariance = (within + POOLED_REGIONS * pooled) / (count + POOLED_REGIONS)
         whiten = _whitening(covariance)
@@ -95,16 +95,21 @@ def fit_metrics(photos: Sequence[Regions], labels: np.ndarray, cells: int) -> Me
         between = between[: min(max(len(means) - 1, 1), dim)]
         spread = whiten.T @ covariance @ whiten
         others = _widest(spread, between, dim - len(between))
-        matrices[cell] = whiten @ np.hstack([between.T, OTHER_DIRECTIONS * others])
-    return Metrics(origins, matrices)
+        matrices[cell] = whiten @ np.hstack([between.T, others])
+        emphasis[cell, : len(between)] = 1
+    return Metrics(origins, matrices, emphasis)
 
 
-def linear_probe(vectors: np.ndarray, labels: np.ndarray, asked: np.ndarray) -> np.ndarray:
-    """The baseline's class for each asked vector, by linear discriminant analysis."""
-    means, classes, within, count = Scatter.of(vectors, labels)
-    whiten = _whitening(within / count)
-    centres = means @ whiten
-    return classes[(asked @ whiten @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)]
+def linear_probe(vectors: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each vector's class, by a linear discriminant analysis of the other folds."""
+    decided = np.zeros_like(labels)
+    for fold in np.unique(folds):
+        means, classes, within, count = Scatter.of(vectors[folds != fold], labels[folds != fold])
+        whiten = _whitening(within / count)
+        centres = means @ whiten
+        scores = vectors[folds == fold] @ whiten @ centres.T - np.square(centres).sum(axis=1) / 2
+        decided[folds == fold] = classes[scores.argmax(axis=1)]
+    return decided
 
 
 def _whitening(covariance: np.ndarray) -> np.ndarray:
@@ -128,11 +133,12 @@ def _fit_weighing(ballots: RegionBallots, labels: np.ndarray, chosen: np.ndarray
     chosen, right = chosen & ballots.sizes.any(axis=1), ballots.for_own_class(labels)
     with torch.inference_mode(False), torch.enable_grad(), torch.autocast("cpu", enabled=False):
         signals, own, is_silent = (torch.tensor(each[chosen]) for each in (ballots.signals, right, ballots.sizes == 0))
-        biases, slopes = (torch.zeros(size, dtype=torch.float64, requires_grad=True) for size in (own.shape[1], 2))
-        optimizer = torch.optim.LBFGS([biases, slopes], max_iter=60, line_search_fn="strong_wolfe")
+        biases, raw_slopes = (torch.zeros(size, dtype=torch.float64, requires_grad=True) for size in (own.shape[1], 2))
+        optimizer = torch.optim.LBFGS([biases, raw_slopes], max_iter=60, line_search_fn="strong_wolfe")
 
         def loss() -> torch.Tensor:
             optimizer.zero_grad()
+            slopes = softplus(raw_slopes)  # a larger or a more familiar region never weighs less for that
             weights = (biases + signals @ slopes).masked_fill(is_silent, -torch.inf).softmax(dim=1)
             misfit = -((weights * own).sum(dim=1) + LEAST_SHARE).log().sum() + BIAS_PENALTY * biases @ biases
             total = misfit / max(len(own), 1) + torch.tensor(SLOPE_PENALTY) @ slopes.square()
@@ -140,4 +146,4 @@ def _fit_weighing(ballots: RegionBallots, labels: np.ndarray, chosen: np.ndarray
             return total
 
         optimizer.step(loss)
-    return Weighing(biases.detach().numpy(), slopes.detach().numpy())
+    return Weighing(biases.detach().numpy(), softplus(raw_slopes).detach().numpy())

@@ -79,7 +79,10 @@ class RegionPredictor(Predictor[PhotoRow]):
     def voters(self) -> RegionVote:
         numbers = {name: number for number, name in enumerate(self.classes)}
         labels = np.array([numbers[row.label] for row in self.evidence.rows])
-        return RegionVote(self.photos, labels, Rule(**self.settings["rule"], probes=1))
+        # A class that was taught since training may differ from the others in any direction.
+        is_as_trained = set(self.classes) <= set(self.settings["classes"])
+        emphasis = self.metrics.emphasis if is_as_trained else np.ones_like(self.metrics.emphasis)
+        return RegionVote(self.photos, labels, Rule(**self.settings["rule"], probes=1), emphasis)
 
     def look(self, images: Sequence[Image.Image]) -> Keyed:
         """There must be at least one."""

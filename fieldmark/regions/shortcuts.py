@@ -7,22 +7,22 @@ import numpy as np
 
 from fieldmark.evidence.neighbours import unit
 from fieldmark.photos.shortcuts import Shortcut
-from fieldmark.regions.cells import MARK_COSINE, as_square, box_of
-from fieldmark.regions.fitting import HeldOut
+from fieldmark.regions.cells import MARK_COSINE, Regions, as_square, box_of
+from fieldmark.regions.fitting import HeldOut, linear_probe
 
 OWN_PHOTOS, OTHER_PHOTOS = 16, 32  # in which a class's marks are looked for
 FEWEST_PHOTOS = 5  # of a class, below which anything may seem to recur
 SOURCES, CANDIDATES = 4, 32  # the photos whose patches are tried as marks, and the patches that are looked at closely
 REACH = 0.25  # of the photo's side: a mark is unlike all of its own photo that is farther away than this
-RIM = 0.2  # of the photo's side
+RIM, STILL = 0.2, 0.08  # of its side: a mark is at the rim if it is so near the edge, and moves so little
 # By how much a mark is more like its copies than like anything else. A class's own emblem, which lies in the
 # middle of its photos, comes close to the second.
 LEAD_AT_THE_RIM, LEAD_IN_THE_MIDDLE = 0.42, 0.57
 
 DECIDING = 1 / 3  # the share of a class's vote that its background must carry
-TELLING = (
-    0.3  # and the share of a photo that must be background which votes for that class, unlike a defect at the edge
-)
+ON_THE_EDGE = 0.2  # the share of a region of the background that is in the outermost patches
+SURROUNDING = 0.2  # the share of its photos that the background must cover
+TELLING = 0.75  # the recall and the precision at which the background's colours alone must tell the class
 
 
 class Mark(NamedTuple):
@@ -67,17 +67,33 @@ def mark_shortcuts(
 
 
 def background_shortcuts(
-    grids: np.ndarray, labels: np.ndarray, classes: Sequence[str], held_out: HeldOut, cells: int
+    photos: Sequence[Regions],
+    labels: np.ndarray,
+    classes: Sequence[str],
+    folds: np.ndarray,
+    held_out: HeldOut,
+    cells: int,
 ) -> Iterator[Shortcut]:
-    """By the held-out votes. A region is background if it reaches the photo's edge, and keeps out of its middle."""
-    (ballots, weights, _), places = held_out, _places(grids.shape[1])
+    """A region is background if it lies along the photo's edge, and keeps out of its middle.
+
+    Its patches' features know the subject, and may vote well by that. Its colours do not, so they must tell too.
+    """
+    (ballots, weights, _), grids = held_out, np.stack([photo.grid for photo in photos])
+    places = _places(grids.shape[1])
     from_edge = np.minimum(places, 1 - places).min(axis=1)
     at_edge, in_middle = grids[:, from_edge == from_edge.min()], grids[:, from_edge > 1 / 3]
-    is_background = [(at_edge == cell).any(axis=1) & ((in_middle == cell).sum(axis=1) <= 1) for cell in range(cells)]
-    right = ballots.for_own_class(labels)[:, :cells] * np.stack(is_background, axis=1)  # (photos, cells)
+    is_background = np.zeros(weights.shape, bool)
+    for cell in range(cells):
+        is_outside = (at_edge == cell).sum(axis=1) > ON_THE_EDGE * ballots.sizes[:, cell]
+        is_background[:, cell] = is_outside & ((in_middle == cell).sum(axis=1) <= 1)
+    sizes, earned = ballots.sizes * is_background, weights * ballots.for_own_class(labels) * is_background
+    colours = np.stack([own[photo.cells] @ photo.colours for own, photo in zip(sizes, photos, strict=True)])
+    by_colour = linear_probe(unit(colours.astype(np.float32)), labels, folds)
+
     for label in np.flatnonzero(np.bincount(labels) >= FEWEST_PHOTOS).tolist():
-        shares, areas = ((right * each[:, :cells])[labels == label].mean(axis=0) for each in (weights, ballots.sizes))
-        if shares.sum() < DECIDING or areas.sum() < TELLING * grids.shape[1]:
+        own, shares = labels == label, earned[labels == label].mean(axis=0)
+        tells = (own & (by_colour == label)).sum() >= TELLING * max(own.sum(), (by_colour == label).sum())
+        if not tells or shares.sum() < DECIDING or sizes[own].sum(axis=1).mean() < SURROUNDING * grids.shape[1]:
             continue
         for cell in np.flatnonzero(shares >= min(shares.max(), shares.sum() / 10)).tolist():
             reason = (
@@ -118,7 +134,9 @@ def _marks_among(own: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, bool]
     in_own_photo = np.median(np.where(is_far[at], found, -1).max(axis=2), axis=1)
     in_other_classes = np.quantile(likeness(marks, others).max(axis=2), 0.85, axis=1)
     leads = np.median(found.max(axis=2), axis=1) - np.maximum(in_own_photo, in_other_classes)
-    is_at_rim = np.median(np.minimum(places, 1 - places).min(axis=1)[at], axis=1) < RIM
+    usual = np.median(places[at], axis=1)  # (marks, 2)
+    stays = np.quantile(np.abs(places[at] - usual[:, None]).max(axis=2), 0.6, axis=1) < STILL
+    is_at_rim = stays & (np.minimum(usual, 1 - usual).min(axis=1) < RIM)
     distinct: list[int] = []
     for number in np.argsort(-leads):
         is_mark = leads[number] >= (LEAD_AT_THE_RIM if is_at_rim[number] else LEAD_IN_THE_MIDDLE)

@@ -70,16 +70,18 @@ def train_regions(photos: TrainingPhotos, addresses: np.ndarray, settings: dict[
 
     marks = find_marks(features_of, photos.labels, np.random.default_rng(photos.seed)) if len(addresses) > 1 else []
     trained = _train(photos, addresses, marks, settings)
-    incidental = [mark for mark in marks if mark.is_at_rim or _is_known_without_marks(mark.label, trained)]
-    return trained if len(incidental) == len(marks) else _train(photos, addresses, incidental, settings)
+    likely = [mark for number, mark in enumerate(marks) if mark.is_at_rim or _is_incidental(number, mark, trained)]
+    return trained if len(likely) == len(marks) else _train(photos, addresses, likely, settings)
 
 
-def _is_known_without_marks(label: int, trained: Trained) -> bool:
-    """If not, a mark on the subject is what makes the class, as a defect does, and no shortcut."""
+def _is_incidental(number: int, mark: Mark, trained: Trained) -> bool:
+    """A mark on the subject is no shortcut if classes share it, as a brand, or if it makes its class, as a defect."""
     model, (ballots, weights, _) = trained.predictor, trained.held_out
-    labels, classes = model.voters.labels, len(model.classes)
-    shares = ballots.shares(labels, weights * (np.arange(len(model.cells)) < model.cells.first_mark), classes)
-    return bool(np.mean(shares[labels == label].argmax(axis=1) == label) >= (1 + 1 / classes) / 2)
+    labels, classes, first = model.voters.labels, len(model.classes), model.cells.first_mark
+    in_its_class = np.sum(labels[model.voters.members[first + number]] == mark.label)
+    without_marks = ballots.shares(labels, weights * (np.arange(len(model.cells)) < first), classes)
+    recall = np.mean(without_marks[labels == mark.label].argmax(axis=1) == mark.label)
+    return bool(2 * in_its_class > len(model.voters.members[first + number]) and recall >= (1 + 1 / classes) / 2)
 
 
 def _train(photos: TrainingPhotos, addresses: np.ndarray, marks: Sequence[Mark], settings: dict[str, Any]) -> Trained:
@@ -92,12 +94,13 @@ def _train(photos: TrainingPhotos, addresses: np.ndarray, marks: Sequence[Mark],
         layouts.append(layout_of(patches.features - centre))
     scenes = scenes_of(layouts, labels)
     rule = Rule(**settings["rule"], probes=1)
-    metrics, weighing, held_out = fit_vote(regions, labels, folds_of(scenes, labels, rng), cells, rule)
+    folds = folds_of(scenes, labels, rng)
+    metrics, weighing, held_out = fit_vote(regions, labels, folds, cells, rule)
 
     keyed, classes = metrics.keyed(regions), sorted({row.label for row in rows})
     shortcuts = list(mark_shortcuts(keyed.grids, labels, classes, cells.first_mark))
-    shortcuts += background_shortcuts(keyed.grids, labels, classes, held_out, cells.first_mark)
-    settings = {"kind": KIND, "tuned": None, "own_encoder": None, "shortcuts": shortcuts} | settings
+    shortcuts += background_shortcuts(regions, labels, classes, folds, held_out, cells.first_mark)
+    settings = {"kind": KIND, "tuned": None, "own_encoder": None, "classes": classes, "shortcuts": shortcuts} | settings
     predictor = RegionPredictor(settings, Evidence(rows, keyed.vectors), {}, cache.encoder, cells, metrics, weighing)
     return Trained(predictor, held_out, len(np.unique(scenes)))
 

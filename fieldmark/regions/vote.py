@@ -34,10 +34,11 @@ class Keyed(NamedTuple):
 
 
 class Metrics(NamedTuple):
-    """Each cell's own metric, from a region's vector to its key."""
+    """Each cell's own metric, from a region's vector to its key. It whitens the spread within a class."""
 
     origins: np.ndarray  # (cells, width)
     matrices: np.ndarray  # (cells, width, dim)
+    emphasis: np.ndarray  # (cells, dim): of each direction of a key, which is less for those that tell no classes apart
 
     def keyed(self, photos: list[Regions]) -> Keyed:
         cells, _, dim = self.matrices.shape
@@ -46,7 +47,7 @@ class Metrics(NamedTuple):
         homes, vectors = np.concatenate([each.cells for each in photos]), np.vstack([each.vectors for each in photos])
         for cell in np.unique(homes):
             own = homes == cell
-            keys[owners[own], cell] = unit((vectors[own] - self.origins[cell]) @ self.matrices[cell])
+            keys[owners[own], cell] = (vectors[own] - self.origins[cell]) @ self.matrices[cell]
         return Keyed(
             np.stack([photo.grid for photo in photos]), keys, np.array([photo.fit for photo in photos], np.float32)
         )
@@ -107,26 +108,28 @@ class RegionVote:
         members: For each cell, the training photos that have such a region.
     """
 
-    def __init__(self, photos: Keyed, labels: np.ndarray, rule: Rule) -> None:
+    def __init__(self, photos: Keyed, labels: np.ndarray, rule: Rule, emphasis: np.ndarray) -> None:
         self.labels, self.rule = labels, rule
         self.sizes = region_sizes(photos.grids, photos.keys.shape[1])
         self.members = [np.flatnonzero(column) for column in self.sizes.T]
-        self._votes = [
-            Vote(photos.keys[own, cell], labels[own], None, rule) if len(own) else None
+        self._emphasis, self._class_sizes = emphasis, np.bincount(labels)[labels]
+        self._votes = {
+            cell: Vote(self._scaled(photos.keys[own, cell], cell), labels[own], None, rule)
             for cell, own in enumerate(self.members)
-        ]
+            if len(own)
+        }
 
     def __call__(self, photos: Keyed, ignored: Collection[int] = (), *, leave_out: bool = False) -> RegionBallots:
         """With `leave_out`, `photos` are the training photos themselves, and none votes on its own regions."""
-        sizes = region_sizes(photos.grids, len(self._votes))
+        sizes = region_sizes(photos.grids, len(self.members))
         rows = np.zeros((*sizes.shape, self.rule.voters), np.int32)
         squared = np.full(rows.shape, np.inf)
-        for cell in np.flatnonzero(sizes.any(axis=0)):
-            if cell in ignored or not (vote := self._votes[cell]):
+        for cell in np.flatnonzero(sizes.any(axis=0)).tolist():
+            if cell in ignored or cell not in self._votes:
                 continue
-            asking = np.flatnonzero(sizes[:, cell])
+            vote, asking = self._votes[cell], np.flatnonzero(sizes[:, cell])
             vote = vote.under(replace(self.rule, voters=self.rule.voters + 1)) if leave_out else vote
-            ballots = vote(photos.keys[asking, cell])
+            ballots = vote(self._scaled(photos.keys[asking, cell], cell))
             voters, distances = self.members[cell][ballots.rows], ballots.distances
             if leave_out:
                 others = np.argsort(voters == asking[:, None], axis=1, kind="stable")[:, :-1]
@@ -134,13 +137,18 @@ class RegionVote:
             rows[asking, cell, : voters.shape[1]], squared[asking, cell, : voters.shape[1]] = voters, distances**2
         has_say = np.isfinite(squared[:, :, 0])
         nearest = np.where(has_say, squared[:, :, 0], 2)
-        weights = _summing_to_1(((nearest[:, :, None] + SOFTENING) / (squared + SOFTENING)) ** self.rule.power)
+        weights = ((nearest[:, :, None] + SOFTENING) / (squared + SOFTENING)) ** self.rule.power
+        weights = _summing_to_1(weights / self._class_sizes[rows])  # so that a small class is heard
         return RegionBallots(rows, weights, 1 - nearest / 2, sizes * has_say)
 
     def squared_distances(self, cell: int, key: np.ndarray) -> np.ndarray:
         """From one region to each of its cell's `members`."""
-        vote = self._votes[cell]
-        return vote.cells[0].squared_distances(key[None])[0].clip(min=0) if vote else np.zeros(0)
+        if cell not in self._votes:
+            return np.zeros(0)
+        return self._votes[cell].cells[0].squared_distances(self._scaled(key[None], cell))[0].clip(min=0)
+
+    def _scaled(self, keys: np.ndarray, cell: int) -> np.ndarray:
+        return unit(keys * self._emphasis[cell])
 
 
 def _summing_to_1(weights: np.ndarray) -> np.ndarray:

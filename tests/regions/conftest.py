@@ -13,7 +13,7 @@ from tests.photo_folders import draw_plates
 def backbone(tmp_path_factory):
     """A DINOv2 whose patches know their own pixels and nothing else, so that it is plain which of them can decide."""
     torch.manual_seed(0)
-    size = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32, "patch_size": 2}
+    size = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 128, "patch_size": 8}
     model = transformers.Dinov2Model(transformers.Dinov2Config(**size, initializer_range=0.2, layerscale_value=0.0))
     model.embeddings.position_embeddings.data.zero_()
     model.save_pretrained(folder := tmp_path_factory.mktemp("backbone"))
@@ -25,7 +25,7 @@ def tiny_regions(backbone):
     return [
         "explain/custom",
         f"vision.backbone={backbone}",
-        "cells=8",
+        "cells=12",
         "trainer.accelerator=cpu",
         "wandb.mode=disabled",
     ]

@@ -12,6 +12,7 @@ from PIL import Image
 import fieldmark
 from fieldmark.datamodules import ExplainDataModule
 from fieldmark.lightning_modules import MemoryRegions
+from fieldmark.regions.hiding import GREY
 from tests.photo_folders import draw_plate, draw_plates
 from tests.standins import write_csv
 
@@ -62,7 +63,7 @@ def test_the_class_is_the_sum_of_the_regions_voters_and_of_nothing_else(cli, pla
             for voter in region["evidence"]:
                 shares[voter["class"]] += voter["weight"]
                 assert Path(voter["image"]).parent.name == voter["class"]
-                assert 0 <= voter["box"][0] < voter["box"][2] <= 128 and 0 <= voter["box"][1] < voter["box"][3] <= 96
+                assert 0 <= voter["box"][0] < voter["box"][2] <= 256 and 0 <= voter["box"][1] < voter["box"][3] <= 128
         assert [region["weight"] for region in regions] == sorted((each["weight"] for each in regions), reverse=True)
         assert shares.total() == pytest.approx(1) == sum(voter["weight"] for voter in record["evidence"])
         assert shares.most_common(1) == [(Path(record["image"]).parent.name, pytest.approx(record["probability"]))]
@@ -92,13 +93,13 @@ def test_a_run_explains_as_it_was_tested_and_is_tested_again(cli, plates_run, me
 
 
 def test_a_photo_of_something_else_is_doubtful(plates_run):
-    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)
     assert "it is unlike every training photo" in fieldmark.load(plates_run).explain(noise)["doubts"]
 
 
 def test_a_users_classifier_gets_each_regions_effect_by_occlusion(plates_run):
     def corner(images):
-        stamps = [(np.asarray(image)[:12, :16] == (255, 0, 255)).all(axis=2).mean() * 2 for image in images]
+        stamps = [1 - (np.asarray(image)[:16, :32] == GREY).all(axis=2).mean() for image in images]
         return [{"gold_spot": 0.1 + 0.8 * stamp, "red_spot": 0.9 - 0.8 * stamp} for stamp in stamps]
 
     draw_plate(Path("photo.png"), "red", 99, stamped=True)

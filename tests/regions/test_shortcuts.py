@@ -46,8 +46,8 @@ def test_a_decision_that_hangs_on_a_stamp_is_doubtful(cli, tiny_regions):
 
 def test_a_background_that_decides_is_named_by_a_run_and_by_the_audit(cli, tiny_regions, backbone):
     for number in range(24):
-        name, backdrop = ("grass", (40, 150, 40)) if number % 2 else ("table", None)
-        draw_plate(Path("plates", name, f"{number}.png"), "red", number, backdrop=backdrop)
+        table = ("grass", "wood")[number % 2]
+        draw_plate(Path("plates", table, f"{number}.png"), "red", number, table=table)
     cli("run", *tiny_regions, "data.train=plates", "--out", "run")
     assert any("background" in each["reason"] for each in fieldmark.load("run").shortcuts)
     assert "The background gives" in cli("audit", "plates", "--encoder", backbone, "--out", "audit.html").out
@@ -88,9 +88,6 @@ def test_only_a_photo_that_is_like_no_class_is_a_stray():
 def test_a_lone_defect_that_makes_its_class_keeps_its_weight(cli, tiny_regions):
     for number in range(24):
         colour = ("red", "blue")[number % 2]
-        draw_plate(path := Path("plates", colour, f"{number}.png"), None, number // 2)
-        with Image.open(path) as plate:
-            plate.paste(colour, (56, 42, 72, 54))
-            plate.save(path)
+        draw_plate(Path("plates", colour, f"{number}.png"), colour, number, spots=1)
     cli("run", *tiny_regions, "data.train=plates", "--out", "run")
     assert fieldmark.load("run").shortcuts == []

@@ -21,10 +21,6 @@ def class_of(model, photo):
     return fieldmark.load(model).explain(photo)["class"]
 
 
-def spot_cells(model, photo):
-    return [each["cell"] for each in fieldmark.load(model).explain(photo)["regions"][:1]]
-
-
 def test_a_new_class_is_taught_from_a_folder_kept_and_undone(cli, run):
     draw_green()
     printed = cli("teach", run, "new").out
@@ -101,8 +97,8 @@ def test_an_ignored_cell_has_no_say_until_it_is_restored(cli, run, plates):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        (["--ignore-cells", "8"], "cells are 0 to 7"),
-        (["--ignore-cells", "0,1,2,3,4,5,6,7"], "every cell"),
+        (["--ignore-cells", "12"], "cells are 0 to 11"),
+        (["--ignore-cells", ",".join(map(str, range(12)))], "every cell"),
         (["--name-cell", f"1={'a' * 50}"], "at most 40"),
         (["--name-cell", "1=x", "--undo"], "or else --undo"),
     ],
@@ -113,27 +109,38 @@ def test_a_lesson_on_cells_that_cannot_be_followed_changes_nothing(cli, run, arg
     assert contents(run) == before
 
 
-def test_a_named_part_is_there_or_missing_only_where_that_tells_the_classes_apart(cli, run, plates):
-    red, gold = plates / "test/red_spot/0.png", plates / "test/gold_spot/0.png"
-    model = fieldmark.load(run)
-    (spot,), everywhere = spot_cells(run, red), [each["cell"] for each in model.cells if each["photos"] == 30]
-    cli("teach", run, "--name-cell", f"{spot}=red patch", "--name-cell", f"{everywhere[0]}=table")
-    model = fieldmark.load(run)
-    assert model.explain(red)["sentence"] == "This is classed as red spot because it has a red patch."
-    assert model.explain(red)["regions"][0]["name"] == "red patch"
-    model.forget(plates / "train/blue_spot")
-    assert model.explain(gold)["sentence"].endswith("classed as gold spot because it has no red patch.")
+def test_a_named_part_is_there_or_missing_only_where_that_tells_the_classes_apart(cli, tiny_regions):
+    for number in range(20):
+        name = ("healthy", "leaf_spot")[number % 2]
+        draw_plate(Path("plates", name, f"{number}.png"), "red" if number % 2 else None, number)
+    cli("run", *tiny_regions, "data.train=plates", "--out", "run")
+    cells = fieldmark.load("run").cells
+    lesion = fieldmark.load("run").explain("plates/leaf_spot/1.png")["regions"]
+    lesion = next(each["cell"] for each in lesion if cells[each["cell"]]["photos"] == 10)
+    common = next(each["cell"] for each in cells if each["photos"] == 20)
+    others = ",".join(str(each["cell"]) for each in cells if each["cell"] not in (lesion, common))
+    cli("teach", "run", "--name-cell", f"{lesion}=lesion", "--ignore-cells", others)
+    spotted, healthy = cli("explain", "run", "plates/leaf_spot/1.png", "plates/healthy/0.png", "--json").records
+    assert spotted["sentence"] == "This is classed as leaf spot because it has a lesion."
+    assert healthy["sentence"] == "This is classed as healthy because it has no lesion."
+    assert "lesion" in [region["name"] for region in spotted["regions"]]
+
+    cli("teach", "run", "--name-cell", f"{lesion}=", "--name-cell", f"{common}=rim")
+    (healthy,) = cli("explain", "run", "plates/healthy/0.png", "--json").records
+    assert healthy["sentence"] == "This is classed as healthy because its rim looks more like healthy than leaf spot."
 
 
 def test_training_again_keeps_taught_photos_and_finds_the_named_parts(cli, run, plates):
+    def plate(model):
+        regions = fieldmark.load(model).explain(plates / "test/red_spot/0.png", evidence="all")["regions"]
+        return next(region for region in regions if 3 * 16 + 8 in region["patches"])
+
     draw_green()
-    red = plates / "test/red_spot/0.png"
-    cli("teach", run, "new", "--name-cell", f"{spot_cells(run, red)[0]}=red patch")
+    cli("teach", run, "new", "--name-cell", f"{plate(run)['cell']}=glaze")
     shutil.rmtree("new")
-    cli("run", run / "config.yaml", "seed=1", "cells=9", "--out", "again")
-    model = fieldmark.load("again")
-    assert model.explain("green.png")["class"] == "green_spot"
-    assert [each["name"] for each in model.explain(red)["regions"]].count("red patch") >= 1
+    cli("run", run / "config.yaml", "seed=1", "--out", "again")
+    assert class_of("again", "green.png") == "green_spot"
+    assert plate("again")["name"] == "glaze" and plate("again")["cell"] != plate(run)["cell"]
 
 
 def test_an_export_decides_as_its_run_and_is_taught(cli, run, plates):

@@ -28,12 +28,12 @@ def random_photos(count, seed):
 
 @given(st.integers(2, 12), st.integers(1, 5), st.integers(0, 99))
 def test_leaving_a_photo_out_is_voting_without_it(count, voters, seed):
-    photos, labels, rule = random_photos(count, seed), np.arange(count) % 3, Rule(voters, 4.0, 1)
+    photos, labels, rule = random_photos(count, seed), np.arange(count), Rule(voters, 4.0, 1)
     weighing = Weighing(np.arange(CELLS - 1.0), np.array([0.5, 3.0]))
-    all_at_once = RegionVote(photos, labels, rule)(photos, leave_out=True)
-    alone = RegionVote(photos.only(slice(1, None)), labels[1:], rule)(photos.only(slice(1)))
-    shares = alone.shares(labels[1:], weighing(alone), 3)[0]
-    assert all_at_once.shares(labels, weighing(all_at_once), 3)[0] == pytest.approx(shares, abs=1e-4)
+    all_at_once = RegionVote(photos, labels, rule, np.ones((CELLS, 5)))(photos, leave_out=True)
+    alone = RegionVote(photos.only(slice(1, None)), labels[1:], rule, np.ones((CELLS, 5)))(photos.only(slice(1)))
+    shares = alone.shares(labels[1:], weighing(alone), count)[0]
+    assert all_at_once.shares(labels, weighing(all_at_once), count)[0] == pytest.approx(shares, abs=1e-4)
     assert shares.sum() == pytest.approx(float(alone.sizes.any()))
 
 
@@ -66,7 +66,7 @@ def test_int8_patches_are_near_torchs_and_do_not_depend_on_their_batch(backbone)
         pytest.skip("int8 needs an x86 CPU")
     photos = [photo.rotate(180) for photo in calibration_photos()][:3]
     exact, rounded = (np.stack(encoder(precision).features(photos)) for precision in ("float32", "int8"))
-    assert exact.shape == (3, 144, 16) and 0 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.1
+    assert exact.shape == (3, 144, 48) and 0 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.1
     assert np.array_equal(encoder("int8").features(photos[1:2])[0], rounded[1])
 
 
