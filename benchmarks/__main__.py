@@ -5,7 +5,7 @@ import logging
 from benchmarks.tables import machine
 from fieldmark.io.errors import InputError
 
-SPEED = ("rank", "export", "vote", "memory", "audit", "trace", "ask", "explain", "check", "claims")
+SPEED = ("rank", "export", "vote", "memory", "audit", "trace", "ask", "regions", "explain", "check", "claims")
 ACCURACY = (
     "ranking",
     "teaching",
@@ -15,6 +15,7 @@ ACCURACY = (
     "photo_audit",
     "regions",
     "shortcuts",
+    "reasons",
     "explaining",
     "equation_2",
     "uncaptioned",

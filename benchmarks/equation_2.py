@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from fieldmark.datamodules.explain import CubDataModule
 
+from benchmarks.explaining import WHOLE_PHOTO
 from benchmarks.tables import measured, print_table
 from fieldmark.encoders.vision.scene_encoder import CachedEncoder, pin_vision
 from fieldmark.explain.examples import Example
@@ -164,5 +165,6 @@ def compare(default: Path, as_written: Path) -> None:
 
 
 def main() -> None:
-    (default,), (as_written,) = (measured(name, seeds=[0]) for name in ("cub/explain", "benchmarks/paper_critic.yaml"))
+    (default,) = measured("cub/explain", WHOLE_PHOTO, seeds=[0])
+    (as_written,) = measured("benchmarks/paper_critic.yaml", seeds=[0])
     compare(default.runs[0].path, as_written.runs[0].path)

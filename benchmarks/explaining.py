@@ -17,12 +17,13 @@ OTHERS += ("counterfactual/absent", "counterfactual/absent_by_chance", "counterf
 DELETION = ("named", "elsewhere", "unnamed", "named_area", "unnamed_area", "photos")
 NOT_BIRDS = 40  # photos of FOIL-mini
 VERIFIED = 200  # test photos
+WHOLE_PHOTO = "classifier.voters=32"  # no rule then limits the sentences, so every method gives one for every photo
 
 
 def main() -> None:
     unverified = ("select.verifier=null", "select.importance=0", "select.deletion_photos=0")
-    (default,) = measured("cub/explain", *unverified, seeds=[0], name="quick")
-    (verified,) = measured("cub/explain", f"data.test_photos={VERIFIED}", seeds=[0], name="verified")
+    (default,) = measured("cub/explain", WHOLE_PHOTO, *unverified, seeds=[0], name="quick")
+    (verified,) = measured("cub/explain", WHOLE_PHOTO, f"data.test_photos={VERIFIED}", seeds=[0], name="verified")
     for title, group in (("All test photos, with no verifier", default), (f"{VERIFIED} test photos", verified)):
         rows = (
             [name, *(metric(group, f"test/{method}/{key}", 0 if "different" in key else 3) for key in COLUMNS)]

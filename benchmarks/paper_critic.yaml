@@ -5,6 +5,7 @@ epochs: {critic: 15}
 model:
   critic: {hidden: 256, locate: phrase, negatives: 10, claims: 0.0}
 stages:
+  regions: null
   describe: null
   classifier: null
   reward: null

@@ -9,6 +9,7 @@ from fieldmark.datamodules.foil import FoilDataModule
 from torch import nn
 
 import fieldmark
+from benchmarks.explaining import WHOLE_PHOTO
 from benchmarks.speed.rank import map_of, split_of
 from benchmarks.tables import measured, print_table, spread
 from fieldmark.captions.foil.checker import QuickChecker
@@ -85,7 +86,7 @@ def main() -> None:
     ranking(measured("qa/wikiqa", "head=paper", "encoder.precision=float32", name="float32")[0].runs)
     rows = []
     for experiment, name, work in (("foil/critic", "accuracy", checking), ("cub/explain", "strict CS", explaining)):
-        run = measured(experiment, seeds=[0])[0].runs[0]
+        run = measured(experiment, *[WHOLE_PHOTO] * (work is explaining), seeds=[0])[0].runs[0]
         both = work(run, "float32"), work(run, "bfloat16")
         same = mean(exact[0] == fast[0] for exact, fast in zip(*both, strict=True))
         scores = (f"{mean(right for _, right in own):.3f}" for own in both)

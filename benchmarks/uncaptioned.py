@@ -9,6 +9,7 @@ from statistics import fmean
 import torch
 import yaml
 
+from benchmarks.explaining import WHOLE_PHOTO
 from benchmarks.tables import measured, metric, print_table
 from fieldmark.captions.claims.scorer import caption_score
 from fieldmark.captions.claims.verifiers import Views
@@ -89,10 +90,14 @@ def flowers_on_test(run: Path) -> None:
 
 def main() -> None:
     folders = data_root() / "flowers20/train"
-    (flowers,) = measured("explain/custom", f"data.train={folders}", "data.subject=flower", seeds=[0], name="flowers")
+    (flowers,) = measured(
+        "explain/custom", f"data.train={folders}", "data.subject=flower", WHOLE_PHOTO, seeds=[0], name="flowers"
+    )
     flowers_on_test(flowers.runs[0].path)
 
-    (birds,) = measured("cub/no_captions", f"data.species={SPECIES}", f"data.test_photos={TEST_PHOTOS}", seeds=[0])
+    (birds,) = measured(
+        "cub/no_captions", WHOLE_PHOTO, f"data.species={SPECIES}", f"data.test_photos={TEST_PHOTOS}", seeds=[0]
+    )
     rows = ([METHOD_NAMES[method], *(metric(birds, f"test/{method}/{key}") for key in COLUMNS)] for method in METHODS)
     print_table(f"{SPECIES} species of CUB, judged by people's captions", ["", *COLUMNS.values()], rows)
     both = {"flowers20": flowers, "CUB": birds}

@@ -234,6 +234,7 @@ class CubDataModule(BaseExplainDataModule):
         captions: False hides those of the training and dev photos. The test photos' still judge.
         parts: Those that a run then describes. Without any, it proposes its own.
         lessons: A run, an export or a saved model. Its taught photos vote, and its forgotten ones are left out.
+        words: With False it serves only the vote of regions, and no caption is read.
     """
 
     def __init__(
@@ -249,8 +250,16 @@ class CubDataModule(BaseExplainDataModule):
         captions: bool = True,
         parts: Sequence[str] | None = None,
         lessons: str | Path | None = None,
+        words: bool = True,
     ) -> None:
-        super().__init__("bird", lexicon or BUILT_IN / "birds.yaml", tagger, batch_size, seed, lessons)
+        super().__init__(
+            "bird" if words else None,
+            lexicon or (BUILT_IN / "birds.yaml" if words else None),
+            tagger,
+            batch_size,
+            seed,
+            lessons,
+        )
         self.root = Path(root).expanduser()
         self.hold_out, self.species, self.with_captions = hold_out, species, captions
         self.test_photos, self.parts = test_photos, _checked_parts(parts or ())
@@ -262,16 +271,18 @@ class CubDataModule(BaseExplainDataModule):
     def read(self, split: str) -> list[Example]:
         if split != "test":
             return self._without_forgotten(self._cut_from_train[split])
-        examples = self._without_forgotten(self.cub.examples(training=False, species=self.species))
+        examples = self._without_forgotten(
+            self.cub.examples(training=False, species=self.species, with_captions=bool(self.subject))
+        )
         if self.test_photos:
             return sorted(examples, key=lambda example: photo_key(example.photo))[: self.test_photos]
         return examples
 
     @cached_property
     def _cut_from_train(self) -> dict[str, list[Example]]:
-        examples = self.cub.examples(training=True, species=self.species)
-        if not self.with_captions:
-            examples = [replace(example, captions=()) for example in examples]
+        examples = self.cub.examples(
+            training=True, species=self.species, with_captions=bool(self.subject) and self.with_captions
+        )
         return hold_out(examples, ["dev"], self.hold_out)
 
     def attribute_labels(self, examples: Sequence[Example]) -> dict[Path, AttributeLabels]:

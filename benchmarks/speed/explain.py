@@ -8,7 +8,7 @@ from statistics import mean
 import torch
 from fieldmark.datamodules.explain import CubDataModule
 
-from benchmarks.explaining import VERIFIED
+from benchmarks.explaining import VERIFIED, WHOLE_PHOTO
 from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import Laps, race, summary
 from benchmarks.tables import measured, print_table
@@ -25,7 +25,7 @@ CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are
 
 
 def main() -> None:
-    run = measured("cub/explain", f"data.test_photos={VERIFIED}", seeds=[0], name="verified")[0].runs[0]
+    run = measured("cub/explain", WHOLE_PHOTO, f"data.test_photos={VERIFIED}", seeds=[0], name="verified")[0].runs[0]
     model = ExplanationPredictor.load(saved_model(run.path), torch.device("cpu"), "auto")
     data = CubDataModule(**plan(run.config)[-1].data)
     warm_up, *examples = random.Random(0).sample(data.test, PHOTOS + 1)

@@ -3,3 +3,6 @@ base: cub/explain
 description: The first 50 species of CUB, decided by their parts, with no words.
 
 words: false
+
+data:
+  words: ${words}  # so that it needs no captions

@@ -81,7 +81,7 @@ def explaining(folder: Path) -> Case:
         ["demo/birds", f"data.root={folder / 'birds'}", *models, *sizes],
         batch_size=4,
         precision_key="vision.precision",
-        metrics=["reward/dev/accuracy", "explainer/dev/reward"],
+        metrics=["regions/dev/class_accuracy", "reward/dev/accuracy", "explainer/dev/reward"],
         commands=[
             (["explain", RUN, *photos], "probability"),
             (["ground", photos[0], "red head", "wing", "--grounder", str(grounder)], "score"),

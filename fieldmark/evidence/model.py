@@ -105,6 +105,7 @@ class _Step:
         only_in_files: The identities of rows that the folder's files hold, though the model does not use them. Such
             are an FAQ's test rows, and rows whose lesson was undone after training.
         answers: What it teaches that no row carries, as in `Lesson`.
+        origin: What the history calls its source, if that is no file.
     """
 
     given: Sequence[Row]
@@ -113,6 +114,7 @@ class _Step:
     lesson: Lesson | None = None
     only_in_files: frozenset[str] = frozenset()
     answers: Mapping[str, str] = field(default_factory=dict)
+    origin: str = FROM_PYTHON
 
 
 class EvidenceModel(Model, ABC, Generic[P]):
@@ -218,9 +220,9 @@ class EvidenceModel(Model, ABC, Generic[P]):
         """What the history and errors call the rows."""
         return Path(rows).expanduser() if isinstance(rows, str | Path) else IN_MEMORY
 
-    def _teach_answers(self, answers: Mapping[str, str]) -> None:
-        """A lesson with no rows."""
-        self._take(_Step((), IN_MEMORY, forgets=False, answers=answers))
+    def _teach_answers(self, answers: Mapping[str, str], origin: str) -> None:
+        """A lesson with no rows. `origin` is its source in the history."""
+        self._take(_Step((), IN_MEMORY, forgets=False, answers=answers, origin=origin))
 
     def _lessons(self) -> list[Lesson]:
         return [*self._history.without(self._undone).lessons, *(step.lesson for step in self._steps if step.lesson)]
@@ -299,7 +301,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
         if absent := [row for row in unused if row.identity not in in_files]:
             others = f", nor {len(absent) - 1} more of them" if absent[1:] else ""
             raise InputError(
-                f"{step.source}, row {absent[0].row}: the model does not have this {absent[0].NOUN}{others}."
+                f"{step.source}, {absent[0].place}: the model does not have this {absent[0].NOUN}{others}."
             )
         return frozenset(row.identity for row in unused)
 
@@ -349,7 +351,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
 
 def _applied(predictor: P, step: _Step) -> tuple[P, _Step, Taught]:
     """The predictor after a step, the step with the lesson that it makes, and what became of its rows."""
-    origin = FROM_PYTHON if step.source == IN_MEMORY else str(step.source.absolute())
+    origin = step.origin if step.source == IN_MEMORY else str(step.source.absolute())
     outcome = Taught(added=[], corrected=[], forgotten=[])
     if step.forgets:
         present = {row.identity for row in predictor.rows} | step.only_in_files

@@ -49,6 +49,11 @@ class Row:
         """What all copies of a row share, whatever their case, spacing and label."""
         return identity_of(self.texts)
 
+    @property
+    def place(self) -> str:
+        """How a message points to it in its source."""
+        return f"row {self.row}"
+
     def quote(self) -> Record:
         """The fields that every result shows of a row."""
         quoted = {"row": self.row, **dict(zip(self.TEXTS, self.texts, strict=True)), "label": self.label}

@@ -43,17 +43,19 @@ class Cub:
             )
         self.files = dict(self._pairs("images.txt"))  # not a listing: some copies have extra photos
 
-    def examples(self, training: bool, species: int | None = None) -> list[Example]:
+    def examples(self, training: bool, species: int | None = None, *, with_captions: bool = True) -> list[Example]:
         """Of the first so many `species`, or of all."""
         classes = {number: re.sub(r"^\d+\.", "", name).replace("_", " ") for number, name in self._pairs("classes.txt")}
         labels = dict(self._pairs("image_class_labels.txt"))
         in_train = dict(self._pairs("train_test_split.txt"))
         if unknown := [n for n in self.files if n not in in_train or labels.get(n) not in classes]:
             raise InputError(f"{self.folder}: image {unknown[0]} has no class or no split. Is a file cut off?")
-        captions, keypoints = self._caption_folder(), self._keypoints()
+        captions, keypoints = self._caption_folder() if with_captions else None, self._keypoints()
         kept = set(list(classes)[:species])
         return [
-            Example(self.photo(n), classes[labels[n]], _captions(captions / name), keypoints.get(n, {}))
+            Example(
+                self.photo(n), classes[labels[n]], _captions(captions / name) if captions else (), keypoints.get(n, {})
+            )
             for n, name in self.files.items()
             if (in_train[n] == "1") == training and labels[n] in kept
         ]

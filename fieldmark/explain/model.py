@@ -195,7 +195,9 @@ class _Call:
             if isinstance(photo, PhotoError):
                 yield photo
                 continue
-            if not isinstance(record := next(records), PhotoError):
+            if isinstance(record := next(records), PhotoError):
+                record = PhotoError(f"{name_of(image) or 'The image'}: {record}")
+            else:
                 record["image"] = name_of(image)
                 if picture:
                     self.model.save_picture(picture, photo, PICTURE_SIDE, record)

@@ -29,12 +29,16 @@ from fieldmark.io.photos import Photo, in_pixels
 from fieldmark.io.saved import SETTINGS, SavedModel
 from fieldmark.photos.own_classifier import OwnClassifier
 from fieldmark.regions.account import Account
-from fieldmark.regions.named_parts import CARRIES_WEIGHT, part_reasons
+from fieldmark.regions.named_parts import part_reasons
 from fieldmark.regions.predictor import RegionPredictor
 from fieldmark.text.attribute_phrases import Phrase, Phrases, claims_in
 
 TRUE = 0.5  # the probability from which a phrase counts as true of the photo
-TELLS = 2.0  # how many times as often the class's captions make a claim as the other class's do
+CARRIES_WEIGHT = 0.1  # the share of the class's lead that the regions under a phrase must give
+LEAST_WEIGHT = 0.02  # and their least share of the vote, however small that lead is
+# How many times as often the class's captions must make a claim as the other class's do. Where a photo has several
+# captions, they count how striking a thing is. One caption says only that it is there.
+TELLS, TELLS_IN_ONE_CAPTION = 1.5, 2.0
 CHANCE = 1.65  # and by how many standard errors more, since a few photos can differ by chance
 USUAL, USUAL_CLAIMS = 0.5, 12  # a class's usual claims are made of this share of its photos
 LISTED = 5  # voters and regions in a run's test predictions
@@ -154,10 +158,9 @@ class Reasons(SentenceMaker):
         tells = telling_claims(self.prior, usual_in, rare_in)
         telling = tuple(phrase for phrase in phrases if all(tells[numbers[claim]] for claim in phrase.claims))
         boxes, lead = self.analyser.boxes(seen.scene, telling), account.against(self.classes[other])
+        least = max(CARRIES_WEIGHT * lead.sum(), LEAST_WEIGHT)
         return tuple(
-            phrase
-            for phrase, box in zip(telling, boxes, strict=True)
-            if weight_under(box, account.grid, lead) >= CARRIES_WEIGHT
+            phrase for phrase, box in zip(telling, boxes, strict=True) if weight_under(box, account.grid, lead) >= least
         )
 
 
@@ -165,7 +168,8 @@ def telling_claims(prior: ClassPrior, usual_in: int, rare_in: int) -> np.ndarray
     """For each claim, whether one class's captions make it clearly more often than the other's."""
     photos = prior.photos[[usual_in, rare_in]].clamp(min=1).cpu().numpy()
     usual, rare = rates = prior.mentions[[usual_in, rare_in]].cpu().numpy() / photos
-    return (usual >= TELLS * rare) & (usual - rare > CHANCE * np.sqrt((rates / photos).sum(axis=0)))
+    ratio = TELLS if (prior.mentions > prior.counts).any() else TELLS_IN_ONE_CAPTION
+    return (usual >= ratio * rare) & (usual - rare > CHANCE * np.sqrt((rates / photos).sum(axis=0)))
 
 
 def usual_phrases(prior: ClassPrior, label: int) -> Phrases:

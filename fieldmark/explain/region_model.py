@@ -24,7 +24,7 @@ from fieldmark.photos.own_classifier import OwnClassifier
 from fieldmark.photos.shortcuts import Shortcut
 from fieldmark.regions.account import by_classifier, by_vote
 from fieldmark.regions.cards import PhotoCards
-from fieldmark.regions.cell_notes import Kind, as_answers, read_notes
+from fieldmark.regions.cell_notes import as_answers, read_notes
 from fieldmark.regions.predictor import RegionPredictor
 from fieldmark.regions.rows import PhotoRow, forgotten_photos, is_photo, taught_photos
 from fieldmark.report.render import Thumbnails
@@ -88,12 +88,10 @@ class RegionModel(ExplanationModel, EvidenceModel[RegionPredictor]):
             for cell in (*silent, *named):
                 if not (isinstance(cell, Integral) and 0 <= int(cell) < len(cells)):
                     raise InputError(f"The model has no cell {cell!r}. Its cells are 0 to {len(cells) - 1}.")
-            changes: dict[Kind, dict[int, bool | str]] = {
-                "ignored": {cell: is_silent for cell, is_silent in silent.items() if is_silent != (cell in ignored)},
-                "name": {cell: name for cell, name in named.items() if name != known.get(cell, "")},
-            }
+            silent = {cell: is_silent for cell, is_silent in silent.items() if is_silent != (cell in ignored)}
+            named = {cell: name for cell, name in named.items() if name != known.get(cell, "")}
             self._teach_answers(
-                {k: v for kind, own in changes.items() for k, v in as_answers(cells, kind, own).items()}
+                as_answers(cells, "ignored", silent) | as_answers(cells, "name", named), "notes on cells"
             )
 
     @property

@@ -160,7 +160,7 @@ class RegionPredictor(Predictor[PhotoRow]):
                 continue
             if not (known := class_named(row.label, classes)) and not new_labels:
                 raise InputError(
-                    f"{source}, row {row.row}: the model has no class '{row.label}'. {suggest(row.label, classes)}\n"
+                    f"{source}, {row.place}: the model has no class '{row.label}'. {suggest(row.label, classes)}\n"
                     "To add it as a new class, pass --new-labels."
                 )
             names[row.label] = known or row.label

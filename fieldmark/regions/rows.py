@@ -42,6 +42,10 @@ class PhotoRow(Row):
     size: Sequence[int] = ()
     picture: str = ""
 
+    @property
+    def place(self) -> str:
+        return str(Path(*Path(self.image).parts[-2:]))
+
     def quote(self) -> Record:
         return {"row": self.row, "image": self.image, "label": self.label} | ({"taught": True} if self.taught else {})
 
@@ -65,11 +69,13 @@ def taught_photos(source: TableSource, columns: Mapping[str, Any] | None) -> lis
         named = [(number, each.photo, each.label) for number, each in enumerate(found, 1)]
     else:
         named = _from_table(source, columns, labelled=True)
-    rows = []
+    rows: dict[str, PhotoRow] = {}
     for number, path, label in named:
         photo = read_photo(path)
-        rows.append(PhotoRow(number, photo_key(path), label, str(path.absolute()), photo.size, picture_of(photo)))
-    return rows
+        row = PhotoRow(number, photo_key(path), label, str(path.absolute()), photo.size, picture_of(photo))
+        if (first := rows.setdefault(row.key, row)).label != label:
+            raise InputError(f"{first.image} and {row.image} are one photo in two classes. Keep one.")
+    return list(rows.values())
 
 
 def forgotten_photos(

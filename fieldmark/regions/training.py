@@ -19,6 +19,7 @@ from fieldmark.regions.rows import PhotoRow
 from fieldmark.regions.shortcuts import Mark, background_shortcuts, find_marks, mark_shortcuts
 
 SAMPLED_PATCHES = 40_000  # from which the cells are written
+STAYS = 0.7  # a mark stays in its place if one patch has it in this share of the marked photos
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +71,20 @@ def train_regions(photos: TrainingPhotos, addresses: np.ndarray, settings: dict[
 
     marks = find_marks(features_of, photos.labels, np.random.default_rng(photos.seed)) if len(addresses) > 1 else []
     trained = _train(photos, addresses, marks, settings)
-    likely = [mark for number, mark in enumerate(marks) if mark.is_at_rim or _is_incidental(number, mark, trained)]
+    likely = [mark for number, mark in enumerate(marks) if _is_shortcut(number, mark, trained)]
     return trained if len(likely) == len(marks) else _train(photos, addresses, likely, settings)
 
 
-def _is_incidental(number: int, mark: Mark, trained: Trained) -> bool:
-    """A mark on the subject is no shortcut if classes share it, as a brand, or if it makes its class, as a defect."""
+def _is_shortcut(number: int, mark: Mark, trained: Trained) -> bool:
+    """By all photos. One that moves is none if classes share it, as a brand, or if it makes its class, as a defect."""
     model, (ballots, weights, _) = trained.predictor, trained.held_out
     labels, classes, first = model.voters.labels, len(model.classes), model.cells.first_mark
-    in_its_class = np.sum(labels[model.voters.members[first + number]] == mark.label)
+    marked = model.voters.members[first + number]
+    if mark.is_at_rim and (model.photos.grids[marked] == first + number).sum(axis=0).max() > STAYS * len(marked):
+        return True
     without_marks = ballots.shares(labels, weights * (np.arange(len(model.cells)) < first), classes)
     recall = np.mean(without_marks[labels == mark.label].argmax(axis=1) == mark.label)
-    return bool(2 * in_its_class > len(model.voters.members[first + number]) and recall >= (1 + 1 / classes) / 2)
+    return bool(2 * np.sum(labels[marked] == mark.label) > len(marked) and recall >= (1 + 1 / classes) / 2)
 
 
 def _train(photos: TrainingPhotos, addresses: np.ndarray, marks: Sequence[Mark], settings: dict[str, Any]) -> Trained:
