@@ -43,7 +43,7 @@ def test_a_call_takes_the_arguments_that_are_shown(call):
     parameters = {key: own for key, own in inspect.signature(function).parameters.items() if key != "self"}
     assert list(parameters)[: len(arguments.args)] == [argument.arg for argument in arguments.args]
     for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
-        assert parameters[argument.arg].default == default.value
+        assert parameters[argument.arg].default == ast.literal_eval(default)
 
 
 def test_every_flag_that_is_named_exists():

@@ -1,4 +1,4 @@
-# make sweep-cells EXP=cub/regions DATA=path/to/data
+# make run EXP=cub/regions DATA=path/to/data
 base: cub/explain
 description: The first 50 species of CUB, decided by their parts, with no words.
 

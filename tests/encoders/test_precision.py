@@ -42,8 +42,8 @@ def test_what_cannot_be_run_is_refused():
 def quantised(kind, weight, sample):
     """A linear layer with no bias, as a function on ONNX Runtime."""
     op = Graph()
-    model = op.model(["x"], {"y": kind(op, "x", Linear(weight, 0 * weight[:, 0], sample))})
-    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    given = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["rows", "columns"])
+    model = op.model([given], {"y": kind(op, "x", Linear(weight, 0 * weight[:, 0], sample))})
     session = open_session(model.SerializeToString())
     return lambda x: session.run(None, {"x": x.astype(np.float32)})[0]
 

@@ -215,7 +215,7 @@ def test_mistakes_are_named_and_write_nothing(cli, trained, ranker, table):
         ("export", ranker, "--out", "new"): "is an export already",
         ("export", trained, "--out", ranker): "exists and is left as it is",
         ("export", trained, "--out", trained / "new"): "is never changed",
-        ("export", FORMAT_1 / "explain-run", "--out", "new"): "explains photos. Only a model that ranks",
+        ("export", FORMAT_1 / "explain-run", "--out", "new"): "Train it again",
         ("rank", ranker, table, "--precision", "int8"): "was exported in float32",
         ("rank", ranker, table, "--device", "cuda"): "runs on the CPU",
         ("ask", ranker, "owl"): "This needs a model that answers from an FAQ",

@@ -37,13 +37,15 @@ def test_cpus_that_round_int8_differently_do_not_share_a_cache(cli, table, encod
     assert "Encoding" in cli(*line).err
 
 
-def test_photos_run_in_bfloat16_and_not_in_int8(cli, explained, checked, birds):
+def test_photos_run_in_bfloat16_and_only_regions_in_int8(cli, explained, checked, birds):
     photo = next(birds.rglob("*.png"))
     for line in (["explain", explained, photo], ["check", photo, "A dog.", "--run", checked]):
         fast = cli(*line, "--json", "--precision", "bfloat16")
         assert "in bfloat16" in fast.err
         assert fast.records[0].keys() == cli(*line, "--json").records[0].keys()
-        assert "QA encoders only" in cli(*line, "--precision", "int8", fails=True).err
+    assert "the vote of regions" in cli(*line, "--precision", "int8", fails=True).err
+    if torch.cpu.get_capabilities().get("avx2"):
+        assert "in int8" in cli("explain", explained, photo, "--precision", "int8").err
 
 
 def test_a_run_resumes_at_the_precision_that_it_began_with(cli, tiny):

@@ -50,9 +50,10 @@ def test_pages_show_their_sections_and_keep_text_as_text(cli, tiny, trained, pag
 def test_galleries_put_boxes_on_their_photos(cli, explained, checked, page):
     for run, title in ((explained, "Boxes against keypoints"), (checked, "Swap words held out of training")):
         assert title in visit(page, run / "report.html")
-        photo, box = (page.locator(selector).first.bounding_box() for selector in (".photo img", ".photo i"))
         sections = json.loads((RunFolder(run).main / "sections.json").read_text())
-        panel = next(section for section in sections if section["kind"] == "Gallery")["rows"][0][0]
+        gallery = next(section for section in sections if section["kind"] == "Gallery")
+        shown, panel = page.locator("section", has_text=gallery["title"]), gallery["rows"][0][0]
+        photo, box = (shown.locator(selector).first.bounding_box() for selector in (".photo img", ".photo i"))
         left, top = (box["x"] - photo["x"]) / photo["width"], (box["y"] - photo["y"]) / photo["height"]
         assert [left, top] == pytest.approx(panel["marks"][0]["box"][:2], abs=0.01)
     cli("compare", explained, checked, "--out", "both")

@@ -15,6 +15,7 @@ import yaml
 
 from fieldmark import dashboard
 from fieldmark.io.defaults import EXPERIMENTS
+from tests.photo_folders import draw_plates
 from tests.runs.wandb_server import WandbServer
 
 pytestmark = pytest.mark.slow
@@ -102,7 +103,7 @@ def test_finishing_has_a_time_limit_by_default(cli, toy, server, monkeypatch):
     assert limits == [60]
 
 
-def test_the_dashboard_and_the_sweep_file_name_only_what_a_run_logs(cli, tiny, table, server):
+def test_the_dashboard_and_the_sweep_file_name_only_what_a_run_logs(cli, tiny, table, server, eyes):
     """The run is one point of the sweep file, started as W&B's agent would."""
     sweep = yaml.safe_load((EXPERIMENTS / "_wandb_sweep.yaml").read_text())
     env, program, *arguments, swept = sweep["command"]
@@ -114,6 +115,11 @@ def test_the_dashboard_and_the_sweep_file_name_only_what_a_run_logs(cli, tiny, t
     assert {key: run.config[key]["value"] for key in point} == point
     assert sweep["metric"]["name"] in run.summary
 
+    for split, each in (("train", 3), ("test", 1)):
+        draw_plates(Path("plates", split), each, seed=each)
+    cli("run", "explain/custom", "data.train=plates", *eyes, "cells=2", *ONLINE)
+    (photos,) = (other for other in server.runs.values() if other is not run)
+
     spec = json.loads(dashboard.workspace("lab", "fieldmark")._to_model().model_dump_json(by_alias=True))
     panels = [
         panel for section in spec["spec"]["section"]["panelBankConfig"]["sections"] for panel in section["panels"]
@@ -122,8 +128,10 @@ def test_the_dashboard_and_the_sweep_file_name_only_what_a_run_logs(cli, tiny, t
     for panel in panels:
         shown = panel["config"]
         if panel["viewType"] == "Scatter Plot":
-            assert reduce(dict.get, shown["xAxis"].removeprefix("config:").split("."), run.config) == 2
-            assert shown["yAxis"].removeprefix("summary:") in run.summary
+            name = shown["yAxis"].removeprefix("summary:")
+            own = photos if name in dashboard.PHOTOS_BY_CELLS else run
+            assert reduce(dict.get, shown["xAxis"].removeprefix("config:").split("."), own.config) == 2
+            assert name in own.summary
         elif panel["viewType"] == "Bar Chart":
             assert set(shown["metrics"]) <= run.summary.keys()
         else:
