@@ -18,7 +18,7 @@ from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest
 from fieldmark.io.labelled_photos import split_folders
-from fieldmark.io.photos import photo_key
+from fieldmark.io.photos import check_photos, photo_key
 from fieldmark.photos.batches import SPLITS, item_key
 from fieldmark.regions.rows import PhotoRow
 from fieldmark.runs.model_folder import ModelFolder
@@ -66,10 +66,20 @@ class BaseExplainDataModule(PhotoDataModule[Example]):
         return self.train + self.dev
 
     def _unseen(self, split: str, *earlier: str) -> list[Example]:
-        """A taught photo is evidence, and so no test."""
+        """A taught photo is evidence, and so no test. A class that was forgotten cannot be tested."""
         examples = super()._unseen(split, *earlier)
+        if self.history.forgotten and (gone := {each.label for each in examples} - self._known_classes):
+            rank_zero_only(log.warning)(
+                f"No training photo of {', '.join(sorted(gone))} is left, so its {split} photos are left out."
+            )
+            examples = [each for each in examples if each.label not in gone]
         taught = self.history.identities if split == "test" else ()
         return [each for each in examples if photo_key(each.photo) not in taught] if taught else examples
+
+    @property
+    def _known_classes(self) -> set[str]:
+        """Words are trained on the files alone, and so know no class that was taught."""
+        return {*self.classes, *(row.label for row in self.history.taught(PhotoRow) if not self.subject)}
 
     def _without_forgotten(self, examples: Sequence[Example]) -> list[Example]:
         if not self.history.forgotten:
@@ -121,14 +131,12 @@ class BaseExplainDataModule(PhotoDataModule[Example]):
     def check(self) -> None:
         if len(self.classes) < 2:
             raise InputError(f"All training photos are of one class, '{self.classes[0]}'. At least two are needed.")
-        known = {*self.classes, *(row.label for row in self.history.taught(PhotoRow))}
         for split, examples in (("dev", self.dev), ("test", self.test)):
             if self.subject and not examples:
                 raise InputError(f"There are too few photos to cut a {split} split. Give each class at least three.")
-            if unknown := sorted(
-                {example.label for example in examples} - set(self.classes if self.subject else known)
-            ):
+            if unknown := sorted({example.label for example in examples} - self._known_classes):
                 raise InputError(f"The {split} split has the class '{unknown[0]}', which no training photo has.")
+        check_photos([example.photo for example in self.evidence + self.test])
         captioned = [example for example in self.train if example.captions]
         if not self.subject:
             if self.parts or self.lexicon_file:

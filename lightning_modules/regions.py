@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
+from lightning.pytorch.utilities import rank_zero_only
 from pydantic import Field, NonNegativeInt, PositiveFloat
 from torch import Tensor
 
@@ -203,11 +204,13 @@ class MemoryRegions(EvidenceModule):
             return self.restored
         model, answers = self.trained.predictor, self.data.history.answers
         for note in read_notes(model.cells, answers):
-            if note.value and not note.cells and self.trainer.is_global_zero:
-                what = "ignored" if note.kind == "ignored" else f"named '{note.value}'"
-                log.warning(
-                    f"No new cell is like one that was {what}. Look at the report's cells, and teach that again."
+            what = "ignored" if note.kind == "ignored" else f"named '{note.value}'"
+            if note.value and note.cell is None:
+                rank_zero_only(log.warning)(
+                    f"No new cell is like one that was {what}. Find it in the report, and teach that again."
                 )
+            elif note.value:
+                rank_zero_only(log.info)(f"The part that was {what} is now cell {note.cell}.")
         return model.teach([], answers, {})
 
     def _test_photos(self, examples: Sequence[Example]) -> Rows[PhotoRow] | None:
@@ -249,9 +252,10 @@ class MemoryRegions(EvidenceModule):
 
     def sections(self) -> list[Section]:
         model, private = self.predictor, not self.data.is_public
+        heeded = [each for each in model.settings["shortcuts"] if each["cell"] not in model.notes.ignored]
         return [
             *score_sections(self.held_out, self.tested, self.trained.scenes, private=private),
-            *shortcut_sections(model.settings["shortcuts"], ADVICE, private=private),
+            *shortcut_sections(heeded, ADVICE, private=private),
             cell_sheets(model, self.trained.held_out.weights, private=private),
             *example_sections(model, self.tested or self.held_out, private=private),
         ]

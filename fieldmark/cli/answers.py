@@ -15,7 +15,7 @@ from fieldmark.qa.model import Ranked
 from fieldmark.qa.report import ranked_cards
 from fieldmark.report.terminal import print_json, print_section, say
 from fieldmark.runs.folder import find_latest
-from fieldmark.runs.model_folder import TEXT_KINDS
+from fieldmark.runs.model_folder import TEXT_KINDS, ModelFolder
 
 FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx")
 
@@ -102,10 +102,12 @@ def trace(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    """write a folder that rank, ask and teach take in a run's place, offline and without torch"""
+    """write a folder that rank, ask, explain and teach take in a run's place, offline and without torch"""
     out = fieldmark.export(arguments.run, arguments.out, precision=arguments.precision)
     size = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
-    say(f"The export is {out} ({size / 1e6:,.0f} MB). It holds the text of the model's rows.")
+    is_of_photos = ModelFolder.open(out).saved().kind == "regions"
+    held = "your photos' paths, and a small picture of each" if is_of_photos else "the text of the model's rows"
+    say(f"The export is {out} ({size / 1e6:,.0f} MB). It holds {held}.")
 
 
 def _names_a_file(text: str) -> bool:

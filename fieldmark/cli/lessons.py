@@ -27,7 +27,9 @@ def add_commands(commands: Any) -> None:
         metavar="FILE",
         help="a table like the training file, a reviewed sheet, or class folders of photos",
     )
-    parser.add_argument("--columns", type=columns, metavar="question=NAME,…", help="also answer, label, question_id")
+    parser.add_argument(
+        "--columns", type=columns, metavar="question=NAME,…", help="also answer, label, question_id, image, class"
+    )
     parser.add_argument("--out", type=Path, metavar="NEW", help="write a taught copy here, and leave MODEL as it is")
     parser.add_argument("--new-labels", action="store_true", help="take labels that an FAQ lacks, even with no answer")
     either = parser.add_mutually_exclusive_group()
@@ -64,7 +66,7 @@ def teach(arguments: Namespace) -> None:
     if is_copy:
         check_new_folder(arguments.out, folder.path)
     model = load_model(arguments, *TAUGHT_KINDS)
-    before = model.predictor.rows
+    before, classes = model.predictor.rows, {row.label for row in model.predictor.evidence.rows}
     done = []
     if arguments.undo:
         lesson = model.undo()
@@ -74,8 +76,10 @@ def teach(arguments: Namespace) -> None:
     elif arguments.file:
         taught = model.teach(arguments.file, columns=arguments.columns, new_labels=arguments.new_labels)
         done.append(f"{noun} added: {len(taught['added']):,}; corrected: {len(taught['corrected']):,}.")
-        if noun == "Photos" and (new := sorted(set(model.predictor.classes) - {row.label for row in before})):
-            done.append(f"New classes: {', '.join(new)}.")
+    if noun == "Photos":
+        now = set(model.predictor.classes)
+        changes = {"New classes": now - classes, "Classes that have no photo left": classes - now}
+        done += [f"{what}: {', '.join(sorted(names))}." for what, names in changes.items() if names]
     if on_cells:
         model.teach_cells(
             ignore=arguments.ignore_cells, restore=arguments.restore_cells, names=dict(arguments.name_cell)

@@ -71,4 +71,5 @@ def check_written(name: str, precision: str, expected: np.ndarray, encode: Calla
     if not errors.max() < TOLERANCE[precision]:
         advice = " Use --precision float32." if precision == "int8" else ""
         raise InputError(f"{name} cannot be exported: as ONNX, its features are off by {errors.max():.1%}.{advice}")
-    log.info(f"Wrote {name} in {precision}. On a trial {of}, its features are within {errors.max():.2%} of torch's.")
+    limit = f"the limit is {TOLERANCE[precision]:.1%}"
+    log.info(f"Wrote {name} in {precision}. On a trial {of}, it is within {errors.max():.2%} of torch's; {limit}.")

@@ -10,7 +10,7 @@ from fieldmark.explain.explainer import Explainer
 from fieldmark.explain.records import Explanation
 from fieldmark.io.labelled_photos import class_named, spoken
 from fieldmark.io.photos import Photo
-from fieldmark.report.render import FILTERS, Thumbnails, embed, render
+from fieldmark.report.render import FILTERS, Thumbnails, render
 
 PHOTO_SIDE = 560  # pixels
 MANY_PHOTOS, SMALLER_SIDE = 1500, 320  # so that a browser still opens the page
@@ -35,7 +35,6 @@ class ExplanationPage:
             "name": record["image"] or f"Photo {len(self.cards) + len(self.errors) + 1}",
             "filed_under": filed_under,
             "tags": [tag for tag, applies in tags.items() if applies],
-            "picture": embed(photo.image, side),
             "denied_box": photo.fractions(counterfactual["box"]) if counterfactual["box"] else None,
         }
         self.cards.append(card | self.model.card(photo, record, side, self._thumbnails))

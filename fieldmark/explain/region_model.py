@@ -81,7 +81,10 @@ class RegionModel(ExplanationModel, EvidenceModel[RegionPredictor]):
         self, *, ignore: Iterable[int] = (), restore: Iterable[int] = (), names: Mapping[int, str] | None = None
     ) -> None:
         """One lesson: silence cells, let silenced ones vote again, and name some. An empty name takes one away."""
-        silent = dict.fromkeys(listed(ignore, "ignore"), True) | dict.fromkeys(listed(restore, "restore"), False)
+        ignore, restore = listed(ignore, "ignore"), listed(restore, "restore")
+        if both := set(ignore) & set(restore):
+            raise InputError(f"Cell {both.pop()} is to be both ignored and restored. Choose one.")
+        silent = dict.fromkeys(ignore, True) | dict.fromkeys(restore, False)
         named = {cell: _checked_name(name) for cell, name in (names or {}).items()}
         with self._lock:
             cells, (ignored, known) = self.predictor.cells, self.predictor.notes

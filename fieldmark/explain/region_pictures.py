@@ -13,7 +13,7 @@ from fieldmark.explain.region_records import FEWEST_REGIONS, cell_title
 from fieldmark.io.labelled_photos import spoken
 from fieldmark.io.photos import Photo
 from fieldmark.photos.grounding import grounded_marks
-from fieldmark.regions.pictures import HEAT_NOTE, heat_map, region_crop, voter_crop
+from fieldmark.regions.pictures import HEAT_NOTE, heat_map, outlined, region_crop, voter_crop
 from fieldmark.regions.predictor import RegionPredictor
 from fieldmark.report.pictures import TILE, Strip, encoded, save_panels
 from fieldmark.report.render import Thumbnails, embed
@@ -74,6 +74,7 @@ def region_card(
         ]
 
     return {
+        "picture": embed(_outlined(photo, record, side), side),
         "marks": _marks(photo, record),
         "heat": embed(heat_map(photo.image, record["heat"], side // 2), side // 2),
         "heat_note": _heat_note(record),
@@ -99,11 +100,31 @@ def _panels(photo: Photo, side: int, record: Explanation) -> list[Panel]:
     if record["doubtful"]:
         heading += f". Doubtful: {'; '.join(record['doubts'])}"
     heat = encoded(heat_map(photo.image, record["heat"], side))
-    against = f"{spoken(record['class'])} against {spoken(record['runner_up'])}"
+    against = f"{spoken(record['class'])} against {spoken(_rival(record))}"
     return [
-        Panel(image=photo.thumbnail(side), heading=heading, text=record["sentence"], marks=_marks(photo, record)),
+        Panel(
+            image=encoded(_outlined(photo, record, side)),
+            heading=heading,
+            text=record["sentence"],
+            marks=_marks(photo, record),
+        ),
         Panel(image=heat, heading=against, text=_heat_note(record), marks=[]),
     ]
+
+
+def _rival(record: Explanation) -> str:
+    """The class that the heat map is drawn against."""
+    other = record["counterfactual"]["class"]
+    return record["runner_up"] if other == record["class"] else other
+
+
+def _outlined(photo: Photo, record: Explanation, side: int) -> Image.Image:
+    masks = [_mask(record, region["patches"]) for region in shown_regions(record)]
+    return outlined(photo.image, masks, side)
+
+
+def _mask(record: Explanation, patches: list[int]) -> np.ndarray:
+    return np.isin(np.arange(len(record["heat"]) ** 2), patches)
 
 
 def _heat_note(record: Explanation) -> str:
@@ -111,16 +132,16 @@ def _heat_note(record: Explanation) -> str:
         return (
             "Orange is where hiding a region moves your classifier most. The training photos are only an illustration."
         )
-    return HEAT_NOTE.format(own=spoken(record["class"]), other=spoken(record["runner_up"]))
+    return HEAT_NOTE.format(own=spoken(record["class"]), other=spoken(_rival(record)))
 
 
 def _marks(photo: Photo, record: Explanation) -> list[Mark]:
-    """The regions, and then the phrases that do not share a region's box."""
+    """The regions, which are drawn in outline, and then the phrases that do not share a region's box."""
     regions = shown_regions(record)
     marks = [
         Mark(
             text=cell_title(each["cell"], each["name"]),
-            box=photo.fractions(each["box"]),
+            box=None,
             note=f"{each['weight']:.0%}",
             wrong=False,
         )
@@ -131,8 +152,7 @@ def _marks(photo: Photo, record: Explanation) -> list[Mark]:
 
 
 def _own_crop(photo: Photo, record: Explanation, patches: list[int]) -> Crop:
-    mask = np.isin(np.arange(len(record["heat"]) ** 2), patches)
-    return Crop(None, partial(region_crop, photo.image, mask), "this photo")
+    return Crop(None, partial(region_crop, photo.image, _mask(record, patches)), "this photo")
 
 
 def _voter_rows(model: RegionPredictor, photo: Photo, record: Explanation) -> list[CropRow]:

@@ -47,7 +47,7 @@ def region_explanation(
         "critic_score": None,
         "phrases": [_phrase(reason, size) for reason in reasons],
         "regions": [_region(model, account, cell, size, evidence) for cell in cells],
-        "heat": _heat(account).round(5).tolist(),
+        "heat": _heat(account, account.runner_up if other in (None, account.name) else str(other)).round(5).tolist(),
         "evidence": _photos(model, account, evidence),
         "evidence_decides": account.effects is None,
         "counterfactual": _counterfactual(model, account, size, other or account.runner_up),
@@ -117,10 +117,10 @@ def _photos(model: RegionPredictor, account: Account, count: int | None) -> list
     ]
 
 
-def _heat(account: Account) -> np.ndarray:
-    """Each region's lead over the runner-up, shared out among its patches."""
+def _heat(account: Account, other: str) -> np.ndarray:
+    """Each region's lead over the other class, shared out among its patches."""
     sizes = np.bincount(account.grid, minlength=len(account.weights))
-    return as_square((account.against(account.runner_up) / sizes.clip(min=1))[account.grid])
+    return as_square((account.against(other) / sizes.clip(min=1))[account.grid])
 
 
 def _doubts(model: RegionPredictor, account: Account) -> list[str]:
@@ -138,18 +138,21 @@ def _doubts(model: RegionPredictor, account: Account) -> list[str]:
     return [doubt for doubt, holds in checks.items() if holds]
 
 
+def _nearest(model: RegionPredictor, account: Account, cell: int, label: int) -> tuple[int, bool]:
+    """A class's nearest photo in that cell, and whether it has any there. If not, the next heaviest region finds it."""
+    voters = model.voters
+    for each in (cell, *np.argsort(-account.weights, kind="stable").tolist()):
+        if account.photo.keys[0, each].any() and (is_of_class := voters.labels[voters.members[each]] == label).any():
+            distances = voters.squared_distances(each, account.photo.keys[0, each])
+            return int(voters.members[each][is_of_class][distances[is_of_class].argmin()]), each == cell
+    return int((voters.labels == label).argmax()), False
+
+
 def _counterfactual(model: RegionPredictor, account: Account, size: Size, other: str) -> Counterfactual:
     """The region that speaks most against the other class, beside that class's nearest region of the same cell."""
     against = account.against(other)
     cell, label = int((against if against.any() else account.weights).argmax()), model.classes.index(other)
-    members = model.voters.members[cell]
-    is_other = model.voters.labels[members] == label
-    if is_other.any():
-        number = int(
-            members[is_other][model.voters.squared_distances(cell, account.photo.keys[0, cell])[is_other].argmin()]
-        )
-    else:
-        number = int((model.voters.labels == label).argmax())
+    number, has_part = _nearest(model, account, cell, label)
     row, title = model.evidence.rows[number], cell_title(cell, model.notes.names.get(cell))
     record: Counterfactual = {
         "class": other,
@@ -172,7 +175,7 @@ def _counterfactual(model: RegionPredictor, account: Account, size: Size, other:
         record["sentence"] = (
             f"Hiding the region of {title} lowers the classifier's trust in {spoken(account.name)} most."
         )
-    elif is_other.any():
+    elif has_part:
         own, others = (account.votes[cell, model.classes.index(name)] for name in (account.name, other))
         record["sentence"] = (
             f"The region of {title} speaks most against {spoken(other)}: "

@@ -40,4 +40,4 @@ class _WholePhotoExplainer:
         save_explanation(path, self.model, photo, side, record)
 
     def card(self, photo: Photo, record: Explanation, side: int, thumbnails: Thumbnails) -> dict[str, Any]:
-        return whole_photo_card(self.model, photo, record, thumbnails)
+        return whole_photo_card(self.model, photo, record, side, thumbnails)

@@ -9,7 +9,7 @@ from fieldmark.explain.saved import read_thumbnail
 from fieldmark.io.photos import Photo
 from fieldmark.photos.grounding import grounded_marks, grounded_panel
 from fieldmark.report.pictures import Strip, decoded, save_panels
-from fieldmark.report.render import Thumbnails
+from fieldmark.report.render import Thumbnails, embed
 from fieldmark.report.sections import Mark, Panel
 
 MAX_MARKS = 3  # on the other class's photo
@@ -59,7 +59,7 @@ def counterfactual_panel(model: ExplanationPredictor, counterfactual: Counterfac
 
 
 def whole_photo_card(
-    model: ExplanationPredictor, photo: Photo, record: Explanation, thumbnails: Thumbnails
+    model: ExplanationPredictor, photo: Photo, record: Explanation, side: int, thumbnails: Thumbnails
 ) -> dict[str, Any]:
     """What the page's template needs beyond the record."""
 
@@ -68,6 +68,7 @@ def whole_photo_card(
 
     counterfactual = record["counterfactual"]
     return {
+        "picture": embed(photo.image, side),
         "marks": grounded_marks(photo, record["phrases"]),
         "evidence_heading": evidence_heading(record),
         "voters": [thumbnail(voter["number"]) for voter in record["evidence"]],

@@ -5,7 +5,7 @@ import io
 import os
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -72,6 +72,15 @@ def read_photo(source: PhotoSource) -> Photo:
         size = _upright_size(image, str(source))
         image.draft(None, (WORKING_SIDE, WORKING_SIDE))
         return _prepared(image, str(source))._replace(size=size)
+
+
+def check_photos(paths: Sequence[Path]) -> None:
+    """Refuse a damaged photo before any work is done. A JPEG is decoded at an eighth of its size."""
+    for path in paths:
+        with _opened(path) as image:
+            _upright_size(image, str(path))
+            image.draft(None, (1, 1))
+            image.load()
 
 
 def photo_size(path: Path) -> tuple[int, int]:

@@ -21,13 +21,19 @@ class PhotoCards(RowCards):
             {
                 "heading": each["image"],
                 "text": f"{each['voted'] or 'no class'}, and before {each['voted_before'] or 'no class'}",
-                "tags": ["now right" if each["voted"] == each["label"] else f"now wrong: it is of {each['label']}"],
+                "tags": [_verdict(each)],
                 "rows": [],
             }
             for each in records[:LISTED]
         ]
-        if records:
-            right, before = (sum(each[name] == each["label"] for each in records) for name in ("voted", "voted_before"))
-            title += f". Now right: {right:,}; right before: {before:,}."
-            title += f" The first {LISTED} (--json lists all):" if records[LISTED:] else ""
+        if others := [each for each in records if not each.get("taught")]:
+            right, before = (sum(each[name] == each["label"] for each in others) for name in ("voted", "voted_before"))
+            title += f". Of the {len(others):,} that were not taught, {right:,} are now right, and {before:,} were."
+        title += f" The first {LISTED} follow; --json lists all." if records[LISTED:] else ""
         return Cards(title=title, columns=self.columns, cards=cards)
+
+
+def _verdict(record: Fields) -> str:
+    if record["voted"] != record["label"]:
+        return f"now wrong: it is of {record['label']}"
+    return "as taught" if record.get("taught") else "now right"

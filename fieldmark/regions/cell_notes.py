@@ -22,11 +22,11 @@ Kind = Literal["ignored", "name"]
 class Note(NamedTuple):
     kind: Kind
     value: bool | str
-    cells: list[int]  # of the model that reads it; none if it has no such part
+    cell: int | None  # of the model that reads it; None if it has no such part
 
     @property
     def title(self) -> str:
-        return f"cell {', '.join(map(str, self.cells))}" if self.cells else "a cell of an earlier training"
+        return "a cell of an earlier training" if self.cell is None else f"cell {self.cell}"
 
     @property
     def text(self) -> str:
@@ -39,11 +39,11 @@ class CellNotes(NamedTuple):
 
     def plus(self, notes: Iterable[Note]) -> "CellNotes":
         ignored, names = dict.fromkeys(self.ignored, True), dict(self.names)
-        for kind, value, cells in notes:
-            if kind == "ignored":
-                ignored |= dict.fromkeys(cells, bool(value))
-            else:
-                names |= dict.fromkeys(cells, str(value))
+        for kind, value, cell in notes:
+            if cell is not None and kind == "ignored":
+                ignored[cell] = bool(value)
+            elif cell is not None:
+                names[cell] = str(value)
         return CellNotes(frozenset(filter(ignored.get, ignored)), {cell: name for cell, name in names.items() if name})
 
 
@@ -52,7 +52,8 @@ def as_answers(cells: Cells, kind: Kind, values: Mapping[int, bool | str]) -> di
     answers = {}
     for cell, value in values.items():
         address = base64.b64encode(cells.addresses[cells.owners == cell][0].astype("<f4").tobytes()).decode()
-        answers[f"{kind} {digest(address)}"] = json.dumps({"kind": kind, "value": value, "address": address})
+        note = {"kind": kind, "value": value, "address": address, "is_mark": cell >= cells.first_mark}
+        answers[f"{kind} {digest(address)}"] = json.dumps(note)
     return answers
 
 
@@ -61,7 +62,7 @@ def read_notes(cells: Cells, answers: Mapping[str, str]) -> list[Note]:
     for saved in map(json.loads, answers.values()):
         address = np.frombuffer(base64.b64decode(saved["address"]), "<f4")
         cosines = cells.addresses @ address if len(address) == len(cells.centre) else np.zeros(len(cells.owners))
-        is_its_own = (cells.addresses == address).all(axis=1) if cosines.any() else cosines > 0
-        same = is_its_own if is_its_own.any() else cosines > SAME_PART
-        notes.append(Note(saved["kind"], saved["value"], np.unique(cells.owners[same]).tolist()))
+        cosines *= (cells.owners >= cells.first_mark) == saved["is_mark"]
+        same = int(cells.owners[cosines.argmax()]) if cosines.max() > SAME_PART else None
+        notes.append(Note(saved["kind"], saved["value"], same))
     return notes

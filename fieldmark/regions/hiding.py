@@ -10,12 +10,12 @@ GREY = (124, 116, 104)  # ImageNet's mean colour
 
 def under_grey(image: Image.Image, mask: np.ndarray) -> Image.Image:
     """`mask` has a truth value for each patch."""
-    return Image.composite(Image.new("RGB", image.size, GREY), image, _as_image(as_square(mask), image.size))
+    return Image.composite(Image.new("RGB", image.size, GREY), image, mask_image(as_square(mask), image.size))
 
 
 def painted_over(image: Image.Image, mask: np.ndarray) -> Image.Image:
     """The patches and those round them take the nearest stretch of the photo. A flat colour would be a mark too."""
-    square = np.asarray(_as_image(as_square(mask)).filter(ImageFilter.MaxFilter(3))) > 0
+    square = np.asarray(mask_image(as_square(mask)).filter(ImageFilter.MaxFilter(3))) > 0
     side = len(square)
 
     def faults(shift: tuple[int, int]) -> tuple[int, int]:
@@ -26,10 +26,10 @@ def painted_over(image: Image.Image, mask: np.ndarray) -> Image.Image:
     down, across = min((shift for step in range(1 - side, side) for shift in ((step, 0), (0, step))), key=faults)
     moved = np.roll(np.asarray(image), (down * image.height // side, across * image.width // side), axis=(0, 1))
     return Image.composite(
-        Image.fromarray(moved), image, _as_image(square).resize(image.size, Image.Resampling.BILINEAR)
+        Image.fromarray(moved), image, mask_image(square).resize(image.size, Image.Resampling.BILINEAR)
     )
 
 
-def _as_image(square: np.ndarray, size: tuple[int, int] | None = None) -> Image.Image:
+def mask_image(square: np.ndarray, size: tuple[int, int] | None = None) -> Image.Image:
     mask = Image.fromarray(square.astype(np.uint8) * 255)
     return mask.resize(size, Image.Resampling.NEAREST) if size else mask

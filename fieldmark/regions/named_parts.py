@@ -27,6 +27,7 @@ def part_reasons(model: RegionPredictor, account: Account, other: str) -> list[P
         return []
     names = {cell: name for cell, name in model.notes.names.items() if cell not in model.notes.ignored}
     labels, lead, reasons = model.voters.labels, account.against(other), []
+    alike = []
     for name in dict.fromkeys(names.values()):
         cells = [cell for cell in names if names[cell] == name]
         has_it = model.voters.sizes[:, cells].sum(axis=1) > 0
@@ -37,7 +38,15 @@ def part_reasons(model: RegionPredictor, account: Account, other: str) -> list[P
         elif weight >= CARRIES_WEIGHT and own >= TELLS and account.effects is None:
             looks = "look" if is_plural(name) else "looks"
             clause = f"its {name} {looks} more like {spoken(account.name)} than {spoken(other)}"
-            reasons.append((weight, PartReason(clause, name, box_of(mask), own)))
-        elif not mask.any() and others - own >= TELLS and account.effects is None:
+            alike.append((weight, PartReason(clause, name, box_of(mask), own)))
+        elif not mask.any() and others - own >= TELLS and _carries_weight(model, cells, other, account):
             reasons.append((0, PartReason(f"it has no {name}", f"no {name}", None, 1 - own)))
+    reasons += sorted(alike, key=lambda pair: -pair[0])[:1]
     return [reason for _, reason in sorted(reasons, key=lambda pair: -pair[0])]
+
+
+def _carries_weight(model: RegionPredictor, cells: list[int], name: str, account: Account) -> bool:
+    """Whether a part weighs in that class's photos, by its cells and its area. Only the vote is known to miss it."""
+    sizes = model.voters.sizes[model.voters.labels == model.classes.index(name)]
+    weights = model.weighing(account.ballots._replace(sizes=sizes, similarities=np.ones(sizes.shape)))
+    return account.effects is None and bool(weights[:, cells].sum(axis=1).mean() >= CARRIES_WEIGHT)

@@ -6,8 +6,9 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from fieldmark.regions.cells import as_square, box_of
+from fieldmark.regions.hiding import mask_image
 from fieldmark.regions.predictor import RegionPredictor
-from fieldmark.report.pictures import decoded
+from fieldmark.report.pictures import colour, decoded
 
 MARGIN, LEAST_CROP = 1.35, 0.3  # a crop's side, as a multiple of the box's, and as a share of the photo's shorter one
 FADED, OUTLINE = 0.35, (255, 214, 0)  # how far what is outside a region fades to white, and the line round it
@@ -24,11 +25,23 @@ def region_crop(image: Image.Image, mask: np.ndarray, side: int) -> Image.Image:
     top = min(max((y0 + y1 - height) / 2, 0), image.height - height)
     window = left, top, min(left + width, image.width), min(top + height, image.height)
     size = max(1, round(side * width / max(width, height))), max(1, round(side * height / max(width, height)))
-    inside = Image.fromarray(as_square(mask).astype(np.uint8) * 255).resize(image.size, Image.Resampling.NEAREST)
-    inside, crop = inside.resize(size, Image.Resampling.NEAREST, window), image.resize(size, box=window)
+    inside, crop = (
+        mask_image(as_square(mask), image.size).resize(size, Image.Resampling.NEAREST, window),
+        image.resize(size, box=window),
+    )
     crop = Image.composite(crop, Image.blend(crop, Image.new("RGB", size, "white"), FADED), inside)
     crop.paste(OUTLINE, mask=ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(3)), inside))
     return ImageOps.pad(crop, (side, side), color="white")
+
+
+def outlined(image: Image.Image, masks: Sequence[np.ndarray], side: int) -> Image.Image:
+    """The photo with a line round each region, in the colours that marks have in turn."""
+    photo = ImageOps.contain(image, (side, side))
+    for number, mask in reversed(list(enumerate(masks))):
+        inside = mask_image(as_square(mask), photo.size)
+        for fill, width in (("white", 9), (colour(number), 7)):
+            photo.paste(fill, mask=ImageChops.subtract(inside, inside.filter(ImageFilter.MinFilter(width))))
+    return photo
 
 
 def voter_crop(model: RegionPredictor, number: int, cell: int | None, side: int) -> Image.Image:

@@ -24,7 +24,7 @@ from fieldmark.regions.rows import PhotoRow
 from fieldmark.regions.vote import Keyed, Metrics, RegionBallots, RegionVote, Weighing
 
 KIND = "regions"
-PHOTOS_AT_ONCE = 32  # that are open while they are encoded
+OPEN_PHOTOS = 32  # at once, while a lesson is encoded
 OUTLIERS, SLACK = 0.01, 0.03  # a strange photo fits the cells worse than all but this share of the others, by so much
 
 
@@ -107,8 +107,8 @@ class RegionPredictor(Predictor[PhotoRow]):
         return [self.classes[shares.argmax()] if shares.any() else None for shares in voted.shares]
 
     def encodings(self, rows: Sequence[PhotoRow]) -> Encodings:
-        starts = range(0, len(rows), PHOTOS_AT_ONCE)
-        parts = [self.look([row.read() for row in rows[start : start + PHOTOS_AT_ONCE]]).vectors for start in starts]
+        starts = range(0, len(rows), OPEN_PHOTOS)
+        parts = [self.look([row.read() for row in rows[start : start + OPEN_PHOTOS]]).vectors for start in starts]
         return Encodings(np.vstack(parts), np.zeros(len(rows), bool))
 
     def teach(self, rows: Sequence[PhotoRow], answers: Mapping[str, str], known: Known) -> Self:

@@ -33,7 +33,7 @@ def cell_sheets(model: RegionPredictor, weights: np.ndarray, *, private: bool) -
     note = (
         "A cell is a kind of part. Each photo's patches are filed under the cells, and its patches in one cell are a "
         "region. Here are typical regions of each cell, the weightiest cell first. "
-        "Name one with `fieldmark teach MODEL --name-cell 7=lesion`, or silence some with `--ignore-cells 3,7`."
+        "To name one: fieldmark teach MODEL --name-cell 7=lesion. To silence some: --ignore-cells 3,7."
     )
     rows = [sheets[start : start + SHEETS_IN_A_ROW] for start in range(0, len(sheets), SHEETS_IN_A_ROW)]
     return Gallery(title="The cells", note=note, rows=rows, private=private)
@@ -95,7 +95,11 @@ def _by_class(outcomes: Outcomes, private: bool) -> list[Table]:
 
     def table(title: str, shown: list[list[Cell]], *, headline: bool) -> Table:
         return Table(
-            title=title, columns=["class", "accuracy", "photos"], rows=shown, headline=headline, private=private
+            title=title,
+            columns=["class", "accuracy", "test photos" if outcomes.split == "test" else "photos"],
+            rows=shown,
+            headline=headline,
+            private=private,
         )
 
     if len(rows) <= WEAKEST:

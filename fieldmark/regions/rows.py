@@ -83,16 +83,18 @@ def forgotten_photos(
 ) -> list[PhotoRow]:
     """From a photo, a folder of them, a table, or the rows that an audit's sheet leaves out.
 
-    A file that was deleted or edited since is found among the `known` rows by its path.
+    A file or folder that was deleted or edited since is found among the `known` rows by its path.
     """
-    if _is_folder(source) or is_photo(source):
-        paths = photos_in(str(source)) if _is_folder(source) else [Path(str(source)).expanduser()]
+    keys, by_path = {row.key for row in known}, {Path(row.image).resolve(): row.key for row in known}
+    given = Path(source).expanduser() if isinstance(source, str | Path) else None
+    inside = [path for path in by_path if given and path.is_relative_to(given.resolve())]
+    if given and (inside or is_photo(given) or _is_folder(given)):
+        paths = [*(photos_in(given) if given.is_dir() else [given] * is_photo(given)), *inside]
         named = [(number, path, "") for number, path in enumerate(paths, 1)]
     else:
         named = _from_table(source, columns, labelled=False)
     if not named:
         raise InputError(f"{source} has no photos to forget.")
-    keys, by_path = {row.key for row in known}, {Path(row.image).resolve(): row.key for row in known}
     rows = []
     for number, path, _ in named:
         key = photo_key(path) if path.is_file() or path.resolve() not in by_path else None

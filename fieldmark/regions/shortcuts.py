@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldmark.evidence.neighbours import unit
 from fieldmark.photos.shortcuts import Shortcut
-from fieldmark.regions.cells import MARK_COSINE, Regions, as_square, box_of
+from fieldmark.regions.cells import MARK_COSINE, MIN_PATCHES, Regions, as_square, box_of
 from fieldmark.regions.fitting import HeldOut, linear_probe
 
 OWN_PHOTOS, OTHER_PHOTOS = 16, 32  # in which a class's marks are looked for
@@ -55,7 +55,8 @@ def mark_shortcuts(
 ) -> Iterator[Shortcut]:
     """One for each mark's cell, and each class that has it in most photos. `grids` are the training photos'."""
     for cell in range(first_mark, int(grids.max()) + 1):
-        has_it = (grids == cell).any(axis=1)
+        if not (has_it := (grids == cell).sum(axis=1) >= MIN_PATCHES).any():
+            continue
         shares = np.bincount(labels, has_it) / np.bincount(labels).clip(min=1)
         for label in np.flatnonzero(shares >= min(0.5, shares.max())).tolist():
             own = labels == label

@@ -43,8 +43,9 @@ def test_a_folder_gets_one_page_with_all_that_its_records_say(cli, explained, fo
         assert [caption.strip() for caption in captions] == ["this photo", *voters]
         assert len(voters) == 3 and f"Cell {heaviest['cell']}: {heaviest['weight']:.0%} of the vote" in text
 
-    photo, box = (cards[0].locator(each).first.bounding_box() for each in (".photo img", ".photo .box"))
-    x0, y0, x1, y1 = (edge * photo["width"] / 320 for edge in records[0]["regions"][0]["box"])
+    card, record = next(pair for pair in zip(cards, records, strict=True) if pair[1]["phrases"])
+    photo, box = (card.locator(each).first.bounding_box() for each in (".photo img", ".photo .box"))
+    x0, y0, x1, y1 = (edge * photo["width"] / 320 for edge in record["phrases"][0]["box"])
     drawn = box["x"] - photo["x"], box["y"] - photo["y"], box["width"], box["height"]
     assert drawn == pytest.approx((x0, y0, x1 - x0, y1 - y0), abs=1.5)
     page.select_option("[name=tag]", "unlike its folder")

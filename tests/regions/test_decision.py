@@ -125,6 +125,13 @@ def test_a_table_with_captions_and_no_subject_says_how_to_get_words(cli, tiny_re
     assert "data.subject" in cli("run", *tiny_regions, "data.train=table.csv", "data.parts=[spot]", fails=True).err
 
 
+def test_a_damaged_photo_is_named_before_a_run_is_begun(cli, tiny_regions):
+    photo = draw_plates(Path("plates"), each=2) / "red_spot/1.png"
+    photo.write_bytes(photo.read_bytes()[:2000])
+    assert "1.png cannot be read" in cli("run", *tiny_regions, "data.train=plates", "--out", "run", fails=True).err
+    assert not Path("run").exists()
+
+
 @pytest.mark.parametrize("each", [1, 2])
 def test_very_few_photos_train(cli, tiny_regions, each):
     cli("run", *tiny_regions, f"data.train={draw_plates(Path('few'), each)}", "--out", "run")

@@ -24,7 +24,7 @@ def class_of(model, photo):
 def test_a_new_class_is_taught_from_a_folder_kept_and_undone(cli, run):
     draw_green()
     printed = cli("teach", run, "new").out
-    assert "Photos added: 4" in printed and "New classes: green_spot" in printed and "now right" in printed
+    assert "Photos added: 4" in printed and "New classes: green_spot" in printed and "as taught" in printed
     shutil.rmtree("new")
     assert fieldmark.load(run).explain("green.png", out="why.png")["class"] == "green_spot"
     (lesson,) = cli("lessons", run, "--json").records
@@ -81,6 +81,19 @@ def test_a_forgotten_photo_leaves_every_file_even_if_it_was_deleted(cli, tiny_re
     assert files_with("secret.png", "run") == [] and len(fieldmark.load("run").predictor.evidence) == 29
 
 
+def test_a_class_whose_folder_is_gone_is_forgotten_and_the_run_trains_again(cli, tiny_regions, plates):
+    shutil.copytree(plates, "plates")
+    cli("run", *tiny_regions, "data.train=plates", "--out", "run")
+    Path("plates/train/gold_spot/0.png").unlink()
+    printed = cli("teach", "run", "plates/train/gold_spot", "--forget").out
+    assert "forgotten: 10" in printed and "no photo left: gold_spot" in printed
+    assert "test photos are left out" in cli("run", "run/config.yaml", "--out", "run").err
+    draw_green()
+    cli("teach", "run", "new")
+    shutil.rmtree("new")
+    assert "forgotten: 4" in cli("teach", "run", "new", "--forget").out
+
+
 def test_an_ignored_cell_has_no_say_until_it_is_restored(cli, run, plates):
     photo = plates / "test/red_spot/0.png"
     before = fieldmark.load(run).explain(photo, evidence="all")
@@ -100,6 +113,7 @@ def test_an_ignored_cell_has_no_say_until_it_is_restored(cli, run, plates):
         (["--ignore-cells", "12"], "cells are 0 to 11"),
         (["--ignore-cells", ",".join(map(str, range(12)))], "every cell"),
         (["--name-cell", f"1={'a' * 50}"], "at most 40"),
+        (["--ignore-cells", "3", "--restore-cells", "3"], "both ignored and restored"),
         (["--name-cell", "1=x", "--undo"], "or else --undo"),
     ],
 )
