@@ -50,6 +50,21 @@ def by_k_means(probe: Probe, seed: int) -> float:
     return scores.tested(trained, encoded(probe.test.rows, trained, probe.cache)).metrics["test/class_accuracy"]
 
 
+def taught_later(probe: Probe) -> list[str]:
+    """Test accuracy on every third class, when it is taught after training with 5 photos, with all, and trained on."""
+    model, rows = probe.regions, probe.regions.evidence.rows
+    later = model.classes[::3]
+    photos = TrainingPhotos([row for row in rows if row.label not in later], probe.cache, seed=0)
+    untaught = train_regions(photos, photos.cells_by_k_means(model.cells.first_mark), model.settings).predictor
+    asked, accuracies = [row for row in probe.test.rows if row.label in later], []
+    for count in (5, len(rows)):
+        lesson = [row for name in later for row in [own for own in rows if own.label == name][:count]]
+        known = dict(zip((row.identity for row in lesson), encoded(lesson, untaught, probe.cache).vectors, strict=True))
+        accuracies.append(scores.tested(untaught.teach(lesson, {}, known), encoded(asked, untaught, probe.cache)))
+    accuracies.append(scores.tested(model, encoded(asked, model, probe.cache)))
+    return [f"{outcomes.right.mean():.2f}" for outcomes in accuracies]
+
+
 def top(values: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(-values, kind="stable")) < round(HIDDEN * len(values))
 
@@ -118,6 +133,7 @@ def main() -> None:
     for name in OBJECTS:
         (group,) = measured("explain/custom", f"data.train={data_root() / 'objects' / name}", name=name)
         probe = report(name, group)
+        print_table("New classes", ["taught 5 photos", "taught all", "trained on"], [taught_later(probe)])
         if name == "tiles":
             columns = ["the heaviest region", "the activation map", "the same shape elsewhere"]
             print_table("Touching the defect", columns, [touching(group, probe)])

@@ -15,6 +15,7 @@ from tests.test_release import FIXTURES as FORMAT_1
 from tests.test_release import contents, read_json
 
 FIXTURES, EXPORTS = FORMAT_1.with_name("format-3"), FORMAT_1.with_name("export-2")
+REGIONS = FORMAT_1.with_name("regions-3")  # an exported vote of regions, with every kind of lesson
 WRITTEN_IN = "/tmp/format-3"
 BORROWED = {
     "format-1": ["encoder", "grounder", "backbone", "qa.csv", "dog.jpg", "bird.png"],
@@ -37,7 +38,7 @@ def command_of(saved):
     return " ".join(saved["command"][:3])
 
 
-@pytest.mark.parametrize("folder", [FIXTURES, EXPORTS], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", [FIXTURES, EXPORTS, REGIONS], ids=lambda folder: folder.name)
 def test_the_fixtures_are_as_they_were_written(folder):
     listed = [line.split("  ") for line in folder.with_suffix(".sha256").read_text().splitlines()]
     assert contents(folder) == {name: checksum for checksum, name in listed}
@@ -51,6 +52,12 @@ def test_a_model_answers_as_it_did(cli, copy, saved):
 @pytest.mark.parametrize("saved", read_json(EXPORTS / "expected.json"), ids=command_of)
 def test_an_export_answers_as_it_did(cli, saved, monkeypatch):
     monkeypatch.chdir(EXPORTS)
+    assert_has(cli(*saved["command"], "--json").records, saved["records"])
+
+
+@pytest.mark.parametrize("saved", read_json(REGIONS / "expected.json"), ids=command_of)
+def test_a_vote_of_regions_answers_as_it_did(cli, saved, monkeypatch):
+    monkeypatch.chdir(REGIONS)
     assert_has(cli(*saved["command"], "--json").records, saved["records"])
 
 

@@ -11,6 +11,7 @@ from fieldmark.regions.rows import PhotoRow
 from fieldmark.regions.training import Trained
 
 HEAVIEST = 3  # regions, whose shares of the vote and of the photo are measured
+SHUFFLES = 10  # of the control; a few photos vote on many, so one shuffle can be lucky
 
 
 class Outcomes(NamedTuple):
@@ -43,12 +44,15 @@ def tested(model: RegionPredictor, photos: Rows[PhotoRow]) -> Outcomes:
 
 def _outcomes(split: str, model: RegionPredictor, photos: Rows[PhotoRow], voted: Voted) -> Outcomes:
     ballots, weights, _ = voted
-    shuffled = np.random.default_rng(0).permutation(model.voters.labels)
-    control = model.decided(voted._replace(shares=ballots.shares(shuffled, weights, len(model.classes))))
+    rng = np.random.default_rng(0)
+    shuffled = (
+        ballots.shares(rng.permutation(model.voters.labels), weights, len(model.classes)) for _ in range(SHUFFLES)
+    )
+    controls = [model.decided(voted._replace(shares=shares)) for shares in shuffled]
     heaviest, decided = np.argsort(-weights, axis=1)[:, :HEAVIEST], model.decided(voted)
     metrics = {
         "class_accuracy": np.mean(photos.labels == np.array(decided, object)),
-        "shuffled/class_accuracy": np.mean(photos.labels == np.array(control, object)),
+        "shuffled/class_accuracy": np.mean(photos.labels == np.array(controls, object)),
         "heaviest/vote": np.take_along_axis(weights, heaviest, axis=1).sum(axis=1).mean(),
         "heaviest/area": np.take_along_axis(ballots.sizes, heaviest, axis=1).sum(axis=1).mean()
         / model.photos.grids.shape[1],
