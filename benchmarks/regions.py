@@ -138,10 +138,10 @@ def main() -> None:
             columns = ["the heaviest region", "the activation map", "the same shape elsewhere"]
             print_table("Touching the defect", columns, [touching(group, probe)])
 
-    sweep = measured("cub/regions", "regions.encoder.side=16", "cells=0,2,16,64", name="cells")
+    sweep = measured("cub/regions", "regions.encoder.side=16", "cells=0,2,16,32,64", name="cells")
     figures = ("dev/class_accuracy", "test/class_accuracy", "test/heaviest/vote", "test/heaviest/area")
     rows = ([str(group.settings["model.cells"]), *(metric(group, name) for name in figures)] for group in sweep)
-    print_table("CUB at 16 patches, by K; 32 is below", ["K", *figures], rows)
+    print_table("CUB at 16 patches, by K", ["K", *figures], rows)
 
     columns = ["heaviest", "elsewhere", "middle", "activation map", "… on its own probe"]
     for side in (24, 16):

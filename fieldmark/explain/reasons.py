@@ -38,7 +38,7 @@ CARRIES_WEIGHT = 0.1  # the share of the class's lead that the regions under a p
 LEAST_WEIGHT = 0.02  # and their least share of the vote, however small that lead is
 # How many times as often the class's captions must make a claim as the other class's do. Where a photo has several
 # captions, they count how striking a thing is. One caption says only that it is there.
-TELLS, TELLS_IN_ONE_CAPTION = 1.5, 2.0
+TELLS, TELLS_IN_ONE_CAPTION = 1.3, 2.0
 CHANCE = 1.65  # and by how many standard errors more, since a few photos can differ by chance
 USUAL, USUAL_CLAIMS = 0.5, 12  # a class's usual claims are made of this share of its photos
 LISTED = 5  # voters and regions in a run's test predictions
@@ -67,9 +67,9 @@ class Words:
         *,
         quick: bool,
     ) -> Explanation:
-        """A class that was taught after training has no words, and none are known to tell another from it."""
+        """The regions' explanation, with the phrases that are reasons for it."""
         reasons = Reasons(self.analyser, self.thresholds, regions)
-        if not {account.name, account.runner_up} <= set(reasons.classes):
+        if not reasons.knows(account):
             return record
         (scene,) = self.analyser.encoder.encode([photo.image])
         deciding = RegionClassifier(regions, account, reasons.classes, classifier)
@@ -82,6 +82,10 @@ class Reasons(SentenceMaker):
     def __init__(self, analyser: PhotoAnalyser, thresholds: ExplanationThresholds, regions: RegionPredictor) -> None:
         super().__init__(analyser, thresholds)
         self.regions, self.prior = regions, analyser.networks.prior
+
+    def knows(self, account: Account) -> bool:
+        """A class that was taught has no words, and none are known to tell another from it."""
+        return {account.name, account.runner_up} <= set(self.classes)
 
     def choose(self, seen: Observation, analysis: PhotoAnalysis) -> Candidate:
         """The selector's sentence among the claims that are reasons. It has no phrase if there are none."""
@@ -154,7 +158,8 @@ class Reasons(SentenceMaker):
     ) -> Phrases:
         """Those that tell one class from another, and lie on regions that speak against the `other`."""
         account, numbers = seen.decision.account, self.prior.numbers
-        assert account
+        if not (account and self.knows(account)):
+            return ()
         tells = telling_claims(self.prior, usual_in, rare_in)
         telling = tuple(phrase for phrase in phrases if all(tells[numbers[claim]] for claim in phrase.claims))
         boxes, lead = self.analyser.boxes(seen.scene, telling), account.against(self.classes[other])

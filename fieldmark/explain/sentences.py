@@ -64,6 +64,9 @@ class SentenceMaker(ABC):
             kept = tuple(
                 each for each in best.phrases if allowed is None or (each.claims and set(each.claims) <= allowed)
             )
+            if allowed and not kept:  # a selector prefers no phrase to one that names no colour
+                known = selector.probabilities(photo)
+                kept = tuple(each for each in known.likeliest() if each.claims[0] in allowed - photo.refuted)[:1]
             return reworded(best, kept, self.lexicon.subject)
 
         chosen, attempts = choose(analysis), 1
