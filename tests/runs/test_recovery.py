@@ -83,7 +83,7 @@ def test_killed_in_the_cache_and_then_in_a_checkpoint(cli, tiny_birds, explained
     kill_after("fieldmark.io.store.FeatureStore", "_write", 2, *line)
     kept = {path: path.stat().st_mtime_ns for path in Path("cold").rglob("*.safetensors")}
     assert len(kept) == 2
-    kill_after("torch", "save", 5 + 14 + 2, *line)
+    kill_after("torch", "save", 6 + 5 + 14 + 2, *line)  # the epochs of regions, reward, explainer and critic
     finished = Path("run/explainer/done.json").stat().st_mtime_ns
     assert torch.load("run/critic/checkpoints/last.ckpt", weights_only=True)["epoch"] == 0
     cli(*line)

@@ -75,9 +75,7 @@ def test_off_means_off(trained):
     assert not (trained / "wandb").exists()
 
 
-@pytest.mark.parametrize(
-    ("run", "gallery"), [("explained", "failures_a_wrong_class_or_phrase"), ("checked", "foils_caught")]
-)
+@pytest.mark.parametrize(("run", "gallery"), [("explained", "explanations_side_by_side"), ("checked", "foils_caught")])
 @pytest.mark.slow
 def test_galleries_are_tables_of_pictures(request, run, gallery):
     folder = request.getfixturevalue(run)
