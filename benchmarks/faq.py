@@ -4,6 +4,7 @@ import json
 import random
 from functools import cache
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 
@@ -25,17 +26,25 @@ TAUGHT, DRAWS = 100, 10
 encoder = cache(default_text_encoder)
 
 
-def trained(name: str, seed: int) -> RunFolder:
+def run_on(name: str, seed: int, train: Path, *settings: str, recipe: str = "qa/faq") -> RunFolder:
+    out = RUNS / recipe.removeprefix("qa/") / f"{name}-{seed}"
+    overrides = [f"data.train={train}", f"seed={seed}", "wandb.mode=disabled", *settings]
+    return RunFolder(out) if RunFolder(out).finished else run(compose(recipe, overrides), out, overwrite=True)
+
+
+def files(name: str, seed: int) -> tuple[Path, Path]:
+    """Its training and its test file."""
     if name == "stackfaq":
-        train, test = STACKFAQ, written("stackfaq-queries", stackfaq()[1])
-    elif name == "banking77-10-shot":
+        return STACKFAQ, written("stackfaq-queries", stackfaq()[1])
+    if name == "banking77-10-shot":
         shots = few_shot(read_entries(intents("banking77", "train")), 10, seed)
-        train, test = written(f"{name}-{seed}", shots), intents("banking77", "test")
-    else:
-        train, test = intents(name, "train"), intents(name, "test")
-    out = RUNS / "faq" / f"{name}-{seed}"
-    settings = [f"data.train={train}", f"data.test={test}", f"seed={seed}", "wandb.mode=disabled"]
-    return RunFolder(out) if RunFolder(out).finished else run(compose("qa/faq", settings), out, overwrite=True)
+        return written(f"{name}-{seed}", shots), intents("banking77", "test")
+    return intents(name, "train"), intents(name, "test")
+
+
+def trained(name: str, seed: int, recipe: str = "qa/faq") -> RunFolder:
+    train, test = files(name, seed)
+    return run_on(name, seed, train, f"data.test={test}", recipe=recipe)
 
 
 def vectors(entries) -> np.ndarray:

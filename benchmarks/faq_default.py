@@ -41,7 +41,7 @@ class Draw(NamedTuple):
 
 def trials(faq: list[Entry], asked: list[Entry], foreign: list[Entry], size: int, rng, encoder) -> Draw:
     kept = rng.sample(faq, min(size, len(faq) * 3 // 4))
-    settings = faq_settings(None, None, defaults("qa/faq", "model"), [], None, None)
+    settings = faq_settings(None, None, defaults("qa/faq", "model"), [], None, None, kept)
     model = FAQPredictor.untrained(kept, encoder, settings)
     known = rng.choices([entry for entry in asked if entry.label in model.answers], k=QUESTIONS)
     unknown = rng.choices([entry for entry in asked if entry.label not in model.answers], k=QUESTIONS * 3 // 4)

@@ -17,11 +17,14 @@ from torch.utils.data import DataLoader
 from fieldmark.evidence.lessons import History
 from fieldmark.evidence.rows import join_files, seen_in
 from fieldmark.faq.audit import corrected_entries
+from fieldmark.faq.bot_files import is_bot
 from fieldmark.faq.calibration import MIN_QUESTIONS
-from fieldmark.faq.entries import Entry, NoAnswerLabels, passages, split_by_scope
+from fieldmark.faq.columns import EntryColumns
+from fieldmark.faq.entries import Entry, passages, split_by_scope
 from fieldmark.faq.evaluation import entries_digest, plan_trials
+from fieldmark.faq.labels import NoAnswerLabels, members
 from fieldmark.faq.later_rows import fitted_to, with_known_answers, with_latest_answers
-from fieldmark.faq.tables import Earlier, EntryColumns, Layout, read_asked, read_given
+from fieldmark.faq.tables import Earlier, Layout, read_asked, read_given
 from fieldmark.faq.training import PassageBatch, Questions
 from fieldmark.io.defaults import defaults
 from fieldmark.io.download import present
@@ -34,6 +37,7 @@ from fieldmark.runs.model_folder import ModelFolder
 log = logging.getLogger(__name__)
 
 DEFAULTS = defaults("qa/faq", "data")
+OFTEN = 0.1  # if this share of the rows have several labels, each label gets a vote of its own
 MIN_BATCHES = 3  # in an epoch; a smaller file is gone through several times
 # `entries_digest`s of whole files. Only rows from these go to W&B unasked.
 PUBLISHED = {
@@ -60,6 +64,7 @@ class FAQDataModule(LightningDataModule):
         batch_size: Rows in a batch, on each device. In training they vote on each other.
         seed: For the folds and the batches.
         lessons: A run, an export or a saved model. What it was taught is trained on, and what it forgot is left out.
+        dev: Real messages, laid out as `test` is. They set the scores and the threshold, and do not vote.
     """
 
     def __init__(
@@ -73,6 +78,7 @@ class FAQDataModule(LightningDataModule):
         batch_size: Annotated[int, Field(ge=8)] = DEFAULTS["batch_size"],
         seed: int = DEFAULTS["seed"],
         lessons: Path | str | None = DEFAULTS["lessons"],
+        dev: Tables | None = DEFAULTS["dev"],
     ) -> None:
         super().__init__()
         self.train_tables, self.test_tables, self.lessons = as_tables(train), as_tables(test), lessons
@@ -80,13 +86,14 @@ class FAQDataModule(LightningDataModule):
         self.fold_count, self.batch_size, self.seed = folds, batch_size, seed
         self.entries: list[Entry] = []
         self.test: list[Entry] = []
+        self.dev_tables, self.dev = as_tables(dev), list[Entry]()
         self.layout: Layout | None = None
         self.is_public = not lessons
         self._refused = NoAnswerLabels(tuple(no_answer_labels))
 
     def provenance(self) -> dict[str, Any]:
         self.setup("fit")
-        files = {"train": self.entries + self.out_of_scope, "test": self.test}
+        files = {"train": self.entries + self.out_of_scope, "dev": self.dev, "test": self.test}
         return {
             "data": {name: {"rows": len(rows), "hash": entries_digest(rows)} for name, rows in files.items() if rows}
         }
@@ -104,6 +111,20 @@ class FAQDataModule(LightningDataModule):
         if stage != "test" and not self.entries:
             rows, self.layout = self._read(self.train_tables)
             self._set_up_training(rows)
+            if self.dev_tables:
+                self._set_up_dev()
+
+    def _set_up_dev(self) -> None:
+        """A message that is in train would be answered too surely, and one that is in test would flatter its score."""
+        given = [entry for entry in self._read(self.dev_tables)[0] if not self._history.has_forgotten(entry)]
+        is_seen = seen_in(self.entries + self.out_of_scope + self.test, given)
+        self.dev = [entry for entry, seen in zip(given, is_seen, strict=True) if not seen]
+        if len(self.dev) < MIN_QUESTIONS:
+            raise InputError(
+                f"data.dev has {len(self.dev)} messages that are in neither train nor test. It needs {MIN_QUESTIONS}."
+            )
+        if any(is_seen):
+            log.warning(f"{sum(is_seen):,} of {len(given):,} dev messages are also in train or test, and are left out.")
 
     def _read_asked(self, stage: str) -> None:
         if stage in ("fit", "validate") or not self.test_tables:
@@ -124,6 +145,10 @@ class FAQDataModule(LightningDataModule):
 
     def _read(self, tables: Sequence[TableSource]) -> tuple[list[Entry], Layout]:
         """A later file is read as a lesson is, so its answer to a label replaces an earlier file's."""
+        if is_bot(tables):  # Rasa keeps an intent's examples and its response in different files
+            bot = read_given([present(table) for table in tables])
+            self.is_public = False
+            return bot.entries, bot.layout
         first = read_given(present(tables[0]), self.columns)
         files = [(name_of_table(tables[0]), first.entries)]
         for table in tables[1:]:
@@ -147,20 +172,24 @@ class FAQDataModule(LightningDataModule):
         if len(labels) < 2:
             raise InputError(f"{self._name} has fewer than two different answers, so there is nothing to choose.")
         self.entries = entries
-        self.trials = plan_trials(entries, self.fold_count, self.seed)
+        several = sum(len(members(entry.label)) > 1 for entry in entries)
+        self.has_several_labels = several >= max(OFTEN * len(entries), MIN_QUESTIONS)
+        # Where most sets of labels are rare, any row can be held out.
+        dealt = [replace(entry, label="") for entry in entries] if self.has_several_labels else entries
+        self.trials = plan_trials(dealt, self.fold_count, self.seed)
         self.can_calibrate = sum(len(trial.held_out) for trial in self.trials if trial.answerable) >= MIN_QUESTIONS
         self.passages = passages(entries)
         self._labels = torch.tensor([labels[passage.label] for passage in self.passages])
-        self._present = torch.ones(1 + len(self.trials), len(self.passages), dtype=torch.bool)
+        self.present = torch.ones(1 + len(self.trials), len(self.passages), dtype=torch.bool)
         self._trains = torch.zeros(len(labels), dtype=torch.bool)
-        for in_trial, trial in zip(self._present[1:], self.trials, strict=True):
+        for in_trial, trial in zip(self.present[1:], self.trials, strict=True):
             held_out = torch.tensor(list(trial.held_out))
             if trial.answerable:
                 in_trial[held_out] = False
                 self._trains[self._labels[held_out]] = self.can_calibrate  # the default fits only an untrained metric
             else:
                 in_trial &= ~torch.isin(self._labels, self._labels[held_out])
-        self._describe(len(labels))
+        self._describe(len({name for label in labels for name in members(label)}))
 
     def _describe(self, labels: int) -> None:
         outside = f", and {len(self.out_of_scope):,} that should get none" if self.out_of_scope else ""
@@ -180,7 +209,7 @@ class FAQDataModule(LightningDataModule):
     def _collate(self, pairs: Sequence[list[int]]) -> PassageBatch:
         ids = torch.tensor(list(dict.fromkeys(i for pair in pairs for i in pair)))
         labels = self._labels[ids]
-        return PassageBatch(ids, labels, self._present[:, ids], self._trains[labels])
+        return PassageBatch(ids, labels, self.present[:, ids], self._trains[labels])
 
     def train_dataloader(self) -> DataLoader[Any]:
         pairs, size = self._pairs(), self.batch_size // 2

@@ -3,9 +3,10 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import compress
 from pathlib import Path
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
 import numpy as np
 import torch
@@ -17,33 +18,38 @@ from fieldmark.api.loading import load
 from fieldmark.datamodules import FAQDataModule
 from fieldmark.encoders.own import OwnEncoder
 from fieldmark.encoders.settings import TextEncoderSettings
-from fieldmark.encoders.text_encoder import TextEncoder, pin_text_encoder
-from fieldmark.encoders.text_features import EncodesTexts, check_questions, is_in_its_language, warn_about
+from fieldmark.encoders.text_encoder import TextEncoder, encoder_that_reads, pin_text_encoder
+from fieldmark.encoders.text_features import Embedded, EncodesTexts, check_questions, is_in_its_language
 from fieldmark.evidence.core import Evidence
 from fieldmark.evidence.memory import EvidenceMemory, commit_writes, index_loss
 from fieldmark.evidence.neighbours import unit
-from fieldmark.evidence.predictor import Encodings
 from fieldmark.evidence.rows import Record
 from fieldmark.faq import evaluation
-from fieldmark.faq.calibration import NO_PRECISION, Calibration, HeldOutSignals, calibrate
-from fieldmark.faq.entries import Entry
+from fieldmark.faq.asking import Asker
+from fieldmark.faq.calibration import NO_PRECISION, Calibration, HeldOutSignals, calibrate, calibrate_labels
+from fieldmark.faq.coordinates import Coordinates
+from fieldmark.faq.entries import Entry, asked
 from fieldmark.faq.evaluation import Outcomes, Tested, entries_digest
+from fieldmark.faq.labels import members
 from fieldmark.faq.later_rows import with_known_labels
 from fieldmark.faq.metric import Metric
 from fieldmark.faq.model import FAQModel
-from fieldmark.faq.off_topic import ordinary_features, unrelated
+from fieldmark.faq.off_topic import messages, ordinary_features, unrelated
 from fieldmark.faq.predictor import (
     CrossValidation,
     FAQPredictor,
     KeysOf,
+    answer_weight,
+    cached_keys,
     default_calibration,
     faq_evidence,
     faq_settings,
+    has_long_rows,
     lookup,
     signals_of,
 )
 from fieldmark.faq.report import faq_sections
-from fieldmark.faq.training import MetricLoss, PassageBatch, Questions, batch_loss, default_loss
+from fieldmark.faq.training import MetricLoss, PassageBatch, Questions, batch_loss, default_loss, fit_coordinates
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.imports import imported
@@ -86,6 +92,11 @@ class MemoryFAQ(EvidenceModule):
             dotted path.
         own_encoder: In place of `encoder`, a function from a list of texts to their vectors, a mapping from each
             question to its vector, or the dotted path of either. With a mapping, labels' names and answers do not vote.
+        other_languages: The encoder that takes the default one's place, if that cannot read the rows.
+        reads_clauses: Whether typos are mended, and a message's requests are looked for among its clauses.
+            With an `own_encoder`, or where most rows are long, a message is always read as written.
+        coordinates: Whether a key has a learnt coordinate for each label. `auto` learns them where rows are long, or
+            often have several labels.
     """
 
     KIND, DATA, DEFAULTS = "faq", FAQDataModule, DEFAULTS
@@ -108,6 +119,9 @@ class MemoryFAQ(EvidenceModule):
         min_precision: Annotated[float, Field(gt=0, le=1)] | None = DEFAULTS["min_precision"],
         loss: str | MetricLoss | None = DEFAULTS["loss"],
         own_encoder: str | OwnEncoder | None = DEFAULTS["own_encoder"],
+        other_languages: str | None = DEFAULTS["other_languages"],
+        reads_clauses: bool = DEFAULTS["reads_clauses"],
+        coordinates: bool | Literal["auto"] = DEFAULTS["coordinates"],
     ) -> None:
         super().__init__(own_encoder)
         self.given_as_code = code_among(loss=loss, own_encoder=own_encoder)
@@ -126,7 +140,7 @@ class MemoryFAQ(EvidenceModule):
         predictor = load(ModelFolder.of_stage(folder).path, trust=bool(arguments.get("own_encoder"))).predictor
         arguments["encoder"] = predictor.settings["encoder"] or {}
         module = cls(**arguments)
-        module.restored = predictor
+        module.restored, module.encoder_settings = predictor, predictor.settings["encoder"]
         return module
 
     def provenance(self) -> dict[str, Any]:
@@ -154,9 +168,14 @@ class MemoryFAQ(EvidenceModule):
 
     def _prepare(self) -> None:
         self.data.setup("fit")
-        if self.hparams["min_precision"] and not self.data.can_calibrate:
+        if self.hparams["min_precision"] and not (self.data.can_calibrate or self.data.dev):
             raise InputError(NO_PRECISION)
         count, self.texts = len(self.data.entries), [passage.text for passage in self.data.passages]
+        if isinstance(self.encoder, TextEncoder):
+            self.encoder = encoder_that_reads(self.texts[:count], self.encoder, self.hparams["other_languages"])
+            self.encoder_settings = self.encoder.settings
+        read_as = self.data.no_answer_labels, self.data.columns, self.data.layout, self.data.entries
+        self._settings = faq_settings(self.encoder_settings, self.own_vectors, self.hparams, *read_as)
         embedded = self.encoder.cached(self.texts if self._settings["descriptions_vote"] else self.texts[:count])
         check_questions(self.texts[:count], [entry.row for entry in self.data.entries], embedded)
         self.is_in_its_language = is_in_its_language(embedded)
@@ -166,6 +185,13 @@ class MemoryFAQ(EvidenceModule):
         self.off_topic = unrelated(self.ordinary, self.features)
         self.start = Metric.untrained(self.features[:count], self.ordinary)
         self.metric_inputs = self.start.inputs(self.features)
+        if self._settings["descriptions_vote"]:
+            self._settings["answer_weight"] = answer_weight(self.data.entries, self._keys_in(self.start))
+        wanted = self.hparams["coordinates"]
+        wanted = self.data.has_several_labels or has_long_rows(self.data.entries) if wanted == "auto" else wanted
+        self.has_coordinates = wanted and self.data.can_calibrate
+        self._settings["votes_for_each_label"] = self.has_coordinates and self.data.has_several_labels
+        self._coordinates: dict[int, Coordinates] = {}  # by metric. Training does not change them
         if not hasattr(self, "changes"):
             self._build(1 + len(self.data.trials), *self.start.matrix.shape)
 
@@ -208,26 +234,25 @@ class MemoryFAQ(EvidenceModule):
         return warm_up_then_fall(optimizer, self.trainer)
 
     def validation_step(self, _: Tensor) -> None:
-        if not self.data.trials:
-            return
         if self.trainer.state.fn == "fit":
-            self.log("dev/accuracy", float(self.answerable.right.mean()), batch_size=1, sync_dist=True)
-        else:
+            if self.data.trials:
+                self.log("dev/accuracy", float(self.answerable.right.mean()), batch_size=1, sync_dist=True)
+            return
+        if self.data.trials:
             # An English encoder refuses English messages beside another language, whatever their subject.
-            ordinary = self.ordinary if self.is_in_its_language else self.ordinary[:0]
-            off_topic = signals_of(ordinary, self.predictor.metric, self.predictor.evidence)
+            ordinary = messages() if len(self.ordinary) and self.is_in_its_language else []
+            off_topic = np.array([record["score"] for record in self(asked(ordinary, ""))])
             self._log(evaluation.dev_metrics(self.answerable, self.left_out, off_topic, self.predictor.calibration))
             self._log(self._dev_baselines())
+        if self.data.dev:
+            dev = with_known_labels(self.data.dev, self.predictor.answers)
+            self._log(evaluation.test(self.predictor, dev, self.encoder.cached, name="dev/messages").metrics)
 
     def test_step(self, _: Tensor) -> None:
         if not self.asked.test:
             return
-        questions = [entry.question for entry in self.asked.test + self.predictor.entries]
-        embedded = self.encoder.cached(questions)
-        warn_about(questions[: len(self.asked.test)], embedded)
-        asked = with_known_labels(self.asked.test, self.predictor.answers)
-        encodings = Encodings(*(part[: len(asked)] for part in self.predictor.keys_of(embedded)))
-        self.tested = evaluation.test(self.predictor, asked, encodings, lookup(questions, embedded.features))
+        given = with_known_labels(self.asked.test, self.predictor.answers)
+        self.tested = evaluation.test(self.predictor, given, self.encoder.cached)
         if not self.tested.answerable.any():
             log.warning("No test row has a label that the training file has, so all count as out of scope.")
         self._log(self.tested.metrics)
@@ -236,7 +261,7 @@ class MemoryFAQ(EvidenceModule):
         return self(batch.entries)
 
     def forward(self, questions: Sequence[Entry]) -> list[Record]:
-        return self.predictor.answer(questions, self._keys_of(questions, self.predictor))
+        return Asker(self.predictor, self.encoder.cached).records(questions)
 
     def _log(self, metrics: dict[str, float]) -> None:
         self.scores |= metrics
@@ -248,16 +273,26 @@ class MemoryFAQ(EvidenceModule):
         if self.restored:
             return self.restored
         metric, out_of_scope = self._metric(0), self.data.out_of_scope
-        texts, keys = list(self.texts), unit(self.metric_inputs @ metric.matrix)
-        refused = self.features[:0]
+        texts, keys = list(self.texts), self._keys_in(metric)(self.texts)
         if questions := [entry.question for entry in out_of_scope]:
-            refused = self.encoder.cached(questions).features
-            texts, keys = texts + questions, np.vstack([keys, metric.keys(refused)])
+            texts, keys = texts + questions, np.vstack([keys, cached_keys(self.encoder, metric, questions)])
         evidence = faq_evidence(
             self.data.entries + out_of_scope, lookup(texts, keys), self._addresses(), self._settings
         )
-        settings = self._settings | {"calibration": asdict(self._calibrate(evidence, metric, refused))}
-        return FAQPredictor.of(settings, evidence, self.encoder, metric, self._held_out[1])
+
+        def calibrated(calibration: Calibration) -> FAQPredictor:
+            settings = self._settings | {"calibration": asdict(calibration)}
+            return FAQPredictor.of(settings, evidence, self.encoder, metric, self._held_out[1])
+
+        calibration = self._calibrate(evidence, metric)
+        if self.data.dev:
+            on_rows = calibrated(calibration)
+            dev = with_known_labels(self.data.dev, on_rows.answers)
+            calibration = evaluation.calibrated_on(on_rows, dev, self.encoder.cached)
+        threshold = self.hparams["threshold"]
+        if precision := self.hparams["min_precision"]:
+            threshold = calibration.threshold_for(precision)
+        return calibrated(calibration if threshold is None else replace(calibration, threshold=threshold))
 
     @property
     def answerable(self) -> Outcomes:
@@ -273,43 +308,51 @@ class MemoryFAQ(EvidenceModule):
     def _held_out(self) -> tuple[Outcomes, CrossValidation]:
         return self._cross_validate(answerable=True)
 
-    @property
-    def _settings(self) -> dict[str, Any]:
-        read_as = self.data.no_answer_labels, self.data.columns, self.data.layout
-        return faq_settings(self.encoder_settings, self.own_vectors, self.hparams, *read_as)
-
     def _cross_validate(self, answerable: bool) -> tuple[Outcomes, CrossValidation]:
         numbered = [
             (number, trial) for number, trial in enumerate(self.data.trials, 1) if trial.answerable == answerable
         ]
-        trials = [(trial, self._keys_in(self._metric(number))) for number, trial in numbered]
+        trials = [(trial, metric := self._metric(number), self._keys_in(metric)) for number, trial in numbered]
         return evaluation.cross_validate(self.data.entries, trials, self._addresses(), self._settings)
 
-    def _calibrate(self, evidence: Evidence[Entry], metric: Metric, out_of_scope: np.ndarray) -> Calibration:
-        """`out_of_scope` has the features of the user's own such rows."""
-        held_out = self.answerable
-        off_topic, own = (signals_of(features, metric, evidence) for features in (self.off_topic, out_of_scope))
+    def _calibrate(self, evidence: Evidence[Entry], metric: Metric) -> Calibration:
+        held_out, keys_of = self.answerable, partial(cached_keys, self.encoder, metric)
+        if held_out.votes:
+            return calibrate_labels(*held_out.by_label)
+        refused = [entry.question for entry in self.data.out_of_scope]
+        off_topic, own = (signals_of(texts, keys_of, evidence) for texts in (self.off_topic, refused))
         if not self.data.can_calibrate:
-            calibration = default_calibration(evidence, off_topic)
-        else:
-            trials = HeldOutSignals(held_out.signals, held_out.right, self.left_out.signals, off_topic, own)
-            calibration = calibrate(trials, self.hparams["unanswerable_share"])
-        threshold = self.hparams["threshold"]
-        if precision := self.hparams["min_precision"]:
-            threshold = calibration.threshold_for(precision)
-        return calibration if threshold is None else replace(calibration, threshold=threshold)
+            return default_calibration(evidence, off_topic)
+        trials = HeldOutSignals(held_out.signals, held_out.right, self.left_out.signals, off_topic, own)
+        return calibrate(trials, self.hparams["unanswerable_share"])
 
     def _dev_baselines(self) -> dict[str, float]:
         features_of = lookup(self.texts, self.features)
         splits = [evaluation.split(self.data.entries, trial) for trial in self.data.trials if trial.answerable]
-        found = [evaluation.baselines(kept, asked, features_of) for kept, asked in splits]
-        truth = evaluation.labels_of(self.answerable.asked)
-        return {f"dev/{name}/accuracy": (np.concatenate([f[name] for f in found]) == truth).mean() for name in found[0]}
+        found = [evaluation.baselines(kept, held_out, features_of) for kept, held_out in splits]
+        labels = {name: np.concatenate([own[name] for own in found]) for name in found[0]}
+        return {
+            f"dev/{n}/accuracy": evaluation.are_right(own, self.answerable.asked).mean() for n, own in labels.items()
+        }
 
     def _metric(self, number: int) -> Metric:
-        return replace(self.start, matrix=self.start.matrix + _to_numpy(self.changes[number]))
+        """The model's own is number 0, and the trials' follow."""
+        if self.has_coordinates and number not in self._coordinates:
+            self._coordinates[number] = self._fit_coordinates(self.data.present[number].numpy()[: len(self.texts)])
+        matrix = self.start.matrix + _to_numpy(self.changes[number])
+        return replace(self.start, matrix=matrix, coordinates=self._coordinates.get(number))
+
+    def _fit_coordinates(self, present: np.ndarray) -> Coordinates:
+        """Out-of-scope rows and the built-in messages speak against every label."""
+        texts, features = list(compress(self.texts, present)), self.features[present]
+        labels = [members(passage.label) for passage in compress(self.data.passages, present)]
+        if refused := [entry.question for entry in self.data.out_of_scope] + self.off_topic:
+            features = np.vstack([features, self.encoder.cached(refused).features])
+        return fit_coordinates(self.start.layers(features), texts + refused, labels + [()] * len(refused))
 
     def _keys_in(self, metric: Metric) -> KeysOf:
+        if metric.coordinates:
+            return lookup(self.texts, metric.keys(self.features, self.texts))
         return lookup(self.texts, unit(self.metric_inputs @ metric.matrix))
 
     def _addresses(self) -> np.ndarray | None:
@@ -336,21 +379,20 @@ class MemoryFAQ(EvidenceModule):
 
     def _check_served(self, served: FAQModel) -> None:
         predictor, questions = served.predictor, (self.asked.test or self.data.entries)[:CHECKED_ROWS]
-        own = self._keys_of(questions, predictor)
-        encodings = own._replace(vectors=unless_rounded(predictor.encode(questions), own.vectors))
-        records = zip(self(questions), predictor.answer(questions, encodings), strict=True)
+
+        def encode(texts: Sequence[str]) -> Embedded:
+            own = self.encoder.cached(texts)
+            return own._replace(features=unless_rounded(predictor.encoder(texts).features, own.features))
+
+        records = zip(self(questions), Asker(predictor, encode).records(questions), strict=True)
         gaps = [_gap(own, other, predictor.calibration.threshold) for own, other in records]
         self._refuse_gap("a question's score", float(np.mean(gaps)), SCORE_TOLERANCE)
         if self.tested and "test/accuracy" in self.tested.metrics:
-            asked = [entry for entry in self.tested.outcomes.asked if entry.label in predictor.answers]
-            keys, unreadable = self._keys_of(asked, predictor)
-            leaders = predictor.evidence.vote(keys).leaders()
-            right = (leaders.label == evaluation.labels_of(asked)) & ~unreadable
-            is_tied = leaders.share - leaders.runner_up_share < NEAR_TIE
+            answerable = list(compress(self.tested.outcomes.asked, self.tested.answerable))
+            found = Asker(predictor, self.encoder.cached).records(answerable, evidence=0)
+            right = evaluation.are_right([record["label"] for record in found], answerable)
+            is_tied = np.array([bool(own := r["runner_up"]) and r["weight"] - own["weight"] < NEAR_TIE for r in found])
             self._refuse_unless_between("test/accuracy", (right & ~is_tied).mean(), (right | is_tied).mean())
-
-    def _keys_of(self, questions: Sequence[Entry], predictor: FAQPredictor) -> Encodings:
-        return predictor.keys_of(self.encoder.cached([entry.question for entry in questions]))
 
     def sections(self) -> list[Section]:
         return faq_sections(

@@ -17,6 +17,7 @@ model:
   encoder:
     name: FacebookAI/roberta-base
     max_length: 128
+    whole: false
     layers: 1
     means: false
     train_layers: all

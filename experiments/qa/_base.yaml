@@ -20,6 +20,7 @@ model:
     name: cross-encoder/ms-marco-MiniLM-L6-v2  # a Hugging Face name, or a folder
     revision: null      # a commit, tag or branch
     max_length: 256     # tokens in a pair
+    whole: true         # a longer pair is read window by window, and its best window stands for it; with false it is cut
     layers: 3           # features: the first token's state in this many last layers,
     means: true         # and the means over the question's and the answer's tokens
     precision: auto     # the device's fast path; float32 turns it off. Fine-tuning follows trainer.precision

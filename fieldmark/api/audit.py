@@ -9,6 +9,7 @@ from fieldmark.encoders.pair_features import report_cut
 from fieldmark.encoders.reading import check_readable
 from fieldmark.encoders.text_features import check_questions
 from fieldmark.faq.audit import judge, suspects, write_corrected_entries
+from fieldmark.faq.bot_files import is_bot
 from fieldmark.faq.entries import split_by_scope
 from fieldmark.faq.model import FAQSuspect
 from fieldmark.faq.tables import holds_entries, read_entries
@@ -31,7 +32,7 @@ def audit(
 ) -> list[Suspect] | list[FAQSuspect] | list[PhotoSuspect]:
     """Every row of a labelled table or photo of class folders, the likeliest wrong label first. Features are cached."""
     if isinstance(file, str | Path):
-        if format == "auto" and holds_photos(file, columns):
+        if format == "auto" and not is_bot(file) and holds_photos(file, columns):
             return _audit_photos(file, columns, encoder, device, precision)
     elif not hasattr(file, "columns"):
         file = listed(file, "rows")  # it is read twice
@@ -69,10 +70,10 @@ def _audit_entries(
     entries, _ = split_by_scope(read_entries(file, columns), defaults("qa/faq", "data.no_answer_labels"))
     if len({entry.label for entry in entries}) < 2:
         raise InputError(f"{name_of_table(file)} has fewer than two different answers, so there is nothing to audit.")
-    from fieldmark.encoders.text_encoder import default_text_encoder
+    from fieldmark.encoders.text_encoder import encoder_for
 
     questions = [entry.question for entry in entries]
-    embedded = default_text_encoder(encoder, device, precision).cached(questions)
+    embedded = encoder_for(questions, encoder, device, precision).cached(questions)
     check_questions(questions, [entry.row for entry in entries], embedded)
     entries = list(compress(entries, ~embedded.unreadable))  # they would all be copies of each other
     return cast(list[FAQSuspect], suspects(entries, judge(entries, embedded.features[~embedded.unreadable])))
@@ -90,7 +91,7 @@ def write_corrected(
 
     A folder of photos is copied to a new folder.
     """
-    if format == "auto" and holds_photos(file, columns):
+    if format == "auto" and not is_bot(file) and holds_photos(file, columns):
         from fieldmark.photos.corrections import write_corrected_photos
 
         return write_corrected_photos(file, Path(sheet).expanduser(), Path(out).expanduser(), columns)

@@ -9,6 +9,7 @@ from fieldmark.encoders.own import OwnEncoder
 from fieldmark.evidence.lessons import History
 from fieldmark.evidence.model import Describe, EncoderOptions
 from fieldmark.evidence.stored import Stored
+from fieldmark.faq.bot_files import is_bot
 from fieldmark.faq.entries import split_by_scope
 from fieldmark.faq.model import FAQModel
 from fieldmark.faq.predictor import FAQPredictor, faq_settings
@@ -17,10 +18,13 @@ from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing, new_folder
 from fieldmark.io.imports import import_object
+from fieldmark.io.saved import SETTINGS
 from fieldmark.io.tables.read import TableSource, name_of_table
 from fieldmark.qa.model import QAModel
 from fieldmark.runs.folder import find_latest
-from fieldmark.runs.model_folder import ModelFolder
+from fieldmark.runs.model_folder import EXPORT_MANIFEST, ModelFolder
+
+MODEL_FILES = ("run.json", EXPORT_MANIFEST, SETTINGS)
 
 
 def load(
@@ -42,7 +46,7 @@ def load(
         own_encoder: For a model that was trained with one.
         trust: Import the `own_encoder` that the model names. Otherwise nothing that it names is imported or called.
     """
-    if existing(find_latest(run)).is_file():
+    if is_table(run):
         return load_table(run, device=device, precision=precision)
     folder = ModelFolder.open(run)
     saved = folder.saved()
@@ -64,6 +68,12 @@ def load(
     return (QAModel if saved.kind == "qa" else FAQModel)(folder, EncoderOptions(device, precision, own_encoder))
 
 
+def is_table(run: str | Path) -> bool:
+    """Whether it names an FAQ's own file or a bot's folder, and not a model."""
+    path = existing(find_latest(run))
+    return path.is_file() or (not any((path / name).exists() for name in MODEL_FILES) and is_bot(path))
+
+
 def load_table(
     file: TableSource,
     *,
@@ -77,10 +87,10 @@ def load_table(
     entries, refused = table.entries, usual["data"]["no_answer_labels"]
     if len({entry.label for entry in split_by_scope(entries, refused)[0]}) < 2:
         raise InputError(f"{name_of_table(file)} has fewer than two different answers, so there is nothing to choose.")
-    from fieldmark.encoders.text_encoder import default_text_encoder
+    from fieldmark.encoders.text_encoder import encoder_for
 
-    encode = default_text_encoder(encoder, device, precision)
-    settings = faq_settings(dict(encode.settings), None, usual["model"], refused, columns, table.layout)
+    encode = encoder_for([entry.question for entry in entries], encoder, device, precision)
+    settings = faq_settings(dict(encode.settings), None, usual["model"], refused, columns, table.layout, entries)
     stored = FAQPredictor.untrained(entries, encode, settings).stored()
     return FAQModel(_Table(Path(name_of_table(file)), stored), EncoderOptions(device))
 

@@ -40,6 +40,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             arguments.overrides += rest
         elif is_plain and len(rest) == 1 and hasattr(arguments, "undo") and not arguments.file:
             arguments.file = rest[0]  # as in `teach MODEL --forget FILE`
+        elif len(rest) == 1 and (is_plain or rest == ["-"]) and getattr(arguments, "question", "") is None:
+            arguments.question = rest[0]  # as in `ask MODEL --json TEXT`
         else:
             parser.error(f"unrecognized arguments: {' '.join(rest)}")
     _set_up_output()

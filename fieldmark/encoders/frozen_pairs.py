@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fieldmark.encoders import int8, precision
+from fieldmark.encoders.long_pairs import reading_whole
 from fieldmark.encoders.network import OnnxNetwork
 from fieldmark.encoders.pair_encoder import Encoded, PairEncoder, number_format, runs_packed, tuned_members
 from fieldmark.encoders.pair_features import EncodePairs, PairFeatures, TextPair
@@ -26,11 +27,11 @@ def frozen_encoder(
 ) -> EncodePairs:
     """int8 runs on ONNX Runtime, as the same graph that an export holds. `tuned` has fine-tuned weights."""
     if number_format(settings, device) != "int8":
-        return PairEncoder.frozen(settings, device, tuned).arrays
+        return reading_whole(PairEncoder.frozen(settings, device, tuned).arrays, settings)
     key = "pairs", settings, weights_digest(tuned or {})
     network = cached_network(key, lambda: converted(in_float32(settings, tuned), "int8"), OnnxNetwork.load)
     precision.announce(settings["name"], device, "int8")
-    return PairFeatures(network, settings)
+    return reading_whole(PairFeatures(network, settings), settings)
 
 
 def in_float32(settings: EncoderSettings, tuned: Mapping[str, Tensor] | None) -> PairEncoder:

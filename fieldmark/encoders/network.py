@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -62,6 +63,17 @@ class Network(ABC):
     @abstractmethod
     def run(self, inputs: TokenInputs, layers: Sequence[int]) -> Outputs:
         """Layer 0 is the embeddings, and -1 the last."""
+
+    @abstractmethod
+    def vocabulary(self) -> dict[str, int]:
+        """Each token's number."""
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The words that are one token, in lower case and in the vocabulary's order, which is roughly by frequency."""
+        numbers = self.vocabulary()
+        tokens = (token.lstrip("Ġ▁").lower() for token in sorted(numbers, key=numbers.__getitem__))
+        return list(dict.fromkeys(token for token in tokens if token.isalpha()))
 
     def pooled(
         self,
@@ -129,6 +141,9 @@ class OnnxNetwork(Network):
 
     def tokenize(self, texts: Texts) -> list[Encoding]:
         return self.tokenizer.encode_batch(list(texts))
+
+    def vocabulary(self) -> dict[str, int]:
+        return self.tokenizer.get_vocab()
 
     def run(self, inputs: TokenInputs, layers: Sequence[int]) -> Outputs:
         wanted = [self.layer_names[layer] for layer in layers] + ([LOGITS] if self.facts.head else [])

@@ -41,6 +41,9 @@ class OwnVectors:
 
     cached = __call__  # Fieldmark cannot tell when a user's code changes, so it caches nothing of it
 
+    def words(self) -> Sequence[str]:
+        return ()
+
     def _checked(self, items: list[Any]) -> np.ndarray:
         if self.source is None:
             mend = (

@@ -12,7 +12,8 @@ class EncoderSettings(TypedDict):
     Attributes:
         name: A Hugging Face name, or a folder.
         revision: A commit, tag or branch.
-        max_length: The tokens in a pair; a longer one is cut.
+        max_length: The tokens in a pair.
+        whole: Whether a frozen encoder reads a longer pair window by window. Otherwise it is cut.
         layers: The features are the first token's state in this many last layers.
         means: Whether the means over the question's and the answer's tokens join them.
         precision: The number format of a frozen encoder. Fine-tuning follows the Trainer's.
@@ -31,6 +32,7 @@ class EncoderSettings(TypedDict):
     means: bool
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
     train_layers: NonNegativeInt | Literal["all"]
+    whole: NotRequired[bool]
     partner: NotRequired[str | list[str] | None]
     partner_revision: NotRequired[str | list[str] | None]
     spans: NotRequired[bool]
@@ -52,6 +54,7 @@ class TextEncoderSettings(TypedDict):
         skips_prompt: Whether its tokens are left out of the pooling.
         lowercase: Whether texts are put in lower case first.
         dense: The layers that follow the pooling.
+        whole: Whether a text past `max_length` is read window by window. Otherwise it is cut.
     """
 
     name: str
@@ -60,6 +63,7 @@ class TextEncoderSettings(TypedDict):
     pooling: Literal["auto", "mean", "cls", "max", "lasttoken"]
     early_layers: list[PositiveInt]
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
+    whole: NotRequired[bool]
     prompt: NotRequired[str]
     skips_prompt: NotRequired[bool]
     lowercase: NotRequired[bool]

@@ -1,5 +1,6 @@
 """A frozen sentence encoder on any device, behind the feature store."""
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, cast
@@ -13,7 +14,7 @@ from fieldmark.encoders.network import Network, OnnxNetwork, Outputs, Texts, Tok
 from fieldmark.encoders.pair_encoder import TOKENS_PER_BATCH
 from fieldmark.encoders.sentence_modules import dense_weights, own_use
 from fieldmark.encoders.settings import TextEncoderSettings
-from fieldmark.encoders.text_features import Embedded, TextFeatures
+from fieldmark.encoders.text_features import Embedded, TextFeatures, is_in_another_language
 from fieldmark.encoders.to_onnx import Converted, cached_network, check_int8, convert
 from fieldmark.encoders.transformer import Transformer
 from fieldmark.io.arrays import Arrays
@@ -21,7 +22,10 @@ from fieldmark.io.defaults import defaults
 from fieldmark.io.files import digest
 from fieldmark.io.store import FeatureStore
 
+log = logging.getLogger(__name__)
+
 SHARD = 2048  # texts
+LANGUAGE_SAMPLE = 200  # questions
 MEASURED_IN_INT8 = {"sentence-transformers/all-MiniLM-L6-v2"}  # large activations can spoil other models
 
 
@@ -49,6 +53,9 @@ class TorchNetwork(Network):
     def tokenize(self, texts: Texts) -> list[Encoding]:
         options = {"truncation": True, "max_length": self.facts.max_length}
         return pretrained.tokenize(self.transformer.tokenizer, list(texts), **options).encodings
+
+    def vocabulary(self) -> dict[str, int]:
+        return self.transformer.tokenizer.get_vocab()
 
     @torch.no_grad()
     def run(self, inputs: TokenInputs, layers: Sequence[int]) -> Outputs:
@@ -90,6 +97,9 @@ class TextEncoder:
         store = FeatureStore(key, "text", SHARD, order=_by_length)
         arrays = store.map(texts, digest, lambda new: self(new)._asdict(), announce=True)
         return Embedded(*(arrays[name] for name in Embedded._fields))
+
+    def words(self) -> Sequence[str]:
+        return self.network.words
 
     @cached_property
     def dense(self) -> Arrays:
@@ -135,6 +145,25 @@ def default_text_encoder(name: str | None = None, device: str | None = None, pre
     """As qa/faq has it, so that they share a cache."""
     settings = defaults("qa/faq", "model.encoder")
     return text_encoder(settings | {"name": name or settings["name"]}, device, precision)
+
+
+def encoder_for(questions: Sequence[str], name: str | None, device: str | None, precision: Any) -> TextEncoder:
+    """The named encoder, or else the one that qa/faq would take for these questions."""
+    other = None if name else defaults("qa/faq", "model")["other_languages"]
+    return encoder_that_reads(questions, default_text_encoder(name, device, precision), other)
+
+
+def encoder_that_reads(questions: Sequence[str], english: TextEncoder, other: str | None) -> TextEncoder:
+    """The `other` encoder, if `english` is the default one and cannot read a sample of these questions."""
+    if not other or english.settings["name"] != defaults("qa/faq", "model.encoder")["name"]:
+        return english
+    sample = sorted(set(questions), key=digest)[:LANGUAGE_SAMPLE]
+    if not is_in_another_language(sample, english.cached(sample)):
+        return english
+    log.info(f"The default encoder reads only English, and these questions are in another language. {other} is used.")
+    own = {name: value for name, value in english.settings.items() if name in defaults("qa/faq", "model.encoder")}
+    settings = cast(TextEncoderSettings, own | {"name": other, "revision": None, "pooling": "auto"})
+    return TextEncoder(pin_text_encoder(settings), english.device)
 
 
 def _by_length(text: str) -> tuple[int, str]:

@@ -1,12 +1,15 @@
 """From a frozen network's states to a text's features. It needs only NumPy."""
 
 import logging
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
+from tokenizers import Encoding
 
 from fieldmark.encoders.network import CHARACTERS_PER_TOKEN, Network, Outputs
 from fieldmark.encoders.reading import OTHER_ENCODER, check_readable, is_foreign, is_unreadable, spelt_out_share
@@ -54,6 +57,9 @@ class EncodesTexts(Protocol):
     def cached(self, texts: Sequence[str]) -> Embedded:
         """The same, for texts that will come again."""
 
+    def words(self) -> Sequence[str]:
+        """As `Network.words`."""
+
 
 def check_questions(questions: Sequence[str], rows: Sequence[int], embedded: Embedded) -> None:
     """For the questions that a model is made from, which are the first texts in `embedded`."""
@@ -63,6 +69,16 @@ def check_questions(questions: Sequence[str], rows: Sequence[int], embedded: Emb
 
 def is_in_its_language(embedded: Embedded) -> bool:
     return bool(embedded.spelt_out.mean() <= 0.5)
+
+
+def is_in_another_language(questions: Sequence[str], embedded: Embedded) -> bool:
+    """Whether a tenth of the questions are in another script, or a third have mostly words that are spelt out.
+
+    Emoji are in no language.
+    """
+    has_letters = np.array([any(map(str.isalpha, question)) for question in questions])
+    other_script = (embedded.foreign | embedded.unreadable) & has_letters
+    return bool(other_script.mean() >= 0.1 or (embedded.spelt_out > 0.5).mean() >= 1 / 3)
 
 
 def warn_about(questions: Sequence[str], embedded: Embedded) -> None:
@@ -88,22 +104,32 @@ class TextFeatures:
 
     def __call__(self, texts: Sequence[str]) -> Embedded:
         facts, prompt = self.network.facts, self.settings.get("prompt", "")
-        limit = facts.max_length * CHARACTERS_PER_TOKEN
+        is_whole = self.settings.get("whole", False)
+        limit = sys.maxsize if is_whole else facts.max_length * CHARACTERS_PER_TOKEN
         clipped = [text[:limit].lower() if self.settings.get("lowercase") else text[:limit] for text in texts]
         alone = self.network.tokenize(clipped)
         encodings = self.network.tokenize([prompt + text for text in clipped]) if prompt else alone
         early = [layer for layer in self.settings["early_layers"] if layer < facts.depth]
-        features = self.network.pooled(encodings, [-1, *early], self._pool)
+        windows = [[own, *own.overflowing] if is_whole else [own] for own in encodings]
+        features = _joined(self.network.pooled(list(chain(*windows)), [-1, *early], self._pool), windows)
         if not np.isfinite(features).all():
             raise InputError(f"{facts.name} overflows in {facts.precision}. Use the precision float32.")
         read, has_one_language = list(zip(clipped, alone, strict=True)), facts.vocabulary < ONE_LANGUAGE
         return Embedded(
             features,
-            np.array([bool(own.overflowing) or len(text) > limit for text, own in zip(texts, encodings, strict=True)]),
+            np.array(
+                [
+                    not is_whole and (bool(own.overflowing) or len(text) > limit)
+                    for text, own in zip(texts, encodings, strict=True)
+                ]
+            ),
             np.array([is_unreadable(text, own, facts.unknown_token) for text, own in read]),
             np.array([is_foreign(text, own, facts.unknown_token) for text, own in read]) & has_one_language,
             np.array([spelt_out_share(*own) for own in read], np.float32) * has_one_language,
         )
+
+    def words(self) -> Sequence[str]:
+        return self.network.words
 
     cached = __call__  # an export writes nothing, so that it can be served from a read-only disk
 
@@ -126,3 +152,13 @@ class TextFeatures:
         for place, part in enumerate(parts):  # a dense layer may change the width
             features[:, place, : part.shape[1]] = part
         return features
+
+
+def _joined(features: np.ndarray, windows: Sequence[Sequence[Encoding]]) -> np.ndarray:
+    """Each text's mean over its windows. A message says most at its start, so the nth window counts 1/n."""
+    if len(features) == len(windows):
+        return features
+    parts = np.split(features, np.cumsum([len(own) for own in windows])[:-1])
+    weights = ([len(window) / place for place, window in enumerate(own, 1)] for own in windows)
+    means = [np.average(part, 0, own) if own[1:] else part[0] for part, own in zip(parts, weights, strict=True)]
+    return np.array(means, np.float32)

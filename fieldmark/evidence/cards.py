@@ -13,6 +13,7 @@ from fieldmark.report.sections import Cards, Cell, Table
 Fields = Mapping[str, Any]
 LABEL_WIDTH = 48  # characters; an answer that serves as its own label can fill a page
 MOST_ERRORS, MOST_ROWS = 100, 500  # in a report; `trace`, `rows` and predictions.jsonl have all
+MARKED_WORDS = 3
 MARKS = {"mined": "mined as wrong", "taught": "taught", "by_answer": "and its answer"}
 
 
@@ -20,6 +21,22 @@ def short(label: Any, width: int = LABEL_WIDTH) -> Any:
     if not isinstance(label, str) or len(label) <= width:
         return label
     return shorten(label, width, placeholder="…").rstrip("…") + "…"
+
+
+def word_tags(text: str, record: Fields) -> list[str]:
+    """Under `--words`: the text with the words that decided most in brackets, each with its effect."""
+    words = record.get("words")
+    if not words or not isinstance(words, list):
+        return []
+    pieces, end = [], 0
+    for word in sorted(sorted(words, key=lambda own: -abs(own["effect"]))[:MARKED_WORDS], key=lambda own: own["span"]):
+        before = text[end : word["span"][0]]
+        pieces += [
+            before if len(before) < 80 else f"{before[:30]}…{before[-30:]}",
+            f"[{word['text']} {word['effect']:+.1f}]",
+        ]
+        end = word["span"][1]
+    return [f"words: {''.join(pieces)}{text[end : end + 60]}{'…' * (len(text) > end + 60)}"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +53,8 @@ class RowCards:
         """A row's cells under `columns`."""
         *first, last = (row[name] for name in self.kind.TEXTS)
         marks = [text for mark, text in MARKS.items() if row.get(mark)] + ([row["file"]] if row.get("file") else [])
-        return [row["row"], *first, last + "".join(f" ({mark})" for mark in marks), short(row["label"])]
+        label = " + ".join(row["labels"]) if isinstance(row.get("labels"), list) else row["label"]
+        return [row["row"], *first, last + "".join(f" ({mark})" for mark in marks), short(label)]
 
     def cards(
         self,

@@ -100,6 +100,7 @@ class Evidence(Rows[R]):
         addresses: The memory's cells, as (cells, dim). With None, a query reads every row.
         metric: From vectors to keys, the points between which distance is measured. By default vectors are keys.
         descriptions: For some labels, further keys as (keys, dim). They vote on behalf of the label's first row.
+        description_weights: For some labels, how much each of those keys counts beside a row's, if less than 1.
         abstaining: The labels whose rows are kept but never vote.
     """
 
@@ -108,6 +109,7 @@ class Evidence(Rows[R]):
     metric: Callable[[np.ndarray], np.ndarray] = np.asarray
     descriptions: Mapping[Any, np.ndarray] = field(default_factory=dict)
     abstaining: Container[Any] = ()
+    description_weights: Mapping[Any, Sequence[float]] = field(default_factory=dict)
 
     def vote(self, keys: np.ndarray, by: Vote | None = None) -> Tally:
         """There must be at least one key. For a control or a trial, `by` is an altered copy of `voters.vote`."""
@@ -155,9 +157,15 @@ class Evidence(Rows[R]):
         owners = np.array(voting + [first[label] for label in described for _ in self.descriptions[label]])
         keys = self.metric(self.vectors if len(voting) == len(self) else self.vectors[voting])
         if described:
-            keys = np.vstack([keys, *(self.descriptions[label] for label in described)])
+            keys = np.vstack([keys, *map(self._description_keys, described)])
         names, numbers = self._numbered(owners)
         return Voters(Vote(keys, numbers, self.addresses, self.rule), owners, len(voting), names)
+
+    def _description_keys(self, label: Any) -> np.ndarray:
+        """A unit key that is made s times as long is at least s times as far from any other, in squared distance."""
+        assert self.rule
+        weights = np.array(self.description_weights.get(label, [1]), np.float32)
+        return self.descriptions[label] * weights[:, None] ** np.float32(-1 / self.rule.power)
 
     def _numbered(self, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The labels of these rows in sorted order, and each row's label as its place among them."""
@@ -179,6 +187,12 @@ class Evidence(Rows[R]):
         """The control that switches the memory off."""
         vote = self.voters.vote
         return vote.under(replace(vote.rule, probes=len(vote.cells)))
+
+    def log_odds(self, keys: np.ndarray, label: Any) -> np.ndarray:
+        """Of a label's weight against the rest, if every row voted. Unlike its share, it moves in a unanimous vote."""
+        vote, _, _, names = self.voters
+        squared = np.hstack([cell.squared_distances(keys) for cell in vote.cells])
+        return vote.rule.log_odds(squared, names[vote.labels[np.hstack([cell.rows for cell in vote.cells])]] == label)
 
     def leave_one_out(self) -> dict[str, Any]:
         """By each voting row's identity, the label that the other rows give it."""

@@ -212,7 +212,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
     def write_rows(self, out: str | Path) -> int:
         """Write the rows as they now stand to a new table, which `data.train` takes. Returns their number."""
         columns, rows = self._table()
-        cells = [[*(getattr(row, name) for name in columns), int(row.taught)] for row in rows]
+        cells = [[*map(row.cell, columns), int(row.taught)] for row in rows]
         write_rows(Path(out).expanduser(), [*columns, "taught"], cells)
         return len(rows)
 

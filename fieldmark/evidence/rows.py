@@ -59,6 +59,10 @@ class Row:
         quoted = {"row": self.row, **dict(zip(self.TEXTS, self.texts, strict=True)), "label": self.label}
         return quoted | {name: value for name in ("file", "taught") if (value := getattr(self, name))}
 
+    def cell(self, column: str) -> Any:
+        """What `fieldmark rows` writes of it under that heading."""
+        return getattr(self, column)
+
     def with_other_columns(self, record: Record) -> Record:
         """A result for this row, with the file's other columns. One whose name is taken becomes `input_<name>`."""
         return record | {f"input_{name}" if name in record else name: cell for name, cell in self.other.items()}

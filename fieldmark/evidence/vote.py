@@ -24,6 +24,12 @@ class Rule:
     balanced: bool = False  # for labels 0 and 1: each supplies half of the voters, however rare it is
     read_whole: int = 0  # a query reads every cell if there are no more keys than this
 
+    def log_odds(self, squared: np.ndarray, agrees: np.ndarray) -> np.ndarray:
+        """Of the weight of the keys that agree against the others'. `squared` has the distances as (queries, keys)."""
+        weights = -self.power * np.log(squared.astype(np.float64).clip(min=0) + SOFTENING)
+        sides = (np.logaddexp.reduce(weights[:, side], axis=1, initial=-100) for side in (agrees, ~agrees))
+        return np.subtract(*sides)
+
 
 class Ballots(NamedTuple):
     """Each query's voters, the heaviest first."""

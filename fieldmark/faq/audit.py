@@ -12,11 +12,13 @@ from fieldmark.evidence.audit import VectorAudit, audit_vectors
 from fieldmark.evidence.review import label_twins, read_reviewed, with_corrections
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.tracing import Ballot, RecountEffects, count, trace, winner
+from fieldmark.faq.bot_files import is_bot
 from fieldmark.faq.entries import Entry
+from fieldmark.faq.labels import label_in, members
 from fieldmark.faq.predictor import FAQPredictor
 from fieldmark.faq.tables import read_entries, read_entry_table
 from fieldmark.io.defaults import defaults
-from fieldmark.io.errors import suggest
+from fieldmark.io.errors import InputError, suggest
 from fieldmark.io.tables.read import TableSource
 from fieldmark.io.tables.write import write_table
 
@@ -91,25 +93,38 @@ def trace_errors(model: FAQPredictor, features: np.ndarray, top: int) -> list[Re
 def reviewed_entries(sheet: TableSource, entries: Sequence[Entry], no_answer_labels: Sequence[str]) -> list[Entry]:
     """The reviewed entries, with their new labels and those labels' answers. An unknown label is refused as a typo."""
     answers = {label: label for label in no_answer_labels} | {entry.label: entry.answer for entry in entries}
+    names = {name for label in answers for name in members(label)}
 
     def known(label: str) -> str:
-        if label not in answers:
-            raise ValueError(f"no row has the label '{label[:40]}'. {suggest(label, answers)[:200]}")
+        label = label if label in answers else label_in(label)
+        for name in () if label in answers else members(label):
+            if name not in names:
+                raise ValueError(f"no row has the label '{name[:40]}'. {suggest(name, names)[:200]}")
         return label
 
-    return [replace(entry, answer=answers[entry.label]) for entry in read_reviewed(sheet, entries, Entry, known)]
+    reviewed = read_reviewed(sheet, entries, Entry, known)
+    return [replace(entry, answer=answers.get(entry.label, entry.label), details=None) for entry in reviewed]
 
 
 def corrected_entries(entries: Sequence[Entry], sheet: str | Path, no_answer_labels: Sequence[str]) -> list[Entry]:
     """All the entries, with the sheet's corrections."""
     reviewed = reviewed_entries(sheet, entries, no_answer_labels)
     answers = {entry.label: entry.answer for entry in (*entries, *reviewed)}
-    return [replace(entry, answer=answers[entry.label]) for entry in with_corrections(entries, reviewed, sheet)]
+    return [
+        new if new.label == old.label else replace(new, answer=answers[new.label], details=None)
+        for old, new in zip(entries, with_corrections(entries, reviewed, sheet), strict=True)
+    ]
 
 
 def write_corrected_entries(file: str | Path, sheet: str | Path, out: Path, columns: Mapping[str, Any] | None) -> int:
     """A copy of the file with the sheet's labels. Returns how many changed."""
-    (table, found), before = read_entry_table(file, columns), read_entries(file, columns)
+    (messages, found), before = read_entry_table(file, columns), read_entries(file, columns)
+    table = messages.table
+    if is_bot(file) or messages.has_articles or len(before) != len(table.rows):
+        raise InputError(
+            f"{file} is not a table with a row for each question, so it is not rewritten.\n"
+            f"Train with data.corrections={sheet}, or teach a model that sheet."
+        )
     after = corrected_entries(before, sheet, defaults("qa/faq", "data.no_answer_labels"))
     moved = {old.row: new for old, new in zip(before, after, strict=True) if old.label != new.label}
     column = found.get("label") or found["answer"]

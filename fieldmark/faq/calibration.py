@@ -18,6 +18,8 @@ SIGNALS = 4
 LEAD = 6.0  # the most log-odds for each unit of the log of the lead; a vote of 3 to 2 scores at most 0.92
 MIN_QUESTIONS = 30  # held out and answerable; fewer cannot improve on the default
 PRIOR = 1.0  # the precision of a Gaussian prior on each weight
+TRAFFIC_PRIOR = 0.1  # the same for real messages, which may be far from the file's own
+MIN_UNANSWERABLE = 10  # real messages, to move the threshold
 NEARLY_BEST = 0.005  # thresholds whose accuracy is this close to the best cannot be told apart
 CURVE_POINTS = 200
 # The share of the real unanswerable questions that are near misses, as a left-out answer's are. The others are off the
@@ -28,7 +30,7 @@ HIGHEST = 0.99  # default threshold, so that a stored question is still answered
 USUAL_SPREAD = 1.9  # the squared distance between two answers' questions, in the FAQs that the default was fitted to
 NO_PRECISION = (
     f"Precision is not measured on a file with fewer than {MIN_QUESTIONS} rows to hold out.\n"
-    "Train qa/faq with several questions for each answer, or set a threshold."
+    "Train qa/faq with several questions for each answer or with data.dev, or set a threshold."
 )
 
 
@@ -55,9 +57,18 @@ class Calibration:
     curve: list[OperatingPoint]  # on the expected traffic, from the lowest threshold up
     is_default: bool = False
     heeds_ties: bool = False
+    threshold_on_rows: float = 0.5  # as the model's own rows chose it, on the scale of `scores`
+    traffic: list[float] | None = None  # the slope and the shift that real messages gave the scores' log-odds
+
+    def on_traffic(self, score: float) -> float:
+        """One of `scores` as a user sees it, on the scale of `threshold` and `curve`."""
+        return float(sigmoid(_log_odds(np.array([score])) @ self.traffic)[0]) if self.traffic and score else score
 
     def scores(self, signals: np.ndarray) -> np.ndarray:
         return _scores(signals, np.array(self.weights)) if self.heeds_ties else sigmoid(signals[:, :3] @ self.weights)
+
+    def seen(self, signals: np.ndarray) -> np.ndarray:
+        return np.array([self.on_traffic(score) for score in self.scores(signals).tolist()])
 
     def threshold_for(self, precision: float) -> float:
         """The lowest threshold at which this share of the answers were right."""
@@ -88,7 +99,8 @@ def default_for(keys: np.ndarray, labels: np.ndarray, off_topic: np.ndarray) -> 
     shift -= distance * float(np.log(min(spread / USUAL_SPREAD, 1)))
     scaled = replace(DEFAULT, weights=[share, distance, shift])
     least = float(np.quantile(scaled.scores(off_topic), REFUSED)) + 1e-3 if len(off_topic) else 0
-    return replace(scaled, threshold=min(max(DEFAULT.threshold, least), HIGHEST))
+    threshold = min(max(DEFAULT.threshold, least), HIGHEST)
+    return replace(scaled, threshold=threshold, threshold_on_rows=threshold)
 
 
 def signals(leaders: Leaders) -> np.ndarray:
@@ -145,15 +157,57 @@ def calibrate(trials: HeldOutSignals, unanswerable_share: float, weights: np.nda
     coverage, correct = answered @ hardest, answered @ (hardest * is_right)
     curve = np.stack([thresholds, coverage, correct / coverage.clip(min=1e-12)], axis=1)
     points = [OperatingPoint(*point) for point in curve.tolist()]
-    return Calibration(weights.tolist(), float(np.median(nearly_best)), points, heeds_ties=True)
+    threshold = float(np.median(nearly_best))
+    return Calibration(weights.tolist(), threshold, points, heeds_ties=True, threshold_on_rows=threshold)
 
 
-def fit_logistic(x: np.ndarray, y: np.ndarray, counts: np.ndarray, prior_mean: np.ndarray) -> np.ndarray:
+def calibrate_labels(signals: np.ndarray, right: np.ndarray) -> Calibration:
+    """For a vote for each label, from the held-out rows' votes. A label is given if it is more likely than not."""
+    weights = fit_logistic(signals[:, :3], right, np.ones(len(right)), np.array([1.0, 0.0, 0.0]))
+    return Calibration(weights.tolist(), 0.5, _expected_curve(sigmoid(signals[:, :3] @ weights)))
+
+
+def calibrate_on_traffic(
+    trained: Calibration, scores: np.ndarray, right: np.ndarray, unanswerable: np.ndarray
+) -> Calibration:
+    """From the `scores` of real messages, whether each was answered rightly, and whether it should get no answer.
+
+    The threshold is where a right answer becomes likelier than that there is none. With few unanswerable messages
+    that cannot be told, and the rows' own threshold stays.
+    """
+    x, ones = _log_odds(scores), np.ones(len(scores))
+    to_right = fit_logistic(x, right, ones, np.array([1.0, 0.0]), TRAFFIC_PRIOR)
+    to_right[0] = max(to_right[0], 0.1)
+    fitted, chances = replace(trained, traffic=to_right.tolist(), is_default=False), sigmoid(x @ to_right)
+    threshold = fitted.on_traffic(trained.threshold_on_rows)
+    if unanswerable.sum() >= MIN_UNANSWERABLE:
+        order = np.argsort(-chances)
+        gains = chances - sigmoid(x @ fit_logistic(x, unanswerable, ones, np.array([-1.0, 0.0]), TRAFFIC_PRIOR))
+        threshold = float(chances[order][gains[order].cumsum().argmax()])
+    return replace(fitted, threshold=threshold, curve=_expected_curve(chances))
+
+
+def _expected_curve(chances: np.ndarray) -> list[OperatingPoint]:
+    """Precision is the answers' mean chance of being right. Among a few dozen, their count would be much noisier."""
+    chances = np.sort(chances)[::-1]
+    counts = np.unique(np.linspace(1, len(chances), CURVE_POINTS).astype(int))[::-1]
+    return [OperatingPoint(float(chances[n - 1]), n / len(chances), float(chances[:n].mean())) for n in counts.tolist()]
+
+
+def _log_odds(scores: np.ndarray) -> np.ndarray:
+    """(scores, 2), with a column of ones."""
+    scores = scores.clip(1e-3, 1 - 1e-6)
+    return np.stack([np.log(scores / (1 - scores)), np.ones_like(scores)], axis=1)
+
+
+def fit_logistic(
+    x: np.ndarray, y: np.ndarray, counts: np.ndarray, prior_mean: np.ndarray, prior: float = PRIOR
+) -> np.ndarray:
     """Logistic regression, where each row counts so many times. Each step minimises a bound, so none overshoots."""
     weights = prior_mean
     for _ in range(200):
         logits = np.abs(x @ weights).clip(min=1e-6)
         bound = counts * np.tanh(logits / 2) / (2 * logits)  # Jaakkola and Jordan's
-        curvature = x.T @ (x * bound[:, None]) + PRIOR * np.eye(len(weights))
-        weights = np.linalg.solve(curvature, x.T @ (counts * (y - 0.5)) + PRIOR * prior_mean)
+        curvature = x.T @ (x * bound[:, None]) + prior * np.eye(len(weights))
+        weights = np.linalg.solve(curvature, x.T @ (counts * (y - 0.5)) + prior * prior_mean)
     return weights

@@ -4,12 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from fieldmark.evidence.rows import Row, plain_text
+from fieldmark.evidence.rows import Record, Row
+from fieldmark.faq.labels import NoAnswerLabels, in_words, members, plain_label
 from fieldmark.io.errors import InputError
-from fieldmark.io.tables.roles import plain_name
 
 MAX_CHARACTERS = 100_000  # in a text
 
@@ -24,9 +23,17 @@ class Entry(Row):
     question: str
     label: str = ""  # empty for a question that is only asked
     answer: str = ""
+    details: dict[str, str] | None = None  # the file's other columns that belong to its answer, such as a URL
 
     def corrected(self, by: Self) -> Self:
-        return self.changed(label=by.label, answer=by.answer, taught=True)
+        details = by.details or (self.details if by.label == self.label else None)
+        return self.changed(label=by.label, answer=by.answer, details=details, taught=True)
+
+    def quote(self) -> Record:
+        return super().quote() | ({"labels": list(own)} if len(own := members(self.label)) > 1 else {})
+
+    def cell(self, column: str) -> Any:
+        return super().cell(column) if column in ("question", "answer", "label") else (self.details or {}).get(column)
 
 
 class Passage(NamedTuple):
@@ -41,7 +48,7 @@ def descriptions(entries: Sequence[Entry]) -> dict[str, list[str]]:
     answers: dict[str, str] = {}
     for entry in entries:
         answers.setdefault(entry.label, entry.answer)
-    texts = {label: dict.fromkeys([_in_words(label), _in_words(answer)]) for label, answer in answers.items()}
+    texts = {label: dict.fromkeys([in_words(label), in_words(answer)]) for label, answer in answers.items()}
     return {label: [text for text in own if re.search(r"[^\W\d_]{2}", text)] for label, own in texts.items()}
 
 
@@ -49,31 +56,6 @@ def passages(entries: Sequence[Entry]) -> list[Passage]:
     """Every question, and then the labels' `descriptions`."""
     described = [Passage(text, label) for label, texts in descriptions(entries).items() for text in texts]
     return [Passage(entry.question, entry.label) for entry in entries] + described
-
-
-def _in_words(name: str) -> str:
-    """`CARD_arrival` and `cardArrival` are `card arrival`. Running text stays as it is."""
-    return name if " " in name else re.sub(r"(?<=[a-z])(?=[A-Z])|[_./-]+", " ", name).lower().strip()
-
-
-def plain_label(label: str) -> str:
-    """What two spellings of a label share: `Card arrival` is `card_arrival`."""
-    return re.sub(r"(?<=[^\W\d])[_-]+(?=[^\W\d])", " ", plain_text(label))
-
-
-@dataclass(frozen=True)
-class NoAnswerLabels:
-    """The labels that mark a row as out of scope. Case and punctuation make no difference."""
-
-    names: tuple[str, ...]
-
-    def __contains__(self, label: object) -> bool:
-        return _is_among(str(label), self.names)
-
-
-@lru_cache(maxsize=1 << 16)
-def _is_among(label: str, names: tuple[str, ...]) -> bool:
-    return plain_name(label) in map(plain_name, names)
 
 
 def split_by_scope(entries: Sequence[Entry], no_answer_labels: Sequence[str]) -> tuple[list[Entry], list[Entry]]:

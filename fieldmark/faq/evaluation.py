@@ -3,21 +3,24 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import compress
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fieldmark.evidence.core import Evidence, Tally, cell_usage
+from fieldmark.encoders.text_features import Encode
+from fieldmark.evidence.core import Tally, cell_usage
 from fieldmark.evidence.neighbours import unit
-from fieldmark.evidence.predictor import Encodings
 from fieldmark.evidence.rows import Record, rows_digest, seen_in
-from fieldmark.evidence.vote import Vote
-from fieldmark.faq.calibration import SIGNALS, Calibration, signals
+from fieldmark.faq.asking import Asker
+from fieldmark.faq.calibration import SIGNALS, Calibration, calibrate_on_traffic, signals
 from fieldmark.faq.entries import Entry
-from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence
+from fieldmark.faq.label_vote import LabelVotes
+from fieldmark.faq.labels import members
+from fieldmark.faq.metric import Metric
+from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence, label_vote_of, lookup
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest
 
@@ -84,6 +87,7 @@ class Outcomes(NamedTuple):
     label: np.ndarray  # (asked,): the one that won
     signals: np.ndarray  # (asked, SIGNALS)
     rows_read: np.ndarray  # (asked,)
+    votes: Sequence[LabelVotes] = ()  # under a vote for each label
 
     @classmethod
     def of(cls, asked: list[Entry], tally: Tally) -> "Outcomes":
@@ -91,15 +95,28 @@ class Outcomes(NamedTuple):
         return cls(asked, leaders.label, signals(leaders), tally.ballots.rows_read)
 
     @classmethod
+    def of_each_label(cls, asked: list[Entry], votes: list[LabelVotes]) -> "Outcomes":
+        best = [(own, own.shares.argmax()) for own in votes]
+        labels, found = np.array([own.labels[i] for own, i in best], object), [own.signals[i] for own, i in best]
+        return cls(asked, labels, np.array(found), np.array([own.tally.ballots.rows_read[0] for own in votes]), votes)
+
+    @classmethod
     def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
         if not parts:
             return cls([], np.zeros(0, object), np.zeros((0, SIGNALS)), np.zeros(0))
-        asked, *arrays = zip(*parts, strict=True)
-        return cls([entry for part in asked for entry in part], *map(np.concatenate, arrays))
+        asked, labels, found, rows_read, votes = zip(*parts, strict=True)
+        arrays = np.concatenate(labels), np.concatenate(found), np.concatenate(rows_read)
+        return cls(list(chain(*asked)), *arrays, list(chain(*votes)))
 
     @property
     def right(self) -> np.ndarray:
-        return self.label == labels_of(self.asked)
+        return are_right(self.label, self.asked)
+
+    @property
+    def by_label(self) -> tuple[np.ndarray, np.ndarray]:
+        """The signals of every label that was voted on, and whether its row has it."""
+        right = [name in members(e.label) for e, own in zip(self.asked, self.votes, strict=True) for name in own.labels]
+        return np.concatenate([own.signals for own in self.votes]), np.array(right)
 
 
 @dataclass(frozen=True)
@@ -120,6 +137,18 @@ def labels_of(entries: Sequence[Entry]) -> np.ndarray:
     return np.array([entry.label for entry in entries], object)
 
 
+def are_right(labels: Iterable[str | None], asked: Sequence[Entry]) -> np.ndarray:
+    """Whether each first answer is among its question's labels."""
+    pairs = zip(labels, asked, strict=True)
+    return np.array([bool(label) and members(label or "")[0] in members(entry.label) for label, entry in pairs], bool)
+
+
+def micro_f1(found: Iterable[Iterable[str]], truth: Iterable[Iterable[str]]) -> float:
+    """The harmonic mean of precision and recall, over all the messages' labels together."""
+    pairs = [(set(own), set(true)) for own, true in zip(found, truth, strict=True)]
+    return 2 * sum(len(own & true) for own, true in pairs) / max(1, sum(len(own) + len(true) for own, true in pairs))
+
+
 def split(entries: Sequence[Entry], trial: Trial) -> tuple[list[Entry], list[Entry]]:
     """The rows that vote in a trial, and those that are asked."""
     kept = [entry for position, entry in enumerate(entries) if position not in trial.held_out]
@@ -128,22 +157,26 @@ def split(entries: Sequence[Entry], trial: Trial) -> tuple[list[Entry], list[Ent
 
 def cross_validate(
     entries: Sequence[Entry],
-    trials: Sequence[tuple[Trial, KeysOf]],
+    trials: Sequence[tuple[Trial, Metric, KeysOf]],
     addresses: np.ndarray | None,
     settings: Mapping[str, Any],
 ) -> tuple[Outcomes, CrossValidation]:
     """Each trial comes with the metric that was trained without its rows."""
     outcomes, ballots = [], []
-    for trial, keys_of in trials:
+    for trial, metric, keys_of in trials:
         kept, asked = split(entries, trial)
-        tally = faq_evidence(kept, keys_of, addresses, settings).vote(keys_of([entry.question for entry in asked]))
+        evidence, keys = faq_evidence(kept, keys_of, addresses, settings), keys_of([entry.question for entry in asked])
+        if vote := label_vote_of(evidence, metric, settings):
+            outcomes.append(Outcomes.of_each_label(asked, list(map(vote, keys))))
+            continue
+        tally = evidence.vote(keys)
         outcomes.append(Outcomes.of(asked, tally))
         positions = np.array([i for i in range(len(entries)) if i not in trial.held_out], np.int32)
         padding = (0, 0), (0, settings["rule"]["voters"] - tally.labels.shape[1])  # where fewer rows voted than may
         voters, weights = np.pad(positions[tally.ballots.rows], padding, "edge"), np.pad(tally.ballots.weights, padding)
         ballots.append((np.array(sorted(trial.held_out), np.int32), voters, weights.astype(np.float32)))
-    if not trials:
-        return Outcomes.join([]), CrossValidation.none()
+    if not ballots:
+        return Outcomes.join(outcomes), CrossValidation.none()
     return Outcomes.join(outcomes), CrossValidation(*map(np.concatenate, zip(*ballots, strict=True)))
 
 
@@ -156,42 +189,76 @@ def summary(model: FAQPredictor) -> dict[str, float]:
 def dev_metrics(
     answerable: Outcomes, left_out: Outcomes, off_topic: np.ndarray, calibration: Calibration
 ) -> dict[str, float]:
-    """`off_topic` has the signals of the built-in messages."""
+    """`off_topic` has the scores of the built-in messages."""
     low, high = wilson_interval(answerable.right)
-    known, unknown = (calibration.scores(outcomes.signals) for outcomes in (answerable, left_out))
+    known, unknown = (calibration.seen(outcomes.signals) for outcomes in (answerable, left_out))
     metrics = {"accuracy": answerable.right.mean(), "interval/low": low, "interval/high": high}
     metrics |= _no_answer_metrics(known, answerable.right, unknown, calibration.threshold)
+    if answerable.votes:
+        given = [
+            compress(own.labels, calibration.seen(own.signals) >= calibration.threshold) for own in answerable.votes
+        ]
+        metrics["micro_f1"] = micro_f1(given, map(members, labels_of(answerable.asked)))
     if len(off_topic):
-        metrics["no_answer/off_topic_refused"] = (calibration.scores(off_topic) < calibration.threshold).mean()
+        metrics["no_answer/off_topic_refused"] = (off_topic < calibration.threshold).mean()
     return {f"dev/{name}": float(value) for name, value in metrics.items()}
 
 
-def test(model: FAQPredictor, given: list[Entry], encodings: Encodings, features_of: KeysOf) -> Tested:
-    """`features_of` gives the encoder's features of the test questions and of the model's own."""
-    records, is_new = model.answer(given, encodings, evidence=3), unseen(model.rows, given)
+def calibrated_on(model: FAQPredictor, messages: Sequence[Entry], encode: Encode) -> Calibration:
+    """The model's calibration, fitted again to real messages with their labels."""
+    readings = Asker(model, encode).readings([entry.question for entry in messages])
+    found = [
+        (own, entry)
+        for reading, entry in zip(readings, messages, strict=True)
+        for own in reading.requests[: None if model.label_vote else 1]
+    ]
+    scores, entries = np.array([own.score for own, _ in found]), [entry for _, entry in found]
+    right = are_right([own.label for own, _ in found], entries)
+    unanswerable = ~right if model.label_vote else ~_are_answerable(model, entries)
+    return calibrate_on_traffic(model.calibration, scores, right, unanswerable)
+
+
+def test(model: FAQPredictor, given: list[Entry], encode: Encode, *, name: str = "test") -> Tested:
+    """The messages are asked as `ask` asks them. Their metrics begin with `name`; only `test` gets the controls."""
+    records, is_new = Asker(model, encode, warns=True).records(given), unseen(model.rows, given)
     if not is_new.all():
-        log.warning(f"{(~is_new).sum():,} of {len(given):,} test questions are also in train, and are not scored.")
-    asked, queries = list(compress(given, is_new)), encodings.vectors[is_new]
-    outcomes = Outcomes.of(asked, model.evidence.vote(queries))
-    outcomes.label[encodings.unreadable[is_new]] = ""
-    answerable = np.array([entry.label in model.answers for entry in asked])
-    scores = np.array([record["score"] for record in records])[is_new]
-    right, threshold = outcomes.right, model.calibration.threshold
+        log.warning(f"{(~is_new).sum():,} of {len(given):,} {name} questions are also in train, and are not scored.")
+    asked, scored = list(compress(given, is_new)), list(compress(records, is_new))
+    questions = [entry.question for entry in asked]
+    rows_read = model.evidence.vote(model.metric.keys(encode(questions).features, questions)).ballots.rows_read
+    rows_read = np.full(len(asked), len(model.evidence)) if model.label_vote else rows_read
+    labels = np.array([record["label"] or "" for record in scored], object)
+    outcomes, answerable = Outcomes(asked, labels, np.zeros((0, SIGNALS)), rows_read), _are_answerable(model, asked)
+    scores, right = np.array([record["score"] for record in scored]), outcomes.right
+    threshold = model.calibration.threshold
     metrics = {"no_answer/accuracy": np.where(scores < threshold, ~answerable, right).mean()}
     metrics |= _no_answer_metrics(scores[answerable], right[answerable], scores[~answerable], threshold)
     if answerable.any():
-        in_scope = [entry for entry, has_answer in zip(asked, answerable, strict=True) if has_answer]
         low, high = wilson_interval(right[answerable])
-        metrics |= {"accuracy": right[answerable].mean(), "interval/low": low, "interval/high": high}
+        metrics |= {"interval/low": low, "interval/high": high}
         metrics["calibration/error"] = calibration_error(scores[answerable], right[answerable])
-        for name, labels in baselines(model.entries, in_scope, features_of).items():
-            metrics[f"{name}/accuracy"] = (labels == labels_of(in_scope)).mean()
-        for name, vote in _controls(model.evidence).items():
-            metrics[f"{name}/accuracy"] = (
-                model.evidence.vote(queries[answerable], vote).leaders().label == labels_of(in_scope)
-            ).mean()
+        found = {"": _labels_in(scored)}
+        if name == "test":
+            texts = [entry.question for entry in model.entries] + questions
+            plain = baselines(model.entries, asked, lookup(texts, encode(texts).features))
+            found |= {f"{own}/": (first, list(map(members, first))) for own, first in plain.items()}
+            found |= {f"{own}/": _labels_in(Asker(other, encode).records(asked, 0)) for own, other in _controls(model)}
+        truth = [[own for own in members(e.label) if own not in model.evidence.abstaining] for e in asked]
+        for scorer, (first, every) in found.items():
+            metrics[f"{scorer}accuracy"] = are_right(first, asked)[answerable].mean()
+            if any(len(own) > 1 for own in truth):
+                metrics[f"{scorer}micro_f1"] = micro_f1(every, truth)
     records = [record | {"true_label": entry.label} for record, entry in zip(records, given, strict=True)]
-    return Tested(outcomes, answerable, scores, records, {f"test/{name}": float(x) for name, x in metrics.items()})
+    return Tested(outcomes, answerable, scores, records, {f"{name}/{key}": float(x) for key, x in metrics.items()})
+
+
+def _are_answerable(model: FAQPredictor, asked: Sequence[Entry]) -> np.ndarray:
+    return np.array([any(name in model.answers for name in members(entry.label)) for entry in asked])
+
+
+def _labels_in(records: Sequence[Record]) -> tuple[Any, list[Sequence[str]]]:
+    """Each record's first label, and all that it gives."""
+    return [record["label"] for record in records], [[own["label"] for own in record["labels"]] for record in records]
 
 
 def baselines(rows: Sequence[Entry], asked: Sequence[Entry], features_of: KeysOf) -> dict[str, np.ndarray]:
@@ -212,12 +279,14 @@ def baselines(rows: Sequence[Entry], asked: Sequence[Entry], features_of: KeysOf
     return {"nearest_row": labels_of(rows)[np.concatenate(nearest)], "bm25": labels_of(rows)[best]}
 
 
-def _controls(evidence: Evidence[Entry]) -> dict[str, Vote]:
-    vote = evidence.voters.vote
-    shuffled = vote.relabel(np.random.default_rng(0).permutation(vote.labels))
-    return {"shuffled_labels": shuffled} | (
-        {} if evidence.addresses is None else {"memory_off": evidence.reading_every_row()}
-    )
+def _controls(model: FAQPredictor) -> list[tuple[str, FAQPredictor]]:
+    evidence = model.evidence
+    others = [evidence.rows[i] for i in np.random.default_rng(0).permutation(len(evidence))]
+    rows = [replace(row, label=own.label, answer=own.answer) for row, own in zip(evidence.rows, others, strict=True)]
+    controls = {"shuffled_labels": replace(evidence, rows=rows, descriptions={})}
+    if evidence.addresses is not None and not model.label_vote:
+        controls["memory_off"] = replace(evidence, addresses=None)
+    return [(name, replace(model, evidence=own)) for name, own in controls.items()]
 
 
 def _no_answer_metrics(known: np.ndarray, right: np.ndarray, unknown: np.ndarray, threshold: float) -> dict[str, float]:
@@ -229,6 +298,8 @@ def _no_answer_metrics(known: np.ndarray, right: np.ndarray, unknown: np.ndarray
         metrics["no_answer/out_of_scope_refused"] = (unknown < threshold).mean()
     if len(known) and len(unknown):
         metrics["no_answer/auroc"] = auroc(known, unknown)
+    if given := (known >= threshold).sum() + (unknown >= threshold).sum():
+        metrics["no_answer/precision"] = (right & (known >= threshold)).sum() / given
     return metrics
 
 

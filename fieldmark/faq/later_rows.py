@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
-from fieldmark.faq.entries import Entry, plain_label, with_answers
+from fieldmark.faq.entries import Entry, with_answers
+from fieldmark.faq.labels import joined, members, plain_label
 from fieldmark.faq.tables import Layout
 from fieldmark.io.errors import InputError, suggest
 
@@ -69,6 +70,8 @@ def with_known_labels(tested: Sequence[Entry], answers: Mapping[str, str]) -> li
     labels |= {plain_label(label): label for label in answers}
 
     def label_of(entry: Entry) -> str:
+        if len(names := members(entry.label)) > 1:
+            return joined(name if name in answers else labels.get(plain_label(name), name) for name in names)
         found = labels.get(plain_label(entry.label)) or labels.get(plain_label(entry.answer), entry.label)
         return entry.label if entry.label in answers else found
 
@@ -80,13 +83,15 @@ def check_labels(given: Sequence[Entry], stored: Sequence[Entry], refused: Conta
     answers = {entry.label: entry.answer for entry in stored}
     given, taken = _resolved(given, answers), set(answers.values())
     answered = {entry.label for entry in given if entry.answer and entry.answer not in taken}
+    known = dict.fromkeys(name for label in (*answers, *sorted(answered)) for name in members(label))
     for entry in given:
-        if entry.label and not (entry.label in answers or entry.label in answered or entry.label in refused):
-            raise InputError(
-                f"{source}, row {entry.row}: the model has no label '{entry.label[:40]}'. "
-                f"{suggest(entry.label, answers)[:160]}\n"
-                "For a new label, give it a new answer, or add --new-labels (in Python, new_labels=True)."
-            )
+        for name in members(entry.label):
+            if name and name not in known and name not in refused:
+                raise InputError(
+                    f"{source}, row {entry.row}: the model has no label '{name[:40]}'. "
+                    f"{suggest(name, [own for own in known if members(own) == (own,)])[:160]}\n"
+                    "For a new label, give it a new answer, or add --new-labels (in Python, new_labels=True)."
+                )
 
 
 def with_latest_answers(entries: Sequence[Entry], taught: Mapping[str, str]) -> list[Entry]:

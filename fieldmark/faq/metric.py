@@ -1,10 +1,13 @@
 """From an encoder's features to keys, the points between which the vote measures distance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fieldmark.evidence.neighbours import unit
+from fieldmark.faq.coordinates import Coordinates
+from fieldmark.io.arrays import Arrays, under
 
 EARLY_LAYER_WEIGHT = 0.4  # an early layer's length beside the last one's
 PRIOR_ROWS = 20  # pseudo-rows of ordinary text, which steady the centre; a small file's own mean is too noisy
@@ -14,6 +17,17 @@ PRIOR_ROWS = 20  # pseudo-rows of ordinary text, which steady the centre; a smal
 class Metric:
     centre: np.ndarray  # (layers, hidden)
     matrix: np.ndarray  # (layers * hidden, hidden)
+    coordinates: Coordinates | None = None  # a key ends in these
+
+    @classmethod
+    def read(cls, weights: Arrays) -> "Metric":
+        learnt = under("coordinates.", weights)
+        return cls(weights["centre"], weights["matrix"], Coordinates(**learnt) if learnt else None)
+
+    @property
+    def weights(self) -> Arrays:
+        learnt = vars(self.coordinates) if self.coordinates else {}
+        return {"centre": self.centre, "matrix": self.matrix} | {f"coordinates.{k}": own for k, own in learnt.items()}
 
     @classmethod
     def untrained(cls, features: np.ndarray, ordinary: np.ndarray) -> "Metric":
@@ -32,5 +46,11 @@ class Metric:
         centred[:, 1:] *= EARLY_LAYER_WEIGHT
         return unit(centred.reshape(len(features), -1))
 
-    def keys(self, features: np.ndarray) -> np.ndarray:
-        return unit(self.inputs(features) @ self.matrix)
+    def layers(self, features: np.ndarray) -> np.ndarray:
+        """What the coordinates read. Every layer counts alike there."""
+        return unit(unit(features) - self.centre).reshape(len(features), -1)
+
+    def keys(self, features: np.ndarray, texts: Sequence[str] = ()) -> np.ndarray:
+        """Only the coordinates need the `texts`."""
+        keys = unit(self.inputs(features) @ self.matrix)
+        return np.hstack([keys, self.coordinates(self.layers(features), texts)]) if self.coordinates else keys

@@ -1,6 +1,7 @@
 """Built-in, model-written messages on many subjects. They show an encoder's scale, and what should get no answer."""
 
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,9 @@ UNRELATED = 0.35  # a message with a higher cosine to some row, before any train
 
 
 @cache
-def messages() -> list[str]:
-    return Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines()
+def messages(name: str = "off_topic") -> list[str]:
+    """The other list is `courtesies`: what people write round a request."""
+    return Path(__file__).with_name(f"{name}.txt").read_text(encoding="utf-8").splitlines()
 
 
 def ordinary_features(encoder: EncodesTexts, like: np.ndarray) -> np.ndarray:
@@ -25,9 +27,9 @@ def ordinary_features(encoder: EncodesTexts, like: np.ndarray) -> np.ndarray:
         return like[:0]
 
 
-def unrelated(ordinary: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The features of those messages that are off the subject of the `rows`, which are features too."""
+def unrelated(ordinary: np.ndarray, rows: np.ndarray) -> list[str]:
+    """Those messages that are off the subject of the `rows`. Both are given by their features."""
     if not len(ordinary):
-        return ordinary
+        return []
     metric = Metric.untrained(ordinary, ordinary)
-    return ordinary[(metric.keys(ordinary) @ metric.keys(rows).T).max(axis=1) < UNRELATED]
+    return list(compress(messages(), (metric.keys(ordinary) @ metric.keys(rows).T).max(axis=1) < UNRELATED))

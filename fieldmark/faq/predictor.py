@@ -3,38 +3,40 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fieldmark.encoders.own import OwnVectors
-from fieldmark.encoders.reading import UNREADABLE
-from fieldmark.encoders.text_features import Embedded, EncodesTexts, check_questions, warn_about
+from fieldmark.encoders.text_features import EncodesTexts, check_questions, warn_about
 from fieldmark.evidence.core import Evidence
+from fieldmark.evidence.neighbours import nearest
 from fieldmark.evidence.predictor import Difference, Encodings, Known, Predictor, remembered
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.stored import TRAIN, Stored
-from fieldmark.evidence.vote import SOFTENING, Rule, sigmoid
+from fieldmark.evidence.vote import Cell, Rule
 from fieldmark.faq.calibration import SIGNALS, Calibration, OperatingPoint, default_for, signals
-from fieldmark.faq.entries import Entry, NoAnswerLabels, descriptions, fault_of, passages, split_by_scope
+from fieldmark.faq.entries import Entry, descriptions, passages, split_by_scope
+from fieldmark.faq.label_vote import LabelVote
+from fieldmark.faq.labels import NoAnswerLabels, members
 from fieldmark.faq.later_rows import check_labels, fitted_to, with_known_answers, with_latest_answers
 from fieldmark.faq.metric import Metric
-from fieldmark.faq.off_topic import ordinary_features, unrelated
+from fieldmark.faq.off_topic import messages, ordinary_features, unrelated
 from fieldmark.faq.tables import Layout
 from fieldmark.io.arrays import Arrays, under
 from fieldmark.io.errors import InputError
+from fieldmark.text.spelling import Speller
 
 KeysOf = Callable[[Sequence[str]], np.ndarray]
 
 READ_WHOLE = 1000  # keys; among so few, the cells save no time and could only lose a voter
-NOTABLE_OBJECTION = 0.05  # an out-of-scope row that takes less off a score is not listed
 DESCRIPTION = "\n"  # begins the name of a description's key. No row's identity does
-UNANSWERED: Record = {
-    **dict.fromkeys(("label", "answer", "runner_up", "cell")),
-    **{"score": 0.0, "no_answer": True, "weight": 0.0},
-}
+LONG_ROW = 40  # words. Where most rows are longer, a message is a document, and its clauses are like no row
+SMALL_TALK = "Hello", "How are you?", "Thanks", "Goodbye"  # among the built-in courtesies
+SAME_MEANING = 0.5  # a distance between keys
+ANSWER_WEIGHT = 0.5  # of an answer's text beside a question, if every answer is nearest to its own questions
 
 
 class CrossValidation(NamedTuple):
@@ -68,6 +70,7 @@ def faq_settings(
     no_answer_labels: Sequence[str],
     columns: Mapping[str, Any] | None,
     layout: Layout | None,
+    entries: Sequence[Entry],
 ) -> dict[str, Any]:
     """What model.json holds beside the calibration. `model` has the arguments of `MemoryFAQ`."""
     return {
@@ -77,10 +80,28 @@ def faq_settings(
         "tuned": "",
         "rule": {name: model[name] for name in ("voters", "power", "probes")},
         "descriptions_vote": not (own and isinstance(own.source, Mapping)),  # a mapping has only the questions
+        "reads_clauses": model["reads_clauses"] and not own and not has_long_rows(entries),
+        "votes_for_each_label": False,
+        "answer_weight": 1.0,
         "no_answer_labels": list(no_answer_labels),
         "columns": columns,
         "layout": layout,
     }
+
+
+def has_long_rows(entries: Sequence[Entry]) -> bool:
+    return 2 * sum(len(entry.question.split()) > LONG_ROW for entry in entries) > len(entries)
+
+
+def answer_weight(entries: Sequence[Entry], keys_of: KeysOf) -> float:
+    """How much an answer's text counts. Answers that share boilerplate, or stray to other subjects, count little."""
+    answers = {entry.label: entry.answer for entry in entries if " " in entry.answer}
+    labels = [label for label, texts in descriptions(entries).items() if answers.get(label) in texts]
+    if not labels:
+        return 1.0
+    hits = nearest(keys_of([answers[label] for label in labels]), keys_of([entry.question for entry in entries]), 1)
+    is_own = [entries[place].label == label for label, ((place, _),) in zip(labels, hits, strict=True)]
+    return ANSWER_WEIGHT * max(float(np.mean(is_own)), 0.02)
 
 
 def faq_evidence(
@@ -91,8 +112,16 @@ def faq_evidence(
     return _described(evidence, keys_of, settings)
 
 
-def signals_of(features: np.ndarray, metric: Metric, evidence: Evidence[Entry]) -> np.ndarray:
-    return signals(evidence.vote(metric.keys(features)).leaders()) if len(features) else np.zeros((0, SIGNALS))
+def cached_keys(encoder: EncodesTexts, metric: Metric, texts: Sequence[str]) -> np.ndarray:
+    return metric.keys(encoder.cached(texts).features, texts)
+
+
+def signals_of(texts: Sequence[str], keys_of: KeysOf, evidence: Evidence[Entry]) -> np.ndarray:
+    return signals(evidence.vote(keys_of(texts)).leaders()) if texts else np.zeros((0, SIGNALS))
+
+
+def label_vote_of(evidence: Evidence[Entry], metric: Metric, settings: Mapping[str, Any]) -> LabelVote | None:
+    return LabelVote(evidence, metric.coordinates) if metric.coordinates and settings["votes_for_each_label"] else None
 
 
 def default_calibration(evidence: Evidence[Entry], off_topic: np.ndarray) -> Calibration:
@@ -104,6 +133,8 @@ def _undescribed(
     entries: Sequence[Entry], keys: np.ndarray, addresses: np.ndarray | None, settings: Mapping[str, Any]
 ) -> Evidence[Entry]:
     rule = Rule(**settings["rule"], read_whole=READ_WHOLE)
+    if addresses is not None:  # the cells ignore the labels' coordinates
+        addresses = np.pad(addresses, [(0, 0), (0, keys.shape[1] - addresses.shape[1])])
     return Evidence(entries, keys, rule, addresses, abstaining=NoAnswerLabels(tuple(settings["no_answer_labels"])))
 
 
@@ -112,7 +143,14 @@ def _described(evidence: Evidence[Entry], keys_of: KeysOf, settings: Mapping[str
     if not (every := [text for own in texts.values() for text in own]):
         return replace(evidence, descriptions={})
     keys_of = lookup(every, keys_of(every))  # so that new texts are encoded together
-    return replace(evidence, descriptions={label: keys_of(own) for label, own in texts.items()})
+    answers = {entry.answer for entry in evidence.rows if " " in entry.answer}
+    return replace(
+        evidence,
+        descriptions={label: keys_of(own) for label, own in texts.items()},
+        description_weights={
+            label: [settings["answer_weight"] if text in answers else 1 for text in own] for label, own in texts.items()
+        },
+    )
 
 
 def _description_texts(evidence: Evidence[Entry], settings: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -155,8 +193,10 @@ class FAQPredictor(Predictor[Entry]):
         check_questions(texts[: len(in_scope)], [entry.row for entry in in_scope], embedded)
         ordinary = ordinary_features(encoder, embedded.features)
         metric = Metric.untrained(embedded.features[: len(in_scope)], ordinary)
-        evidence = faq_evidence(entries, lookup(texts, metric.keys(embedded.features)), None, settings)
-        off_topic = signals_of(unrelated(ordinary, embedded.features), metric, evidence)
+        keys_of = lookup(texts, metric.keys(embedded.features))
+        settings = settings | {"answer_weight": answer_weight(in_scope, keys_of)}
+        evidence = faq_evidence(entries, keys_of, None, settings)
+        off_topic = signals_of(unrelated(ordinary, embedded.features), partial(cached_keys, encoder, metric), evidence)
         calibration = asdict(default_calibration(evidence, off_topic))
         return cls.of(settings | {"calibration": calibration}, evidence, encoder, metric, CrossValidation.none())
 
@@ -167,7 +207,7 @@ class FAQPredictor(Predictor[Entry]):
         evidence = _undescribed(train.rows, train.vectors, arrays.get("addresses"), settings)
         evidence = _described(evidence, lookup(texts, arrays["descriptions.keys"]), settings)
         ballots = CrossValidation(**under("cross_validation.", arrays))
-        return cls.of(settings, evidence, encoder, Metric(**under("weights.", arrays)), ballots)
+        return cls.of(settings, evidence, encoder, Metric.read(under("weights.", arrays)), ballots)
 
     def stored(self) -> Stored:
         stored, keys = super().stored(), self.description_keys
@@ -178,7 +218,7 @@ class FAQPredictor(Predictor[Entry]):
 
     @property
     def weights(self) -> Arrays:
-        return {"centre": self.metric.centre, "matrix": self.metric.matrix}
+        return self.metric.weights
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -197,51 +237,58 @@ class FAQPredictor(Predictor[Entry]):
 
     @cached_property
     def answers(self) -> dict[str, str]:
-        return {entry.label: entry.answer for entry in self.entries}
+        """By label. One that only occurs among others has the answer of such a row, or else is its own."""
+        answers = {
+            name: name if entry.answer == entry.label else entry.answer
+            for entry in self.entries
+            for name in members(entry.label)
+        }
+        return answers | {entry.label: entry.answer for entry in self.entries if entry.label in answers}
+
+    @cached_property
+    def details(self) -> dict[str, dict[str, str]]:
+        """By label, the other columns of its answer. A lesson's come last."""
+        found: dict[str, dict[str, str]] = {}
+        for entry in sorted((entry for entry in self.entries if entry.details), key=lambda entry: entry.taught):
+            found[entry.label] = found.get(entry.label, {}) | (entry.details or {})
+        return found
+
+    @cached_property
+    def identities(self) -> set[str]:
+        return {entry.identity for entry in self.evidence.rows}
+
+    @cached_property
+    def speller(self) -> Speller:
+        texts = [entry.question for entry in self.evidence.rows]
+        return Speller([*texts, *self.description_keys], self.encoder.words)
+
+    @cached_property
+    def courtesies(self) -> np.ndarray:
+        """The keys of the built-in ones."""
+        texts = messages("courtesies")
+        return self.metric.keys(self.encoder(texts).features, texts)
+
+    @cached_property
+    def small_talk(self) -> set[str]:
+        """A bot's labels for hello, thanks and goodbye, if it has any."""
+        leaders = self.evidence.vote(self.courtesies[list(map(messages("courtesies").index, SMALL_TALK))]).leaders()
+        return set(leaders.label[leaders.distance < SAME_MEANING])
+
+    @cached_property
+    def objectors(self) -> Cell | None:
+        """The out-of-scope rows."""
+        positions = np.flatnonzero(~self.in_scope)
+        return Cell.of(positions, self.evidence.vectors[positions]) if len(positions) else None
+
+    @cached_property
+    def label_vote(self) -> LabelVote | None:
+        return label_vote_of(self.evidence, self.metric, self.settings)
 
     def encodings(self, rows: Sequence[Entry]) -> Encodings:
         texts = [entry.question for entry in rows]
         embedded = self.encoder(texts)
         warn_about(texts, embedded)
-        return self.keys_of(embedded)
-
-    def keys_of(self, embedded: Embedded) -> Encodings:
-        return Encodings(self.metric.keys(embedded.features), embedded.unreadable)
-
-    def answer(
-        self, questions: Sequence[Entry], encodings: Encodings, evidence: int = 3, threshold: float | None = None
-    ) -> list[Record]:
-        """A record for each question, of which there must be one. A question that cannot be read gets an `error`."""
-        queries, unreadable = encodings
-        threshold = self.calibration.threshold if threshold is None else threshold
-        tally = self.evidence.vote(queries)
-        leaders = tally.leaders()
-        objector, objection = self._objections(queries, leaders.distance)
-        scores = (self.calibration.scores(signals(leaders)) * (1 - objection)).tolist()
-        records = []
-        for i, entry in enumerate(questions):
-            if fault := fault_of(entry.question) or (UNREADABLE if unreadable[i] else None):
-                failed = {"row": entry.row, "question": entry.question, **UNANSWERED, "evidence": [], "error": fault}
-                records.append(entry.with_other_columns(failed))
-                continue
-            label, rival = leaders.label[i], leaders.runner_up[i]
-            runner_up = {"label": rival, "answer": self.answers.get(rival), "weight": float(leaders.runner_up_share[i])}
-            record = {
-                "row": entry.row,
-                "question": entry.question,
-                "label": label,
-                "answer": self.answers[label],
-                "score": scores[i],
-                "no_answer": scores[i] < threshold,
-                "weight": float(leaders.share[i]),
-                "runner_up": runner_up if rival else None,
-                "cell": None if self.evidence.addresses is None else int(tally.ballots.cell[i]),
-                "evidence": self.evidence.quote_voters(tally, i)[:evidence],
-            }
-            if objection[i] >= NOTABLE_OBJECTION:
-                record["objection"] = self.evidence.rows[objector[i]].quote() | {"weight": float(objection[i])}
-            records.append(entry.with_other_columns(record))
-        return records
+        return Encodings(self.metric.keys(embedded.features, texts), embedded.unreadable)
 
     def difference(self, given: Sequence[Entry], source: object) -> Difference[Entry]:
         """A new answer to a label replaces the old one."""
@@ -252,7 +299,7 @@ class FAQPredictor(Predictor[Entry]):
 
     def teach(self, rows: Sequence[Entry], answers: Mapping[str, str], known: Known) -> Self:
         def encode(texts: Sequence[str]) -> np.ndarray:
-            return self.metric.keys(self.encoder(texts).features)
+            return self.metric.keys(self.encoder(texts).features, texts)
 
         def keys_of(texts: Sequence[str]) -> np.ndarray:
             keys = dict(self.description_keys)
@@ -270,7 +317,7 @@ class FAQPredictor(Predictor[Entry]):
         return super().vector_names() | {DESCRIPTION + text for text in self.description_keys}
 
     def check(self, source: object) -> None:
-        if len(self.answers) < 2:
+        if len({entry.label for entry in self.entries}) < 2:
             raise InputError(f"{source} would leave the model fewer than two answers to choose from.")
 
     def changed_since(self, before: Self) -> list[Record]:
@@ -296,7 +343,8 @@ class FAQPredictor(Predictor[Entry]):
         return rows + [replace(teachers[renamed[entry.label]], question=entry.question) for entry in others]
 
     def _differs(self, stored: Entry, given: Entry) -> bool:
-        return (stored.label, stored.answer) != (given.label, given.answer)
+        has_new_details = bool(given.details) and given.details != stored.details
+        return (stored.label, stored.answer) != (given.label, given.answer) or has_new_details
 
     def _keep(self, kept: np.ndarray) -> Self:
         """A label's name and answer go with its last question."""
@@ -308,16 +356,6 @@ class FAQPredictor(Predictor[Entry]):
         return replace(
             self, evidence=evidence, description_keys=keys, cross_validation=self.cross_validation.renumbered(kept)
         )
-
-    def _objections(self, queries: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each query's nearest out-of-scope row, and that row's weight against one voter at the given distance."""
-        positions = np.flatnonzero(~self.in_scope)
-        if not len(positions):
-            return np.zeros(len(queries), int), np.zeros(len(queries))
-        cosines = queries @ self.evidence.vectors[positions].T
-        own = np.log((2 - 2 * cosines.max(axis=1)).clip(min=0) + SOFTENING)
-        log_odds = self.settings["rule"]["power"] * (np.log(distances**2 + SOFTENING) - own)
-        return positions[cosines.argmax(axis=1)], sigmoid(log_odds)
 
 
 def _keys_by_text(evidence: Evidence[Entry], settings: Mapping[str, Any]) -> dict[str, np.ndarray]:

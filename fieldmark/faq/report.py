@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fieldmark.evidence.cards import MOST_ROWS, Fields, RowCards, short
+from fieldmark.encoders.reading import MULTILINGUAL
+from fieldmark.evidence.cards import MOST_ROWS, Fields, RowCards, short, word_tags
 from fieldmark.faq.audit import trace_errors
 from fieldmark.faq.calibration import MIN_QUESTIONS
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.evaluation import Outcomes, Tested
+from fieldmark.faq.labels import members
 from fieldmark.faq.predictor import FAQPredictor
+from fieldmark.faq.triage import Triage
 from fieldmark.report.sections import Cards, Cell, Section, Series, Table
 
 CARDS = RowCards(Entry)
@@ -23,7 +26,9 @@ SCORERS = {
     "nearest_row/": "The nearest row, by the encoder's cosine",
     "bm25/": "The nearest row, by BM25",
 }
+SPLITS = {"dev": "cross-validation", "dev/messages": "data.dev", "test": "test"}
 MOST_PAIRS = 10  # of labels that are confused
+MOST_DETAILS = 4  # of an answer's other columns
 CURVE_POINTS = 25
 
 
@@ -40,10 +45,54 @@ def asked_cards(title: str, records: Sequence[Fields], **options: Any) -> Cards:
             tags.append(f"runner-up with {rival['weight']:.0%}: {short(rival['label'])}")
         if objection := record.get("objection"):
             tags.append(f"like the out-of-scope row {objection['row']}: {objection['question']}")
+        tags += [f"declines {short(own['label'])}: {_span(record, own)}" for own in record.get("declined", [])]
+        first, *others = record["labels"] or [record]
+        if not others and record.get("read_as"):
+            tags.append(f"read as: {short(record['read_as'], 120)}")
         text = f"No answer. The nearest is: {short(record['answer'], 80)}" if record["no_answer"] else record["answer"]
-        rows = [[*CARDS.quoted(row), row["weight"]] for row in record["evidence"]]
-        cards.append({"heading": record["question"], "text": text, "tags": tags, "rows": rows})
+        tags += _request_tags(record, first) if record["labels"] else []
+        cards.append(_card(record["question"], text, tags + word_tags(record["question"], record), first))
+        for own in others:
+            tags = [short(own["label"])] * (own["label"] != own["answer"]) + [f"score {own['score']:.3f}"]
+            cards.append(_card("and", own["answer"], tags + _request_tags(record, own), own))
     return Cards(title=title, columns=[*CARDS.columns, "weight"], cards=cards, **options)
+
+
+def _card(heading: str, text: str, tags: list[str], request: Fields) -> Any:
+    rows = [
+        [*CARDS.quoted(row | {"question": short(row["question"], 300)}), row["weight"]] for row in request["evidence"]
+    ]
+    return {"heading": heading, "text": text, "tags": tags, "rows": rows}
+
+
+def _request_tags(record: Fields, request: Fields) -> list[str]:
+    asked = [f"for: {_span(record, request)}"] if record["labels"][1:] else []
+    return asked + [
+        f"{name}: {short(cell, 200)}" for name, cell in list(request.get("details", {}).items())[:MOST_DETAILS]
+    ]
+
+
+def _span(record: Fields, part: Fields) -> str:
+    return short(record["question"][slice(*part["span"])], 120)
+
+
+def triage_sections(found: Triage, most: int) -> list[Section]:
+    """The largest groups of each kind."""
+    sections: list[Section] = []
+    for title, is_new in {"New topics": True, "New wordings of a known answer": False}.items():
+        groups = [group for group in found.groups if (group["label"] is None) == is_new]
+        cards: list[Any] = [
+            {
+                "heading": f"Group {group['group']}: {group['size']:,} message{'s' * (group['size'] > 1)}",
+                "text": " | ".join(short(example, 100) for example in group["examples"]),
+                "tags": [] if is_new else [f"like {short(group['label'])}"],
+                "rows": [],
+            }
+            for group in groups[:most]
+        ]
+        counts = f"{sum(group['size'] for group in groups):,} messages in {len(groups):,} groups"
+        sections.append(Cards(title=f"{title}: {counts}", columns=[], cards=cards))
+    return sections
 
 
 def audit_sections(title: str, records: Sequence[Fields], most: int) -> list[Section]:
@@ -98,7 +147,7 @@ def faq_sections(
     quoting: list[Section] = [_example(tested)] if tested else []
     if tested:
         quoting.append(_confused(tested.outcomes, model, "on the test file"))
-    if held_out.asked:
+    if held_out.asked and not model.label_vote:
         quoting.append(_confused(held_out, model, "in cross-validation"))
         quoting.append(
             CARDS.errors(
@@ -110,7 +159,7 @@ def faq_sections(
     quoting += [*CARDS.taught(model.evidence), *CARDS.typical(model.evidence.cells())]
     for section in quoting:
         section.private = not is_public
-    figures = [_accuracy(model, scores, held_out, tested), _threshold(model, scores)]
+    figures = [*_every_label(scores), _accuracy(model, scores, held_out, tested), _threshold(model, scores)]
     return [*figures, *_coverage(model, held_out, tested), *quoting]
 
 
@@ -122,9 +171,19 @@ def taught_sections(model: FAQPredictor) -> list[Section]:
     return [_threshold(model, {}), *quoting]
 
 
+def _every_label(scores: Mapping[str, float]) -> list[Table]:
+    splits = {split: name for split, name in SPLITS.items() if f"{split}/micro_f1" in scores}
+    rows: list[list[Cell]] = [
+        [scorer, *(scores.get(f"{split}/{prefix}micro_f1") for split in splits)] for prefix, scorer in SCORERS.items()
+    ]
+    rows = [row for row in rows if any(cell is not None for cell in row[1:])]
+    note = "Micro F1 is 1 if each message gets all of its labels and no other."
+    title = "Every label of a message, as micro F1"
+    return [Table(title=title, note=note, columns=["", *splits.values()], rows=rows, headline=True)] if splits else []
+
+
 def _accuracy(model: FAQPredictor, scores: Mapping[str, float], held_out: Outcomes, tested: Tested | None) -> Table:
     counts = {"dev": len(held_out.asked), "test": int(tested.answerable.sum()) if tested else 0}
-    names = {"dev": "cross-validation", "test": "test"}
     splits = [split for split in counts if f"{split}/accuracy" in scores]
     rows: list[list[Cell]] = []
     for prefix, scorer in SCORERS.items():
@@ -132,16 +191,18 @@ def _accuracy(model: FAQPredictor, scores: Mapping[str, float], held_out: Outcom
         if any(figure is not None for figure in figures):
             rows.append([scorer, *figures])
     notes = [
-        f"{names[split].capitalize()}: {counts[split]:,} answerable questions, 95% interval "
+        f"{SPLITS[split].capitalize()}: {counts[split]:,} answerable questions, 95% interval "
         f"{scores[f'{split}/interval/low']:.3f} to {scores[f'{split}/interval/high']:.3f}."
         for split in splits
     ]
+    if (encoder := model.settings["encoder"]) and encoder["name"] == MULTILINGUAL:
+        notes.append(f"The encoder is {MULTILINGUAL}.")
     if not held_out.asked:
         notes.append("With one row an answer there is nothing to cross-validate. Add other wordings, or set data.test.")
     return Table(
         title=f"Right answer first, among {len(model.answers):,} answers in {len(model.entries):,} rows",
         note=" ".join(notes),
-        columns=["", *(names[split] for split in splits)] if rows else [],
+        columns=["", *(SPLITS[split] for split in splits)] if rows else [],
         rows=rows,
         headline=True,
     )
@@ -151,18 +212,20 @@ def _threshold(model: FAQPredictor, scores: Mapping[str, float]) -> Table:
     measures = {
         "in_scope_right": "Answerable, and answered rightly",
         "out_of_scope_refused": "Unanswerable, and refused",
-        "accuracy": "All test rows, handled rightly",
+        "precision": "Of the answers that are given, right",
+        "accuracy": "All messages, handled rightly",
         "auroc": "AUROC of the score between the two",
         "off_topic_refused": "Built-in messages on many subjects, refused",
     }
-    splits = {"dev": "cross-validation", "test": "test"}
-    splits = {split: name for split, name in splits.items() if any(key.startswith(f"{split}/") for key in scores)}
+    splits = {split: name for split, name in SPLITS.items() if any(k.startswith(f"{split}/no_answer/") for k in scores)}
     rows: list[list[Cell]] = [
         [text, *(scores.get(f"{split}/no_answer/{name}") for split in splits)] for name, text in measures.items()
     ]
     note = "To set another, give fieldmark ask a --threshold or a --min-precision."
     if model.calibration.is_default:
         note = f"Fewer than {MIN_QUESTIONS} rows can be held out, so this is the default. --threshold sets another."
+    elif model.calibration.traffic:
+        note = f"The scores and the threshold are fitted to data.dev, which flatters its column. {note}"
     elif "dev/no_answer/out_of_scope_refused" in scores:
         note = f"In cross-validation, the unanswerable questions are those of answers that were left out. {note}"
     rows = [row for row in rows if any(cell is not None for cell in row[1:])]
@@ -178,7 +241,7 @@ def _threshold(model: FAQPredictor, scores: Mapping[str, float]) -> Table:
 def _coverage(model: FAQPredictor, held_out: Outcomes, tested: Tested | None) -> list[Section]:
     calibration, lines = model.calibration, {}
     if held_out.asked:
-        lines["held-out rows"] = _curve(calibration.scores(held_out.signals), held_out.right)
+        lines["held-out rows"] = _curve(calibration.seen(held_out.signals), held_out.right)
     if not calibration.is_default:
         points = calibration.curve[:: max(1, len(calibration.curve) // CURVE_POINTS)]
         lines["with unanswerable ones"] = [[point.coverage, point.precision] for point in points]
@@ -204,8 +267,8 @@ def _example(tested: Tested) -> Cards:
 def _confused(outcomes: Outcomes, model: FAQPredictor, where: str) -> Cards:
     mistakes = (
         (entry.label, voted, [entry.row, entry.question, short(entry.label), short(voted)])
-        for entry, voted in zip(outcomes.asked, outcomes.label, strict=True)
-        if voted != entry.label and entry.label in model.answers
+        for entry, voted, right in zip(outcomes.asked, outcomes.label, outcomes.right, strict=True)
+        if not right and entry.label in model.answers
     )
     cards = [
         {"heading": f"{short(a)} and {short(b)}", "text": "", "tags": [f"mistakes: {len(rows)}"], "rows": rows[:3]}
@@ -219,13 +282,14 @@ def _confused(outcomes: Outcomes, model: FAQPredictor, where: str) -> Cards:
 
 def _predictions(tested: Tested) -> Table:
     def evidence(rows: Sequence[Mapping[str, object]]) -> str:
-        return "\n".join(f"{row['weight']:.2f} {row['question']}" for row in rows)
+        return "\n".join(f"{row['weight']:.2f} {short(row['question'], 200)}" for row in rows)
 
     rows: list[list[Cell]] = [
         [
-            record["question"],
-            short(record["true_label"]),
-            short(record["label"] or "") + " (no answer)" * record["no_answer"],
+            short(record["question"], 500),
+            short(" + ".join(members(record["true_label"]))),
+            short(" + ".join(own["label"] for own in record["labels"]) or record["label"] or "")
+            + " (no answer)" * record["no_answer"],
             record["score"],
             evidence(record["evidence"]),
         ]

@@ -1,18 +1,19 @@
 """Finding an FAQ's questions, labels and answers in a table."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from typing_extensions import TypedDict
-
+from fieldmark.faq.columns import LINKS, LISTS, PLURAL_LABELS, TOPICS, USUAL_NAMES, MessageTable, read_messages
 from fieldmark.faq.entries import MAX_CHARACTERS, Entry, with_answers
+from fieldmark.faq.labels import label_in, listed_in
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.tables.limits import check_size
-from fieldmark.io.tables.read import IN_MEMORY, FileTable, TableSource, read_table
+from fieldmark.io.tables.read import IN_MEMORY, FileTable, TableSource
 from fieldmark.io.tables.roles import Roles, likely_label, parse_label, plain_name
 from fieldmark.io.tables.text import content_suffix, read_text
 from fieldmark.qa.pairs import USUAL_NAMES as PAIR_NAMES
@@ -20,30 +21,14 @@ from fieldmark.qa.pairs import USUAL_NAMES as PAIR_NAMES
 log = logging.getLogger(__name__)
 
 
-class EntryColumns(TypedDict, total=False):
-    """The user's names for columns that go by none of the usual ones."""
-
-    question: str | None
-    answer: str | None
-    label: str | None
-
-
 class AmbiguousColumns(InputError):
     """The table can be read in two ways."""
 
 
-TOPICS = ("category", "class", "topic", "tag")  # may name an answer, or a heading over several
-USUAL_NAMES = {  # in order of preference, as `plain_name` spells them
-    "question": (
-        *("question", "questiontext", "questions", "query", "q", "text", "sentence", "utterance", "message"),
-        *("example", "phrase"),
-    ),
-    "answer": ("answer", "answertext", "answers", "response", "reply", "a"),
-    "label": ("intent", "intentname", "labeltext", "labelname", "label", "labels", *TOPICS),
-}
 FAQ_NAMES = {"question", "questiontext", "questions", "q"}, {"answer", "answertext", "answers", "a"}
 
-# The column of each role. One that has a usual name and was set aside is under `not_label` or `not_answer`.
+# The column of each role, and under `body` a second column of the question.
+# One that has a usual name and was set aside is under `not_label` or `not_answer`.
 Layout = dict[str, str]
 
 
@@ -79,22 +64,57 @@ def read_given(
     earlier: Earlier | None = None,
 ) -> EntryTable:
     """`columns` and `remembered` are as in `Roles`."""
-    table, found = read_entry_table(source, columns, remembered=remembered, earlier=earlier)
+    messages, found = read_entry_table(source, columns, remembered=remembered, earlier=earlier)
+    table, used = messages.table, {*found.values(), *messages.text_columns}
     entries = []
     for row in table.rows:
-        cells = {role: row.cells[column] for role, column in found.items()}
-        needs_label = "label" in found and not (table.path == IN_MEMORY and cells.get("answer"))
-        for role in ("question", "label" if needs_label else "answer"):
-            if not cells[role]:
+        label, answer = (row.cells[found[role]] if role in found else "" for role in ("label", "answer"))
+        if "label" in found:
+            label = label_in(label, is_plural=plain_name(found["label"]) in PLURAL_LABELS)
+        if (
+            plain_name(found.get("answer", "")) in ("answers", "responses")
+            and (several := listed_in(answer)) is not None
+        ):
+            answer = next(iter(several), "")
+        text = messages.text(row)
+        questions = listed_in(text) if plain_name(found["question"]) in LISTS else None
+        needs_label = "label" in found and not (table.path == IN_MEMORY and answer)
+        for role, cell in (("question", text), ("label", label) if needs_label else ("answer", answer)):
+            if not cell:
                 raise table.error(row, f"the {role} is empty.")
-        if max(map(len, cells.values())) > MAX_CHARACTERS:
+        if max(map(len, (text, label, answer))) > MAX_CHARACTERS:
             raise table.error(row, f"a text has more than {MAX_CHARACTERS:,} characters. Shorten it.")
-        other = {column: cell for column, cell in row.cells.items() if column not in found.values()}
-        entries.append(
-            Entry(row.number, cells["question"], cells.get("label", ""), cells.get("answer", ""), other=other)
-        )
-    unused = {f"not_{role}": column for role, column in table.found.items() if role not in found}
-    return EntryTable(table.path, found | unused, entries)
+        other = {column: cell for column, cell in row.cells.items() if column not in used}
+        entries += [Entry(row.number, own, label, answer, other=other) for own in _or_alone(questions, text)]
+    if not entries:
+        raise InputError(f"{table.path} has no questions.")
+    layout = found | {f"not_{role}": column for role, column in table.found.items() if role not in found}
+    layout |= {"body": messages.text_columns[1]} if messages.text_columns[1:] else {}
+    return EntryTable(table.path, layout, _with_details(entries, earlier) if "answer" in found else entries)
+
+
+def _or_alone(questions: list[str] | None, text: str) -> list[str]:
+    return [text] if questions is None else questions
+
+
+def _with_details(entries: Sequence[Entry], earlier: Earlier | None) -> list[Entry]:
+    """A column belongs to the answers if no answer has two values in it. Any other may be about a customer.
+
+    A few later rows cannot show that, so they bring only links and the columns that the model has.
+    """
+    values: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for entry in entries:
+        for column, cell in entry.other.items():
+            values[column, entry.label or entry.answer] |= {cell} - {""}
+    columns = {column for column, _ in values} - {column for (column, _), own in values.items() if len(own) > 1}
+    columns.discard("taught")
+    if earlier:
+        known = {column for entry in earlier.entries for column in entry.details or ()}
+        columns = {column for column in columns if column in known or plain_name(column) in LINKS}
+    return [
+        replace(entry, details={name: cell for name, cell in entry.other.items() if cell and name in columns} or None)
+        for entry in entries
+    ]
 
 
 def read_entry_table(
@@ -103,10 +123,13 @@ def read_entry_table(
     *,
     remembered: Mapping[str, Any] | None = None,
     earlier: Earlier | None = None,
-) -> tuple[FileTable, dict[str, str]]:
+) -> tuple[MessageTable, dict[str, str]]:
     """The table, and the column of each role that it has."""
-    table = read_table(source, Roles(USUAL_NAMES, columns, remembered, key="question"))
+    messages = read_messages(source, columns, remembered, earlier.layout if earlier else None)
+    table = messages.table
     found = dict(table.require("question"))
+    if messages.has_articles:
+        return messages, {role: found[role] for role in ("question", "answer")}
     if len(found) < 2:
         table.require("label", advice="An answer column will do too.")
     if column := _verdict_column(table, found):
@@ -121,7 +144,7 @@ def read_entry_table(
         if role:
             log.info(f"{table.path}: '{found[role]}' is not read as the {role}.")
             del found[role]
-    return table, found
+    return messages, found
 
 
 def holds_entries(name: TableSource, columns: Any) -> bool:
@@ -136,23 +159,31 @@ def holds_entries(name: TableSource, columns: Any) -> bool:
 
 
 def read_asked(
-    source: TableSource, columns: Mapping[str, Any] | None = None, *, remembered: Mapping[str, Any] | None = None
+    source: TableSource,
+    columns: Mapping[str, Any] | None = None,
+    *,
+    remembered: Mapping[str, Any] | None = None,
+    layout: Layout | None = None,
+    asked: bool = True,
 ) -> list[Entry]:
-    """A table with a question column, or a text file with a question on each line. See `fault_of` for a bad row."""
-    named = Roles(USUAL_NAMES, columns).given.get("question")
-    roles = Roles(USUAL_NAMES, {"question": named}, remembered, key="question")
+    """A table with a question column, or a text file with a question on each line. See `fault_of` for a bad row.
+
+    Unless it is `asked`, it may be laid out as a training file, such as a list of articles.
+    """
+    named = {"question": Roles(USUAL_NAMES, columns).given and (columns or {}).get("question")}
     if isinstance(source, str | Path) and content_suffix(path := existing(source)) == ".txt":
         lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
         check_size(path, len(lines))
+        roles = Roles(USUAL_NAMES, named, remembered, key="question")
         entries = [Entry(row, line) for row, line in enumerate(lines[1:] if roles.is_header(lines[:1]) else lines, 1)]
     else:
-        table = read_table(source, roles)
-        column = table.require("question", advice="A .txt file with a question on each line will do too.")["question"]
+        advice = "A .txt file with a question on each line will do too."
+        messages = read_messages(source, named, remembered, layout, asked=asked, advice=advice)
+        has_lists = plain_name(messages.text_columns[0]) in LISTS
         entries = [
-            Entry(
-                row.number, row.cells[column], other={name: cell for name, cell in row.cells.items() if name != column}
-            )
-            for row in table.rows
+            Entry(row.number, own, other={k: cell for k, cell in row.cells.items() if k not in messages.text_columns})
+            for row in messages.table.rows
+            for own in _or_alone(listed_in(messages.text(row)) if has_lists else None, messages.text(row))
         ]
     if not entries:
         raise InputError(f"{source} has no questions.")

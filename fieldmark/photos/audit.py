@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldmark.evidence.audit import audit_vectors
 from fieldmark.evidence.neighbours import unit
-from fieldmark.faq.tables import USUAL_NAMES
+from fieldmark.faq.columns import QUESTIONS
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
@@ -64,7 +64,7 @@ def holds_photos(name: str | Path, columns: Any) -> bool:
         table = read_photo_table(name, ("image", "class"), columns)
     except InputError:
         return False
-    has_questions = any(plain_name(column) in USUAL_NAMES["question"] for column in table.columns)
+    has_questions = any(plain_name(column) in QUESTIONS for column in table.columns)
     return not has_questions and any(Path(row.cells["image"]).suffix.lower() in PHOTO_SUFFIXES for row in table.rows)
 
 

@@ -1,14 +1,18 @@
 """A loaded QA model, and the records that it returns. docs/reference/qa.md says what their fields mean."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
+from fieldmark.encoders.long_pairs import reading_whole
 from fieldmark.encoders.own import OwnVectors
-from fieldmark.encoders.pair_features import EncodePairs, PairFeatures
+from fieldmark.encoders.pair_features import EncodePairs, PairFeatures, report_cut
 from fieldmark.evidence.model import EncoderOptions, EvidenceModel
 from fieldmark.evidence.review import is_review, read_reviewed
+from fieldmark.evidence.rows import Record
 from fieldmark.evidence.stored import Stored
+from fieldmark.evidence.words import Word, word_effects
 from fieldmark.io.errors import InputError, check_count
 from fieldmark.io.tables.read import TableSource
 from fieldmark.qa.pairs import Format, Pair, candidate_pairs, parse_correction, read_pairs
@@ -39,6 +43,8 @@ class Ranked(QuotedRow):
     rank: int
     cell: int | None
     evidence: list[EvidenceRow]
+    words: NotRequired[list[Word]]
+    cut: NotRequired[bool]
     error: NotRequired[str]
 
 
@@ -69,16 +75,27 @@ class QAModel(EvidenceModel[QAPredictor]):
 
     CARDS, CHANGED = CARDS, "Dev decisions that changed"
 
-    def rank(self, question: str, answers: Sequence[str], *, evidence: int = 3) -> list[Ranked]:
-        """The answers, best first. `row` counts them from 1 as they were given."""
-        return sorted(self._rank(candidate_pairs(question, answers), evidence), key=lambda record: record["rank"])
+    def rank(self, question: str, answers: Sequence[str], *, evidence: int = 3, words: bool = False) -> list[Ranked]:
+        """The answers, best first. `row` counts them from 1 as they were given.
+
+        With `words`, a record also says which of its answer's words decided.
+        """
+        return sorted(
+            self._rank(candidate_pairs(question, answers), evidence, words), key=lambda record: record["rank"]
+        )
 
     def rank_file(
-        self, file: TableSource, *, columns: Mapping[str, Any] | None = None, format: Format = "auto", evidence: int = 3
+        self,
+        file: TableSource,
+        *,
+        columns: Mapping[str, Any] | None = None,
+        format: Format = "auto",
+        evidence: int = 3,
+        words: bool = False,
     ) -> list[Ranked]:
         """Every row of a table, in the table's order. Columns that were named for training are known here too."""
         known = self.predictor.settings["columns"]
-        return self._rank(read_pairs(file, columns, format, labelled=False, remembered=known), evidence)
+        return self._rank(read_pairs(file, columns, format, labelled=False, remembered=known), evidence, words)
 
     def trace(self, *, method: str = "influence", top: int = 3) -> list[Traced]:
         """The dev errors, each with the `top` training rows behind it, the strongest link first."""
@@ -87,20 +104,29 @@ class QAModel(EvidenceModel[QAPredictor]):
         check_count(top, "top")
         return cast(list[Traced], Tracer(self.predictor).trace(method, top))
 
-    def _rank(self, pairs: Sequence[Pair], evidence: int) -> list[Ranked]:
+    def _rank(self, pairs: Sequence[Pair], evidence: int, words: bool) -> list[Ranked]:
         check_count(evidence, "evidence", least=0)
         if not pairs:
             return []
         predictor = self.predictor
-        vectors, unreadable = predictor.encodings(pairs)
+        vectors, unreadable, cut = predictor.read_pairs(pairs)
+        report_cut(cut)
         failed = set(unreadable.nonzero()[0].tolist())
-        return cast(list[Ranked], predictor.records(pairs, vectors, predictor.decide(vectors), evidence, failed))
+        records = predictor.records(pairs, vectors, predictor.decide(vectors), evidence, failed)
+        for pair, record, is_cut, is_unreadable in zip(pairs, records, cut, unreadable, strict=True):
+            added: Record = {"cut": True} if is_cut else {}
+            if words:
+                added["words"] = [] if is_unreadable else word_effects(pair.answer, partial(predictor.log_odds, pair))
+            record |= {f"input_{name}": record[name] for name in added if name in record} | added
+        return cast(list[Ranked], records)
 
     def _new_encoder(self, settings: Mapping[str, Any], options: EncoderOptions) -> Sequence[EncodePairs]:
         if settings["own_encoder"] is not None:
             return [OwnVectors(options.own, settings["own_encoder"]).pairs]
         if networks := self._home.networks(options.device, options.precision):
-            return [PairFeatures(network, settings["encoder"]) for network in networks]
+            return [
+                reading_whole(PairFeatures(network, settings["encoder"]), settings["encoder"]) for network in networks
+            ]
         from fieldmark.qa.tuned import pretrained_encoders
 
         return pretrained_encoders(settings, self._home.model, options.device, options.precision)

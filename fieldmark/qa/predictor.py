@@ -1,7 +1,7 @@
 """A trained QA model, with the training rows that are its evidence. Everything after the encoders is NumPy."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -66,6 +66,17 @@ class QAPredictor(Predictor[Pair]):
         return Index(vectors[:, :-1], self.scorer.cell_of(vectors))
 
     def encodings(self, rows: Sequence[Pair]) -> Encodings:
+        vectors, unreadable, cut = self.read_pairs(rows)
+        report_cut(cut)
+        return Encodings(vectors, unreadable)
+
+    def log_odds(self, pair: Pair, answers: Sequence[str]) -> np.ndarray:
+        """Of the pair's being correct, with each of these answers in its own's place."""
+        vectors, _, _ = self.read_pairs([replace(pair, answer=answer) for answer in answers])
+        return self.decide(vectors).logit
+
+    def read_pairs(self, rows: Sequence[Pair]) -> tuple[np.ndarray, ...]:
+        """Their vectors, whether each is unreadable, and whether each was cut."""
         order = sorted(range(len(rows)), key=lambda i: rows[i].by_length)
         vectors, cut, unreadable = [], [], []
         with progress("encoding", len(rows), "pair") as bar:
@@ -76,8 +87,7 @@ class QAPredictor(Predictor[Pair]):
                 cut.append(encoded.cut)
                 unreadable.append(encoded.unreadable)
                 bar.update(len(chunk))
-        report_cut(np.concatenate(cut))
-        return Encodings(*(np.concatenate(parts)[np.argsort(order)] for parts in (vectors, unreadable)))
+        return tuple(np.concatenate(parts)[np.argsort(order)] for parts in (vectors, unreadable, cut))
 
     def decide(self, vectors: np.ndarray) -> Decisions:
         return self.scorer.decide(self.evidence, vectors)

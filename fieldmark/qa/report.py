@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldmark.evidence.cards import MOST_ROWS, Fields, RowCards
+from fieldmark.evidence.cards import MOST_ROWS, Fields, RowCards, word_tags
 from fieldmark.evidence.core import Evidence, Rows, cell_usage
 from fieldmark.evidence.rows import Record
 from fieldmark.io.files import digest
@@ -130,7 +130,7 @@ def ranked_cards(title: str, records: Sequence[Fields], **options: Any) -> Cards
             found.append(f"cell {record['cell']}")
         if is_vote:
             found.append(f"these rows cast {sum(row['weight'] for row in record['evidence']):.0%} of the vote")
-        return found
+        return found + ["only its start was read"] * (record.get("cut") is True) + word_tags(record["answer"], record)
 
     return CARDS.cards(title, records, tags, "evidence", ["weight" if is_vote else "similarity"], **options)
 

@@ -48,7 +48,8 @@ def print_section(section: Section) -> None:
 
 def _print_card(card: Mapping[str, Any], columns: Sequence[str]) -> None:
     say(card["text"], lead="  → ")
-    say(" · ".join(card["tags"]), lead="    ")
+    if card["tags"]:
+        say(" · ".join(card["tags"]), lead="    ")
     for row in card["rows"]:
         figures = [
             f"{name} {format_cell(cell)}" for name, cell in zip(columns, row, strict=True) if not isinstance(cell, str)

@@ -18,7 +18,7 @@ from fieldmark.io.tables.limits import (
 
 START = re.compile(r'\s*(\[\s*)?\{\s*"')
 BETWEEN_VALUES = re.compile(r"[\s,]*")
-USUAL_KEYS = ("data", "rows", "records", "items")
+USUAL_KEYS = ("data", "rows", "records", "items", "intents", "articles")
 
 
 def objects(path: Path, text: str) -> list[tuple[int, Any]]:
@@ -65,7 +65,8 @@ def values(path: Path, text: str, position: int, end: int) -> list[tuple[int, An
 def rows_key(document: dict[str, Any]) -> str | None:
     """The key under which a document has its list of rows, if it has one."""
     keys = document if len(document) == 1 else USUAL_KEYS
-    return next((key for key in keys if isinstance(document.get(key), list)), None)
+    lists = [key for key in keys if isinstance(document.get(key), list)]
+    return next((key for key in lists if key != "intents" or all(isinstance(own, dict) for own in document[key])), None)
 
 
 def is_split(document: dict[str, Any]) -> bool:

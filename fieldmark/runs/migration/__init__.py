@@ -68,6 +68,7 @@ def upgrade_settings(settings: Json, config: Json) -> None:
         text.upgrade_settings(settings, config)
         photos.upgrade_settings(settings, config)
         settings["format"] = FORMAT
+    text.fill_settings(settings)
 
 
 def upgrade_checkpoint(checkpoint: Json, module: str, run_format: int) -> None:

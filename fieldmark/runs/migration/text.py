@@ -57,6 +57,12 @@ def upgrade_settings(settings: Json, config: Json) -> None:
     settings["cut_from_train"] = [split for split in ("dev", "test") if split in data and not data[split]]
 
 
+def fill_settings(settings: Json) -> None:
+    """An FAQ that lacks these keys took each message as it was written, for one label."""
+    if settings.get("kind") == "faq":
+        settings |= {"reads_clauses": False, "votes_for_each_label": False, "answer_weight": 1.0} | settings
+
+
 def read_stored(saved: SavedModel) -> Stored:
     """A QA or FAQ model's rows and arrays, in whichever files it has them."""
     if (saved.folder / EVIDENCE).exists() or not (saved.folder / ROWS).exists():

@@ -1,0 +1,150 @@
+"""Finding what a message asks for: the spans of it that the rows answer best.
+
+A message is cut into clauses. Courtesies, and clauses that decline something, are set aside. The rest is voted on
+as a whole and in runs of clauses, and the reading whose words are answered most surely wins.
+"""
+
+import math
+from collections.abc import Callable, Container, Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldmark.evidence.core import Tally
+from fieldmark.text.clauses import Clause, affirmed, clauses_of
+
+Span = tuple[int, int]  # characters of the message
+
+LONGEST_RUN = 4  # clauses, unless they are a whole sentence
+SHARED = 0.9  # a negation belongs to the request if it brings the voters this much nearer
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The vote on one text, for one label."""
+
+    text: str  # as the encoder read it
+    key: np.ndarray
+    label: str
+    score: float
+    weight: float  # the label's share of the vote
+    distance: float  # to its nearest voter
+    runner_up: tuple[str, float] | None
+    tally: Tally
+    place: int  # in `tally`
+    objection: tuple[int, float]  # the nearest out-of-scope row, and the share of the score that it took
+    is_unreadable: bool
+    span: Span = (0, 0)
+
+
+class Reading(NamedTuple):
+    requests: list[Finding]  # at least one, the best first, each with another label
+    declined: list[Finding]
+
+
+Steps = Generator[list[str], list[Finding], Reading]  # it yields texts, and is sent the votes on them
+
+
+@dataclass(frozen=True)
+class Reader:
+    """`threshold` is the trained one, so that a caller's own never changes which span is read."""
+
+    mend: Callable[[str], str]
+    is_courtesy: Callable[[Finding], bool]
+    small_talk: Callable[[], Container[str]]  # the labels that count only in a message with no other request
+    threshold: float
+
+    def read(self, message: str) -> Steps:
+        clauses = clauses_of(message) or [Clause(0, len(message), 0)]
+        texts = [self.mend(message[start:end]) for start, end, _ in clauses]
+        alone = _placed((yield texts), [clause[:2] for clause in clauses])
+        declining = {place: text for place, text in enumerate(map(affirmed, texts)) if text}
+        declined = [
+            place
+            for place, other in zip(declining, (yield list(declining.values())), strict=True)
+            if other.label == alone[place].label and alone[place].distance > SHARED * other.distance
+        ]
+        refusals = [alone[place] for place in declined]
+        kept = [place for place in range(len(clauses)) if place not in declined]
+        if len(clauses) > 1:
+            asking = [place for place in kept if not self.is_courtesy(alone[place])]
+            kept = asking if asking or declined else kept
+        if not kept:
+            return Reading([replace(max(refusals, key=_score), score=0.0)], refusals)
+        if len(kept) == 1:
+            return Reading([alone[kept[0]]], refusals)
+
+        runs = _runs(clauses, kept, declined)
+        spans = [(clauses[first].start, clauses[last].end) for first, last in runs]
+        found = dict(zip(runs, _placed((yield [self.mend(message[a:b]) for a, b in spans]), spans), strict=True))
+        found |= {(place, place): alone[place] for place in kept}
+        widest = max(found.values(), key=lambda each: each.span[1] - each.span[0])
+        chosen = self._best_reading(found, clauses, set(kept)) or [widest]
+        chosen = [each for each in chosen if each.label not in self.small_talk()] or chosen
+        best = {each.label: each for each in sorted(chosen, key=_score)}
+        return Reading(sorted(best.values(), key=_score, reverse=True), refusals)
+
+    def _best_reading(self, found: dict[Span, Finding], clauses: Sequence[Clause], kept: set[int]) -> list[Finding]:
+        """The runs that do not overlap and have the most log-odds above the threshold, for each character.
+
+        `found` is by a run's first and last clause.
+        """
+        lengths = [(clause.end - clause.start) * (place in kept) for place, clause in enumerate(clauses)]
+        ending: dict[int, list[tuple[int, float, Finding]]] = {}
+        for (first, last), finding in found.items():
+            if (gain := _log_odds(finding.score) - _log_odds(self.threshold)) > 0:
+                ending.setdefault(last, []).append((first, gain * sum(lengths[first : last + 1]), finding))
+        best: list[tuple[float, list[Finding]]] = [(0.0, [])]  # of the first 0, 1, 2, … clauses
+        for last in range(len(clauses)):
+            options = [(best[first][0] + gain, [*best[first][1], own]) for first, gain, own in ending.get(last, [])]
+            best.append(max([best[-1], *options], key=lambda option: option[0]))
+        return best[-1][1]
+
+
+def as_written(message: str, mend: Callable[[str], str] = str) -> Steps:
+    """The reading that takes a message for one request."""
+    return Reading(_placed((yield [mend(message)]), [(0, len(message))]), [])
+
+
+def read_together(readings: Sequence[Steps], vote: Callable[[list[str], bool], list[Finding]]) -> list[Reading]:
+    """Take the readings step by step, so that each step's texts are encoded in one call.
+
+    `vote` is also told whether the step is the first.
+    """
+    waiting = {number: next(steps) for number, steps in enumerate(readings)}
+    done: dict[int, Reading] = {}
+    is_first = True
+    while waiting:
+        texts = list(dict.fromkeys(text for own in waiting.values() for text in own))
+        found = dict(zip(texts, vote(texts, is_first) if texts else [], strict=True))
+        is_first = False
+        for number, own in list(waiting.items()):
+            try:
+                waiting[number] = readings[number].send([found[text] for text in own])
+            except StopIteration as stop:
+                done[number] = stop.value
+                del waiting[number]
+    return [done[number] for number in range(len(readings))]
+
+
+def _runs(clauses: Sequence[Clause], kept: list[int], declined: list[int]) -> list[Span]:
+    """Each by its first and last clause: short runs, whole sentences, and all. None holds a declined clause."""
+    sentences: dict[int, list[int]] = {}
+    for place in kept:
+        sentences.setdefault(clauses[place].sentence, []).append(place)
+    runs = [(first, last) for i, first in enumerate(kept) for last in kept[i + 1 : i + LONGEST_RUN]]
+    runs += [(own[0], own[-1]) for own in (*sentences.values(), kept) if own[1:]]
+    return [(first, last) for first, last in dict.fromkeys(runs) if not any(first < i < last for i in declined)]
+
+
+def _placed(findings: Sequence[Finding], spans: Sequence[Span]) -> list[Finding]:
+    return [replace(finding, span=span) for finding, span in zip(findings, spans, strict=True)]
+
+
+def _score(finding: Finding) -> float:
+    return finding.score
+
+
+def _log_odds(score: float) -> float:
+    return math.log((score + 1e-6) / (1 - score + 1e-6))

@@ -1,0 +1,72 @@
+"""Mending typing errors towards the words of a model's own rows."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+WORD = re.compile(r"(?<![\w@/#])[^\W\d_]+(?:['’][^\W\d_]+)?(?![\w@/])")  # and no part of a code or an address
+LENGTHS = range(3, 25)  # of the words that are mended
+TWO_EDITS = 7  # letters; a shorter word is mended by one edit only
+
+
+class Speller:
+    """A word is mended if neither the rows nor the encoder have it, or if the rows' word fits both its neighbours.
+
+    Args:
+        texts: The rows.
+        vocabulary: Gives the encoder's words, the commonest first. It is called on first need.
+    """
+
+    def __init__(self, texts: Iterable[str], vocabulary: Callable[[], Sequence[str]]) -> None:
+        self._vocabulary = vocabulary
+        rows = [["", *map(_plain, WORD.findall(text)), ""] for text in texts]
+        self._own = [word for word, _ in Counter(word for row in rows for word in row if word).most_common()]
+        self._is_own = set(self._own)
+        self._pairs = {pair for row in rows for pair in pairwise(row)}
+
+    def __call__(self, text: str) -> str:
+        found = list(WORD.finditer(text))
+        words = ["", *(_plain(match[0]) for match in found), ""]
+        pieces, end = [], 0
+        for match, before, word, after in zip(found, words, words[1:], words[2:], strict=False):
+            is_name = bool(before) and match[0].istitle()
+            if word not in self._is_own and (mended := self._mended(before, word, after, is_name)):
+                pieces += [text[end : match.start()], mended]
+                end = match.end()
+        return "".join([*pieces, text[end:]])
+
+    @cached_property
+    def _is_known(self) -> set[str]:
+        return set(self._vocabulary())
+
+    def _mended(self, before: str, word: str, after: str, is_name: bool) -> str | None:
+        def fit(other: str) -> int:
+            return ((before, other) in self._pairs) + ((other, after) in self._pairs)
+
+        if len(word) not in LENGTHS or word == word.upper() or "'" in word:  # a script with no case has no spaces
+            return None
+        near = _within(word, self._own, 1)
+        if word in self._is_known:
+            slips = [
+                other for other in near if fit(other) == 2 and (len(other) != len(word) or set(other) == set(word))
+            ]
+            return next(iter(slips), None)
+        if not is_name:
+            near = (
+                near or _within(word, self._vocabulary(), 1) or _within(word, self._own, 1 + (len(word) >= TWO_EDITS))
+            )
+        return max(near, key=fit, default=None)
+
+
+def _plain(word: str) -> str:
+    return word.lower().replace("’", "'")
+
+
+def _within(word: str, words: Sequence[str], edits: int) -> list[str]:
+    """In the order of `words`. Swapping two neighbouring letters is one edit."""
+    from rapidfuzz import distance, process
+
+    found = process.extract(word, words, scorer=distance.OSA.distance, score_cutoff=edits, limit=None)
+    return [other for other, _, _ in found]
