@@ -25,7 +25,8 @@ ACCURACY = (
     "paths",
     "precision",
 )
-PARTS = (*(f"speed.{name}" for name in SPEED), *ACCURACY, "faq", "faq_audit", "faq_default", "cost", "scaling")
+FAQS = ("faq", "faq_audit", "faq_default", "faq_kinds", "faq_best", "messages", "traffic", "triage", "words")
+PARTS = (*(f"speed.{name}" for name in SPEED), *ACCURACY, *FAQS, "cost", "scaling")
 
 parser = argparse.ArgumentParser(prog="make bench", description="Measure the figures of docs/results.md.")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"speed, or some of {', '.join(PARTS)} (default: all)")

@@ -33,7 +33,9 @@ def measure(model, log: list[Entry], scored: list[Entry], seed: int) -> dict[str
         sheet = Path(scratch, "sheet.csv")
         groups = model.triage([entry.question for entry in log], out=sheet).groups
         in_order = [log[int(line.other["row"]) - 1] for line in read_asked(sheet)]
-    commonest = {group["group"]: Counter(log[row - 1].label for row in group["rows"]).most_common(1)[0][0] for group in groups}
+    commonest = {
+        group["group"]: Counter(log[row - 1].label for row in group["rows"]).most_common(1)[0][0] for group in groups
+    }
     leading = [commonest[group["group"]] for group in groups if group["label"] is None][:LEFT_OUT]
     reworded = [group for group in groups if group["label"]]
     before = accuracy([])
@@ -44,8 +46,14 @@ def measure(model, log: list[Entry], scored: list[Entry], seed: int) -> dict[str
         ),
         "accuracy before": before,
         f"gain from the sheet's first {IN_ORDER} rows": accuracy(in_order[:IN_ORDER]) - before,
-        f"… from {AT_RANDOM} of the log at random": np.mean([accuracy(rng.sample(log, AT_RANDOM)) for _ in range(DRAWS)]) - before,
-        f"… from {IN_ORDER} of the sheet at random": np.mean([accuracy(rng.sample(in_order, IN_ORDER)) for _ in range(DRAWS)]) - before,
+        f"… from {AT_RANDOM} of the log at random": np.mean(
+            [accuracy(rng.sample(log, AT_RANDOM)) for _ in range(DRAWS)]
+        )
+        - before,
+        f"… from {IN_ORDER} of the sheet at random": np.mean(
+            [accuracy(rng.sample(in_order, IN_ORDER)) for _ in range(DRAWS)]
+        )
+        - before,
     }
 
 
@@ -59,4 +67,8 @@ def main() -> None:
         run = run_on(name, seed, written(f"{name}-{seed}", [entry for entry in train if entry.label not in absent]))
         rng.shuffle(day := list({entry.identity: entry for entry in test}.values()))
         found.append(measure(fieldmark.load(run.path), day[::2], day[1::2], seed))
-    print_table("Triage of half the test file, scored on the other half", ["", ""], ([k, spread(own[k] for own in found)] for k in found[0]))
+    print_table(
+        "Triage of half the test file, scored on the other half",
+        ["", ""],
+        ([k, spread(own[k] for own in found)] for k in found[0]),
+    )

@@ -53,7 +53,7 @@ from fieldmark.faq.training import MetricLoss, PassageBatch, Questions, batch_lo
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.imports import imported
-from fieldmark.io.results import write_per_example, write_predictions
+from fieldmark.io.results import write_per_example, write_predictions, write_query_cost
 from fieldmark.report.sections import Section
 from fieldmark.runs.model_folder import ModelFolder
 
@@ -121,7 +121,7 @@ class MemoryFAQ(EvidenceModule):
         own_encoder: str | OwnEncoder | None = DEFAULTS["own_encoder"],
         other_languages: str | None = DEFAULTS["other_languages"],
         reads_clauses: bool = DEFAULTS["reads_clauses"],
-        coordinates: bool | Literal["auto"] = DEFAULTS["coordinates"],
+        coordinates: Literal["auto", "always", "never"] = DEFAULTS["coordinates"],
     ) -> None:
         super().__init__(own_encoder)
         self.given_as_code = code_among(loss=loss, own_encoder=own_encoder)
@@ -188,8 +188,8 @@ class MemoryFAQ(EvidenceModule):
         if self._settings["descriptions_vote"]:
             self._settings["answer_weight"] = answer_weight(self.data.entries, self._keys_in(self.start))
         wanted = self.hparams["coordinates"]
-        wanted = self.data.has_several_labels or has_long_rows(self.data.entries) if wanted == "auto" else wanted
-        self.has_coordinates = wanted and self.data.can_calibrate
+        is_suited = self.data.has_several_labels or has_long_rows(self.data.entries)
+        self.has_coordinates = self.data.can_calibrate and (is_suited if wanted == "auto" else wanted == "always")
         self._settings["votes_for_each_label"] = self.has_coordinates and self.data.has_several_labels
         self._coordinates: dict[int, Coordinates] = {}  # by metric. Training does not change them
         if not hasattr(self, "changes"):
@@ -361,6 +361,7 @@ class MemoryFAQ(EvidenceModule):
     def write_results(self, folder: Path) -> None:
         outcomes = self.tested.outcomes if self.tested else self.answerable
         self.summary = evaluation.summary(self.predictor)
+        write_query_cost(folder, evaluation.cost_of_a_query(self.predictor))
         if not outcomes.asked:
             return
         self.summary["memory/rows_read"] = float(outcomes.rows_read.mean())

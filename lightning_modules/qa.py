@@ -22,13 +22,14 @@ from fieldmark.encoders.pair_encoder import Encoded, PairEncoder, listed, member
 from fieldmark.encoders.pair_features import report_cut
 from fieldmark.encoders.reading import check_readable
 from fieldmark.encoders.settings import EncoderSettings
-from fieldmark.evidence.core import Evidence, Rows, cell_usage
+from fieldmark.evidence.core import Evidence, Rows, cell_usage, query_cost
 from fieldmark.evidence.memory import Addressing, Write, commit_writes
 from fieldmark.evidence.rows import Record
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError, first_line, suggest
 from fieldmark.io.files import seed_from
 from fieldmark.io.imports import class_and_arguments, imported
+from fieldmark.io.results import write_query_cost
 from fieldmark.io.tensors import as_arrays
 from fieldmark.qa.batches import Batch
 from fieldmark.qa.head import Head, as_graph, evaluating, ranking_loss, run_head
@@ -297,6 +298,9 @@ class MemoryQA(EvidenceModule):
     def write_results(self, folder: Path) -> None:
         self.summary = self.results.memory_metrics()
         self.results.write(folder)
+        if (model := self.results.model).votes:
+            keys = model.evidence.metric(model.dev.vectors)
+            write_query_cost(folder, query_cost(model.evidence.vote, keys, reads_every_row=False))
 
     def sections(self) -> list[Section]:
         return result_sections(self.results)

@@ -25,7 +25,7 @@ model:
   other_languages: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2  # if the default encoder cannot read the file
   own_encoder: null     # the dotted path of a function, or of precomputed vectors, in place of `encoder`
   reads_clauses: true   # mend typos, and find each request among a message's clauses; with false it is read as written
-  coordinates: auto     # learn one for each label; auto does so where rows are long or often have several labels
+  coordinates: auto     # learn one for each label: always, never, or (auto) where rows are long or often have several labels
   voters: 16            # the most rows that vote
   power: 5.0            # a weight falls as the squared distance to this power
   cells: 32             # K; with 0 there is no memory, and the vote reads every row

@@ -95,7 +95,7 @@ class TextEncoder:
             "arrays": Embedded._fields,
         }
         store = FeatureStore(key, "text", SHARD, order=_by_length)
-        arrays = store.map(texts, digest, lambda new: self(new)._asdict(), announce=True)
+        arrays = store.map(texts, digest, lambda new: self(new)._asdict())
         return Embedded(*(arrays[name] for name in Embedded._fields))
 
     def words(self) -> Sequence[str]:
@@ -147,6 +147,10 @@ def default_text_encoder(name: str | None = None, device: str | None = None, pre
     return text_encoder(settings | {"name": name or settings["name"]}, device, precision)
 
 
+def english_encoder() -> str:
+    return defaults("qa/faq", "model.encoder")["name"]
+
+
 def encoder_for(questions: Sequence[str], name: str | None, device: str | None, precision: Any) -> TextEncoder:
     """The named encoder, or else the one that qa/faq would take for these questions."""
     other = None if name else defaults("qa/faq", "model")["other_languages"]
@@ -155,7 +159,7 @@ def encoder_for(questions: Sequence[str], name: str | None, device: str | None, 
 
 def encoder_that_reads(questions: Sequence[str], english: TextEncoder, other: str | None) -> TextEncoder:
     """The `other` encoder, if `english` is the default one and cannot read a sample of these questions."""
-    if not other or english.settings["name"] != defaults("qa/faq", "model.encoder")["name"]:
+    if not other or english.settings["name"] != english_encoder():
         return english
     sample = sorted(set(questions), key=digest)[:LANGUAGE_SAMPLE]
     if not is_in_another_language(sample, english.cached(sample)):

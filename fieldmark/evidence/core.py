@@ -3,6 +3,7 @@
 It needs only NumPy. Nothing here changes in place, so threads can share it: each change gives a new object.
 """
 
+import time
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +15,9 @@ import numpy as np
 from fieldmark.evidence.neighbours import unit
 from fieldmark.evidence.rows import R, Record, with_taught
 from fieldmark.evidence.vote import Ballots, Rule, Vote
+from fieldmark.io.results import QueryCost
 
+TIMED = 50  # queries
 SAME_VECTOR = 0.999  # above this cosine, a cell counts as a copy of one row
 
 
@@ -226,6 +229,16 @@ class Evidence(Rows[R]):
         for place in np.argsort(-similarities.max(axis=1), kind="stable"):
             cells[homes[place]].append(self.rows[positions[place]])
         return cells
+
+
+def query_cost(vote: Callable[[np.ndarray], object], keys: np.ndarray, *, reads_every_row: bool) -> QueryCost:
+    """The median time of the vote on some of these keys, one at a time."""
+    seconds = []
+    for key in keys[:: 1 + len(keys) // TIMED]:
+        start = time.perf_counter()
+        vote(key[None])
+        seconds.append(time.perf_counter() - start)
+    return QueryCost(milliseconds=1000 * float(np.median(seconds)), reads_every_row=reads_every_row)
 
 
 def cell_usage(sizes: Sequence[float]) -> dict[str, float]:

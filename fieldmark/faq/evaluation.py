@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fieldmark.encoders.text_features import Encode
-from fieldmark.evidence.core import Tally, cell_usage
+from fieldmark.evidence.core import Tally, cell_usage, query_cost
 from fieldmark.evidence.neighbours import unit
 from fieldmark.evidence.rows import Record, rows_digest, seen_in
 from fieldmark.faq.asking import Asker
@@ -20,9 +20,18 @@ from fieldmark.faq.entries import Entry
 from fieldmark.faq.label_vote import LabelVotes
 from fieldmark.faq.labels import members
 from fieldmark.faq.metric import Metric
-from fieldmark.faq.predictor import CrossValidation, FAQPredictor, KeysOf, faq_evidence, label_vote_of, lookup
+from fieldmark.faq.predictor import (
+    READ_WHOLE,
+    CrossValidation,
+    FAQPredictor,
+    KeysOf,
+    faq_evidence,
+    label_vote_of,
+    lookup,
+)
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest
+from fieldmark.io.results import QueryCost
 
 log = logging.getLogger(__name__)
 
@@ -184,6 +193,13 @@ def summary(model: FAQPredictor) -> dict[str, float]:
     """The metrics that need no question to be asked."""
     sizes = [] if model.evidence.addresses is None else [len(cell.rows) for cell in model.evidence.voters.vote.cells]
     return {"threshold": model.calibration.threshold} | (cell_usage(sizes) if sizes else {})
+
+
+def cost_of_a_query(model: FAQPredictor) -> QueryCost:
+    evidence, by_label = model.evidence, model.label_vote
+    if by_label:
+        return query_cost(lambda keys: by_label(keys[0]), evidence.vectors, reads_every_row=True)
+    return query_cost(evidence.vote, evidence.vectors, reads_every_row=len(evidence.voters.owners) <= READ_WHOLE)
 
 
 def dev_metrics(

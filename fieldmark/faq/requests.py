@@ -82,8 +82,16 @@ class Reader:
         widest = max(found.values(), key=lambda each: each.span[1] - each.span[0])
         chosen = self._best_reading(found, clauses, set(kept)) or [widest]
         chosen = [each for each in chosen if each.label not in self.small_talk()] or chosen
+        return Reading(self._in_order(chosen, widest), refusals)
+
+    def _in_order(self, chosen: Sequence[Finding], whole: Finding) -> list[Finding]:
+        """One for each label. A clause can mislead without its context, so the vote on the whole has the first say."""
         best = {each.label: each for each in sorted(chosen, key=_score)}
-        return Reading(sorted(best.values(), key=_score, reverse=True), refusals)
+        if len(best) == 1 and whole.label not in best and whole.score >= self.threshold:
+            return [whole]
+        first = best.pop(whole.label, None) or best.pop(max(best.values(), key=_score).label)
+        others = sorted(best.values(), key=_score, reverse=True)
+        return [first, *(replace(each, score=min(each.score, first.score)) for each in others)]
 
     def _best_reading(self, found: dict[Span, Finding], clauses: Sequence[Clause], kept: set[int]) -> list[Finding]:
         """The runs that do not overlap and have the most log-odds above the threshold, for each character.

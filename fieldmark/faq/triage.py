@@ -22,8 +22,8 @@ from fieldmark.io.tables.sheet import write_sheet
 
 APART = 0.6  # groups are joined until their messages are this far apart on average, as 1 - cosine
 MOST_CLUSTERED = 4000  # messages; each further one joins the group of the nearest
-AGREEING = 0.6  # the share of a group that must lean to one label, if it is a new wording of that
-APPEAL = 0.75  # and their mean score, as a share of the threshold
+AGREEING = 0.85  # the share of a group that must lean to one label, if it is a new wording of that
+APPEAL = 0.6  # and their mean score, as a share of the threshold
 LEADING = 3  # a sheet begins with this many messages of each group, and a record shows them
 ROLES = Roles({CORRECTED: ["correctedlabel"], **{n: [n] for n in ("group", "question", "answer")}}, key=CORRECTED)
 
@@ -80,14 +80,14 @@ def triage(model: FAQPredictor, messages: Sequence[Entry], threshold: float) -> 
 
 
 def _clusters(model: FAQPredictor, findings: Sequence[Finding]) -> list[list[int]]:
-    """By average linkage. The learnt metric ignores what tells new topics apart, so the encoder's own cosine joins it."""
+    """By average linkage. The learnt metric ignores much of a new topic, so the encoder's own cosine joins it."""
     if len(findings) < 2:
         return [[place] for place in range(len(findings))]
     from scipy.cluster.hierarchy import fcluster, linkage
 
     features = model.encoder([finding.text for finding in findings]).features
     learnt = np.stack([finding.key[: features.shape[2]] for finding in findings])
-    vectors = unit(np.hstack([model.metric.inputs(features), LEARNT * learnt]))
+    vectors = unit(np.hstack([model.metric.inputs(features), learnt]))
     chosen = np.unique(np.linspace(0, len(vectors) - 1, MOST_CLUSTERED).astype(int))
     sample = vectors[chosen]
     distances = (1 - sample @ sample.T)[np.triu_indices(len(sample), 1)].clip(min=0)
@@ -95,9 +95,6 @@ def _clusters(model: FAQPredictor, findings: Sequence[Finding]) -> list[list[int
     numbers = numbers[[place for ((place, _),) in nearest(vectors, sample, 1)]]
     clusters = [np.flatnonzero(numbers == number) for number in dict.fromkeys(numbers.tolist())]
     return [own[_most_covering(vectors[own])].tolist() for own in clusters]
-
-
-LEARNT = 1.0
 
 
 def _most_covering(vectors: np.ndarray) -> list[int]:

@@ -8,6 +8,7 @@ from typing import Any, TypedDict, cast
 from fieldmark.io.files import existing, read_json, write_json, write_text
 
 PREDICTIONS, PER_EXAMPLE = "predictions.jsonl", "per_example.json"
+QUERY_COST = "query_cost.json"  # apart from the metrics, which a seed repeats exactly
 SHORTCUTS = "shortcuts.json"  # a run repeats it at its top
 
 
@@ -17,6 +18,11 @@ class PerExample(TypedDict):
     metric: str
     data: str  # a hash of the test examples
     values: list[float]  # one for each example, in an order that two runs on the same examples share
+
+
+class QueryCost(TypedDict):
+    milliseconds: float  # of one query's vote, without its encoding
+    reads_every_row: bool  # whatever the number of cells
 
 
 def write_predictions(stage: Path, records: Iterable[Mapping[str, Any]]) -> None:
@@ -37,3 +43,11 @@ def write_per_example(stage: Path, metric: str, data: str, values: Iterable[floa
 
 def read_per_example(stage: Path) -> PerExample | None:
     return cast(PerExample, read_json(stage / PER_EXAMPLE)) if (stage / PER_EXAMPLE).exists() else None
+
+
+def write_query_cost(stage: Path, cost: QueryCost) -> None:
+    write_json(stage / QUERY_COST, cost)
+
+
+def read_query_cost(stage: Path) -> QueryCost | None:
+    return cast(QueryCost, read_json(stage / QUERY_COST)) if (stage / QUERY_COST).exists() else None

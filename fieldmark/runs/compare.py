@@ -15,13 +15,17 @@ import numpy as np
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import atomic, digest, existing
 from fieldmark.io.outputs import check_new_file, check_page, real_path
-from fieldmark.io.results import PerExample, read_per_example
+from fieldmark.io.results import PerExample, read_per_example, read_query_cost
 from fieldmark.report.page import SideBySide, draw, write_page
 from fieldmark.report.sections import Cell, Section, Series, Table
 from fieldmark.runs.config.keys import Config, differences, flatten, settings, to_yaml
 from fieldmark.runs.folder import RunFolder, find_latest
 
 RESAMPLES = 10_000
+EVERY_ROW = (
+    "The cells cannot change these scores: a query reads every row, since the file is small or each label has a vote "
+    "of its own."
+)
 
 
 class Difference(TypedDict):
@@ -228,7 +232,13 @@ def _table(groups: Sequence[Group], metrics: Sequence[str]) -> Table:
     columns["runs"] = [len(group.runs) for group in groups]
     columns |= {metric: [_shown(group, metric) for group in groups] for metric in metrics}
     notes = ["Mean ± standard deviation over seeds."] if max(columns["runs"]) > 1 else []
-    if len(groups) > 1 and (scored := groups[0].per_example()):
+    costs = [[cost for run in group.runs if (cost := read_query_cost(run.main))] for group in groups]
+    if all(costs):
+        columns["ms a query"] = [f"{statistics.median(cost['milliseconds'] for cost in own):.2f}" for own in costs]
+        notes.append("The time is that of one query's vote, without its encoding.")
+    if keys == ["model.cells"] and all(costs) and all(cost["reads_every_row"] for own in costs for cost in own):
+        notes.append(EVERY_ROW)
+    elif len(groups) > 1 and (scored := groups[0].per_example()):
         gaps = [paired_difference(group, groups[0]) for group in groups[1:]]
         texts = ["{mean:+.3f} [{low:+.3f}, {high:+.3f}]".format(**gap) if gap else "other test data" for gap in gaps]
         columns[f"Δ {scored['metric']}"] = ["", *texts]

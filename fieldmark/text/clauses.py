@@ -89,7 +89,7 @@ def _body(message: str) -> tuple[int, int]:
     start, end = len(message) - len(message.lstrip()), len(message)
     if (greeting := SALUTATION.match(message, start)) and (name := ADDRESSEE.match(message, greeting.end())):
         is_question = re.search(r"\b(?:i|my|is|can|do|how|what|where|when|why)\b", message[start : name.end()], re.I)
-        start = start if is_question else name.end()
+        start = name.end() if not is_question else start if greeting[0].lower().startswith("dear") else greeting.end()
     if (quoted := QUOTED.search(message, start)) and message[start : quoted.start()].strip():
         end = quoted.start()
     return start, end

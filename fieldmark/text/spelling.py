@@ -48,7 +48,7 @@ class Speller:
         if len(word) not in LENGTHS or word == word.upper() or "'" in word:  # a script with no case has no spaces
             return None
         near = _within(word, self._own, 1)
-        if word in self._is_known:
+        if not self._is_known.isdisjoint(_stems(word)):
             slips = [
                 other for other in near if fit(other) == 2 and (len(other) != len(word) or set(other) == set(word))
             ]
@@ -62,6 +62,16 @@ class Speller:
 
 def _plain(word: str) -> str:
     return word.lower().replace("’", "'")
+
+
+def _stems(word: str) -> set[str]:
+    """The word, and what it may be a form of: `clone` of `cloned`, or `block` of `unblocked`."""
+    forms = {
+        word,
+        *(word.removesuffix(ending) + e for ending in ("ed", "ing") for e in ("", "e") if word.endswith(ending)),
+    }
+    forms |= {word.removesuffix("s")} if not word.endswith("ss") else set()
+    return {own for form in forms for own in (form, form.removeprefix("un")) if len(own) > 3 or own == word}
 
 
 def _within(word: str, words: Sequence[str], edits: int) -> list[str]:
