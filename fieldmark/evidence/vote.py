@@ -4,14 +4,17 @@ Each row is a key, which is a point in a learnt metric, and a label. A query rea
 The nearest of those vote, each with a weight that falls with its distance.
 """
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
 
 SOFTENING = 1e-3  # added to a squared distance, so that an identical row's weight is finite; keys are about 1 long
 BLOCK = 2**22  # distances held at once
+FEW_QUERIES = 3
 
 
 @dataclass(frozen=True)
@@ -137,16 +140,26 @@ class Vote:
         np.put_along_axis(reads, order, np.arange(order.shape[1]) < count[:, None], axis=1)
         return reads
 
+    def _read(self, queries: np.ndarray, reads: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Some queries, some rows and their squared distances: a cell at a time or, among few queries, a query."""
+        if len(queries) <= FEW_QUERIES:
+            for place, own in enumerate(reads):
+                cells = list(compress(self.cells, own))
+                squared = [cell.squared_distances(queries[place, None]) for cell in cells]
+                yield np.array([place]), np.concatenate([cell.rows for cell in cells]), np.hstack(squared)
+            return
+        for number in np.flatnonzero(reads.any(axis=0)):
+            cell, readers = self.cells[number], np.flatnonzero(reads[:, number])
+            yield readers, cell.rows, cell.squared_distances(queries[readers])
+
     def _ballots(self, queries: np.ndarray) -> Ballots:
         order = np.argsort(-(queries @ self.addresses.T), axis=1, kind="stable")
         reads = self._cells_to_read(order)
         pools = [_Nearest(len(queries), seats) for seats in self._seats]
-        for number in np.flatnonzero(reads.any(axis=0)):
-            cell, readers = self.cells[number], np.flatnonzero(reads[:, number])
-            squared = cell.squared_distances(queries[readers])
+        for readers, rows, squared in self._read(queries, reads):
             for pool, nearest in enumerate(pools):
-                members = np.flatnonzero(self._pool_of[cell.rows] == pool)
-                nearest.offer(readers, cell.rows[members], squared.take(members, axis=1))
+                members = np.flatnonzero(self._pool_of[rows] == pool)
+                nearest.offer(readers, rows[members], squared.take(members, axis=1))
 
         rows = np.hstack([nearest.rows for nearest in pools])
         squared = np.hstack([nearest.squared for nearest in pools]).astype(np.float64).clip(min=0)

@@ -69,13 +69,18 @@ class Asker:
 
     @cached_property
     def _reader(self) -> Reader:
+        model = self.model
+
         def is_courtesy(clause: Finding) -> bool:
-            nearest = np.linalg.norm(self.model.courtesies - clause.key, axis=1).min()
+            nearest = np.linalg.norm(model.courtesies - clause.key, axis=1).min()
             return bool(nearest < min(clause.distance, NEAR_ENOUGH))
 
-        return Reader(
-            self.model.speller, is_courtesy, lambda: self.model.small_talk, self.model.calibration.threshold_on_rows
-        )
+        def voters(finding: Finding) -> list[str]:
+            rows = (model.evidence.rows[row] for row in finding.tally.ballots.rows[finding.place].tolist())
+            return [row.question for row in rows if row.label == finding.label]
+
+        threshold = model.calibration.threshold_on_rows
+        return Reader(model.speller, voters, is_courtesy, lambda: model.small_talk, threshold)
 
     def _keys(self, texts: Sequence[str], *, is_first: bool = False) -> tuple[np.ndarray, np.ndarray]:
         embedded = (self.encode or self.model.encoder)(texts)

@@ -5,8 +5,10 @@ as a whole and in runs of clauses, and the reading whose words are answered most
 """
 
 import math
+import re
 from collections.abc import Callable, Container, Generator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,10 @@ from fieldmark.text.clauses import Clause, affirmed, clauses_of
 
 Span = tuple[int, int]  # characters of the message
 
-LONGEST_RUN = 4  # clauses, unless they are a whole sentence
+LONGEST_RUN = 3  # clauses, unless they are a whole sentence
+SHORT = 400  # characters. Such a message is first voted on whole, which is often enough
+SHARED_WORDS = 0.7  # it is, if its voters have this share of every clause's words
+NEARLY = 0.8  # of the threshold. A whole message that scores this is not overruled by one of its parts
 SHARED = 0.9  # a negation belongs to the request if it brings the voters this much nearer
 
 
@@ -51,6 +56,7 @@ class Reader:
     """`threshold` is the trained one, so that a caller's own never changes which span is read."""
 
     mend: Callable[[str], str]
+    voters: Callable[[Finding], list[str]]  # the texts of those that voted for its label
     is_courtesy: Callable[[Finding], bool]
     small_talk: Callable[[], Container[str]]  # the labels that count only in a message with no other request
     threshold: float
@@ -58,8 +64,12 @@ class Reader:
     def read(self, message: str) -> Steps:
         clauses = clauses_of(message) or [Clause(0, len(message), 0)]
         texts = [self.mend(message[start:end]) for start, end, _ in clauses]
-        alone = _placed((yield texts), [clause[:2] for clause in clauses])
         declining = {place: text for place, text in enumerate(map(affirmed, texts)) if text}
+        if clauses[1:] and not declining and (span := (clauses[0].start, clauses[-1].end))[1] - span[0] <= SHORT:
+            (whole,) = _placed((yield [self.mend(message[slice(*span)])]), [span])
+            if whole.score >= self.threshold and _have_the_words(self.voters(whole), texts):
+                return Reading([whole], [])
+        alone = _placed((yield texts), [clause[:2] for clause in clauses])
         declined = [
             place
             for place, other in zip(declining, (yield list(declining.values())), strict=True)
@@ -87,7 +97,7 @@ class Reader:
     def _in_order(self, chosen: Sequence[Finding], whole: Finding) -> list[Finding]:
         """One for each label. A clause can mislead without its context, so the vote on the whole has the first say."""
         best = {each.label: each for each in sorted(chosen, key=_score)}
-        if len(best) == 1 and whole.label not in best and whole.score >= self.threshold:
+        if len(best) == 1 and whole.label not in best and whole.score >= NEARLY * self.threshold:
             return [whole]
         first = best.pop(whole.label, None) or best.pop(max(best.values(), key=_score).label)
         others = sorted(best.values(), key=_score, reverse=True)
@@ -121,11 +131,12 @@ def read_together(readings: Sequence[Steps], vote: Callable[[list[str], bool], l
     `vote` is also told whether the step is the first.
     """
     waiting = {number: next(steps) for number, steps in enumerate(readings)}
+    found: dict[str, Finding] = {}
     done: dict[int, Reading] = {}
     is_first = True
     while waiting:
-        texts = list(dict.fromkeys(text for own in waiting.values() for text in own))
-        found = dict(zip(texts, vote(texts, is_first) if texts else [], strict=True))
+        texts = list(dict.fromkeys(text for own in waiting.values() for text in own if text not in found))
+        found |= dict(zip(texts, vote(texts, is_first) if texts else [], strict=True))
         is_first = False
         for number, own in list(waiting.items()):
             try:
@@ -137,13 +148,17 @@ def read_together(readings: Sequence[Steps], vote: Callable[[list[str], bool], l
 
 
 def _runs(clauses: Sequence[Clause], kept: list[int], declined: list[int]) -> list[Span]:
-    """Each by its first and last clause: short runs, whole sentences, and all. None holds a declined clause."""
-    sentences: dict[int, list[int]] = {}
-    for place in kept:
-        sentences.setdefault(clauses[place].sentence, []).append(place)
-    runs = [(first, last) for i, first in enumerate(kept) for last in kept[i + 1 : i + LONGEST_RUN]]
-    runs += [(own[0], own[-1]) for own in (*sentences.values(), kept) if own[1:]]
+    """Each by its first and last clause: part of a sentence, one sentence, two, and all. None holds a declined one."""
+    sentences = [list(own) for _, own in groupby(kept, lambda place: clauses[place].sentence)]
+    runs = [(first, last) for own in sentences for i, first in enumerate(own) for last in own[i + 1 : i + LONGEST_RUN]]
+    runs += [(own[0], own[-1]) for own in (*sentences, *(a + b for a, b in pairwise(sentences)), kept) if own[1:]]
     return [(first, last) for first, last in dict.fromkeys(runs) if not any(first < i < last for i in declined)]
+
+
+def _have_the_words(voters: Sequence[str], clauses: Sequence[str]) -> bool:
+    """A word counts by its length squared, so that `the` and `my` count for little."""
+    known, *others = (set(re.findall(r"\w+", text.lower())) for text in (" ".join(voters), *clauses))
+    return all(sum(len(w) ** 2 for w in own & known) >= SHARED_WORDS * sum(len(w) ** 2 for w in own) for own in others)
 
 
 def _placed(findings: Sequence[Finding], spans: Sequence[Span]) -> list[Finding]:
