@@ -26,6 +26,7 @@ def upgrade_config(config: Json) -> None:
     if any(stage["datamodule"] in ("qa.pairs", "faq.rows") and not stage.get("own_data") for stage in stages):
         config["data"].pop("negatives", None)
         config["data"].setdefault("lessons", None)
+        config["data"].setdefault("dev", None)
     for name, stage in config["stages"].items():
         if stage["datamodule"] == "qa.pairs":
             stage["data"].pop("negatives", None)
