@@ -130,15 +130,14 @@ def calibrate(trials: HeldOutSignals, unanswerable_share: float, weights: np.nda
     # The user's own out-of-scope rows are the real thing, and outweigh the stand-ins as soon as there are enough.
     trust = len(own) / (len(own) + MIN_QUESTIONS)
 
-    def masses(near_misses: float) -> np.ndarray:
+    def masses(share: float, near_misses: float) -> np.ndarray:
         """Each question's share of the traffic."""
         unanswerable = np.array([(1 - trust) * near_misses, (1 - trust) * (1 - near_misses), trust])
-        return np.repeat(
-            np.append(1 - unanswerable_share, unanswerable_share * unanswerable) / sizes.clip(min=1), sizes
-        )
+        return np.repeat(np.append(1 - share, share * unanswerable) / sizes.clip(min=1), sizes)
 
-    mass = masses(NEAR_MISSES if len(left_out) else 0)
-    hardest = masses(1 if len(left_out) else 0)  # the precision that is promised holds if all are near misses
+    mass = masses(unanswerable_share, NEAR_MISSES if len(left_out) else 0)
+    # The precision that is promised holds even if half of the traffic is near misses.
+    hardest = masses(max(unanswerable_share, 0.5), 1 if len(left_out) else 0)
     if weights is None:
         weights = fit_logistic(traffic[:, :3], is_right, mass * len(traffic), np.array(DEFAULT.weights))
         if weights[0] < 0:  # a vote among few answers is nearly always unanimous, and that is no sign of error

@@ -111,7 +111,14 @@ def test_long_texts_are_read_to_their_end(cli, tiny_faq, tiny, trained):
     read = fieldmark.load(trained).rank("owl red", answers)
     assert read[0]["score"] != read[1]["score"] and "cut" not in read[0]
     cli("run", *tiny, "encoder.whole=false", "--out", "cutting")
-    cut = fieldmark.load("cutting").rank("owl red", answers)
+    result = cli(
+        "rank",
+        "cutting",
+        write_csv(Path("q.csv"), [["owl red", own] for own in answers], ("question", "answer")),
+        "--json",
+    )
+    cut = result.records
+    assert "2 of 2 pairs were longer" in result.err
     assert cut[0]["score"] == cut[1]["score"] and cut[0]["cut"]
 
 

@@ -26,7 +26,7 @@ def test_rank_gives_every_row_with_evidence_from_the_training_file(cli, trained)
     result = cli("rank", trained, write_csv(Path("new.csv"), rows, ("id", "Question", "Answer", "score")), "--json")
     shown = [(r["row"], r["rank"], r["label"], r["id"], r["input_score"]) for r in result.records]
     assert shown == [(1, 2, None, "007", "x"), (2, 1, None, "8", "y"), (3, 1, None, "9", "z")]
-    assert "1 of 3 pairs were longer" in result.err
+    assert "were cut" not in result.err
     for evidence in result.records[2]["evidence"]:
         assert qa_rows(noise=0.1)[evidence["row"] - 1] == [evidence[key] for key in ("question", "answer", "label")]
 
