@@ -23,7 +23,7 @@ from fieldmark.faq.columns import EntryColumns
 from fieldmark.faq.entries import Entry, passages, split_by_scope
 from fieldmark.faq.evaluation import entries_digest, plan_trials
 from fieldmark.faq.labels import NoAnswerLabels, members
-from fieldmark.faq.later_rows import fitted_to, with_known_answers, with_latest_answers
+from fieldmark.faq.later_rows import fitted_to, with_known_answers, with_known_labels, with_latest_answers
 from fieldmark.faq.tables import Earlier, Layout, read_asked, read_given
 from fieldmark.faq.training import PassageBatch, Questions
 from fieldmark.io.defaults import defaults
@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 
 DEFAULTS = defaults("qa/faq", "data")
 OFTEN = 0.1  # if this share of the rows have several labels, each label gets a vote of its own
+MIN_ANSWERABLE = 10  # of the dev messages
 MIN_BATCHES = 3  # in an epoch; a smaller file is gone through several times
 # `entries_digest`s of whole files. Only rows from these go to W&B unasked.
 PUBLISHED = {
@@ -122,6 +123,14 @@ class FAQDataModule(LightningDataModule):
         if len(self.dev) < MIN_QUESTIONS:
             raise InputError(
                 f"data.dev has {len(self.dev)} messages that are in neither train nor test. It needs {MIN_QUESTIONS}."
+            )
+        known = with_known_labels(self.dev, {entry.label: entry.answer for entry in self.entries})
+        names = {name for entry in self.entries for name in members(entry.label)}
+        if (count := sum(not names.isdisjoint(members(entry.label)) for entry in known)) < MIN_ANSWERABLE:
+            unknown = sorted({entry.label[:30] for entry in known if entry.label not in names})[:3]
+            raise InputError(
+                f"Only {count} of data.dev's messages have a label of the training file, and it needs {MIN_ANSWERABLE}."
+                f"\nIts other labels, such as {', '.join(unknown)}, are taken to mean no answer."
             )
         if any(is_seen):
             log.warning(f"{sum(is_seen):,} of {len(given):,} dev messages are also in train or test, and are left out.")

@@ -9,7 +9,6 @@ from fieldmark.encoders.pair_features import report_cut
 from fieldmark.encoders.reading import check_readable
 from fieldmark.encoders.text_features import check_questions
 from fieldmark.faq.audit import judge, suspects, write_corrected_entries
-from fieldmark.faq.bot_files import is_bot
 from fieldmark.faq.entries import split_by_scope
 from fieldmark.faq.model import FAQSuspect
 from fieldmark.faq.tables import holds_entries, read_entries
@@ -32,7 +31,7 @@ def audit(
 ) -> list[Suspect] | list[FAQSuspect] | list[PhotoSuspect]:
     """Every row of a labelled table or photo of class folders, the likeliest wrong label first. Features are cached."""
     if isinstance(file, str | Path):
-        if format == "auto" and not is_bot(file) and holds_photos(file, columns):
+        if format == "auto" and holds_photos(file, columns):
             return _audit_photos(file, columns, encoder, device, precision)
     elif not hasattr(file, "columns"):
         file = listed(file, "rows")  # it is read twice
@@ -91,7 +90,7 @@ def write_corrected(
 
     A folder of photos is copied to a new folder.
     """
-    if format == "auto" and not is_bot(file) and holds_photos(file, columns):
+    if format == "auto" and holds_photos(file, columns):
         from fieldmark.photos.corrections import write_corrected_photos
 
         return write_corrected_photos(file, Path(sheet).expanduser(), Path(out).expanduser(), columns)

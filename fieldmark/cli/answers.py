@@ -139,7 +139,9 @@ def triage(arguments: Namespace) -> None:
     print()
     for section in triage_sections(found, arguments.top):
         print_section(section)
-    if arguments.out:
+    if arguments.out and not found.groups:
+        say("There is nothing to fill in, so no sheet is written.")
+    elif arguments.out:
         say(
             f"In {arguments.out}, fill in corrected_label, and answer for a new topic. The first rows teach the most. "
             f"Then: fieldmark teach {arguments.run} {arguments.out}"

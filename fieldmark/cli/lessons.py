@@ -151,8 +151,12 @@ def _cell_notes(cells: Sequence[Mapping[str, Any]]) -> str:
 
 def _new_answers(before: Sequence[Any], after: Sequence[Any]) -> Counter[str]:
     """How many of an FAQ's stored questions changed to each answer. One row can change those of its whole label."""
-    old = {row.identity: row.answer for row in before if isinstance(row, Entry)}
-    return Counter(row.answer for row in after if row.identity in old and old[row.identity] != row.answer)
+    old = {(row.row, row.identity): row.answer for row in before if isinstance(row, Entry)}
+    return Counter(
+        row.answer
+        for row in after
+        if isinstance(row, Entry) and old.get((row.row, row.identity), row.answer) != row.answer
+    )
 
 
 def _counts(lesson: Mapping[str, Any]) -> str:

@@ -12,8 +12,8 @@ from fieldmark.encoders.pair_features import EncodePairs, PairArrays, TextPair
 if TYPE_CHECKING:  # an export is served without pydantic, which the settings import
     from fieldmark.encoders.settings import EncoderSettings
 
-OVERLAP = 0.1  # of a text: what each half takes beyond the middle, so that a sentence there stays whole in one
-HALVINGS = 10  # a pair has at most 2 ** HALVINGS windows; past that it is cut
+OVERLAP = 100  # characters that each half takes beyond the middle, so that a sentence there stays whole in one
+HALVINGS = 8  # a pair has at most 2 ** HALVINGS windows; past that it is cut
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _read(encode: EncodePairs, halvings: int, pairs: Sequence[TextPair]) -> Pair
 def _halves(pair: TextPair) -> list[_Window]:
     """The longer of its two texts is halved, at spaces where it has any."""
     text = max(pair.answer, pair.question, key=len)
-    start, end = (round(len(text) * (0.5 + side * OVERLAP)) for side in (-1, 1))
+    start, end = (len(text) // 2 + side * min(OVERLAP, len(text) // 8) for side in (-1, 1))
     start, end = (
         max(text.find(" ", start, len(text) // 2) + 1, start),
         max(text.rfind(" ", len(text) // 2, end), 0) or end,

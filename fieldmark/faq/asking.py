@@ -17,7 +17,7 @@ from fieldmark.faq.entries import Entry, fault_of
 from fieldmark.faq.labels import members
 from fieldmark.faq.predictor import FAQPredictor
 from fieldmark.faq.requests import Finding, Reader, Reading, Span, Steps, as_written, read_together
-from fieldmark.text.clauses import clauses_of
+from fieldmark.text.clauses import clauses_of, unquoted
 
 CHUNK = 4096  # messages that are read together
 NOTABLE_OBJECTION = 0.05  # an out-of-scope row that takes less off a score is not listed
@@ -65,22 +65,24 @@ class Asker:
         model = self.model
         if not model.settings["reads_clauses"] or Entry(0, message).identity in model.identities:
             return as_written(message)
-        return as_written(message, model.speller) if model.label_vote else self._reader.read(message)
+        if model.label_vote:
+            return as_written(message, lambda text: model.speller(unquoted(text)))
+        return self._reader.read(message)
 
     @cached_property
     def _reader(self) -> Reader:
-        model = self.model
+        model, threshold = self.model, self.model.calibration.threshold_on_rows
 
         def is_courtesy(clause: Finding) -> bool:
             nearest = np.linalg.norm(model.courtesies - clause.key, axis=1).min()
-            return bool(nearest < min(clause.distance, NEAR_ENOUGH))
+            is_small_talk = clause.label in model.small_talk and clause.score >= threshold
+            return is_small_talk or bool(nearest < min(clause.distance, NEAR_ENOUGH))
 
         def voters(finding: Finding) -> list[str]:
             rows = (model.evidence.rows[row] for row in finding.tally.ballots.rows[finding.place].tolist())
             return [row.question for row in rows if row.label == finding.label]
 
-        threshold = model.calibration.threshold_on_rows
-        return Reader(model.speller, voters, is_courtesy, lambda: model.small_talk, threshold)
+        return Reader(model.speller, voters, is_courtesy, threshold)
 
     def _keys(self, texts: Sequence[str], *, is_first: bool = False) -> tuple[np.ndarray, np.ndarray]:
         embedded = (self.encode or self.model.encoder)(texts)
@@ -161,18 +163,19 @@ class Asker:
                 for label in members(finding.label):
                     labels.setdefault(label, self._labelled(label, finding, evidence))
         first, runner_up = next(iter(labels.values())), None
-        if best.runner_up:
+        if best.runner_up and best.runner_up[0] != first["label"]:
             rival, share = best.runner_up
-            rival = next((name for name in members(rival) if name not in members(best.label)), members(rival)[0])
+            rival = next((name for name in members(rival) if name != first["label"]), rival)
             runner_up = {"label": rival, "answer": model.answers.get(rival), "weight": share}
+        is_refused = first["score"] < threshold or any(own.span == best.span for own in reading.declined)
         has_cells = model.evidence.addresses is not None and not model.label_vote
         record = {name: first[name] for name in ("label", "answer", "details", "score") if name in first} | {
-            "no_answer": first["score"] < threshold,
+            "no_answer": is_refused,
             "weight": best.weight,
             "runner_up": runner_up,
             "cell": int(best.tally.ballots.cell[best.place]) if has_cells else None,
             "evidence": first["evidence"],
-            "labels": [] if first["score"] < threshold else list(labels.values()),
+            "labels": [] if is_refused else list(labels.values()),
         }
         if best.objection[1] >= NOTABLE_OBJECTION:
             record["objection"] = model.evidence.rows[best.objection[0]].quote() | {"weight": best.objection[1]}

@@ -68,7 +68,9 @@ def _rasa_files(folder: Path) -> list[Path]:
 def _rasa(paths: Sequence[Path]) -> Iterator[Example]:
     documents = [_yaml(path) or {} for path in paths]
     answers = {
-        name.removeprefix("utter_"): next((own["text"] for own in variants if "text" in own), "")
+        name.removeprefix("utter_"): next(
+            (own["text"] for own in variants if "text" in own and "condition" not in own), ""
+        )
         for document in documents
         for name, variants in (document.get("responses") or {}).items()
     }

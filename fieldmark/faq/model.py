@@ -184,7 +184,7 @@ class FAQModel(EvidenceModel[FAQPredictor]):
         if out is not None:
             check_new_sheet(out := Path(out).expanduser())
         found, messages = triage(self.predictor, self._read_asked(log, columns), threshold)
-        if out is not None:
+        if out is not None and found.groups:
             write_triage_sheet(out, found.groups, messages)
         return found
 
@@ -245,7 +245,9 @@ class FAQModel(EvidenceModel[FAQPredictor]):
     def _read_rows(self, rows: TableSource, columns: Any, *, labelled: bool) -> list[Entry]:
         settings = self.predictor.settings
         if is_review(rows):
-            return read_triage_sheet(rows) or reviewed_entries(rows, self.predictor.rows, settings["no_answer_labels"])
+            return read_triage_sheet(rows, self.predictor.answers) or reviewed_entries(
+                rows, self.predictor.rows, settings["no_answer_labels"]
+            )
         if not labelled:
             return [entry for entry in self._read_asked(rows, columns, asked=False) if entry.question]
         earlier = Earlier(settings.get("layout"), self.predictor.rows)

@@ -34,7 +34,7 @@ KeysOf = Callable[[Sequence[str]], np.ndarray]
 READ_WHOLE = 1000  # keys; among so few, the cells save no time and could only lose a voter
 DESCRIPTION = "\n"  # begins the name of a description's key. No row's identity does
 LONG_ROW = 40  # words. Where most rows are longer, a message is a document, and its clauses are like no row
-SMALL_TALK = "Hello", "How are you?", "Thanks", "Goodbye"  # among the built-in courtesies
+SMALL_TALK = "Hello", "How are you?", "Thanks", "Goodbye", "Yes", "No"  # among the built-in courtesies
 SAME_MEANING = 0.5  # a distance between keys
 ANSWER_WEIGHT = 0.5  # of an answer's text beside a question, if every answer is nearest to its own questions
 
@@ -270,7 +270,7 @@ class FAQPredictor(Predictor[Entry]):
 
     @cached_property
     def small_talk(self) -> set[str]:
-        """A bot's labels for hello, thanks and goodbye, if it has any."""
+        """A bot's labels for hello, thanks, goodbye, yes and no, if it has any."""
         leaders = self.evidence.vote(self.courtesies[list(map(messages("courtesies").index, SMALL_TALK))]).leaders()
         return set(leaders.label[leaders.distance < SAME_MEANING])
 

@@ -244,7 +244,9 @@ def _coverage(model: FAQPredictor, held_out: Outcomes, tested: Tested | None) ->
         lines["held-out rows"] = _curve(calibration.seen(held_out.signals), held_out.right)
     if not calibration.is_default:
         points = calibration.curve[:: max(1, len(calibration.curve) // CURVE_POINTS)]
-        lines["with unanswerable ones"] = [[point.coverage, point.precision] for point in points]
+        lines["fitted to data.dev" if calibration.traffic else "with unanswerable ones"] = [
+            [point.coverage, point.precision] for point in points
+        ]
         chosen = min(calibration.curve, key=lambda point: abs(point.threshold - calibration.threshold))
         lines["the threshold"] = [[chosen.coverage, chosen.precision]]
     if tested:
@@ -261,7 +263,8 @@ def _curve(scores: np.ndarray, right: np.ndarray) -> list[list[float]]:
 
 
 def _example(tested: Tested) -> Cards:
-    return asked_cards("An answer, and the rows that chose it", tested.records[:1], headline=True)
+    record = max(tested.records, key=lambda own: min(len(own["labels"]), len(members(own["true_label"])), 2))
+    return asked_cards("An answer, and the rows that chose it", [record], headline=True)
 
 
 def _confused(outcomes: Outcomes, model: FAQPredictor, where: str) -> Cards:

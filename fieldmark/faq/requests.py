@@ -6,7 +6,7 @@ as a whole and in runs of clauses, and the reading whose words are answered most
 
 import math
 import re
-from collections.abc import Callable, Container, Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldmark.evidence.core import Tally
-from fieldmark.text.clauses import Clause, affirmed, clauses_of
+from fieldmark.text.clauses import Clause, clauses_of, unquoted
+from fieldmark.text.declining import affirmed
 
 Span = tuple[int, int]  # characters of the message
 
@@ -22,7 +23,8 @@ LONGEST_RUN = 3  # clauses, unless they are a whole sentence
 SHORT = 400  # characters. Such a message is first voted on whole, which is often enough
 SHARED_WORDS = 0.7  # it is, if its voters have this share of every clause's words
 NEARLY = 0.8  # of the threshold. A whole message that scores this is not overruled by one of its parts
-SHARED = 0.9  # a negation belongs to the request if it brings the voters this much nearer
+NEARER = 0.9  # a negation belongs to the request if it brings the nearest voter to this share of the distance
+TERSE = 10  # characters. So short a span cannot answer for a message of three times its length
 
 
 @dataclass(frozen=True)
@@ -58,22 +60,21 @@ class Reader:
     mend: Callable[[str], str]
     voters: Callable[[Finding], list[str]]  # the texts of those that voted for its label
     is_courtesy: Callable[[Finding], bool]
-    small_talk: Callable[[], Container[str]]  # the labels that count only in a message with no other request
     threshold: float
 
     def read(self, message: str) -> Steps:
-        clauses = clauses_of(message) or [Clause(0, len(message), 0)]
+        clauses, message = clauses_of(message) or [Clause(0, len(message), 0)], unquoted(message)
         texts = [self.mend(message[start:end]) for start, end, _ in clauses]
-        declining = {place: text for place, text in enumerate(map(affirmed, texts)) if text}
-        if clauses[1:] and not declining and (span := (clauses[0].start, clauses[-1].end))[1] - span[0] <= SHORT:
+        negations = {place: own for place, own in enumerate(map(affirmed, texts)) if own}
+        if clauses[1:] and not negations and (span := (clauses[0].start, clauses[-1].end))[1] - span[0] <= SHORT:
             (whole,) = _placed((yield [self.mend(message[slice(*span)])]), [span])
             if whole.score >= self.threshold and _have_the_words(self.voters(whole), texts):
                 return Reading([whole], [])
         alone = _placed((yield texts), [clause[:2] for clause in clauses])
         declined = [
             place
-            for place, other in zip(declining, (yield list(declining.values())), strict=True)
-            if other.label == alone[place].label and alone[place].distance > SHARED * other.distance
+            for place, other in zip(negations, (yield list(negations.values())), strict=True)
+            if other.label == alone[place].label and alone[place].distance > NEARER * other.distance
         ]
         refusals = [alone[place] for place in declined]
         kept = [place for place in range(len(clauses)) if place not in declined]
@@ -90,8 +91,9 @@ class Reader:
         found = dict(zip(runs, _placed((yield [self.mend(message[a:b]) for a, b in spans]), spans), strict=True))
         found |= {(place, place): alone[place] for place in kept}
         widest = max(found.values(), key=lambda each: each.span[1] - each.span[0])
-        chosen = self._best_reading(found, clauses, set(kept)) or [widest]
-        chosen = [each for each in chosen if each.label not in self.small_talk()] or chosen
+        chosen = self._best_reading(found, clauses, set(kept))
+        if all(len(each.text) < min(TERSE, len(widest.text) / 3) for each in chosen):
+            chosen = [widest]
         return Reading(self._in_order(chosen, widest), refusals)
 
     def _in_order(self, chosen: Sequence[Finding], whole: Finding) -> list[Finding]:
@@ -111,8 +113,9 @@ class Reader:
         lengths = [(clause.end - clause.start) * (place in kept) for place, clause in enumerate(clauses)]
         ending: dict[int, list[tuple[int, float, Finding]]] = {}
         for (first, last), finding in found.items():
-            if (gain := _log_odds(finding.score) - _log_odds(self.threshold)) > 0:
-                ending.setdefault(last, []).append((first, gain * sum(lengths[first : last + 1]), finding))
+            gain, length = _log_odds(finding.score) - _log_odds(self.threshold), sum(lengths[first : last + 1])
+            if gain > 0:
+                ending.setdefault(last, []).append((first, gain * length, finding))
         best: list[tuple[float, list[Finding]]] = [(0.0, [])]  # of the first 0, 1, 2, … clauses
         for last in range(len(clauses)):
             options = [(best[first][0] + gain, [*best[first][1], own]) for first, gain, own in ending.get(last, [])]
@@ -157,8 +160,12 @@ def _runs(clauses: Sequence[Clause], kept: list[int], declined: list[int]) -> li
 
 def _have_the_words(voters: Sequence[str], clauses: Sequence[str]) -> bool:
     """A word counts by its length squared, so that `the` and `my` count for little."""
-    known, *others = (set(re.findall(r"\w+", text.lower())) for text in (" ".join(voters), *clauses))
+    known, *others = map(_words, (" ".join(voters), *clauses))
     return all(sum(len(w) ** 2 for w in own & known) >= SHARED_WORDS * sum(len(w) ** 2 for w in own) for own in others)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.lower()))
 
 
 def _placed(findings: Sequence[Finding], spans: Sequence[Span]) -> list[Finding]:

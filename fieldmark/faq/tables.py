@@ -2,12 +2,12 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fieldmark.faq.columns import LINKS, LISTS, PLURAL_LABELS, TOPICS, USUAL_NAMES, MessageTable, read_messages
+from fieldmark.faq.columns import BODIES, LINKS, LISTS, PLURAL_LABELS, TOPICS, USUAL_NAMES, MessageTable, read_messages
 from fieldmark.faq.entries import MAX_CHARACTERS, Entry, with_answers
 from fieldmark.faq.labels import label_in, listed_in
 from fieldmark.io.errors import InputError
@@ -90,27 +90,40 @@ def read_given(
         raise InputError(f"{table.path} has no questions.")
     layout = found | {f"not_{role}": column for role, column in table.found.items() if role not in found}
     layout |= {"body": messages.text_columns[1]} if messages.text_columns[1:] else {}
-    return EntryTable(table.path, layout, _with_details(entries, earlier) if "answer" in found else entries)
+    return EntryTable(
+        table.path, layout, _with_details(entries, found, earlier, table.path) if "answer" in found else entries
+    )
 
 
 def _or_alone(questions: list[str] | None, text: str) -> list[str]:
     return [text] if questions is None else questions
 
 
-def _with_details(entries: Sequence[Entry], earlier: Earlier | None) -> list[Entry]:
-    """A column belongs to the answers if no answer has two values in it. Any other may be about a customer.
+def _with_details(entries: Sequence[Entry], layout: Layout, earlier: Earlier | None, source: Path) -> list[Entry]:
+    """Links belong to the answers, unless an answer has two. Any other column may be about a customer.
 
-    A few later rows cannot show that, so they bring only links and the columns that the model has.
+    So it must be the same in all of an answer's rows. With one row an answer that shows nothing, and the file must
+    be an FAQ or articles, and no log of messages. A few later rows bring only the columns that the model has.
     """
-    values: dict[tuple[str, str], set[str]] = defaultdict(set)
+    cells: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
         for column, cell in entry.other.items():
-            values[column, entry.label or entry.answer] |= {cell} - {""}
-    columns = {column for column, _ in values} - {column for (column, _), own in values.items() if len(own) > 1}
-    columns.discard("taught")
-    if earlier:
-        known = {column for entry in earlier.entries for column in entry.details or ()}
-        columns = {column for column in columns if column in known or plain_name(column) in LINKS}
+            cells[column][entry.label or entry.answer].append(cell)
+    known = {column for entry in earlier.entries for column in entry.details or ()} if earlier else None
+    question, answer = (plain_name(layout[role]) for role in ("question", "answer"))
+    is_faq = (question in FAQ_NAMES[0] and answer in FAQ_NAMES[1]) or answer in BODIES
+
+    def belongs(column: str, by_answer: Collection[list[str]]) -> bool:
+        if plain_name(column) in LINKS or (known is not None and column in known):
+            return all(len(set(own) - {""}) <= 1 for own in by_answer)
+        if known is not None or column == "taught" or any(len(set(own)) > 1 for own in by_answer):
+            return False
+        repeated = [own for own in by_answer if own[1:]]
+        return any(own[0] for own in repeated) if 2 * len(repeated) > len(by_answer) else is_faq
+
+    columns = [name for name, own in cells.items() if any(map(any, own.values())) and belongs(name, own.values())]
+    if columns:
+        log.info(f"{source}: these columns come back with an answer: {', '.join(columns)[:200]}.")
     return [
         replace(entry, details={name: cell for name, cell in entry.other.items() if cell and name in columns} or None)
         for entry in entries

@@ -1,7 +1,7 @@
 """A day's unanswered messages in groups, and the sheet on which they are labelled and taught."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -12,7 +12,7 @@ from fieldmark.evidence.neighbours import nearest, unit
 from fieldmark.evidence.review import CORRECTED
 from fieldmark.faq.asking import Asker
 from fieldmark.faq.entries import Entry, fault_of
-from fieldmark.faq.labels import label_in, members
+from fieldmark.faq.labels import label_in, members, plain_label
 from fieldmark.faq.predictor import FAQPredictor
 from fieldmark.faq.requests import Finding
 from fieldmark.io.errors import InputError
@@ -126,19 +126,25 @@ def write_triage_sheet(path: Path, groups: Sequence[Group], messages: Sequence[S
     write_sheet(path, ["group", "size", "row", "question", "suggested_label", CORRECTED, "answer"], ordered)
 
 
-def read_triage_sheet(sheet: TableSource) -> list[Entry] | None:
-    """The rows that were given a label or an answer. None if this review sheet is an audit's."""
+def read_triage_sheet(sheet: TableSource, answers: Mapping[str, str]) -> list[Entry] | None:
+    """The rows that were given a label or an answer. None if this review sheet is an audit's.
+
+    `answers` are the model's. A reply to one customer must not replace one of those.
+    """
     table = read_table(sheet, ROLES)
     if not {"group", "question"} <= table.found.keys():
         return None
-    entries = []
+    entries, known = [], {plain_label(label): answer for label, answer in answers.items()}
     for row in table.rows:
         question, label, answer = (
             row.cells.get(table.found.get(role, ""), "") for role in ("question", CORRECTED, "answer")
         )
         if (label or answer) and (fault := fault_of(question)):
             raise table.error(row, fault)
-        entries += [Entry(row.number, question, label_in(label), answer)] if label or answer else []
+        if answer and (old := known.get(plain_label(label))) and old != answer:
+            raise table.error(row, f"'{label[:40]}' has an answer already. Empty this row's, or give a new label.")
+        label = label if plain_label(label) in known else label_in(label, is_plural="|" in label)
+        entries += [Entry(row.number, question, label, answer)] if label or answer else []
     if not entries:
         raise InputError(f"{sheet} is not filled in. Give a row a label under {CORRECTED}, an answer, or both.")
     return entries

@@ -9,6 +9,7 @@ import numpy as np
 
 from fieldmark.evidence.audit import audit_vectors
 from fieldmark.evidence.neighbours import unit
+from fieldmark.faq.bot_files import is_bot
 from fieldmark.faq.columns import QUESTIONS
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
@@ -58,6 +59,8 @@ class PhotoAudit(NamedTuple):
 
 def holds_photos(name: str | Path, columns: Any) -> bool:
     """Whether it is a folder, or a table of photos and classes with no questions. `columns` can force the latter."""
+    if is_bot(name):
+        return False
     if existing(name).is_dir() or {"image", "class"} & set(columns or {}):
         return True
     try:

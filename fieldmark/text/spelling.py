@@ -4,10 +4,31 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 WORD = re.compile(r"(?<![\w@/#])[^\W\d_]+(?:['’][^\W\d_]+)?(?![\w@/])")  # and no part of a code or an address
 LENGTHS = range(3, 25)  # of the words that are mended
+# A negation must not be mended into another word, as `wont` would be into `want`.
+NEGATIONS = (
+    "do",
+    "does",
+    "did",
+    "is",
+    "are",
+    "was",
+    "were",
+    "has",
+    "have",
+    "had",
+    "wo",
+    "ca",
+    "could",
+    "would",
+    "should",
+)
+SHORT_FORMS = {f"{verb}nt": f"{verb}n't" for verb in NEGATIONS} | {"dnt": "don't", "plz": "please", "pls": "please"}
+ENGLISH = 50_000  # words; a larger vocabulary is multilingual, and has a near word for anything
 TWO_EDITS = 7  # letters; a shorter word is mended by one edit only
 
 
@@ -32,7 +53,9 @@ class Speller:
         pieces, end = [], 0
         for match, before, word, after in zip(found, words, words[1:], words[2:], strict=False):
             is_name = bool(before) and match[0].istitle()
-            if word not in self._is_own and (mended := self._mended(before, word, after, is_name)):
+            if word not in self._is_own and (
+                mended := SHORT_FORMS.get(word) or self._mended(before, word, after, is_name)
+            ):
                 pieces += [text[end : match.start()], mended]
                 end = match.end()
         return "".join([*pieces, text[end:]])
@@ -40,6 +63,12 @@ class Speller:
     @cached_property
     def _is_known(self) -> set[str]:
         return set(self._vocabulary())
+
+    @cached_property
+    def _by_initial(self) -> dict[str, list[str]]:
+        """The encoder's words that a typo may be mended into. It must have their first letter."""
+        words = self._vocabulary() if len(self._is_known) < ENGLISH else []
+        return {initial: list(own) for initial, own in groupby(sorted(words, key=itemgetter(0)), itemgetter(0))}
 
     def _mended(self, before: str, word: str, after: str, is_name: bool) -> str | None:
         def fit(other: str) -> int:
@@ -55,7 +84,9 @@ class Speller:
             return next(iter(slips), None)
         if not is_name:
             near = (
-                near or _within(word, self._vocabulary(), 1) or _within(word, self._own, 1 + (len(word) >= TWO_EDITS))
+                near
+                or _within(word, self._by_initial.get(word[0], []), 1)
+                or _within(word, self._own, 1 + (len(word) >= TWO_EDITS))
             )
         return max(near, key=fit, default=None)
 

@@ -46,6 +46,10 @@ def test_a_filled_sheet_is_taught(cli, faq_run, log):
     for line in lines[:6]:
         line[label].value = "large" if line[0].value == 1 else "out_of_scope"
     lines[1][answer].value = "A large group."
+    lines[6][label].value, lines[6][answer].value = "about_owl", "Sent it, Bo."
+    book.save("sheet.xlsx")
+    assert "has an answer already" in cli("teach", faq_run, "sheet.xlsx", "--out", "taught", fails=True).err
+    lines[6][label].value = lines[6][answer].value = None
     book.save("sheet.xlsx")
     assert "added: 6" in cli("teach", faq_run, "sheet.xlsx", "--out", "taught").out
     model = fieldmark.load("taught")
@@ -74,6 +78,8 @@ def test_data_dev_sets_the_scores_and_does_not_vote(cli, tiny_faq, faq_run, metr
     line = ["run", *tiny_faq, f"data.train={faq_run.parent}/train.csv", "--out", "run"]
     few, dev = write_csv(Path("few.csv"), rows[:9], FAQ_HEADER), write_csv(Path("dev.csv"), rows, FAQ_HEADER)
     assert "It needs 30" in cli(*line, f"data.dev={few}", fails=True).err
+    wrong = write_csv(Path("wrong.csv"), [[row[0], "owl", ""] for row in rows], FAQ_HEADER)
+    assert "such as owl" in cli(*line, f"data.dev={wrong}", fails=True).err
     assert "Of the answers that are given, right" in cli(*line, f"data.dev={dev}").out
     before, after = (fieldmark.load(run).ask("owl owl owl nest") for run in (faq_run, "run"))
     assert before["evidence"] == after["evidence"]

@@ -46,7 +46,8 @@ def test_rasa(cli, tiny_faq, encoder):
     write("bot/data/nlu.yml", NLU), write("bot/domain.yml", RESPONSES), write("bot/tests/nlu.yml", NLU)
     assert read("bot") == [*EXPECTED, OUTSIDE]
     assert "Small." in cli("ask", "bot", "wren wren", "--encoder", encoder).out
-    assert len(cli("audit", "bot", "--encoder", encoder, "--json").records) == 3
+    assert "label" in cli("audit", "bot", "--encoder", encoder).out
+    assert {"overlap" in own for own in cli("audit", "bot", "--encoder", encoder, "--json").records} == {True}
     cli("run", *tiny_faq, "data.train=[bot/data/nlu.yml,bot/domain.yml]", "--out", "run")
     assert fieldmark.load("run").ask("wren wren")["answer"] == "Small."
 
@@ -120,8 +121,14 @@ def test_an_article_comes_back_as_text_with_its_link(cli, tiny_faq):
 
 
 def test_a_column_about_the_customers_is_not_kept(encoder):
-    rows = [[*row, f"/{row[1]}", f"customer{number}"] for number, row in enumerate(intent_rows())]
-    model = fieldmark.load_table(write_csv(Path("t.csv"), rows, (*FAQ_HEADER, "url", "from")), encoder=str(encoder))
+    rows = [
+        [*row, f"/{row[1]}", f"customer{number}", "rude" * (not number)] for number, row in enumerate(intent_rows())
+    ]
+    log = write_csv(Path("log.csv"), [("owl", "Hi Bo.", "Bo"), ("wren", "Hi Al.", "Al")], ("message", "reply", "name"))
+    assert "details" not in fieldmark.load_table(log, encoder=str(encoder)).ask("owl")
+    model = fieldmark.load_table(
+        write_csv(Path("t.csv"), rows, (*FAQ_HEADER, "url", "from", "note")), encoder=str(encoder)
+    )
     assert model.ask("owl owl owl")["details"] == {"url": "/about_owl"}
 
 

@@ -130,3 +130,12 @@ def test_ask_reads_standard_input(cli, faq_run, monkeypatch, last):
         (1, OWL, "about_owl"),
         (2, WREN, "about_wren"),
     ]
+
+
+def test_a_word_or_two_do_not_answer_for_a_long_message(faq_run):
+    model, unknown = fieldmark.load(faq_run), "gull gull gull gull gull gull gull gull"
+    assert not model.ask("owl owl")["no_answer"] and model.ask(f"owl owl. {unknown}")["no_answer"]
+
+
+def test_a_declined_request_is_refused_at_any_threshold(model):
+    assert model.ask("don't owl owl owl owl owl owl owl owl nest", threshold=0)["labels"] == []

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fieldmark.text.clauses import affirmed, clauses_of
+from fieldmark.text.clauses import clauses_of
+from fieldmark.text.declining import affirmed
 from fieldmark.text.spelling import Speller
 
 
@@ -21,6 +22,10 @@ def texts(message):
         ("Shut it.\n\nOn 3 May, Bo wrote:\n> Shall I open it?", ["Shut it."]),
         ("Open it. Thanks. Can I park there?", ["Open it.", "Thanks.", "Can I park there?"]),
         ("Open it. Thanks, now please lock the hide", ["Open it.", "Thanks", "now please lock the hide"]),
+        ("Hi open gate, please", ["open gate", "please"]),
+        ("Got it. Thanks.\nOpen the gate.\nBo", ["Got it.", "Thanks.", "Open the gate.", "Bo"]),
+        ("On 3 May, Bo <b@example.org>\nwrote:\n> Open it?\n\nShut it.", ["Shut it."]),
+        ("Shut it.\n____\nFrom: Bo\nSent: Monday\nSubject: Open it", ["Shut it."]),
         ("門を開けて。地図はどこ？", ["門を開けて。", "地図はどこ？"]),
     ],
 )
@@ -54,7 +59,16 @@ def test_declining_is_told(clause):
 
 @pytest.mark.parametrize(
     "clause",
-    ["I can't book it", "it has not come", "don't know how to book", "why don't you book it", "it did not work"],
+    [
+        "I can't book it",
+        "it has not come",
+        "don't know how to book",
+        "why don't you book it",
+        "it did not work",
+        "if you don't book it",
+        "don't forget to book",
+        "I don't want my seat anymore",
+    ],
 )
 def test_a_complaint_declines_nothing(clause):
     assert affirmed(clause) is None
@@ -67,6 +81,7 @@ def test_a_complaint_declines_nothing(clause):
         ("is my cart here", "is my cart here"),  # a word of its own
         ("is my car here", "is my card here"),  # but not between these two
         ("a parkng fine", "a parking fine"),  # only the encoder knows it
+        ("I wont park, it didnt", "I won't park, it didn't"),
         ("I parked at Parkin", "I parked at Parkin"),
         ("parcle7 of a@parcle.org", "parcle7 of a@parcle.org"),
     ],
