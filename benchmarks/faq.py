@@ -13,7 +13,8 @@ from benchmarks.faq_data import STACKFAQ, few_shot, intents, stackfaq, written
 from benchmarks.tables import RUNS, SEEDS, print_table, spread
 from fieldmark.encoders.text_encoder import default_text_encoder
 from fieldmark.evidence.neighbours import unit
-from fieldmark.faq.evaluation import auroc, labels_of, unseen
+from fieldmark.faq.evaluation import labels_of, unseen
+from fieldmark.faq.measures import auroc
 from fieldmark.faq.tables import read_entries
 from fieldmark.runs.config.compose import compose
 from fieldmark.runs.folder import RunFolder

@@ -14,8 +14,9 @@ from fieldmark.encoders.reading import MULTILINGUAL
 from fieldmark.encoders.text_encoder import text_encoder
 from fieldmark.evidence.neighbours import unit
 from fieldmark.faq.entries import Entry
-from fieldmark.faq.evaluation import labels_of, micro_f1, unseen
+from fieldmark.faq.evaluation import labels_of, unseen
 from fieldmark.faq.labels import in_words, members
+from fieldmark.faq.measures import micro_f1
 from fieldmark.faq.tables import read_entries
 from fieldmark.io.defaults import defaults
 

@@ -21,11 +21,12 @@ from fieldmark.faq.bot_files import is_bot
 from fieldmark.faq.calibration import MIN_QUESTIONS
 from fieldmark.faq.columns import EntryColumns
 from fieldmark.faq.entries import Entry, passages, split_by_scope
-from fieldmark.faq.evaluation import entries_digest, plan_trials
+from fieldmark.faq.evaluation import entries_digest
 from fieldmark.faq.labels import NoAnswerLabels, members
 from fieldmark.faq.later_rows import fitted_to, with_known_answers, with_known_labels, with_latest_answers
 from fieldmark.faq.tables import Earlier, Layout, read_asked, read_given
 from fieldmark.faq.training import PassageBatch, Questions
+from fieldmark.faq.trials import plan_trials
 from fieldmark.io.defaults import defaults
 from fieldmark.io.download import present
 from fieldmark.io.errors import InputError

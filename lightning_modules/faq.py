@@ -38,18 +38,16 @@ from fieldmark.faq.off_topic import messages, ordinary_features, unrelated
 from fieldmark.faq.predictor import (
     CrossValidation,
     FAQPredictor,
-    KeysOf,
-    answer_weight,
     cached_keys,
     default_calibration,
-    faq_evidence,
     faq_settings,
     has_long_rows,
-    lookup,
     signals_of,
 )
 from fieldmark.faq.report import faq_sections
 from fieldmark.faq.training import MetricLoss, PassageBatch, Questions, batch_loss, default_loss, fit_coordinates
+from fieldmark.faq.trials import split
+from fieldmark.faq.voters import KeysOf, answer_weight, faq_evidence, lookup
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.imports import imported
@@ -328,7 +326,7 @@ class MemoryFAQ(EvidenceModule):
 
     def _dev_baselines(self) -> dict[str, float]:
         features_of = lookup(self.texts, self.features)
-        splits = [evaluation.split(self.data.entries, trial) for trial in self.data.trials if trial.answerable]
+        splits = [split(self.data.entries, trial) for trial in self.data.trials if trial.answerable]
         found = [evaluation.baselines(kept, held_out, features_of) for kept, held_out in splits]
         labels = {name: np.concatenate([own[name] for own in found]) for name in found[0]}
         return {

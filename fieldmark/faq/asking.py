@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -186,8 +185,9 @@ class Asker:
     def _labelled(self, label: str, finding: Finding, evidence: int) -> Record:
         model = self.model
         voters = model.evidence.quote_voters(finding.tally, finding.place)[:evidence]
-        for voter in compress(voters, ("labels" in voter for voter in voters)):
-            voter["label"] = label if label in voter["labels"] else voter["labels"][0]
+        for voter in voters:
+            if "labels" in voter:  # it is shown with the one that it voted for
+                voter["label"] = label if label in voter["labels"] else voter["labels"][0]
         details = {"details": dict(model.details[label])} if label in model.details else {}
         decided = {"score": model.calibration.on_traffic(finding.score), "span": list(finding.span), "evidence": voters}
         return {"label": label, "answer": model.answers[label]} | details | decided

@@ -1,8 +1,6 @@
 """Measuring an FAQ model: cross-validation on its own rows, a test file, and the baselines beside both."""
 
 import logging
-import math
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress
@@ -19,62 +17,17 @@ from fieldmark.faq.calibration import SIGNALS, Calibration, calibrate_on_traffic
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.label_vote import LabelVotes
 from fieldmark.faq.labels import members
+from fieldmark.faq.measures import auroc, calibration_error, micro_f1, wilson_interval
 from fieldmark.faq.metric import Metric
-from fieldmark.faq.predictor import (
-    READ_WHOLE,
-    CrossValidation,
-    FAQPredictor,
-    KeysOf,
-    faq_evidence,
-    label_vote_of,
-    lookup,
-)
+from fieldmark.faq.predictor import CrossValidation, FAQPredictor, label_vote_of
+from fieldmark.faq.trials import Trial, split
+from fieldmark.faq.voters import READ_WHOLE, KeysOf, faq_evidence, lookup
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import digest
 from fieldmark.io.results import QueryCost
 
 log = logging.getLogger(__name__)
 
-ENOUGH_HELD_OUT = 2000  # rows; a large file gets only as many of its folds as hold so many
-MIN_ANSWERS = 5  # for some to be left out; with fewer, what remains is a model of another kind
-CALIBRATION_BINS = 15
 BLOCK = 512  # queries compared with every row at once
-
-
-class Trial(NamedTuple):
-    """Rows that are put to a model which was trained without them."""
-
-    held_out: frozenset[int]  # positions among the entries
-    answerable: bool  # False where whole answers were left out
-
-
-def plan_trials(entries: Sequence[Entry], folds: int, seed: int) -> list[Trial]:
-    """Cross-validation twice over: leaving out rows, and leaving out whole answers.
-
-    A label's questions are spread over the folds, and copies of a question stay together. A label's only question is
-    never held out as answerable, so with one row an answer there are no trials.
-    """
-    questions = defaultdict(set)
-    for entry in entries:
-        questions[entry.label].add(entry.identity)
-    labels = sorted(questions, key=lambda label: digest(seed, label))
-    question_fold: dict[str, int] = {}
-    for label in labels:
-        if len(questions[label]) > 1:
-            for key in sorted(questions[label], key=lambda key: digest(seed, key)):
-                question_fold.setdefault(key, len(question_fold) % folds)
-    if not question_fold:
-        return []
-    label_fold = {label: number % folds for number, label in enumerate(labels)}
-    by_row = [question_fold[entry.identity] if len(questions[entry.label]) > 1 else None for entry in entries]
-    by_answer = [label_fold[entry.label] if len(labels) >= MIN_ANSWERS else None for entry in entries]
-    enough = math.ceil(ENOUGH_HELD_OUT * folds / len(entries))
-    trials = [
-        Trial(frozenset(i for i, own in enumerate(dealt) if own == fold), answerable=dealt is by_row)
-        for dealt in (by_row, by_answer)
-        for fold in range(min(folds, enough))
-    ]
-    return [trial for trial in trials if trial.held_out]
 
 
 def unseen(train: Sequence[Entry], test: Sequence[Entry]) -> np.ndarray:
@@ -150,18 +103,6 @@ def are_right(labels: Iterable[str | None], asked: Sequence[Entry]) -> np.ndarra
     """Whether each first answer is among its question's labels."""
     pairs = zip(labels, asked, strict=True)
     return np.array([bool(label) and members(label or "")[0] in members(entry.label) for label, entry in pairs], bool)
-
-
-def micro_f1(found: Iterable[Iterable[str]], truth: Iterable[Iterable[str]]) -> float:
-    """The harmonic mean of precision and recall, over all the messages' labels together."""
-    pairs = [(set(own), set(true)) for own, true in zip(found, truth, strict=True)]
-    return 2 * sum(len(own & true) for own, true in pairs) / max(1, sum(len(own) + len(true) for own, true in pairs))
-
-
-def split(entries: Sequence[Entry], trial: Trial) -> tuple[list[Entry], list[Entry]]:
-    """The rows that vote in a trial, and those that are asked."""
-    kept = [entry for position, entry in enumerate(entries) if position not in trial.held_out]
-    return kept, [entries[position] for position in sorted(trial.held_out)]
 
 
 def cross_validate(
@@ -317,23 +258,3 @@ def _no_answer_metrics(known: np.ndarray, right: np.ndarray, unknown: np.ndarray
     if given := (known >= threshold).sum() + (unknown >= threshold).sum():
         metrics["no_answer/precision"] = (right & (known >= threshold)).sum() / given
     return metrics
-
-
-def auroc(positives: np.ndarray, negatives: np.ndarray) -> float:
-    negatives = np.sort(negatives)
-    below = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
-    return float(below.mean() / (2 * len(negatives)))
-
-
-def calibration_error(scores: np.ndarray, right: np.ndarray) -> float:
-    """The expected calibration error, over bins of equal width."""
-    bins = (scores * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
-    return float(np.abs(np.bincount(bins, scores - right)).sum() / len(scores))
-
-
-def wilson_interval(right: np.ndarray) -> tuple[float, float]:
-    """Around an accuracy, at 95%."""
-    count, accuracy, z = len(right), float(right.mean()), 1.96
-    centre = accuracy + z**2 / (2 * count)
-    reach = z * math.sqrt(accuracy * (1 - accuracy) / count + z**2 / (4 * count**2))
-    return (centre - reach) / (1 + z**2 / count), (centre + reach) / (1 + z**2 / count)

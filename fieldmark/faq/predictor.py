@@ -1,7 +1,7 @@
 """A trained FAQ model. Everything after the text encoder is NumPy."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -12,31 +12,35 @@ import numpy as np
 from fieldmark.encoders.own import OwnVectors
 from fieldmark.encoders.text_features import EncodesTexts, check_questions, warn_about
 from fieldmark.evidence.core import Evidence
-from fieldmark.evidence.neighbours import nearest
 from fieldmark.evidence.predictor import Difference, Encodings, Known, Predictor, remembered
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.stored import TRAIN, Stored
-from fieldmark.evidence.vote import Cell, Rule
+from fieldmark.evidence.vote import Cell
 from fieldmark.faq.calibration import SIGNALS, Calibration, OperatingPoint, default_for, signals
 from fieldmark.faq.entries import Entry, descriptions, passages, split_by_scope
 from fieldmark.faq.label_vote import LabelVote
-from fieldmark.faq.labels import NoAnswerLabels, members
+from fieldmark.faq.labels import members
 from fieldmark.faq.later_rows import check_labels, fitted_to, with_known_answers, with_latest_answers
 from fieldmark.faq.metric import Metric
 from fieldmark.faq.off_topic import messages, ordinary_features, unrelated
 from fieldmark.faq.tables import Layout
+from fieldmark.faq.voters import (
+    KeysOf,
+    answer_weight,
+    described,
+    faq_evidence,
+    keys_by_text,
+    lookup,
+    undescribed,
+)
 from fieldmark.io.arrays import Arrays, under
 from fieldmark.io.errors import InputError
 from fieldmark.text.spelling import Speller
 
-KeysOf = Callable[[Sequence[str]], np.ndarray]
-
-READ_WHOLE = 1000  # keys; among so few, the cells save no time and could only lose a voter
 DESCRIPTION = "\n"  # begins the name of a description's key. No row's identity does
 LONG_ROW = 40  # words. Where most rows are longer, a message is a document, and its clauses are like no row
 SMALL_TALK = "Hello", "How are you?", "Thanks", "Goodbye", "Yes", "No"  # among the built-in courtesies
 SAME_MEANING = 0.5  # a distance between keys
-ANSWER_WEIGHT = 0.5  # of an answer's text beside a question, if every answer is nearest to its own questions
 
 
 class CrossValidation(NamedTuple):
@@ -93,25 +97,6 @@ def has_long_rows(entries: Sequence[Entry]) -> bool:
     return 2 * sum(len(entry.question.split()) > LONG_ROW for entry in entries) > len(entries)
 
 
-def answer_weight(entries: Sequence[Entry], keys_of: KeysOf) -> float:
-    """How much an answer's text counts. Answers that share boilerplate, or stray to other subjects, count little."""
-    answers = {entry.label: entry.answer for entry in entries if " " in entry.answer}
-    labels = [label for label, texts in descriptions(entries).items() if answers.get(label) in texts]
-    if not labels:
-        return 1.0
-    hits = nearest(keys_of([answers[label] for label in labels]), keys_of([entry.question for entry in entries]), 1)
-    is_own = [entries[place].label == label for label, ((place, _),) in zip(labels, hits, strict=True)]
-    return ANSWER_WEIGHT * max(float(np.mean(is_own)), 0.02)
-
-
-def faq_evidence(
-    entries: Sequence[Entry], keys_of: KeysOf, addresses: np.ndarray | None, settings: Mapping[str, Any]
-) -> Evidence[Entry]:
-    """`settings` are a predictor's."""
-    evidence = _undescribed(entries, keys_of([entry.question for entry in entries]), addresses, settings)
-    return _described(evidence, keys_of, settings)
-
-
 def cached_keys(encoder: EncodesTexts, metric: Metric, texts: Sequence[str]) -> np.ndarray:
     return metric.keys(encoder.cached(texts).features, texts)
 
@@ -127,35 +112,6 @@ def label_vote_of(evidence: Evidence[Entry], metric: Metric, settings: Mapping[s
 def default_calibration(evidence: Evidence[Entry], off_topic: np.ndarray) -> Calibration:
     voting = evidence.voters.owners[: evidence.voters.own_keys]
     return default_for(evidence.vectors[voting], evidence.labels[voting], off_topic)
-
-
-def _undescribed(
-    entries: Sequence[Entry], keys: np.ndarray, addresses: np.ndarray | None, settings: Mapping[str, Any]
-) -> Evidence[Entry]:
-    rule = Rule(**settings["rule"], read_whole=READ_WHOLE)
-    if addresses is not None:  # the cells ignore the labels' coordinates
-        addresses = np.pad(addresses, [(0, 0), (0, keys.shape[1] - addresses.shape[1])])
-    return Evidence(entries, keys, rule, addresses, abstaining=NoAnswerLabels(tuple(settings["no_answer_labels"])))
-
-
-def _described(evidence: Evidence[Entry], keys_of: KeysOf, settings: Mapping[str, Any]) -> Evidence[Entry]:
-    texts = _description_texts(evidence, settings)
-    if not (every := [text for own in texts.values() for text in own]):
-        return replace(evidence, descriptions={})
-    keys_of = lookup(every, keys_of(every))  # so that new texts are encoded together
-    answers = {entry.answer for entry in evidence.rows if " " in entry.answer}
-    return replace(
-        evidence,
-        descriptions={label: keys_of(own) for label, own in texts.items()},
-        description_weights={
-            label: [settings["answer_weight"] if text in answers else 1 for text in own] for label, own in texts.items()
-        },
-    )
-
-
-def _description_texts(evidence: Evidence[Entry], settings: Mapping[str, Any]) -> dict[str, list[str]]:
-    texts = descriptions(evidence.rows) if settings["descriptions_vote"] else {}
-    return {label: own for label, own in texts.items() if own and label not in evidence.abstaining}
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,7 +138,7 @@ class FAQPredictor(Predictor[Entry]):
         metric: Metric,
         cross_validation: CrossValidation,
     ) -> Self:
-        return cls(settings, evidence, {}, encoder, metric, cross_validation, _keys_by_text(evidence, settings))
+        return cls(settings, evidence, {}, encoder, metric, cross_validation, keys_by_text(evidence, settings))
 
     @classmethod
     def untrained(cls, entries: Sequence[Entry], encoder: EncodesTexts, settings: dict[str, Any]) -> Self:
@@ -204,8 +160,8 @@ class FAQPredictor(Predictor[Entry]):
     def read(cls, stored: Stored, encoder: EncodesTexts) -> Self:
         settings, arrays, train = stored.settings, stored.arrays, stored.splits(Entry)[TRAIN]
         texts = json.loads(arrays["descriptions.texts"].tobytes())
-        evidence = _undescribed(train.rows, train.vectors, arrays.get("addresses"), settings)
-        evidence = _described(evidence, lookup(texts, arrays["descriptions.keys"]), settings)
+        evidence = undescribed(train.rows, train.vectors, arrays.get("addresses"), settings)
+        evidence = described(evidence, lookup(texts, arrays["descriptions.keys"]), settings)
         ballots = CrossValidation(**under("cross_validation.", arrays))
         return cls.of(settings, evidence, encoder, Metric.read(under("weights.", arrays)), ballots)
 
@@ -308,10 +264,10 @@ class FAQPredictor(Predictor[Entry]):
             return np.stack([keys[text] for text in texts])
 
         evidence = super().teach(rows, answers, known).evidence
-        evidence = _described(
+        evidence = described(
             replace(evidence, rows=with_latest_answers(evidence.rows, answers)), keys_of, self.settings
         )
-        return replace(self, evidence=evidence, description_keys=_keys_by_text(evidence, self.settings))
+        return replace(self, evidence=evidence, description_keys=keys_by_text(evidence, self.settings))
 
     def vector_names(self) -> set[str]:
         return super().vector_names() | {DESCRIPTION + text for text in self.description_keys}
@@ -356,16 +312,3 @@ class FAQPredictor(Predictor[Entry]):
         return replace(
             self, evidence=evidence, description_keys=keys, cross_validation=self.cross_validation.renumbered(kept)
         )
-
-
-def _keys_by_text(evidence: Evidence[Entry], settings: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    texts = _description_texts(evidence, settings)
-    return {
-        text: key for label, own in texts.items() for text, key in zip(own, evidence.descriptions[label], strict=True)
-    }
-
-
-def lookup(texts: Sequence[str], vectors: np.ndarray) -> KeysOf:
-    """A function that gives any of these texts their vectors."""
-    positions = {text: position for position, text in enumerate(texts)}
-    return lambda wanted: vectors[[positions[text] for text in wanted]]

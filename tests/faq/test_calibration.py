@@ -4,7 +4,7 @@ import pytest
 from fieldmark.evidence.core import Leaders
 from fieldmark.evidence.vote import sigmoid
 from fieldmark.faq.calibration import DEFAULT, HeldOutSignals, calibrate, signals
-from fieldmark.faq.evaluation import calibration_error
+from fieldmark.faq.measures import calibration_error
 from fieldmark.io.errors import InputError
 
 NONE = np.zeros((0, 4))

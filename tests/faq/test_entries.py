@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from fieldmark.datamodules import FAQDataModule
 from fieldmark.faq.entries import Entry, passages
-from fieldmark.faq.evaluation import plan_trials
 from fieldmark.faq.tables import holds_entries, read_entries
+from fieldmark.faq.trials import plan_trials
 from fieldmark.io.errors import InputError
 from tests.standins import qa_rows, write_csv
 
