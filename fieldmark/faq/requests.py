@@ -99,7 +99,8 @@ class Reader:
     def _in_order(self, chosen: Sequence[Finding], whole: Finding) -> list[Finding]:
         """One for each label. A clause can mislead without its context, so the vote on the whole has the first say."""
         best = {each.label: each for each in sorted(chosen, key=_score)}
-        if len(best) == 1 and whole.label not in best and whole.score >= NEARLY * self.threshold:
+        enough = NEARLY * self.threshold if len(best) == 1 else min(map(_score, best.values()))
+        if whole.label not in best and whole.score >= enough:
             return [whole]
         first = best.pop(whole.label, None) or best.pop(max(best.values(), key=_score).label)
         others = sorted(best.values(), key=_score, reverse=True)
