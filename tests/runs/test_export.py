@@ -87,7 +87,8 @@ def test_each_kind_of_run_exports(cli, tiny, table, options):
     cli("run", *tiny, "trainer.max_epochs=1", *options, "--out", "run")
     cli("export", "run", "--out", "export")
     found, expected = (cli("rank", model, table, "--json").records for model in ("export", "run"))
-    assert_alike(found, expected, 0 if "int8" in options[0] else 2e-3)
+    # With no components, the stand-in's nearly constant features are standardised, which magnifies their rounding.
+    assert_alike(found, expected, {"encoder.precision=int8": 0, "cells=0": 5e-3}.get(options[0], 2e-3))
 
 
 def test_a_run_of_format_1_exports(cli, tmp_path, monkeypatch):
