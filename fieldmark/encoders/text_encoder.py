@@ -165,7 +165,8 @@ def encoder_that_reads(questions: Sequence[str], english: TextEncoder, other: st
     if not is_in_another_language(sample, english.cached(sample)):
         return english
     log.info(f"The default encoder reads only English, and these questions are in another language. {other} is used.")
-    own = {name: value for name, value in english.settings.items() if name in defaults("qa/faq", "model.encoder")}
+    configured = defaults("qa/faq", "model.encoder")  # the other keys came from the English model's own files
+    own = {name: value for name, value in english.settings.items() if name in configured}
     settings = cast(TextEncoderSettings, own | {"name": other, "revision": None, "pooling": "auto"})
     return TextEncoder(pin_text_encoder(settings), english.device)
 

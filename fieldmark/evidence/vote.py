@@ -27,6 +27,11 @@ class Rule:
     balanced: bool = False  # for labels 0 and 1: each supplies half of the voters, however rare it is
     read_whole: int = 0  # a query reads every cell if there are no more keys than this
 
+    def weights(self, squared: np.ndarray) -> np.ndarray:
+        """From the voters' squared distances, as (queries, voters) and the nearest first. Each query's sum to 1."""
+        weights = ((squared[:, :1] + SOFTENING) / (squared + SOFTENING)) ** self.power
+        return weights / weights.sum(axis=1, keepdims=True)
+
     def log_odds(self, squared: np.ndarray, agrees: np.ndarray) -> np.ndarray:
         """Of the weight of the keys that agree against the others'. `squared` has the distances as (queries, keys)."""
         weights = -self.power * np.log(squared.astype(np.float64).clip(min=0) + SOFTENING)
@@ -165,8 +170,7 @@ class Vote:
         squared = np.hstack([nearest.squared for nearest in pools]).astype(np.float64).clip(min=0)
         by_distance = np.lexsort((rows, squared))
         rows, squared = (np.take_along_axis(values, by_distance, axis=1) for values in (rows, squared))
-        weights = ((squared[:, :1] + SOFTENING) / (squared + SOFTENING)) ** self.rule.power
-        weights /= weights.sum(axis=1, keepdims=True)
+        weights = self.rule.weights(squared)
         return Ballots(rows, weights, np.sqrt(squared), order[:, 0], reads @ self._supply.sum(axis=1))
 
 

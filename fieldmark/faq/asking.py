@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldmark.encoders.reading import UNREADABLE
 from fieldmark.encoders.text_features import Encode, warn_about
-from fieldmark.evidence.rows import Record
+from fieldmark.evidence.rows import Record, identity_of
 from fieldmark.evidence.vote import SOFTENING, sigmoid
 from fieldmark.evidence.words import Word, word_effects
 from fieldmark.faq.calibration import signals
@@ -62,7 +62,7 @@ class Asker:
     def _steps(self, message: str) -> Steps:
         """A stored question is taken as it stands, so that a lesson on it is followed."""
         model = self.model
-        if not model.settings["reads_clauses"] or Entry(0, message).identity in model.identities:
+        if not model.settings["reads_clauses"] or identity_of([message]) in model.identities:
             return as_written(message)
         if model.label_vote:
             return as_written(message, lambda text: model.speller(unquoted(text)))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from typing_extensions import TypedDict
 
 from fieldmark.faq.bot_files import bot_table, is_bot
+from fieldmark.faq.labels import listed_in
 from fieldmark.io.errors import InputError, suggest
 from fieldmark.io.tables.read import FileTable, TableRow, TableSource, read_table
 from fieldmark.io.tables.roles import Roles, parse_label, plain_name
@@ -46,6 +47,12 @@ class MessageTable(NamedTuple):
 
     def text(self, row: TableRow) -> str:
         return "\n\n".join(filter(None, (row.cells[column] for column in self.text_columns)))
+
+    def questions(self, row: TableRow) -> list[str]:
+        """Its text or, in a column of lists, each item of that."""
+        text = self.text(row)
+        items = listed_in(text) if plain_name(self.text_columns[0]) in LISTS else None
+        return [text] if items is None else items
 
 
 def read_messages(

@@ -182,8 +182,10 @@ def test(model: FAQPredictor, given: list[Entry], encode: Encode, *, name: str =
         log.warning(f"{(~is_new).sum():,} of {len(given):,} {name} questions are also in train, and are not scored.")
     asked, scored = list(compress(given, is_new)), list(compress(records, is_new))
     questions = [entry.question for entry in asked]
-    rows_read = model.evidence.vote(model.metric.keys(encode(questions).features, questions)).ballots.rows_read
-    rows_read = np.full(len(asked), len(model.evidence)) if model.label_vote else rows_read
+    if model.label_vote:
+        rows_read = np.full(len(asked), len(model.evidence))
+    else:
+        rows_read = model.evidence.vote(model.metric.keys(encode(questions).features, questions)).ballots.rows_read
     labels = np.array([record["label"] or "" for record in scored], object)
     outcomes, answerable = Outcomes(asked, labels, np.zeros((0, SIGNALS)), rows_read), _are_answerable(model, asked)
     scores, right = np.array([record["score"] for record in scored]), outcomes.right

@@ -55,8 +55,7 @@ class LabelVote:
         squared = self._squared(key, shared, labels)
         rows = _nearest(squared, self.rule.voters)
         squared, agrees = np.take_along_axis(squared, rows, axis=1), self.has[labels[:, None], rows]
-        weights = ((squared[:, :1] + SOFTENING) / (squared + SOFTENING)) ** self.rule.power
-        weights /= weights.sum(axis=1, keepdims=True)
+        weights = self.rule.weights(squared)
         kept = agrees.any(axis=1) if agrees.any() else labels == highest[0]
         rows, weights, agrees, distances = rows[kept], weights[kept], agrees[kept], np.sqrt(squared[kept])
         ballots = Ballots(rows, weights, distances, np.zeros(len(rows), int), np.full(len(rows), len(shared)))

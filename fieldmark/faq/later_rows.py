@@ -89,7 +89,7 @@ def check_labels(given: Sequence[Entry], stored: Sequence[Entry], refused: Conta
             if name and name not in known and name not in refused:
                 raise InputError(
                     f"{source}, row {entry.row}: the model has no label '{name[:40]}'. "
-                    f"{suggest(name, [own for own in known if members(own) == (own,)])[:160]}\n"
+                    f"{suggest(name, known)[:160]}\n"
                     "For a new label, give it a new answer, or add --new-labels (in Python, new_labels=True)."
                 )
 

@@ -221,8 +221,7 @@ class FAQPredictor(Predictor[Entry]):
     @cached_property
     def courtesies(self) -> np.ndarray:
         """The keys of the built-in ones."""
-        texts = messages("courtesies")
-        return self.metric.keys(self.encoder(texts).features, texts)
+        return self._keys(messages("courtesies"))
 
     @cached_property
     def small_talk(self) -> set[str]:
@@ -254,13 +253,10 @@ class FAQPredictor(Predictor[Entry]):
         return super().difference(given, source)._replace(answers=new)
 
     def teach(self, rows: Sequence[Entry], answers: Mapping[str, str], known: Known) -> Self:
-        def encode(texts: Sequence[str]) -> np.ndarray:
-            return self.metric.keys(self.encoder(texts).features, texts)
-
         def keys_of(texts: Sequence[str]) -> np.ndarray:
             keys = dict(self.description_keys)
             if new := [text for text in texts if text not in keys]:
-                keys.update(zip(new, remembered(known, lambda text: DESCRIPTION + text, encode, new), strict=True))
+                keys.update(zip(new, remembered(known, lambda text: DESCRIPTION + text, self._keys, new), strict=True))
             return np.stack([keys[text] for text in texts])
 
         evidence = super().teach(rows, answers, known).evidence
@@ -288,6 +284,9 @@ class FAQPredictor(Predictor[Entry]):
     @cached_property
     def _left_out(self) -> dict[str, Any]:
         return self.evidence.leave_one_out()
+
+    def _keys(self, texts: Sequence[str]) -> np.ndarray:
+        return self.metric.keys(self.encoder(texts).features, texts)
 
     def _labelled(self, rows: list[Entry], source: object, *, new_labels: bool) -> list[Entry]:
         stored, refused = self.evidence.rows, self.evidence.abstaining

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fieldmark.faq.columns import BODIES, LINKS, LISTS, PLURAL_LABELS, TOPICS, USUAL_NAMES, MessageTable, read_messages
+from fieldmark.faq.columns import BODIES, LINKS, PLURAL_LABELS, TOPICS, USUAL_NAMES, MessageTable, read_messages
 from fieldmark.faq.entries import MAX_CHARACTERS, Entry, with_answers
 from fieldmark.faq.labels import label_in, listed_in
 from fieldmark.io.errors import InputError
@@ -66,18 +66,14 @@ def read_given(
     """`columns` and `remembered` are as in `Roles`."""
     messages, found = read_entry_table(source, columns, remembered=remembered, earlier=earlier)
     table, used = messages.table, {*found.values(), *messages.text_columns}
+    has_plural_labels = plain_name(found.get("label", "")) in PLURAL_LABELS
+    has_plural_answers = plain_name(found.get("answer", "")) in ("answers", "responses")
     entries = []
     for row in table.rows:
         label, answer = (row.cells[found[role]] if role in found else "" for role in ("label", "answer"))
-        if "label" in found:
-            label = label_in(label, is_plural=plain_name(found["label"]) in PLURAL_LABELS)
-        if (
-            plain_name(found.get("answer", "")) in ("answers", "responses")
-            and (several := listed_in(answer)) is not None
-        ):
+        text, label = messages.text(row), label_in(label, is_plural=has_plural_labels)
+        if has_plural_answers and (several := listed_in(answer)) is not None:
             answer = next(iter(several), "")
-        text = messages.text(row)
-        questions = listed_in(text) if plain_name(found["question"]) in LISTS else None
         needs_label = "label" in found and not (table.path == IN_MEMORY and answer)
         for role, cell in (("question", text), ("label", label) if needs_label else ("answer", answer)):
             if not cell:
@@ -85,7 +81,7 @@ def read_given(
         if max(map(len, (text, label, answer))) > MAX_CHARACTERS:
             raise table.error(row, f"a text has more than {MAX_CHARACTERS:,} characters. Shorten it.")
         other = {column: cell for column, cell in row.cells.items() if column not in used}
-        entries += [Entry(row.number, own, label, answer, other=other) for own in _or_alone(questions, text)]
+        entries += [Entry(row.number, own, label, answer, other=other) for own in messages.questions(row)]
     if not entries:
         raise InputError(f"{table.path} has no questions.")
     layout = found | {f"not_{role}": column for role, column in table.found.items() if role not in found}
@@ -93,10 +89,6 @@ def read_given(
     return EntryTable(
         table.path, layout, _with_details(entries, found, earlier, table.path) if "answer" in found else entries
     )
-
-
-def _or_alone(questions: list[str] | None, text: str) -> list[str]:
-    return [text] if questions is None else questions
 
 
 def _with_details(entries: Sequence[Entry], layout: Layout, earlier: Earlier | None, source: Path) -> list[Entry]:
@@ -192,11 +184,10 @@ def read_asked(
     else:
         advice = "A .txt file with a question on each line will do too."
         messages = read_messages(source, named, remembered, layout, asked=asked, advice=advice)
-        has_lists = plain_name(messages.text_columns[0]) in LISTS
         entries = [
             Entry(row.number, own, other={k: cell for k, cell in row.cells.items() if k not in messages.text_columns})
             for row in messages.table.rows
-            for own in _or_alone(listed_in(messages.text(row)) if has_lists else None, messages.text(row))
+            for own in messages.questions(row)
         ]
     if not entries:
         raise InputError(f"{source} has no questions.")
