@@ -5,14 +5,24 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+PROGRAMS = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+
+@pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
+def browser(request, tmp_path_factory):
+    program = next(filter(None, map(shutil.which, PROGRAMS[request.param])), None)
     if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on PATH")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {request.param} on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+        if request.param == "firefox":  # this channel drives Mozilla's own build, over WebDriver BiDi
+            downloads = tmp_path_factory.mktemp("downloads")
+            firefox = playwright.firefox.launch(
+                executable_path=program, channel="moz-firefox", downloads_path=downloads
+            )
+            firefox.downloads = downloads
+            yield firefox
+        else:
+            yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from tests.pages.downloads import download
 from tests.photo_folders import draw_class_folders
 from tests.standins import save_backbone
 
@@ -43,9 +44,7 @@ def test_choices_on_the_page_outlast_a_reload_and_its_command_applies_them(cli, 
     copies.nth(1).select_option(label="Keep in green")
     page.reload()
     assert page.inner_text("#progress") == "1 to move, 1 to leave out, not saved"
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as(download.value.suggested_filename)
+    download(page, lambda: page.click("#save"))
 
     cli(*shlex.split(page.inner_text("code"))[1:])
     before, after = (

@@ -12,6 +12,7 @@ from fieldmark.captions import review_page as caption_page
 from fieldmark.captions.verdicts import unjudged
 from fieldmark.io.caption_files.read import read_captions
 from tests.caption_standins import show
+from tests.pages.downloads import download
 from tests.standins import write_csv
 from tests.test_release import contents
 
@@ -105,9 +106,7 @@ def test_decisions_from_the_keyboard_are_saved_and_applied(page, cli):
     dropped = rows_shown(page)[3]
     page.reload()
     assert page.inner_text("#progress") == "3 decided, not saved"
-    with page.expect_download() as download:
-        press(page, "s")
-    download.value.save_as(saved := Path(download.value.suggested_filename))
+    saved = download(page, lambda: press(page, "s"))
     decisions = {entry["row"]: entry["decision"] for entry in json.loads(saved.read_bytes())["decisions"]}
     assert decisions == {2: "edit", 3: "edit", dropped: "drop"}
 
@@ -139,10 +138,9 @@ def page_of(table):
 
 def save(page):
     """By row, the edited text or else the decision."""
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as("saved.json")
-    entries = json.loads(Path("saved.json").read_bytes())["decisions"]
+    button = page.locator("#save").bounding_box()  # in Firefox, `page.click` would scroll first, as no person does
+    saved = download(page, lambda: page.mouse.click(button["x"] + 9, button["y"] + 9), "saved.json")
+    entries = json.loads(saved.read_bytes())["decisions"]
     return {entry["row"]: entry.get("edited", entry["decision"]) for entry in entries}
 
 

@@ -9,14 +9,13 @@ import pytest
 from playwright.sync_api import expect
 
 import fieldmark
+from tests.pages.downloads import download
 
 OLD_RUN = Path(__file__).parents[1] / "fixtures/format-1/explain-run"
 
 
 def save_votes(page, name):
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as(name)
+    download(page, lambda: page.click("#save"), name)
     return name
 
 
