@@ -5,7 +5,7 @@ import logging
 from benchmarks.tables import machine
 from fieldmark.io.errors import InputError
 
-SPEED = ("rank", "export", "vote", "memory", "audit", "trace", "ask", "regions", "explain", "check", "claims")
+SPEED = ("rank", "export", "vote", "memory", "audit", "trace", "ask", "serve", "regions", "explain", "check", "claims")
 ACCURACY = (
     "ranking",
     "teaching",

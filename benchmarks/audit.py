@@ -42,18 +42,18 @@ def cleanlab_suspicion(features: np.ndarray, labels: np.ndarray, c: float, seed:
     return 1 - get_label_quality_scores(labels, probabilities)
 
 
-def precisions(clean: list[Pair], noisy: list[Pair], x: torch.Tensor, logit: torch.Tensor, seed: int) -> list[float]:
+def precisions(clean: list[Pair], noisy: list[Pair], x: np.ndarray, logit: np.ndarray, seed: int) -> list[float]:
     labels = np.array([pair.label for pair in noisy])
     wrong = labels != np.array([pair.label for pair in clean])
     score = partial(average_precision_score, wrong)
-    features = torch.cat([x, logit[:, None]], dim=1).numpy()
+    features = np.column_stack([x, logit])
     alone = [replace(pair, question_id=str(i)) for i, pair in enumerate(noisy)]
     doubts = suspicions(noisy, x, logit)
     return [
         score(doubts),
         score(suspicions(alone, x, logit)),
         max(score(cleanlab_suspicion(features, labels, c, seed)) for c in PEER_C),
-        score(logit.numpy() * (1 - 2 * labels)),
+        score(logit * (1 - 2 * labels)),
         wrong.mean(),
         float(doubts.sum()) / wrong.sum(),
     ]
@@ -70,7 +70,7 @@ def main() -> None:
         clean, encoded = training_split(experiment)
         x, rows = project(encoded), []
         for name, noise in NOISE.items():
-            draws = [precisions(clean, noise(clean, seed=seed), x, encoded.logit, seed) for seed in SEEDS]
+            draws = [precisions(clean, noise(clean, seed=seed), x, encoded.logit.numpy(), seed) for seed in SEEDS]
             rows.append([name, *map(spread, zip(*draws, strict=True))])
         columns = ["", "`audit`", "Without the other candidates", "cleanlab", "Zero-shot disagreement", "Chance"]
         columns.append("Count over flips")

@@ -10,8 +10,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import fieldmark
 from fieldmark.cli.main import main
 from fieldmark.explain.drawn import draw_birds
+from tests.photo_folders import draw_plates, save_patch_backbone
+from tests.servers import Server
 from tests.standins import (
     FAQ_HEADER,
     TOPICS,
@@ -33,7 +36,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def pytest_itemcollected(item):
-    if "command" in item.fixturenames:  # each of its processes spends seconds on imports
+    if {"command", "serve"} & set(item.fixturenames):  # each of its processes spends seconds on imports
         item.add_marker(pytest.mark.slow)
 
 
@@ -45,6 +48,7 @@ def _sandbox(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("WANDB_")]:
             patch.delenv(name)
         patch.delenv("FIELDMARK_ENCODING", raising=False)
+        patch.delenv("FIELDMARK_TOKEN", raising=False)
         for name in ("FIELDMARK_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "NETRC"):
             patch.setenv(name, str(home / name.lower()))
         patch.setenv("PYTHONPATH", str(ROOT))  # for the processes that import a test's own classes
@@ -145,6 +149,37 @@ def explained(tiny_birds, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def patch_backbone(tmp_path_factory):
+    return save_patch_backbone(tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture(scope="session")
+def tiny_regions(patch_backbone):
+    return [
+        "explain/custom",
+        f"vision.backbone={patch_backbone}",
+        "cells=12",
+        "trainer.accelerator=cpu",
+        "wandb.mode=disabled",
+    ]
+
+
+@pytest.fixture(scope="session")
+def plates(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plates")
+    draw_plates(folder / "train")
+    draw_plates(folder / "test", each=3, seed=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def plates_run(tiny_regions, plates, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "plates"
+    main(["run", *tiny_regions, f"data.train={plates}", "--out", str(out)])
+    return out
+
+
+@pytest.fixture(scope="session")
 def foil(tmp_path_factory):
     return write_foil(tmp_path_factory.mktemp("data") / "foil")
 
@@ -226,6 +261,34 @@ def command():
         return Result(done.returncode, done.stdout, done.stderr)
 
     return call
+
+
+@pytest.fixture
+def serve():
+    """Starts the real server. Each is stopped afterwards, and must have printed no traceback."""
+    servers = []
+
+    def start(*arguments, **options):
+        servers.append(Server(*arguments, **options))
+        return servers[-1]
+
+    yield start
+    assert [log for log in map(Server.stop, servers) if "Traceback" in log] == []
+
+
+@pytest.fixture(scope="session")
+def faq_export(faq_run, tmp_path_factory):
+    return fieldmark.export(faq_run, tmp_path_factory.mktemp("exports") / "faq")
+
+
+@pytest.fixture(scope="session")
+def qa_export(trained, tmp_path_factory):
+    return fieldmark.export(trained, tmp_path_factory.mktemp("exports") / "qa")
+
+
+@pytest.fixture(scope="session")
+def photo_export(plates_run, tmp_path_factory):
+    return fieldmark.export(plates_run, tmp_path_factory.mktemp("exports") / "photos")
 
 
 @pytest.fixture(scope="session")

@@ -50,3 +50,16 @@ def draw_plates(folder, each=10, seed=0, stamped=None):
         for number in range(each):
             draw_plate(folder / name / f"{number}.png", spot, [seed, place, number], stamped=name == stamped)
     return folder
+
+
+def save_patch_backbone(folder):
+    """A DINOv2 whose patches know their own pixels and nothing else, so that it is plain which of them can decide."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    size = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 128, "patch_size": 8}
+    model = transformers.Dinov2Model(transformers.Dinov2Config(**size, initializer_range=0.2, layerscale_value=0.0))
+    model.embeddings.position_embeddings.data.zero_()
+    model.save_pretrained(folder)
+    return folder

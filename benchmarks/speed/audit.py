@@ -3,7 +3,6 @@
 from statistics import mean
 
 import numpy as np
-import torch
 from cleanlab.classification import CleanLearning
 from cleanlab.count import estimate_cv_predicted_probabilities
 from cleanlab.rank import get_label_quality_scores
@@ -25,7 +24,7 @@ def labels_of(pairs: list[Pair]) -> np.ndarray:
 def compare(experiment: str) -> list[list[str]]:
     clean, encoded = training_split(experiment)
     x = project(encoded)
-    features = torch.cat([x, encoded.logit[:, None]], dim=1).numpy()
+    features = np.column_stack([x, logit := encoded.logit.numpy()])
 
     def defaults(pairs: list[Pair]) -> np.ndarray:
         return 1 - CleanLearning(seed=0).find_label_issues(features, labels_of(pairs))["label_quality"].to_numpy()
@@ -36,7 +35,7 @@ def compare(experiment: str) -> list[list[str]]:
         return 1 - get_label_quality_scores(labels, probabilities)
 
     contenders = {
-        "`audit`": lambda pairs: suspicions(pairs, x, encoded.logit),
+        "`audit`": lambda pairs: suspicions(pairs, x, logit),
         "cleanlab, defaults": defaults,
         "… two folds, scores only": fastest,
     }

@@ -8,9 +8,10 @@ from typing import Any, cast
 from fieldmark.encoders.pair_features import report_cut
 from fieldmark.encoders.reading import check_readable
 from fieldmark.encoders.text_features import check_questions
-from fieldmark.faq.audit import judge, suspects, write_corrected_entries
+from fieldmark.faq.audit import write_corrected_entries
 from fieldmark.faq.entries import split_by_scope
 from fieldmark.faq.model import FAQSuspect
+from fieldmark.faq.suspects import judge, suspects
 from fieldmark.faq.tables import holds_entries, read_entries
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError, listed

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fieldmark.cli.options import add_command, add_model, columns, load_model
+from fieldmark.cli.options import add_command, add_model, columns, count, load_model
 from fieldmark.evidence.cards import short
 from fieldmark.faq.entries import Entry
 from fieldmark.io.errors import InputError
@@ -34,7 +34,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--new-labels", action="store_true", help="take labels that an FAQ lacks, even with no answer")
     either = parser.add_mutually_exclusive_group()
     either.add_argument("--forget", action="store_true", help="remove FILE's rows for good")
-    either.add_argument("--undo", action="store_true", help="take back the last lesson")
+    either.add_argument("--undo", action="store_true", help="take back the last lesson, or that of --lesson")
+    parser.add_argument("--lesson", type=count, metavar="N", help="which to undo, as `fieldmark lessons` numbers them")
+    either.add_argument("--from", dest="old", metavar="OLD", help="take over the lessons of the model OLD")
     photos = parser.add_argument_group("the cells of a model of photos")
     photos.add_argument(
         "--ignore-cells", type=_cells, action="extend", default=[], metavar="3,7", help="silence these cells"
@@ -56,6 +58,10 @@ def add_commands(commands: Any) -> None:
 def teach(arguments: Namespace) -> None:
     """add rows to a model's evidence, correct them or forget them, with no training"""
     on_cells = arguments.ignore_cells or arguments.restore_cells or arguments.name_cell
+    if arguments.lesson and not arguments.undo:
+        raise InputError("--lesson says which lesson to undo. Add --undo.")
+    if arguments.old:
+        return _take_over(arguments, with_more=bool(arguments.file or on_cells or arguments.out))
     if arguments.undo == bool(arguments.file or on_cells) or (arguments.forget and not arguments.file):
         raise InputError(
             "Give a FILE of rows to teach or forget, or else --undo. For photos, also --ignore-cells or --name-cell."
@@ -69,7 +75,7 @@ def teach(arguments: Namespace) -> None:
     before, classes = model.predictor.rows, {row.label for row in model.predictor.evidence.rows}
     done = []
     if arguments.undo:
-        lesson = model.undo()
+        lesson = model.undo(arguments.lesson)
         done.append(f"Lesson {lesson['lesson']} is undone: {_counts(lesson)}, from {lesson['source']}.")
     elif arguments.forget:
         done.append(f"{noun} forgotten: {len(model.forget(arguments.file, columns=arguments.columns)['forgotten']):,}.")
@@ -89,13 +95,24 @@ def teach(arguments: Namespace) -> None:
     if arguments.json:
         return print_json(changed)
     say(" ".join([*done, f"The new {folder.NOUN} is {arguments.out}" if is_copy else f"Saved in {arguments.run}"]))
-    for answer, count in _new_answers(before, model.predictor.rows).most_common(10):
+    for answer, reached in _new_answers(before, model.predictor.rows).most_common(10):
         say(
-            f"{count:,} questions now get: {short(answer, 100)}"
-            if count > 1
+            f"{reached:,} questions now get: {short(answer, 100)}"
+            if reached > 1
             else f"1 question now gets: {short(answer, 100)}"
         )
     print_section(model.CARDS.changed(f"{model.CHANGED}: {len(changed):,}", changed))
+
+
+def _take_over(arguments: Namespace, *, with_more: bool) -> None:
+    if with_more:
+        raise InputError("--from changes MODEL itself, and teaches nothing else. Give the rest in a second command.")
+    kind = ModelFolder.open(arguments.run, *TAUGHT_KINDS).saved().kind
+    old = ModelFolder.open(arguments.old, kind).history()
+    taken = load_model(arguments, kind).take_over(old)
+    if arguments.json:
+        return print_json([{"taken_over": taken}])
+    say(f"Lessons taken over from {arguments.old}: {taken:,}. Saved in {arguments.run}")
 
 
 def lessons(arguments: Namespace) -> None:
@@ -124,10 +141,10 @@ def lessons(arguments: Namespace) -> None:
 
 def rows(arguments: Namespace) -> None:
     """write a model's rows as they now stand, as a table that data.train takes"""
-    count = load_model(arguments, *TAUGHT_KINDS).write_rows(arguments.out)
+    written = load_model(arguments, *TAUGHT_KINDS).write_rows(arguments.out)
     if arguments.json:
-        return print_json([{"out": str(arguments.out), "rows": count}])
-    say(f"Rows written: {count:,}. To train on them: data.train={arguments.out}")
+        return print_json([{"out": str(arguments.out), "rows": written}])
+    say(f"Rows written: {written:,}. To train on them: data.train={arguments.out}")
 
 
 def _cells(text: str) -> list[int]:

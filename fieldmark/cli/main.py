@@ -2,8 +2,6 @@
 
 import argparse
 import errno
-import io
-import logging
 import os
 import signal
 import sys
@@ -11,11 +9,12 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
+from fieldmark.cli.output import set_up_output
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables.text import reading_as
 from fieldmark.report.terminal import plain
 
-GROUPS = ("experiments", "answers", "lessons", "audit", "explain", "check")  # the files here that add commands
+GROUPS = ("experiments", "answers", "lessons", "serve", "audit", "explain", "check")  # the files here that add commands
 
 
 def build_parser(command: str | None = None) -> argparse.ArgumentParser:
@@ -44,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             arguments.question = rest[0]  # as in `ask MODEL --json TEXT`
         else:
             parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    _set_up_output()
+    set_up_output()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with reading_as(arguments.encoding):
@@ -69,19 +68,3 @@ def _describe(error: OSError) -> str:
     if error.errno == errno.ENOSPC:
         message += " Make room, then repeat the command; a run goes on with --resume."
     return message
-
-
-class _ToStderr(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        rank = os.environ.get("RANK") or os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_PROCID") or 0
-        if int(rank) == 0:
-            prefix = "warning: " if record.levelno > logging.INFO else ""
-            print(prefix + plain(record.getMessage()), file=sys.stderr)
-
-
-def _set_up_output() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    logger = logging.getLogger("fieldmark")
-    logger.handlers, logger.propagate = [_ToStderr()], False
-    logger.setLevel(logging.INFO)

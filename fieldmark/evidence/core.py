@@ -160,11 +160,11 @@ class Evidence(Rows[R]):
         owners = np.array(voting + [first[label] for label in described for _ in self.descriptions[label]])
         keys = self.metric(self.vectors if len(voting) == len(self) else self.vectors[voting])
         if described:
-            keys = np.vstack([keys, *map(self._description_keys, described)])
+            keys = np.vstack([keys, *map(self.description_keys, described)])
         names, numbers = self._numbered(owners)
         return Voters(Vote(keys, numbers, self.addresses, self.rule), owners, len(voting), names)
 
-    def _description_keys(self, label: Any) -> np.ndarray:
+    def description_keys(self, label: Any) -> np.ndarray:
         """A unit key that is made s times as long is at least s times as far from any other, in squared distance."""
         assert self.rule
         weights = np.array(self.description_weights.get(label, [1]), np.float32)
@@ -196,15 +196,6 @@ class Evidence(Rows[R]):
         vote, _, _, names = self.voters
         squared = np.hstack([cell.squared_distances(keys) for cell in vote.cells])
         return vote.rule.log_odds(squared, names[vote.labels[np.hstack([cell.rows for cell in vote.cells])]] == label)
-
-    def leave_one_out(self) -> dict[str, Any]:
-        """By each voting row's identity, the label that the other rows give it."""
-        vote, owners, count, _ = self.voters
-        wider = vote.under(replace(vote.rule, voters=vote.rule.voters + 1))
-        tally = self.vote(self.metric(self.vectors[owners[:count]]), wider)
-        is_itself = (tally.ballots.rows == owners[:count, None]) & ~tally.by_description
-        others = tally._replace(ballots=tally.ballots._replace(weights=tally.ballots.weights * ~is_itself))
-        return {self.rows[i].identity: label for i, label in zip(owners, others.leaders().label, strict=False)}
 
     def quote_voters(self, tally: Tally, query: int) -> list[Record]:
         """One query's voters, the heaviest first. A row that also voted by its label's description is listed once."""

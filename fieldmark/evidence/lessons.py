@@ -9,21 +9,21 @@ import json
 import secrets
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from fieldmark.evidence.rows import R, Record, Row, with_taught
-from fieldmark.io.errors import InputError
-from fieldmark.io.files import timestamp
+from fieldmark.io.database import transaction
+from fieldmark.io.files import digest, timestamp
 
 LOG = "lessons.db"
 FORMAT = 1
-PATIENCE = 120  # seconds that a writer waits for another
 TABLES = (
     "about (salt TEXT, revision TEXT)",
     "lessons (number INTEGER PRIMARY KEY AUTOINCREMENT, summary TEXT, is_final INTEGER, metric TEXT)",
@@ -32,6 +32,7 @@ TABLES = (
     "vectors (lesson INTEGER, name TEXT, vector BLOB)",
     "forgotten (hash TEXT PRIMARY KEY)",
 )
+UNDONE = "undone "  # in `forgotten`, this and an id stand for a lesson that was taken back
 
 
 class LessonSummary(TypedDict):
@@ -56,6 +57,7 @@ class Lesson:
         metric: A hash of the trained weights that those vectors hold for.
         is_final: Whether it cannot be undone.
         number: Its place in the log, once it is there.
+        id: Stays the same in copies, in exports, and in a model that takes the lesson over.
     """
 
     summary: LessonSummary
@@ -65,6 +67,12 @@ class Lesson:
     metric: str = ""
     is_final: bool = False
     number: int | None = None
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+
+def derived_id(summary: LessonSummary, number: int) -> str:
+    """For a lesson that was stored without an id."""
+    return digest({**summary, "time": None}, number)[:16]
 
 
 def summarise_lesson(source: str, *, added: int = 0, corrected: int = 0, forgotten: int = 0) -> LessonSummary:
@@ -79,6 +87,7 @@ class History:
     forgotten: frozenset[str] = frozenset()
     salt: str = field(default_factory=lambda: secrets.token_hex(16))
     revision: str | None = None  # changes with every write to the log; None if there is no log
+    undone: frozenset[str] = frozenset()  # the ids of lessons that were taken back, so that no takeover restores them
 
     @cached_property
     def identities(self) -> set[str]:
@@ -105,8 +114,8 @@ class History:
         """For training: a file's rows as the lessons leave them, and the taught rows that the file lacks."""
         return with_taught([row for row in rows if not self.has_forgotten(row)], self.taught(kind))
 
-    def without(self, numbers: Collection[int | None]) -> "History":
-        return replace(self, lessons=[lesson for lesson in self.lessons if lesson.number not in numbers])
+    def without(self, ids: Collection[str]) -> "History":
+        return replace(self, lessons=[lesson for lesson in self.lessons if lesson.id not in ids])
 
 
 def salted_hash(salt: str, identity: str) -> str:
@@ -117,7 +126,7 @@ def read_history(folder: Path) -> History | None:
     """None if the folder has no log. Nothing is written."""
     if not (folder / LOG).exists():
         return None
-    with _transaction(folder, writing=False) as connection:
+    with transaction(folder / LOG, FORMAT, writing=False) as connection:
         return LessonLog(connection).read()
 
 
@@ -125,14 +134,14 @@ def read_revision(folder: Path) -> str | None:
     """The `revision` of `read_history`, without reading the lessons."""
     if not (folder / LOG).exists():
         return None
-    with _transaction(folder, writing=False) as connection:
+    with transaction(folder / LOG, FORMAT, writing=False) as connection:
         return LessonLog(connection).revision
 
 
 @contextmanager
 def writing_lessons(folder: Path) -> Iterator["LessonLog"]:
     """The folder's log, which no other process can write meanwhile. All of the changes are kept, or none."""
-    with _transaction(folder, writing=True) as connection:
+    with transaction(folder / LOG, FORMAT, writing=True) as connection:
         yield LessonLog(connection)
 
 
@@ -141,22 +150,6 @@ def write_history(folder: Path, history: History) -> None:
     if history.lessons:
         with writing_lessons(folder) as log:
             log.start(history)
-
-
-@contextmanager
-def _transaction(folder: Path, *, writing: bool) -> Iterator[sqlite3.Connection]:
-    path = folder / LOG
-    address = f"{path.resolve().as_uri()}?mode={'rwc' if writing else 'rw'}"  # `rw` also opens a read-only file
-    try:
-        with closing(sqlite3.connect(address, PATIENCE, isolation_level=None, uri=True)) as connection:
-            connection.execute("PRAGMA secure_delete = ON")  # deleted text is overwritten, in free pages too
-            connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            if (found := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                raise InputError(f"{path} was written by a newer Fieldmark (format {found}). Upgrade.")
-            yield connection
-            connection.execute("COMMIT")
-    except sqlite3.Error as error:
-        raise InputError(f"{path} cannot be {'written' if writing else 'read'}: {error}.") from None
 
 
 class LessonLog:
@@ -176,20 +169,24 @@ class LessonLog:
         if not (revision := self.revision):
             return None
         rows, answers, vectors = (self._by_lesson(table) for table in ("rows", "answers", "vectors"))
-        lessons = [
-            Lesson(
-                json.loads(summary),
+        lessons = []
+        for number, about, is_final, metric in self.sql("SELECT * FROM lessons ORDER BY number").fetchall():
+            summary = json.loads(about)
+            lesson = Lesson(
+                summary,
                 {identity: json.loads(saved) for identity, saved in rows.get(number, [])},
                 dict(answers.get(number, [])),
                 {name: np.frombuffer(vector, "<f4") for name, vector in vectors.get(number, [])},
                 metric,
                 bool(is_final),
                 number,
+                summary.pop("id", None) or derived_id(summary, number),
             )
-            for number, summary, is_final, metric in self.sql("SELECT * FROM lessons ORDER BY number").fetchall()
-        ]
-        forgotten = frozenset(hashed for (hashed,) in self.sql("SELECT hash FROM forgotten"))
-        return History(lessons, forgotten, self._salt(), revision)
+            lessons.append(lesson)
+        marks = {mark for (mark,) in self.sql("SELECT hash FROM forgotten")}
+        forgotten = frozenset(mark for mark in marks if not mark.startswith(UNDONE))
+        undone = frozenset(mark.removeprefix(UNDONE) for mark in marks - forgotten)
+        return History(lessons, forgotten, self._salt(), revision, undone)
 
     def start(self, history: History) -> None:
         """Make the tables of a log that has none, and fill them."""
@@ -197,12 +194,12 @@ class LessonLog:
             self.sql(f"CREATE TABLE {table}")
         self.sql(f"PRAGMA user_version = {FORMAT}")
         self.sql("INSERT INTO about VALUES (?, ?)", (history.salt, secrets.token_hex(8)))
-        self.sql_for_each("INSERT INTO forgotten VALUES (?)", [(hashed,) for hashed in history.forgotten])
+        self._mark([*history.forgotten, *(UNDONE + each for each in history.undone)])
         for lesson in history.lessons:
             self.add(lesson)
 
     def add(self, lesson: Lesson) -> None:
-        values = lesson.number, json.dumps(lesson.summary), lesson.is_final, lesson.metric
+        values = lesson.number, json.dumps({**lesson.summary, "id": lesson.id}), lesson.is_final, lesson.metric
         number = self.sql("INSERT INTO lessons VALUES (?, ?, ?, ?)", values).lastrowid
         parts: dict[str, Mapping[str, str | bytes]] = {
             "rows": {identity: json.dumps(row, ensure_ascii=False) for identity, row in lesson.rows.items()},
@@ -213,10 +210,13 @@ class LessonLog:
             self.sql_for_each(f"INSERT INTO {table} VALUES (?, ?, ?)", [(number, *item) for item in part.items()])
         self._touch()
 
-    def remove(self, number: int | None) -> None:
-        self.sql("DELETE FROM lessons WHERE number = ?", (number,))
+    def remove(self, lessons: Iterable[Lesson], ids: Collection[str]) -> None:
+        """Undo those of the log's `lessons` that have these ids."""
+        numbers = [(lesson.number,) for lesson in lessons if lesson.id in ids]
+        self.sql_for_each("DELETE FROM lessons WHERE number = ?", numbers)
         for table in ("rows", "answers", "vectors"):
-            self.sql(f"DELETE FROM {table} WHERE lesson = ?", (number,))
+            self.sql_for_each(f"DELETE FROM {table} WHERE lesson = ?", numbers)
+        self._mark(UNDONE + each for each in ids)
         self._touch()
 
     def forget(
@@ -228,7 +228,7 @@ class LessonLog:
     ) -> None:
         """Take these rows out of every lesson. Only rows with one of the `labels`, and what is named, stay."""
         salt, gone = self._salt(), set(identities)
-        self.sql_for_each("INSERT OR IGNORE INTO forgotten VALUES (?)", [(salted_hash(salt, each),) for each in gone])
+        self._mark(salted_hash(salt, each) for each in gone)
         stays: dict[str, Callable[[str, Any], bool]] = {
             "rows": lambda identity, saved: identity not in gone and json.loads(saved)["label"] in labels,
             "answers": lambda name, _: name in answers,
@@ -245,6 +245,9 @@ class LessonLog:
         for lesson, key, value in self.sql(f"SELECT * FROM {table} ORDER BY rowid"):
             found.setdefault(lesson, []).append((key, value))
         return found
+
+    def _mark(self, marks: Iterable[str]) -> None:
+        self.sql_for_each("INSERT OR IGNORE INTO forgotten VALUES (?)", [(mark,) for mark in marks])
 
     def _salt(self) -> str:
         return self.sql("SELECT salt FROM about").fetchone()[0]

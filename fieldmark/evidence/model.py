@@ -3,10 +3,10 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypedDict, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -18,13 +18,16 @@ from fieldmark.evidence.lessons import (
     Lesson,
     LessonLog,
     LessonSummary,
+    read_history,
     read_revision,
     summarise_lesson,
     writing_lessons,
 )
 from fieldmark.evidence.predictor import Known, Predictor
 from fieldmark.evidence.rows import Record, Row
+from fieldmark.evidence.steps import Step, Taught, applied, write_forgetting
 from fieldmark.evidence.stored import Stored
+from fieldmark.evidence.takeover import lacks_lessons, write_takeover
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import digest
 from fieldmark.io.saved import Model
@@ -34,19 +37,12 @@ from fieldmark.report.sections import Section
 
 P = TypeVar("P", bound=Predictor[Any])
 PROBED_ROWS = 8  # that an export encodes when it is loaded
-FROM_PYTHON = "Python"  # the source of a lesson whose rows came from no file
-
-
-class Taught(TypedDict):
-    """The numbers, from 1, of the given rows that had each outcome. A row that changed nothing is in none."""
-
-    added: list[int]
-    corrected: list[int]
-    forgotten: list[int]
 
 
 class ListedLesson(LessonSummary):
     lesson: int  # its place in the history, from 1
+    id: str  # which, unlike its place, never changes
+    can_undo: bool
     rows: list[Record]  # those that it added or corrected, less any that were forgotten since
     answers: dict[str, str]  # by label, the answers that it gave to an FAQ
 
@@ -96,38 +92,18 @@ class Home(Protocol):
 Describe = Callable[[Path], tuple[dict[str, float], list[Section]]]
 
 
-@dataclass(frozen=True)
-class _Step:
-    """A call of `teach` or `forget` that is not saved yet.
-
-    Attributes:
-        lesson: None if the call changed nothing.
-        only_in_files: The identities of rows that the folder's files hold, though the model does not use them. Such
-            are an FAQ's test rows, and rows whose lesson was undone after training.
-        answers: What it teaches that no row carries, as in `Lesson`.
-        origin: What the history calls its source, if that is no file.
-    """
-
-    given: Sequence[Row]
-    source: Path
-    forgets: bool
-    lesson: Lesson | None = None
-    only_in_files: frozenset[str] = frozenset()
-    answers: Mapping[str, str] = field(default_factory=dict)
-    origin: str = FROM_PYTHON
-
-
 class EvidenceModel(Model, ABC, Generic[P]):
     """Teaching swaps in a new predictor, so a call in another thread sees the evidence before it or after it."""
 
     CARDS: ClassVar[RowCards]  # how its rows are shown
     CHANGED: ClassVar[str]  # what `save` returns, in words
+    origin = "Python"  # the history's source for a lesson whose rows came from no file
 
     def __init__(self, home: Home, options: EncoderOptions) -> None:
         self._home, self._options, self._lock = home, options, threading.RLock()
         self._encoders: dict[str, Any] = {}
-        self._steps: list[_Step] = []
-        self._undone: set[int | None] = set()  # saved lessons, by their numbers
+        self._steps: list[Step] = []
+        self._undone: set[str] = set()  # saved lessons, by their ids
         self._load()
         if self.predictor.settings["own_encoder"] is not None:
             self._check_own_encoder()
@@ -160,44 +136,107 @@ class EvidenceModel(Model, ABC, Generic[P]):
         `rows` is a file like the training file, a reviewed sheet, a DataFrame, or a list of dicts or tuples.
         An FAQ takes a label that it lacks only with a new answer, or under `new_labels`.
         """
-        given, source, known = self._read_rows(rows, columns, labelled=True), self._source(rows), Known()
+        return self.teach_rows(self._read_rows(rows, columns, labelled=True), self._source(rows), new_labels=new_labels)
+
+    def teach_rows(
+        self,
+        given: Sequence[Row],
+        source: Path = IN_MEMORY,
+        *,
+        new_labels: bool = False,
+        confirm: bool = False,
+        known: Known | None = None,
+    ) -> Taught:
+        """As `teach`, for rows that are read already, and may have `known` vectors.
+
+        With `confirm`, a stored row whose label is right is marked as taught, and so is no longer a suspect.
+        """
         with self._lock:
-            given = self.predictor.as_lesson(given, source, known, new_labels=new_labels)
+            given = self.predictor.as_lesson(given, source, known := dict(known or {}), new_labels=new_labels)
             encoded = Lesson(summarise_lesson(""), vectors=known, metric=self.predictor.metric_digest)
-            return self._take(_Step(given, source, forgets=False, lesson=encoded))
+            return self._take(Step(given, source, self.origin, lesson=encoded, confirms=confirm))
 
     def forget(self, rows: TableSource, *, columns: Mapping[str, Any] | None = None) -> Taught:
         """Remove rows for good. They are given as to `teach`, and need no label. Only `save` writes anything."""
-        return self._take(_Step(self._read_rows(rows, columns, labelled=False), self._source(rows), forgets=True))
+        return self.forget_rows(self._read_rows(rows, columns, labelled=False), self._source(rows))
 
-    def undo(self) -> ListedLesson:
-        """Take back the last lesson, and return it. Only `save` writes anything."""
+    def forget_rows(self, given: Sequence[Row], source: Path = IN_MEMORY) -> Taught:
+        """As `forget`, for rows that are read already."""
+        return self._take(Step(given, source, self.origin, forgets=True))
+
+    def undo(self, lesson: int | str | None = None) -> ListedLesson:
+        """Take back a lesson, by its place or its id, or else the last. The others stay. Only `save` writes."""
         with self._lock:
-            if not (lessons := self._lessons()):
-                raise InputError(f"{self._home.path} has no lesson to undo.")
-            last, listed = lessons[-1], self.lessons[-1]
-            if last.summary["forgotten"]:
-                raise InputError(
-                    "The last lesson forgot rows, and forgetting cannot be undone: their text is gone.\n"
-                    "To have them back, teach them again."
-                )
-            if last.is_final:
-                raise InputError("The last lesson came with the model and cannot be undone. Teach the right labels.")
-            if last.number is None:
-                self._steps = list(takewhile(lambda step: step.lesson is not last, self._steps))
-            else:
-                self._undone.add(last.number)
-                self._steps = []
-            self._replay()
+            listed = self._to_undo(lesson)
+            before = self._steps, self._undone
+            places = [i for i, step in enumerate(self._steps) if step.lesson and step.lesson.id == listed["id"]]
+            start = places[0] if places else 0  # a later step that changed nothing must not take its place
+            later = [step for step in self._steps[start:] if step.lesson and step.lesson.id != listed["id"]]
+            self._steps = self._steps[:start] + later
+            self._undone = self._undone if places else self._undone | {listed["id"]}
+            try:
+                self._replay()
+                self.predictor.check("Undoing that lesson")
+            except InputError:
+                self._steps, self._undone = before
+                self._replay()
+                raise
             return listed
 
     @property
     def lessons(self) -> list[ListedLesson]:
         """The history, the oldest first: when each lesson was taught, from where, and its rows."""
         return [
-            {"lesson": place, **lesson.summary, "rows": list(lesson.rows.values()), "answers": dict(lesson.answers)}
+            {
+                "lesson": place,
+                "id": lesson.id,
+                "can_undo": not lesson.is_final,
+                **lesson.summary,
+                "rows": list(lesson.rows.values()),
+                "answers": dict(lesson.answers),
+            }
             for place, lesson in enumerate(self._lessons(), 1)
         ]
+
+    @property
+    def history(self) -> History:
+        """The saved lessons, as the folder had them when it was last read."""
+        return self._history
+
+    def suspects(self) -> list[Record]:
+        """The rows whose labels look wrong, the likeliest first, as `audit` gives them. A taught label is trusted."""
+        return [
+            record
+            for record in self.predictor.suspects()
+            if not record.get("taught") and (record["suggested_label"] != record["label"] or record["conflict"])
+        ]
+
+    def stored_rows(self) -> list[Row]:
+        """Those that it uses, and those that only its folder's files hold, such as an FAQ's test rows."""
+        tested = (asked_row(self.predictor.ROW, record) for record in self._home.predictions())
+        return [*self.predictor.rows, *self._trained.rows, *tested]
+
+    def reloaded(self) -> Self:
+        """A copy that has the folder's lessons as they now are. This model stays as it is."""
+        with self._lock:
+            other = copy(self)
+            other._lock, other._steps = threading.RLock(), list(self._steps)
+        other._catch_up(read_revision(self._home.path))
+        return other
+
+    def take_over(self, old: History) -> int:
+        """Write the lessons that this model lacks, from the history of another of its kind. Returns their number."""
+        with self._lock:
+            if not lacks_lessons(self._history, old):
+                return 0
+            self._home.prepare_for_lessons()
+            with writing_lessons(self._home.path) as log:
+                self._catch_up(log.revision)
+                count = write_takeover(log, self._history, old, self._trained, self.stored_rows())
+            self._catch_up(read_revision(self._home.path))
+            if self._history.forgotten and any(map(self._history.has_forgotten, self.stored_rows())):
+                self._erase()
+            return count
 
     def save(self, folder: str | Path | None = None) -> list[Record]:
         """Keep the lessons in the model's own folder, or in a new copy. Returns the decisions that they changed."""
@@ -222,10 +261,24 @@ class EvidenceModel(Model, ABC, Generic[P]):
 
     def _teach_answers(self, answers: Mapping[str, str], origin: str) -> None:
         """A lesson with no rows. `origin` is its source in the history."""
-        self._take(_Step((), IN_MEMORY, forgets=False, answers=answers, origin=origin))
+        self._take(Step((), IN_MEMORY, origin, answers=answers))
 
     def _lessons(self) -> list[Lesson]:
         return [*self._history.without(self._undone).lessons, *(step.lesson for step in self._steps if step.lesson)]
+
+    def _to_undo(self, wanted: int | str | None) -> ListedLesson:
+        found = [each for each in self.lessons if wanted in (None, each["lesson"], each["id"])]
+        if not found:
+            raise InputError(f"{self._home.path} has no lesson {'' if wanted is None else f'{wanted} '}to undo.")
+        which = "The last lesson" if wanted is None else "That lesson"
+        if found[-1]["forgotten"]:
+            raise InputError(
+                f"{which} forgot rows, and forgetting cannot be undone: their text is gone.\n"
+                "To have them back, teach them again."
+            )
+        if not found[-1]["can_undo"]:
+            raise InputError(f"{which} came with the model and cannot be undone. Teach the right labels.")
+        return found[-1]
 
     def _load(self) -> None:
         """Read the folder as it is now, and put the unsaved steps on top."""
@@ -240,8 +293,14 @@ class EvidenceModel(Model, ABC, Generic[P]):
 
     def _catch_up(self, revision: str | None) -> None:
         """Read the folder again if another process has written to it. `revision` is its log's."""
-        if (revision, self._home.version()) != (self._history.revision, self._version):
-            self._load()
+        is_as_trained = self._home.version() == self._version
+        if is_as_trained and revision == self._history.revision:
+            return
+        history = read_history(self._home.path) if is_as_trained else None
+        if not history or history.salt != self._history.salt:
+            return self._load()
+        self._history, self._as_saved = history, self._trained.after(history)
+        self._replay()
 
     def _check_own_encoder(self) -> None:
         """A user's encoder is not saved with the model, so it may be another one by now."""
@@ -274,21 +333,21 @@ class EvidenceModel(Model, ABC, Generic[P]):
         predictor = self._trained.after(self._history.without(self._undone)) if self._undone else self._as_saved
         steps = []
         for step in self._steps:
-            predictor, step, _ = _applied(predictor, step)
+            predictor, step, _ = applied(predictor, step)
             steps.append(step)
         self.predictor: P = predictor
         self._steps = steps
 
-    def _take(self, step: _Step) -> Taught:
+    def _take(self, step: Step) -> Taught:
         with self._lock:
             if step.forgets:
                 step = replace(step, only_in_files=self._find_in_files(step))
-            self.predictor, step, outcome = _applied(self.predictor, step)
+            self.predictor, step, outcome = applied(self.predictor, step)
             self._steps.append(step)
             return outcome
 
-    def _find_in_files(self, step: _Step) -> frozenset[str]:
-        """`_Step.only_in_files`. A row that is nowhere is refused, unless it was forgotten before.
+    def _find_in_files(self, step: Step) -> frozenset[str]:
+        """`Step.only_in_files`. A row that is nowhere is refused, unless it was forgotten before.
 
         Forgetting such a row again finishes an erasure that was interrupted.
         """
@@ -296,8 +355,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
         unused = [row for row in step.given if row.identity not in present and not self._history.has_forgotten(row)]
         if not unused:
             return frozenset()
-        tested = [asked_row(self.predictor.ROW, record) for record in self._home.predictions()]
-        in_files = {row.identity for row in (*self._trained.rows, *tested)}
+        in_files = {row.identity for row in self.stored_rows()}
         if absent := [row for row in unused if row.identity not in in_files]:
             others = f", nor {len(absent) - 1} more of them" if absent[1:] else ""
             raise InputError(
@@ -306,7 +364,8 @@ class EvidenceModel(Model, ABC, Generic[P]):
         return frozenset(row.identity for row in unused)
 
     def _save_in_place(self) -> list[Record]:
-        forgets, changed = any(step.forgets for step in self._steps), []
+        # Erasing writes a run's report anew, with the taught rows. So it is written again when one of them is undone.
+        forgets, changed = any(step.forgets for step in self._steps) or (self._undone and self._history.forgotten), []
         if self._steps or self._undone:
             self._home.prepare_for_lessons()
             with writing_lessons(self._home.path) as log:
@@ -338,41 +397,10 @@ class EvidenceModel(Model, ABC, Generic[P]):
     def _write_steps(self, log: LessonLog) -> None:
         if not log.revision:
             log.start(self._history)
-        for number in self._undone:
-            log.remove(number)
+        if self._undone:
+            log.remove(self._history.lessons, self._undone)
         for step in self._steps:
             if step.lesson:
                 log.add(step.lesson)
             if step.lesson and step.forgets:
-                labels = {row.label for row in self.predictor.rows}
-                answers = self.predictor.answer_names({name for lesson in self._lessons() for name in lesson.answers})
-                log.forget((row.identity for row in step.given), labels, answers, self.predictor.vector_names())
-
-
-def _applied(predictor: P, step: _Step) -> tuple[P, _Step, Taught]:
-    """The predictor after a step, the step with the lesson that it makes, and what became of its rows."""
-    origin = step.origin if step.source == IN_MEMORY else str(step.source.absolute())
-    outcome = Taught(added=[], corrected=[], forgotten=[])
-    if step.forgets:
-        present = {row.identity for row in predictor.rows} | step.only_in_files
-        rows = {row.identity: row for row in step.given if row.identity in present}
-        outcome["forgotten"] = [row.row for row in rows.values()]
-        changed = predictor.forget(lambda row: row.identity in rows)
-        lesson = Lesson(summarise_lesson(origin, forgotten=len(rows)), is_final=True)
-    else:
-        added, corrected, answers = predictor.difference(step.given, step.source)
-        answers |= step.answers
-        outcome["added"], outcome["corrected"] = [row.row for row in added], sorted({row.row for row in corrected})
-        last = max(row.row for row in predictor.rows)
-        added = [replace(row, row=number) for number, row in enumerate(added, last + 1)]
-        is_encoded = step.lesson and step.lesson.metric == predictor.metric_digest
-        known: Known = dict(step.lesson.vectors) if step.lesson and is_encoded else {}
-        changed = predictor.teach(added + corrected, answers, known)
-        known = {name: known[name] for name in known.keys() & changed.vector_names()}
-        saved = {row.identity: replace(row, file="", taught=False, original=None).saved() for row in added + corrected}
-        summary = summarise_lesson(origin, added=len(added), corrected=len(corrected))
-        lesson = Lesson(summary, saved, answers, known, predictor.metric_digest)
-    if not any(outcome.values()) and not step.answers:
-        return predictor, replace(step, lesson=None), outcome
-    changed.check(step.source)
-    return changed, replace(step, lesson=lesson), outcome
+                write_forgetting(log, step.given, self.predictor, self._lessons())

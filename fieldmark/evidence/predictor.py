@@ -72,6 +72,14 @@ class Predictor(ABC, Generic[R]):
     def changed_since(self, before: Self) -> list[Record]:
         """The decisions on the model's own rows that differ from those of `before`."""
 
+    @abstractmethod
+    def suspects(self) -> list[Record]:
+        """The evidence's rows as `audit` judges them, the most suspect first. It may take seconds."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Build what the first decision would otherwise wait for."""
+
     @property
     def splits(self) -> dict[str, Rows[R]]:
         return {TRAIN: self.evidence, **self.held_out}
@@ -119,8 +127,8 @@ class Predictor(ABC, Generic[R]):
                 )
         return rows
 
-    def difference(self, given: Sequence[R], source: object) -> Difference[R]:
-        """`source` names the rows in an error."""
+    def difference(self, given: Sequence[R], source: object, *, confirms: bool = False) -> Difference[R]:
+        """`source` names the rows in an error. With `confirms`, any stored row that is not taught yet is corrected."""
         rows: dict[str, R] = {}
         for row in given:
             if (first := rows.setdefault(row.identity, row)).label != row.label:
@@ -128,6 +136,7 @@ class Predictor(ABC, Generic[R]):
         copies = [row for row in self.evidence.rows if row.identity in rows]
         present = {row.identity for row in copies}
         wrong = {row.identity for row in copies if self._differs(row, rows[row.identity])}
+        wrong |= {row.identity for row in copies if confirms and not row.taught}
         added = [row for identity, row in rows.items() if identity not in present]
         return Difference(added, [row for identity, row in rows.items() if identity in wrong], {})
 
@@ -143,8 +152,11 @@ class Predictor(ABC, Generic[R]):
         held_out = {name: split.keep(kept[name]) for name, split in self.held_out.items()}
         return replace(self._keep(kept[TRAIN]), held_out=held_out)
 
-    def after(self, history: History) -> Self:
-        """The model with exactly these lessons. Lessons that it was trained or saved with are taken out first."""
+    def after(self, history: History, known: Known | None = None) -> Self:
+        """The model with exactly these lessons. Lessons that it was trained or saved with are taken out first.
+
+        `known` takes the place of the history's vectors, and gets those that had to be encoded.
+        """
         if not history.lessons and not any(row.taught or row.original for row in self.rows):
             return self
         held_out = {name: _as_in_the_file(split) for name, split in self.held_out.items()}
@@ -153,7 +165,8 @@ class Predictor(ABC, Generic[R]):
         model = model.forget(
             lambda row: history.has_forgotten(row) or (row.taught and row.identity not in history.identities)
         )
-        return model.teach(history.taught(self.ROW), history.answers, history.vectors(self.metric_digest))
+        known = history.vectors(self.metric_digest) if known is None else known
+        return model.teach(history.taught(self.ROW), history.answers, known)
 
     def stored(self) -> Stored:
         rows = {name: [row.saved() for row in split.rows] for name, split in self.splits.items()}

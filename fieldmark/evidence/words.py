@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 from itertools import chain
-from typing import TypedDict
 
 import numpy as np
+from typing_extensions import TypedDict
 
 WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w+(?:['’]\w+)?")  # where a script has no spaces, a character
 MOST_WORDS = 64  # in a longer text, only those of the passages that matter most are tried

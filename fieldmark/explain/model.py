@@ -231,7 +231,7 @@ def _photos_of(image: "PhotoSource") -> Sequence["PhotoSource"]:
         return [image]
     if photos := photos_in(str(image)):
         return photos
-    raise InputError(f"The folder {image} has no photos.")
+    raise InputError(f"The folder {name_of(image)} has no photos.")
 
 
 def _named(images: Sequence["PhotoSource"], folder: Path) -> list[Path]:

@@ -1,6 +1,8 @@
 """An explanation, as the API returns it and `--json` prints it. docs/reference/explain.md has the fields."""
 
-from typing import NotRequired, TypedDict
+from typing import NotRequired
+
+from typing_extensions import TypedDict
 
 from fieldmark.photos.grounding import Grounded
 

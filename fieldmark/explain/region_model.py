@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import TypedDict
 
 from fieldmark.encoders.vision.patches import PatchNetwork
-from fieldmark.evidence.model import EncoderOptions, EvidenceModel, Home, ListedLesson, Taught
+from fieldmark.evidence.model import EncoderOptions, EvidenceModel, Home, ListedLesson
+from fieldmark.evidence.steps import Taught
 from fieldmark.evidence.stored import Stored
 from fieldmark.explain.explainer import Options
 from fieldmark.explain.model import ExplanationModel, load_classifier

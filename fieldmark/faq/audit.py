@@ -1,6 +1,6 @@
-"""The audit of an FAQ's rows, the trace of a model's errors to them, and applying a reviewed sheet."""
+"""The trace of an FAQ's errors to its rows, and applying a reviewed sheet."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from fieldmark.evidence.audit import VectorAudit, audit_vectors
 from fieldmark.evidence.review import label_twins, read_reviewed, with_corrections
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.tracing import Ballot, RecountEffects, count, trace, winner
@@ -16,51 +15,12 @@ from fieldmark.faq.bot_files import is_bot
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.labels import label_in, members
 from fieldmark.faq.predictor import FAQPredictor
+from fieldmark.faq.suspects import judge
 from fieldmark.faq.tables import read_entries, read_entry_table
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError, suggest
 from fieldmark.io.tables.read import TableSource
 from fieldmark.io.tables.write import write_table
-
-SHOWN = 3  # rows that disagree
-
-
-def judge(entries: Sequence[Entry], features: np.ndarray) -> VectorAudit:
-    """`features` are the encoder's. A learnt metric would have fitted the wrong labels too."""
-    return audit_vectors(features[:, 0], np.array([entry.label for entry in entries], object))
-
-
-def suspects(entries: Sequence[Entry], audit: VectorAudit) -> list[Record]:
-    """A record for every row, the most suspect first."""
-    twins = defaultdict(list)
-    for a, b in audit.near_duplicates:
-        twins[a].append(b)
-        twins[b].append(a)
-    overlapping = {frozenset(overlap.labels) for overlap in audit.overlaps}
-    sizes = Counter(entry.label for entry in entries)
-
-    def record(i: int) -> Record:
-        entry, suggested = entries[i], audit.suggested[i]
-        disagreeing = [entries[j] for j in twins.get(i) or audit.neighbours[i] if entries[j].label != entry.label]
-        if i in twins:
-            same = "the same" if disagreeing[0].identity == entry.identity else "nearly the same"
-            reason = f"row {disagreeing[0].row} asks {same}, and has another label"
-        elif sizes[entry.label] == 1:
-            reason = "its label has no other row to judge it by"
-        else:
-            reason = "the label fits" if suggested == entry.label else "reads like the suggested label"
-        return entry.quote() | {
-            "answer": entry.answer,
-            "suspicion": float(audit.suspicion[i]),
-            "suggested_label": suggested,
-            "conflict": i in twins,
-            "overlap": frozenset((entry.label, suggested)) in overlapping,
-            "reason": reason,
-            "disagreeing": [other.quote() for other in disagreeing[:SHOWN]],
-        }
-
-    records = [record(i) for i in range(len(entries))]
-    return sorted(records, key=lambda found: (-found["suspicion"], not found["conflict"]))
 
 
 def trace_errors(model: FAQPredictor, features: np.ndarray, top: int) -> list[Record]:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict, cast, overload
+from typing import Any, Literal, NotRequired, cast, overload
+
+from typing_extensions import TypedDict
 
 from fieldmark.encoders.own import OwnVectors
 from fieldmark.encoders.text_features import DENSE, EncodesTexts, TextFeatures
@@ -15,6 +17,7 @@ from fieldmark.faq.asking import Asker
 from fieldmark.faq.audit import reviewed_entries, trace_errors
 from fieldmark.faq.entries import Entry, asked
 from fieldmark.faq.evaluation import summary
+from fieldmark.faq.inbox import Inbox
 from fieldmark.faq.predictor import FAQPredictor
 from fieldmark.faq.report import CARDS, taught_sections
 from fieldmark.faq.tables import Earlier, read_asked, read_given
@@ -252,6 +255,10 @@ class FAQModel(EvidenceModel[FAQPredictor]):
             return [entry for entry in self._read_asked(rows, columns, asked=False) if entry.question]
         earlier = Earlier(settings.get("layout"), self.predictor.rows)
         return read_given(rows, columns, remembered=settings["columns"], earlier=earlier).given
+
+    def _erase(self) -> None:
+        super()._erase()
+        Inbox(self._home.path).purge(self.history)
 
     def _table(self) -> tuple[Sequence[str], Sequence[Entry]]:
         details = dict.fromkeys(name for own in self.predictor.details.values() for name in own)

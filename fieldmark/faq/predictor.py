@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from itertools import compress
 from typing import Any, NamedTuple, Self
@@ -12,6 +12,7 @@ import numpy as np
 from fieldmark.encoders.own import OwnVectors
 from fieldmark.encoders.text_features import EncodesTexts, check_questions, warn_about
 from fieldmark.evidence.core import Evidence
+from fieldmark.evidence.left_out import LeftOut
 from fieldmark.evidence.predictor import Difference, Encodings, Known, Predictor, remembered
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.stored import TRAIN, Stored
@@ -23,6 +24,7 @@ from fieldmark.faq.labels import members
 from fieldmark.faq.later_rows import check_labels, fitted_to, with_known_answers, with_latest_answers
 from fieldmark.faq.metric import Metric
 from fieldmark.faq.off_topic import messages, ordinary_features, unrelated
+from fieldmark.faq.suspects import judge, suspects
 from fieldmark.faq.tables import Layout
 from fieldmark.faq.voters import (
     KeysOf,
@@ -41,6 +43,7 @@ DESCRIPTION = "\n"  # begins the name of a description's key. No row's identity 
 LONG_ROW = 40  # words. Where most rows are longer, a message is a document, and its clauses are like no row
 SMALL_TALK = "Hello", "How are you?", "Thanks", "Goodbye", "Yes", "No"  # among the built-in courtesies
 SAME_MEANING = 0.5  # a distance between keys
+AUDITED = 1024  # rows that an audit encodes at once
 
 
 class CrossValidation(NamedTuple):
@@ -65,6 +68,15 @@ class CrossValidation(NamedTuple):
         """The same, once the other rows are gone."""
         left, moved = self.among(kept), (kept.cumsum() - 1).clip(min=0)
         return CrossValidation(moved[left.asked], moved[left.voters], left.weights)
+
+
+@dataclass
+class Reused:
+    """What a predictor shares with those that lessons make of it, so that a lesson costs little."""
+
+    courtesies: np.ndarray | None = None
+    speller: Speller | None = None  # the latest of any of them, as is `left_out`
+    left_out: LeftOut | None = None
 
 
 def faq_settings(
@@ -128,6 +140,7 @@ class FAQPredictor(Predictor[Entry]):
     metric: Metric
     cross_validation: CrossValidation
     description_keys: Mapping[str, np.ndarray]
+    reused: Reused = field(default_factory=Reused)
 
     @classmethod
     def of(
@@ -216,12 +229,15 @@ class FAQPredictor(Predictor[Entry]):
     @cached_property
     def speller(self) -> Speller:
         texts = [entry.question for entry in self.evidence.rows]
-        return Speller([*texts, *self.description_keys], self.encoder.words)
+        self.reused.speller = found = Speller(texts, self.encoder.words, self.description_keys, self.reused.speller)
+        return found
 
     @cached_property
     def courtesies(self) -> np.ndarray:
         """The keys of the built-in ones."""
-        return self._keys(messages("courtesies"))
+        if self.reused.courtesies is None:
+            self.reused.courtesies = self._keys(messages("courtesies"))
+        return self.reused.courtesies
 
     @cached_property
     def small_talk(self) -> set[str]:
@@ -245,12 +261,12 @@ class FAQPredictor(Predictor[Entry]):
         warn_about(texts, embedded)
         return Encodings(self.metric.keys(embedded.features, texts), embedded.unreadable)
 
-    def difference(self, given: Sequence[Entry], source: object) -> Difference[Entry]:
+    def difference(self, given: Sequence[Entry], source: object, *, confirms: bool = False) -> Difference[Entry]:
         """A new answer to a label replaces the old one."""
         answers = {entry.label: entry.answer for entry in self.evidence.rows}
         given = with_known_answers(given, self.evidence.rows)
         new = {entry.label: entry.answer for entry in given if answers.get(entry.label) != entry.answer}
-        return super().difference(given, source)._replace(answers=new)
+        return super().difference(given, source, confirms=confirms)._replace(answers=new)
 
     def teach(self, rows: Sequence[Entry], answers: Mapping[str, str], known: Known) -> Self:
         def keys_of(texts: Sequence[str]) -> np.ndarray:
@@ -281,9 +297,21 @@ class FAQPredictor(Predictor[Entry]):
             if not entry.taught and (was := old.get(entry.identity, new[entry.identity])) != new[entry.identity]
         ]
 
+    def suspects(self) -> list[Record]:
+        questions = [entry.question for entry in self.entries]
+        parts = (self.encoder.cached(questions[start : start + AUDITED]) for start in range(0, len(questions), AUDITED))
+        return suspects(self.entries, judge(self.entries, np.vstack([part.features[:, :1].copy() for part in parts])))
+
+    def prepare(self) -> None:
+        reading = ("speller", "small_talk") if self.settings["reads_clauses"] else ()
+        for name in ("answers", "details", "identities", "objectors", "label_vote", *reading):
+            getattr(self, name)
+        self.evidence.vote(self.evidence.vectors[:1])
+
     @cached_property
     def _left_out(self) -> dict[str, Any]:
-        return self.evidence.leave_one_out()
+        self.reused.left_out = found = LeftOut.of(self.evidence, self.reused.left_out)
+        return found.labels
 
     def _keys(self, texts: Sequence[str]) -> np.ndarray:
         return self.metric.keys(self.encoder(texts).features, texts)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,20 @@ def seed_from(*values: Any) -> int:
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        return content_digest(file)
+
+
+def content_digest(file: BufferedReader | BytesIO) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def file_stamp(path: Path) -> tuple[int, ...] | None:
+    """Changes whenever the file is written or replaced. None if it is not there."""
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def check_new_folder(out: Path, source: Path) -> None:

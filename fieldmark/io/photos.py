@@ -15,9 +15,9 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from fieldmark.io.errors import InputError, PhotoError, first_line
-from fieldmark.io.files import existing, file_digest
+from fieldmark.io.files import content_digest, existing, file_digest
 
-PhotoSource = str | Path | Image.Image | np.ndarray
+PhotoSource = str | Path | bytes | Image.Image | np.ndarray
 
 MAX_PIXELS = 170_000_000
 WORKING_SIDE = 1536  # twice what any encoder here looks at; larger photos are shrunk as they are read
@@ -60,18 +60,18 @@ def in_pixels(box: list[float], size: tuple[int, int]) -> list[float]:
 
 
 def read_photo(source: PhotoSource) -> Photo:
-    """A file, a Pillow image or an RGB array. Whatever is wrong with it raises PhotoError, so a batch can go on."""
+    """A file, its bytes, a Pillow image or an RGB array. Any fault raises PhotoError, so a batch can go on."""
     if isinstance(source, np.ndarray):
         source = _from_array(source)
     if isinstance(source, Image.Image):
         with _decoding("The image"):
             return _prepared(source, "The image")
-    if not isinstance(source, str | os.PathLike):
-        raise PhotoError(f"A photo is a path, a Pillow image or a NumPy array, not {type(source).__name__}.")
+    if not isinstance(source, str | os.PathLike | bytes):
+        raise PhotoError(f"A photo is a path, bytes, a Pillow image or an array, not {type(source).__name__}.")
     with _opened(source) as image:
-        size = _upright_size(image, str(source))
+        size = _upright_size(image, _name(source))
         image.draft(None, (WORKING_SIDE, WORKING_SIDE))
-        return _prepared(image, str(source))._replace(size=size)
+        return _prepared(image, _name(source))._replace(size=size)
 
 
 def check_photos(paths: Sequence[Path]) -> None:
@@ -88,8 +88,16 @@ def photo_size(path: Path) -> tuple[int, int]:
         return _upright_size(image, str(path))
 
 
-def photo_key(path: Path) -> str:
+def pixel_count(content: bytes) -> int:
+    """From the header alone. To learn which way up a PNG is, Pillow would decode it."""
+    with _opened(content) as image:
+        return image.width * image.height
+
+
+def photo_key(path: Path | bytes) -> str:
     """A hash of the file's content, so a moved photo keeps its cached features and an edited one does not."""
+    if isinstance(path, bytes):
+        return content_digest(io.BytesIO(path))
     status = _file(path).stat()
     return _digest(path, status.st_mtime_ns, status.st_size)
 
@@ -125,11 +133,15 @@ def _from_array(array: np.ndarray) -> Image.Image:
 
 
 @contextmanager
-def _opened(name: str | Path) -> Iterator[Image.Image]:
-    path = _file(name)
+def _opened(source: str | Path | bytes) -> Iterator[Image.Image]:
+    found = source if isinstance(source, bytes) else _file(source)
     # Given a path, Pillow maps an uncompressed TIFF into memory, and garbles one that is to be turned.
-    with _decoding(str(path)), path.open("rb") as file:
+    with _decoding(_name(found)), io.BytesIO(found) if isinstance(found, bytes) else found.open("rb") as file:
         yield Image.open(file, formats=FORMATS)
+
+
+def _name(source: str | Path | bytes) -> str:
+    return "The file" if isinstance(source, bytes) else str(source)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """A likely shortcut, as runs and audits list it. fieldmark/regions/shortcuts.py finds them."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 from fieldmark.report.sections import Cell, Section, Table
 

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict, cast
+from typing import Any, Literal, NotRequired, cast
+
+from typing_extensions import TypedDict
 
 from fieldmark.encoders.long_pairs import reading_whole
 from fieldmark.encoders.own import OwnVectors
@@ -13,7 +15,7 @@ from fieldmark.evidence.review import is_review, read_reviewed
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.stored import Stored
 from fieldmark.evidence.words import Word, word_effects
-from fieldmark.io.errors import InputError, check_count
+from fieldmark.io.errors import check_count
 from fieldmark.io.tables.read import TableSource
 from fieldmark.qa.pairs import Format, Pair, candidate_pairs, parse_correction, read_pairs
 from fieldmark.qa.predictor import QAPredictor
@@ -135,8 +137,8 @@ class QAModel(EvidenceModel[QAPredictor]):
         return QAPredictor.read(stored, encoder)
 
     def _read_rows(self, rows: TableSource, columns: Any, *, labelled: bool) -> list[Pair]:
-        if labelled and not self.predictor.votes:
-            raise InputError("No row decides this model's scores. Train with head=vote to teach it.")
+        if labelled:
+            self.predictor.check_teachable()
         settings = self.predictor.settings
         if is_review(rows):
             return read_reviewed(rows, self.predictor.rows, Pair, parse_correction, may_add=True)

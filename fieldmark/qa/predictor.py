@@ -17,8 +17,9 @@ from fieldmark.evidence.stored import TRAIN, Stored
 from fieldmark.io.arrays import Arrays, under
 from fieldmark.io.errors import InputError
 from fieldmark.io.progress import progress
+from fieldmark.qa.audit import COMPONENTS, suspects
 from fieldmark.qa.pairs import Pair, by_question
-from fieldmark.qa.scorers import CELLS, Decisions, Scorer, build_scorer
+from fieldmark.qa.scorers import CELLS, Decisions, PaperScorer, Scorer, build_scorer
 
 CHUNK = 1024  # pairs that are encoded at once; among so many, most of a batch has one length
 
@@ -64,6 +65,20 @@ class QAPredictor(Predictor[Pair]):
         if self.votes:
             return Index(vectors[:, :-1], self.evidence.voters.vote.best_cell(self.evidence.metric(vectors)))
         return Index(vectors[:, :-1], self.scorer.cell_of(vectors))
+
+    @property
+    def audited(self) -> tuple[np.ndarray, np.ndarray]:
+        """What an audit judges the training rows by: their features, and the encoder's own logits."""
+        vectors, scorer = self.evidence.vectors, self.scorer
+        x = vectors[:, :-1][:, :COMPONENTS] if scorer.settings["components"] else vectors[:, :-1]
+        ignores_logit = isinstance(scorer, PaperScorer) and not scorer.weights["shortcut"]
+        return x, vectors[:, -1] * (not ignores_logit)
+
+    def suspects(self) -> list[Record]:
+        return suspects(self.evidence.rows, *self.audited)
+
+    def prepare(self) -> None:
+        self.decide(self.evidence.vectors[:1])
 
     def encodings(self, rows: Sequence[Pair]) -> Encodings:
         vectors, unreadable, cut = self.read_pairs(rows)
@@ -124,6 +139,14 @@ class QAPredictor(Predictor[Pair]):
                 decided |= {"score": 0.0, "cell": None, "evidence": [], "error": UNREADABLE}
             records.append(pair.with_other_columns(pair.quote() | decided))
         return records
+
+    def check_teachable(self) -> None:
+        if not self.votes:
+            raise InputError("No row decides this model's scores. Train with head=vote to teach it.")
+
+    def _labelled(self, rows: list[Pair], source: object, *, new_labels: bool) -> list[Pair]:
+        self.check_teachable()
+        return rows
 
     def check(self, source: object) -> None:
         for name, split in self.splits.items():

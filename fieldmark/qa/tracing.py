@@ -1,18 +1,20 @@
 """From a QA model's dev errors back to training rows. The tracer never sees which labels were flipped."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from fieldmark.evidence.neighbours import Hits, nearest
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.tracing import BalancedEffects, trace
 from fieldmark.io.errors import InputError, suggest
-from fieldmark.qa.audit import COMPONENTS, suspicions
-from fieldmark.qa.influence import PaperEffects
+from fieldmark.qa.audit import suspicions
 from fieldmark.qa.predictor import QAPredictor
 from fieldmark.qa.scorers import PaperScorer
+
+if TYPE_CHECKING:
+    from fieldmark.qa.influence import PaperEffects
 
 METHODS = ("influence", "cell", "neighbours")
 
@@ -32,18 +34,16 @@ class Tracer:
     @cached_property
     def suspicion(self) -> np.ndarray:
         """For each training row, the probability that its label is wrong."""
-        train, scorer = self.model.evidence, self.model.scorer
-        x = train.vectors[:, :-1][:, :COMPONENTS] if scorer.settings["components"] else train.vectors[:, :-1]
-        ignores_logit = isinstance(scorer, PaperScorer) and not scorer.weights["shortcut"]
-        logit = train.vectors[:, -1] * (not ignores_logit)
-        return suspicions(train.rows, torch.tensor(x), torch.tensor(logit)).float().numpy()
+        return suspicions(self.model.evidence.rows, *self.model.audited).astype(np.float32)
 
     @cached_property
-    def effects(self) -> BalancedEffects | PaperEffects:
+    def effects(self) -> "BalancedEffects | PaperEffects":
         model = self.model
         if not can_trace(model):
             raise InputError("Errors are traced under the vote and under the paper's head. This model has your own.")
         if not model.votes:
+            from fieldmark.qa.influence import PaperEffects  # which needs torch
+
             return PaperEffects(model, self.errors, self.suspicion)
         keys, truths = model.evidence.metric(model.dev.vectors)[self.errors], model.dev.labels[self.errors].tolist()
         return BalancedEffects(model.evidence, keys, truths, self.suspicion)

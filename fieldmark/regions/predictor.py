@@ -141,6 +141,21 @@ class RegionPredictor(Predictor[PhotoRow]):
             if then[key] != now[key]
         ][::-1]
 
+    def suspects(self) -> list[Record]:
+        """A photo is judged by the vote of the others."""
+        voted, sizes = self.vote(self.photos, leave_out=True), np.bincount(self.voters.labels)
+        records = [
+            row.quote() | {"suspicion": float(1 - shares[label]), "suggested_label": name, "conflict": False}
+            for row, label, shares, name in zip(
+                self.evidence.rows, self.voters.labels, voted.shares, self.decided(voted), strict=True
+            )
+            if name and sizes[label] > 1
+        ]
+        return sorted(records, key=lambda record: -record["suspicion"])
+
+    def prepare(self) -> None:
+        self.vote(self.photos.only(slice(1)))
+
     @cached_property
     def _by_the_others(self) -> dict[str, str | None]:
         decided = self.decided(self.vote(self.photos, leave_out=True))

@@ -24,12 +24,19 @@ def score_sections(held_out: Outcomes, tested: Outcomes | None, scenes: int, *, 
     return [_accuracy(held_out, tested, scenes), *_by_class(main, private), *_confusions(main, private)]
 
 
-def cell_sheets(model: RegionPredictor, weights: np.ndarray, *, private: bool) -> Gallery:
-    """`weights` has those of the training photos' regions, as the other photos voted on them."""
+def sheets_by_cell(model: RegionPredictor, weights: np.ndarray) -> dict[int, Panel]:
+    """Likely shortcuts come first, and then the weightiest cells.
+
+    `weights` has those of the training photos' regions, as the other photos voted on them.
+    """
     shortcuts = {each["cell"] for each in model.settings["shortcuts"]}
     used = [cell for cell, members in enumerate(model.voters.members) if len(members)]
     used.sort(key=lambda cell: (cell not in shortcuts, -weights[:, cell].mean()))
-    sheets = [_sheet(model, weights[:, cell], cell, cell in shortcuts) for cell in used]
+    return {cell: _sheet(model, weights[:, cell], cell, cell in shortcuts) for cell in used}
+
+
+def cell_sheets(model: RegionPredictor, weights: np.ndarray, *, private: bool) -> Gallery:
+    sheets = list(sheets_by_cell(model, weights).values())
     note = (
         "A cell is a kind of part. Each photo's patches are filed under the cells, and its patches in one cell are a "
         "region. Here are typical regions of each cell, the weightiest cell first. "

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from fieldmark.evidence.erasing import Eraser
-from fieldmark.evidence.lessons import LOG, History, Lesson, read_history, summarise_lesson, write_history
+from fieldmark.evidence.lessons import LOG, History, Lesson, derived_id, read_history, summarise_lesson, write_history
 from fieldmark.evidence.model import Describe
 from fieldmark.evidence.rows import Record, identity_of
 from fieldmark.evidence.stored import EVIDENCE, TRAIN, TUNED, Stored
 from fieldmark.io.errors import InputError
-from fieldmark.io.files import existing, new_folder, read_json, timestamp, write_json, write_text
+from fieldmark.io.files import existing, file_stamp, new_folder, read_json, timestamp, write_json, write_text
 from fieldmark.io.results import PREDICTIONS, read_predictions, write_predictions
 from fieldmark.io.saved import FORMAT, SETTINGS, SavedModel, check_replaceable
 from fieldmark.io.scratch import remove_scratch, scratch_folder
@@ -136,8 +136,7 @@ class ModelFolder:
         return self.history()
 
     def version(self) -> object:
-        status = (self.model / EVIDENCE).stat() if (self.model / EVIDENCE).exists() else None
-        return status and (status.st_ino, status.st_mtime_ns, status.st_size)
+        return file_stamp(self.model / EVIDENCE), file_stamp(self.model / SETTINGS)
 
     def networks(self, device: str | None, precision: str | None) -> Sequence[Any]:
         return []
@@ -189,7 +188,7 @@ class ModelFolder:
             "saved with the model", added=len(rows), forgotten=forgotten_without_trace(self._manifest())
         )
         summary["time"] = timestamp((self.model / SETTINGS).stat().st_mtime)
-        return History([Lesson(summary, rows, answers, is_final=True, number=1)])
+        return History([Lesson(summary, rows, answers, is_final=True, number=1, id=derived_id(summary, 1))])
 
 
 class ExportFolder(ModelFolder):
@@ -222,6 +221,12 @@ class ExportFolder(ModelFolder):
                 "Move that file away, and teach this export what it still lacks."
             )
         return stored, replace(history, salt=salt)
+
+    def claim_lessons(self, salt: str) -> None:
+        """Make the log that it was copied over its own, if that is the log with this salt."""
+        found = read_history(self.path)
+        if found and found.salt == salt != self.manifest.get("lessons", salt):
+            write_json(self.path / EXPORT_MANIFEST, self.manifest | {"lessons": salt})
 
     def networks(self, device: str | None, precision: str | None) -> Sequence[Any]:
         from fieldmark.encoders.network import OnnxNetwork

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
 from operator import itemgetter
+from typing import NamedTuple
 
 WORD = re.compile(r"(?<![\w@/#])[^\W\d_]+(?:['’][^\W\d_]+)?(?![\w@/])")  # and no part of a code or an address
 LENGTHS = range(3, 25)  # of the words that are mended
@@ -32,20 +33,59 @@ ENGLISH = 50_000  # words; a larger vocabulary is multilingual, and has a near w
 TWO_EDITS = 7  # letters; a shorter word is mended by one edit only
 
 
+class _Usage(NamedTuple):
+    words: Counter[str]
+    pairs: set[tuple[str, str]]  # of neighbours; a text begins and ends with ""
+
+    def plus(self, texts: Iterable[str]) -> "_Usage":
+        words, pairs = self.words.copy(), self.pairs.copy()
+        for text in texts:
+            words.update(own := list(map(_plain, WORD.findall(text))))
+            pairs.update(pairwise(["", *own, ""]))
+        return _Usage(words, pairs)
+
+
+class _Vocabulary:
+    def __init__(self, words: Callable[[], Sequence[str]]) -> None:
+        self._words = words
+
+    @cached_property
+    def is_known(self) -> set[str]:
+        return set(self._words())
+
+    @cached_property
+    def by_initial(self) -> dict[str, list[str]]:
+        """The encoder's words that a typo may be mended into. It must have their first letter."""
+        words = self._words() if len(self.is_known) < ENGLISH else []
+        return {initial: list(own) for initial, own in groupby(sorted(words, key=itemgetter(0)), itemgetter(0))}
+
+
 class Speller:
     """A word is mended if neither the rows nor the encoder have it, or if the rows' word fits both its neighbours.
 
     Args:
         texts: The rows.
         vocabulary: Gives the encoder's words, the commonest first. It is called on first need.
+        more: A few further texts, which count as rows.
+        earlier: A speller with the same vocabulary. If its rows begin these, they are not read again.
     """
 
-    def __init__(self, texts: Iterable[str], vocabulary: Callable[[], Sequence[str]]) -> None:
-        self._vocabulary = vocabulary
-        rows = [["", *map(_plain, WORD.findall(text)), ""] for text in texts]
-        self._own = [word for word, _ in Counter(word for row in rows for word in row if word).most_common()]
+    def __init__(
+        self,
+        texts: Sequence[str],
+        vocabulary: Callable[[], Sequence[str]],
+        more: Iterable[str] = (),
+        earlier: "Speller | None" = None,
+    ) -> None:
+        self._vocabulary: _Vocabulary = earlier._vocabulary if earlier else _Vocabulary(vocabulary)
+        self._texts: list[str] = list(texts)
+        if earlier and self._texts[: len(earlier._texts)] == earlier._texts:
+            self._usage: _Usage = earlier._usage.plus(texts[len(earlier._texts) :])
+        else:
+            self._usage = _Usage(Counter(), set()).plus(texts)
+        words, self._pairs = self._usage.plus(more)
+        self._own = [word for word, _ in words.most_common()]
         self._is_own = set(self._own)
-        self._pairs = {pair for row in rows for pair in pairwise(row)}
 
     def __call__(self, text: str) -> str:
         found = list(WORD.finditer(text))
@@ -60,16 +100,6 @@ class Speller:
                 end = match.end()
         return "".join([*pieces, text[end:]])
 
-    @cached_property
-    def _is_known(self) -> set[str]:
-        return set(self._vocabulary())
-
-    @cached_property
-    def _by_initial(self) -> dict[str, list[str]]:
-        """The encoder's words that a typo may be mended into. It must have their first letter."""
-        words = self._vocabulary() if len(self._is_known) < ENGLISH else []
-        return {initial: list(own) for initial, own in groupby(sorted(words, key=itemgetter(0)), itemgetter(0))}
-
     def _mended(self, before: str, word: str, after: str, is_name: bool) -> str | None:
         def fit(other: str) -> int:
             return ((before, other) in self._pairs) + ((other, after) in self._pairs)
@@ -77,7 +107,7 @@ class Speller:
         if len(word) not in LENGTHS or word == word.upper() or "'" in word:  # a script with no case has no spaces
             return None
         near = _within(word, self._own, 1)
-        if not self._is_known.isdisjoint(_stems(word)):
+        if not self._vocabulary.is_known.isdisjoint(_stems(word)):
             slips = [
                 other for other in near if fit(other) == 2 and (len(other) != len(word) or set(other) == set(word))
             ]
@@ -85,7 +115,7 @@ class Speller:
         if not is_name:
             near = (
                 near
-                or _within(word, self._by_initial.get(word[0], []), 1)
+                or _within(word, self._vocabulary.by_initial.get(word[0], []), 1)
                 or _within(word, self._own, 1 + (len(word) >= TWO_EDITS))
             )
         return max(near, key=fit, default=None)

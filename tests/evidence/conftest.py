@@ -67,8 +67,8 @@ def task(request):
 
 
 @pytest.fixture(scope="session")
-def exported(task, tmp_path_factory):
-    return fieldmark.export(task.run, tmp_path_factory.mktemp("exports") / task.kind)
+def exported(task, request):
+    return request.getfixturevalue(f"{task.kind}_export")
 
 
 @pytest.fixture(params=["run", "export"])

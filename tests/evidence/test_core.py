@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldmark.evidence.core import Evidence
+from fieldmark.evidence.left_out import LeftOut
 from fieldmark.evidence.rows import Row, join_files
 from fieldmark.evidence.vote import Rule
 
@@ -68,3 +69,19 @@ def test_a_taught_row_is_saved_with_what_the_file_had(rows, lesson):
 def test_a_later_file_replaces_a_row_of_an_earlier_one():
     files = [("old/a.csv", [Word(1, "Owl", "a"), Word(2, "wren", "a")]), ("b.csv", [Word(1, "owl ", "b")])]
     assert [(row.file, row.row, row.label) for row in join_files(files)] == [("a.csv", 2, "a"), ("b.csv", 1, "b")]
+
+
+@given(st.lists(st.tuples(st.sampled_from(["a", "b", "c", "forget", "describe"]), st.integers(0, 400)), max_size=6))
+def test_counting_only_the_rows_that_a_lesson_reaches_is_counting_all(steps):
+    evidence = evidence_of([Word(row, str(row), "abc"[row % 3]) for row in range(200)], 4)
+    found = LeftOut.of(evidence)
+    for action, number in steps:
+        word = Word(number, str(number), action)
+        if action == "forget":
+            evidence = evidence.keep(np.array([row.text != word.text for row in evidence.rows]))
+        elif action == "describe":
+            evidence = replace(evidence, descriptions={"a": encode([replace(word, text=str(number + 500))])})
+        else:
+            evidence = evidence.teach([word], encode)
+        found = LeftOut.of(evidence, found)
+        assert found.labels == LeftOut.of(evidence).labels

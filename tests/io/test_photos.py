@@ -134,5 +134,5 @@ def test_an_array_is_a_photo(array):
 
 @pytest.mark.parametrize("source", [None, b"bytes", np.zeros((3, 40, 60), np.uint8), GREYS * 1.0, GREYS[:0]])
 def test_what_is_no_photo_is_refused(source):
-    with pytest.raises(PhotoError, match=r"no photo|A photo is"):
+    with pytest.raises(PhotoError, match=r"no photo|not a photo|A photo is"):
         read_photo(source)

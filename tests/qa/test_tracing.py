@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -41,7 +42,7 @@ def test_the_papers_tracer_stays_in_the_errors_cell(model):
 def test_a_questions_other_candidates_reveal_a_missed_positive():
     """Every row looks the same. Only its question's lack of a positive marks the last group."""
     pairs = [Pair(0, str(q), str(a), int(a == 0 and q < 95)) for q in range(100) for a in range(3)]
-    doubt = suspicions(pairs, torch.zeros(300, 1), torch.zeros(300))
+    doubt = suspicions(pairs, np.zeros((300, 1), np.float32), np.zeros(300, np.float32))
     negatives = [i for i, pair in enumerate(pairs[:285]) if not pair.label]
     assert doubt[285:].min() > 2 * doubt[negatives].max()
 

@@ -138,9 +138,9 @@ def test_very_few_photos_train(cli, tiny_regions, each):
     assert cli("explain", "run", "few/red_spot/0.png", "--json").records[0]["class"] == "red_spot"
 
 
-def test_under_a_plain_trainer(backbone, plates):
+def test_under_a_plain_trainer(patch_backbone, plates):
     trainer = Trainer(max_epochs=2, accelerator="cpu", logger=False, enable_progress_bar=False)
-    model, data = MemoryRegions({"name": str(backbone)}, cells=8), ExplainDataModule(plates)
+    model, data = MemoryRegions({"name": str(patch_backbone)}, cells=8), ExplainDataModule(plates)
     trainer.fit(model, data)
     first = model.photos.first_cells(8)
     assert not np.allclose(model.memory.addresses.numpy(), first, atol=0.01), "equation 4 writes the cells"

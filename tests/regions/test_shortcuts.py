@@ -44,18 +44,18 @@ def test_a_decision_that_hangs_on_a_stamp_is_doubtful(cli, tiny_regions):
     )
 
 
-def test_a_background_that_decides_is_named_by_a_run_and_by_the_audit(cli, tiny_regions, backbone):
+def test_a_background_that_decides_is_named_by_a_run_and_by_the_audit(cli, tiny_regions, patch_backbone):
     for number in range(24):
         table = ("grass", "wood")[number % 2]
         draw_plate(Path("plates", table, f"{number}.png"), "red", number, table=table)
     cli("run", *tiny_regions, "data.train=plates", "--out", "run")
     assert any("background" in each["reason"] for each in fieldmark.load("run").shortcuts)
-    assert "The background gives" in cli("audit", "plates", "--encoder", backbone, "--out", "audit.html").out
+    assert "The background gives" in cli("audit", "plates", "--encoder", patch_backbone, "--out", "audit.html").out
     assert "Likely shortcuts" in Path("audit.html").read_text()
 
 
-def test_the_audit_says_which_photos_have_a_stamp(backbone):
-    records = fieldmark.audit(draw_plates(Path("plates"), stamped="gold_spot"), encoder=str(backbone))
+def test_the_audit_says_which_photos_have_a_stamp(patch_backbone):
+    records = fieldmark.audit(draw_plates(Path("plates"), stamped="gold_spot"), encoder=str(patch_backbone))
     assert all(bool(record["shortcuts"]) == (record["class"] == "gold_spot") for record in records)
 
 

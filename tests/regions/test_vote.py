@@ -57,9 +57,9 @@ def test_a_class_reads_as_english(name, words):
     assert spoken(name) == words
 
 
-def test_int8_patches_are_near_torchs_and_do_not_depend_on_their_batch(backbone):
+def test_int8_patches_are_near_torchs_and_do_not_depend_on_their_batch(patch_backbone):
     def encoder(precision):
-        settings = {"name": str(backbone), "revision": None, "side": 12, "precision": precision}
+        settings = {"name": str(patch_backbone), "revision": None, "side": 12, "precision": precision}
         return PatchEncoder(pin_backbone(settings), torch.device("cpu"))
 
     if not torch.cpu.get_capabilities().get("avx2"):

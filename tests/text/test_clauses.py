@@ -89,3 +89,11 @@ def test_a_complaint_declines_nothing(clause):
 def test_typos_are_mended_and_other_words_are_not(typed, mended):
     speller = Speller(["where is my parcel", "is my card here"], lambda: ["car", "cart", "park", "parking", "fine"])
     assert speller(typed) == mended
+
+
+def test_a_speller_that_builds_on_an_earlier_one_knows_exactly_its_own_rows():
+    first = Speller(["where is my parcel"], list, ["lost luggage"])
+    grown = Speller(["where is my parcel", "my voucher"], list, earlier=first)
+    shrunk = Speller(["my voucher"], list, earlier=grown)
+    mended = [speller("parcle vouhcer lugage") for speller in (first, grown, shrunk)]
+    assert mended == ["parcel vouhcer luggage", "parcel voucher lugage", "parcle voucher lugage"]
