@@ -103,6 +103,7 @@ def test_the_demo_the_readme_and_the_python_page_run(cli, project, spacy_model, 
 
     demo = re.findall(r"/fieldmark (.*)", (ROOT / "Makefile").read_text().replace("\\\n", "").split("\nrun:")[0])
     shown = [arguments for program, *arguments in commands(ROOT / "README.md") if program == "fieldmark"]
+    shown = [arguments for arguments in shown if arguments[0] != "serve"]  # it never returns; tests/serve runs it
     assert (len(demo), len(shown) >= 8) == (4, True)
     assert all(cli(*arguments).out for arguments in [shlex.split(line.replace("$(ARGS)", "")) for line in demo] + shown)
     follow(ROOT / "docs/reference/python.md", cli)

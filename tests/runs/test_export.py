@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from io import BytesIO
 from pathlib import Path
 
 import pytest
@@ -27,7 +26,7 @@ from tests.standins import (
     save_encoder,
     write_csv,
 )
-from tests.test_docs import ROOT, blocks
+from tests.test_docs import ROOT
 from tests.test_release import FIXTURES as FORMAT_1
 
 PAGE = ROOT / "docs/export.md"
@@ -191,24 +190,6 @@ def test_it_works_offline_with_only_the_packages_that_the_docs_list(cli, ranker,
     assert "classed as green spot" in done.stdout
     assert not Path("cache").exists()
     assert alone(["trace", ranker]).stderr == "error: This needs the package torch, which is not installed.\n"
-
-
-def test_the_web_handler_of_the_docs(faq):
-    (code,) = blocks(PAGE, "python")
-    assert len([line for line in code.splitlines() if line]) <= 12
-    shutil.copytree(faq, "exports/faq")
-    exec(code, served := {})
-
-    def post(body):
-        statuses, request = [], {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body))}
-        (reply,) = served["app"](request, lambda status, _: statuses.append(status))
-        assert b"nest" not in reply
-        return statuses[0], json.loads(reply).get("answer")
-
-    with ThreadPoolExecutor(4) as pool:
-        replies = list(pool.map(post, [f"{topic} {topic} {topic} nest".encode() for topic in TOPICS[:4]]))
-    assert replies == [("200 OK", f"All on the {topic}.") for topic in TOPICS[:4]]
-    assert post(b" ") == post(b"\xff") == ("400 Bad Request", None)
 
 
 def test_mistakes_are_named_and_write_nothing(cli, trained, ranker, table):
