@@ -177,6 +177,7 @@ def test_it_works_offline_with_only_the_packages_that_the_docs_list(cli, ranker,
             ["teach", "moved", "pairs.csv"],
             ["rank", "moved", "pairs.csv"],
             ["rows", "moved", "--out", "rows.csv"],
+            ["trace", "moved"],
             ["teach", faq, "entries.csv", "--out", "faq"],
             ["ask", "faq", "wing nest"],
             ["teach", "photos", "new", "--ignore-cells", "0"],
@@ -189,7 +190,7 @@ def test_it_works_offline_with_only_the_packages_that_the_docs_list(cli, ranker,
     assert "→ Taught at last." in done.stdout
     assert "classed as green spot" in done.stdout
     assert not Path("cache").exists()
-    assert alone(["trace", ranker]).stderr == "error: This needs the package torch, which is not installed.\n"
+    assert alone(["serve", ranker]).stderr == "error: This needs the package uvicorn, which is not installed.\n"
 
 
 def test_mistakes_are_named_and_write_nothing(cli, trained, ranker, table):
