@@ -35,8 +35,9 @@ from fieldmark.regions import scores
 from fieldmark.regions.cache import CachedPatches
 from fieldmark.regions.cell_notes import read_notes
 from fieldmark.regions.predictor import KIND, RegionPredictor
-from fieldmark.regions.report import cell_sheets, score_sections
+from fieldmark.regions.report import score_sections
 from fieldmark.regions.rows import PhotoRow
+from fieldmark.regions.sheets import cell_sheets
 from fieldmark.regions.training import Trained, TrainingPhotos, encoded, train_regions
 from fieldmark.report.sections import Section
 from fieldmark.runs.model_folder import ModelFolder

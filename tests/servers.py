@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import httpx
 
@@ -37,6 +38,10 @@ class Server:
         """An FAQ's, or None. A new connection may reach any worker."""
         response = self.stranger.post("/ask", json={"question": question}, headers={"Connection": "close"})
         return _checked(response, 200)["label"]
+
+    def has_loaded(self, library):
+        """Only Linux says."""
+        return sys.platform == "linux" and library in Path(f"/proc/{self.process.pid}/maps").read_text()
 
     @property
     def log(self):

@@ -81,7 +81,10 @@ def summarise_lesson(source: str, *, added: int = 0, corrected: int = 0, forgott
 
 @dataclass(frozen=True)
 class History:
-    """A model's lessons, the oldest first. Of a forgotten row it holds only a salted hash."""
+    """A model's lessons, the oldest first. Of a forgotten row it holds only a salted hash.
+
+    A hash that was taken over from another model begins with that model's salt and a space.
+    """
 
     lessons: Sequence[Lesson] = ()
     forgotten: frozenset[str] = frozenset()
@@ -108,11 +111,21 @@ class History:
         """Whether the row was forgotten, and has not been taught again since."""
         if not self.forgotten or row.identity in self.identities:
             return False
-        return salted_hash(self.salt, row.identity) in self.forgotten
+        others = (f"{salt} {salted_hash(salt, row.identity)}" for salt in self._other_salts)
+        return not self.forgotten.isdisjoint([salted_hash(self.salt, row.identity), *others])
+
+    def forgotten_for(self, salt: str) -> set[str]:
+        """`forgotten`, as a history with that salt holds it."""
+        return {(mark if " " in mark else f"{self.salt} {mark}").removeprefix(f"{salt} ") for mark in self.forgotten}
+
+    @cached_property
+    def _other_salts(self) -> set[str]:
+        return {mark.partition(" ")[0] for mark in self.forgotten if " " in mark}
 
     def applied_to(self, rows: Sequence[R], kind: type[R]) -> tuple[list[R], list[R]]:
         """For training: a file's rows as the lessons leave them, and the taught rows that the file lacks."""
-        return with_taught([row for row in rows if not self.has_forgotten(row)], self.taught(kind))
+        rows = [row for row in rows if not self.has_forgotten(row)]
+        return with_taught(rows, kind.replayed(self.taught(kind), rows, self.answers))
 
     def without(self, ids: Collection[str]) -> "History":
         return replace(self, lessons=[lesson for lesson in self.lessons if lesson.id not in ids])
@@ -194,7 +207,7 @@ class LessonLog:
             self.sql(f"CREATE TABLE {table}")
         self.sql(f"PRAGMA user_version = {FORMAT}")
         self.sql("INSERT INTO about VALUES (?, ?)", (history.salt, secrets.token_hex(8)))
-        self._mark([*history.forgotten, *(UNDONE + each for each in history.undone)])
+        self.mark([*history.forgotten, *(UNDONE + each for each in history.undone)])
         for lesson in history.lessons:
             self.add(lesson)
 
@@ -216,7 +229,7 @@ class LessonLog:
         self.sql_for_each("DELETE FROM lessons WHERE number = ?", numbers)
         for table in ("rows", "answers", "vectors"):
             self.sql_for_each(f"DELETE FROM {table} WHERE lesson = ?", numbers)
-        self._mark(UNDONE + each for each in ids)
+        self.mark(UNDONE + each for each in ids)
         self._touch()
 
     def forget(
@@ -228,7 +241,7 @@ class LessonLog:
     ) -> None:
         """Take these rows out of every lesson. Only rows with one of the `labels`, and what is named, stay."""
         salt, gone = self._salt(), set(identities)
-        self._mark(salted_hash(salt, each) for each in gone)
+        self.mark(salted_hash(salt, each) for each in gone)
         stays: dict[str, Callable[[str, Any], bool]] = {
             "rows": lambda identity, saved: identity not in gone and json.loads(saved)["label"] in labels,
             "answers": lambda name, _: name in answers,
@@ -246,7 +259,8 @@ class LessonLog:
             found.setdefault(lesson, []).append((key, value))
         return found
 
-    def _mark(self, marks: Iterable[str]) -> None:
+    def mark(self, marks: Iterable[str]) -> None:
+        """Add to what was taken back: hashes of rows, and ids of lessons."""
         self.sql_for_each("INSERT OR IGNORE INTO forgotten VALUES (?)", [(mark,) for mark in marks])
 
     def _salt(self) -> str:

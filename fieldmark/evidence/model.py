@@ -149,9 +149,12 @@ class EvidenceModel(Model, ABC, Generic[P]):
     ) -> Taught:
         """As `teach`, for rows that are read already, and may have `known` vectors.
 
-        With `confirm`, a stored row whose label is right is marked as taught, and so is no longer a suspect.
+        With `confirm`, all must be stored rows. One whose label is right is marked as taught, and is then no suspect.
         """
         with self._lock:
+            present = {row.identity for row in self.predictor.evidence.rows} if confirm else None
+            if absent := [row for row in given if present and row.identity not in present]:
+                raise InputError(f"{source}, {absent[0].place}: the model no longer has this {absent[0].NOUN}.")
             given = self.predictor.as_lesson(given, source, known := dict(known or {}), new_labels=new_labels)
             encoded = Lesson(summarise_lesson(""), vectors=known, metric=self.predictor.metric_digest)
             return self._take(Step(given, source, self.origin, lesson=encoded, confirms=confirm))
@@ -203,6 +206,11 @@ class EvidenceModel(Model, ABC, Generic[P]):
         """The saved lessons, as the folder had them when it was last read."""
         return self._history
 
+    @property
+    def version(self) -> str:
+        """Of its folder when that was last read. It changes with each saved lesson and each training."""
+        return digest(self._version, self._history.revision)[:16]
+
     def suspects(self) -> list[Record]:
         """The rows whose labels look wrong, the likeliest first, as `audit` gives them. A taught label is trusted."""
         return [
@@ -227,13 +235,13 @@ class EvidenceModel(Model, ABC, Generic[P]):
     def take_over(self, old: History) -> int:
         """Write the lessons that this model lacks, from the history of another of its kind. Returns their number."""
         with self._lock:
-            if not lacks_lessons(self._history, old):
-                return 0
-            self._home.prepare_for_lessons()
-            with writing_lessons(self._home.path) as log:
-                self._catch_up(log.revision)
-                count = write_takeover(log, self._history, old, self._trained, self.stored_rows())
-            self._catch_up(read_revision(self._home.path))
+            count = 0
+            if lacks_lessons(self._history, old):
+                self._home.prepare_for_lessons()
+                with writing_lessons(self._home.path) as log:
+                    self._catch_up(log.revision)
+                    count = write_takeover(log, self._history, old, self._trained, self.stored_rows())
+                self._catch_up(read_revision(self._home.path))
             if self._history.forgotten and any(map(self._history.has_forgotten, self.stored_rows())):
                 self._erase()
             return count

@@ -166,7 +166,8 @@ class Predictor(ABC, Generic[R]):
             lambda row: history.has_forgotten(row) or (row.taught and row.identity not in history.identities)
         )
         known = history.vectors(self.metric_digest) if known is None else known
-        return model.teach(history.taught(self.ROW), history.answers, known)
+        taught = self.ROW.replayed(history.taught(self.ROW), model.evidence.rows, history.answers)
+        return model.teach(taught, history.answers, known)
 
     def stored(self) -> Stored:
         rows = {name: [row.saved() for row in split.rows] for name, split in self.splits.items()}

@@ -74,6 +74,11 @@ class Row:
     def corrected(self, by: Self) -> Self:
         return self.changed(label=by.label, taught=True)
 
+    @classmethod
+    def replayed(cls, taught: Sequence[Self], rows: Sequence[Self], answers: Mapping[str, str]) -> Sequence[Self]:
+        """A history's rows, as they apply to a file that now has these `rows`. `answers` are the history's."""
+        return taught
+
     def saved(self) -> Record:
         """As JSON, without the fields that have their defaults."""
         values = {own.name: value for own in fields(self) if (value := getattr(self, own.name)) != own.default}

@@ -35,6 +35,7 @@ def write_takeover(log: LessonLog, new: History, old: History, trained: Predicto
 
     if not log.revision:
         log.start(new)
+    log.mark(old.forgotten_for(new.salt))
     log.remove(new.lessons, old.undone)
     needed = {*result.answer_names(history.answers), *result.vector_names()}
     for lesson in lacking:

@@ -30,6 +30,7 @@ from fieldmark.regions.cards import PhotoCards
 from fieldmark.regions.cell_notes import as_answers, read_notes
 from fieldmark.regions.predictor import RegionPredictor
 from fieldmark.regions.rows import PhotoRow, forgotten_photos, is_photo, taught_photos
+from fieldmark.regions.sheets import cell_sheets
 from fieldmark.report.render import Thumbnails
 from fieldmark.report.sections import Section
 
@@ -152,8 +153,6 @@ class RegionModel(ExplanationModel, EvidenceModel[RegionPredictor]):
         return ["image", "label"], self.predictor.evidence.rows
 
     def _describe(self, stage: Path) -> tuple[dict[str, float], list[Section]]:
-        from fieldmark.regions.report import cell_sheets
-
         model = self.predictor
         write_shortcuts(stage, model.settings["shortcuts"])
         sheets = cell_sheets(model, model.vote(model.photos, leave_out=True).weights, private=True)

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from fieldmark.evidence.rows import Record, Row
 from fieldmark.faq.labels import NoAnswerLabels, in_words, members, plain_label
 from fieldmark.io.errors import InputError
+from fieldmark.io.files import digest
 
 MAX_CHARACTERS = 100_000  # in a text
 
@@ -24,6 +25,28 @@ class Entry(Row):
     label: str = ""  # empty for a question that is only asked
     answer: str = ""
     details: dict[str, str] | None = None  # the file's other columns that belong to its answer, such as a URL
+    sibling: str = ""  # in a lesson, the `mark` of a row that had the label already
+
+    @property
+    def mark(self) -> str:
+        return digest(self.identity)[:12]
+
+    @classmethod
+    def replayed(cls, taught: Sequence[Self], rows: Sequence[Self], answers: Mapping[str, str]) -> Sequence[Self]:
+        """A taught row whose label is gone gets its sibling's.
+
+        A label that is only an answer's text goes when the file rewords that answer, or when an edit of it is undone.
+        """
+        labels = {row.label for row in rows if not row.taught} | answers.keys()
+        if all(row.label in labels or not row.sibling for row in taught):
+            return taught
+        latest, followed = {row.mark: row for row in rows}, []
+        for row in taught:
+            if row.label not in labels and (sibling := latest.get(row.sibling)):
+                row = replace(row, label=sibling.label, answer=sibling.answer)
+            latest[row.mark] = row
+            followed.append(row)
+        return followed
 
     def corrected(self, by: Self) -> Self:
         details = by.details or (self.details if by.label == self.label else None)

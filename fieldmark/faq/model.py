@@ -11,6 +11,7 @@ from fieldmark.encoders.own import OwnVectors
 from fieldmark.encoders.text_features import DENSE, EncodesTexts, TextFeatures
 from fieldmark.evidence.model import EncoderOptions, EvidenceModel
 from fieldmark.evidence.review import is_review
+from fieldmark.evidence.steps import Taught
 from fieldmark.evidence.stored import Stored
 from fieldmark.evidence.words import Word
 from fieldmark.faq.asking import Asker
@@ -18,6 +19,7 @@ from fieldmark.faq.audit import reviewed_entries, trace_errors
 from fieldmark.faq.entries import Entry, asked
 from fieldmark.faq.evaluation import summary
 from fieldmark.faq.inbox import Inbox
+from fieldmark.faq.labels import plain_label
 from fieldmark.faq.predictor import FAQPredictor
 from fieldmark.faq.report import CARDS, taught_sections
 from fieldmark.faq.tables import Earlier, read_asked, read_given
@@ -190,6 +192,22 @@ class FAQModel(EvidenceModel[FAQPredictor]):
         if out is not None and found.groups:
             write_triage_sheet(out, found.groups, messages)
         return found
+
+    def edit_answer(self, label: str, answer: str) -> Taught:
+        """Give all of a label's questions a new answer, as one lesson. Only `save` writes anything."""
+        with self._lock:
+            entries = self.predictor.entries
+            if not (own := next((entry for entry in entries if entry.label == label), None)):
+                raise InputError("The model no longer has that answer. It may have been edited meanwhile.")
+            if own.answer != own.label:
+                return self.teach_rows([Entry(1, own.question, label, answer)])
+            if any(
+                plain_label(each) == plain_label(answer) for each in self.predictor.answers.values() if each != label
+            ):
+                raise InputError("Another answer has that text already. Give the questions that answer instead.")
+            # A label that is only its answer's text is renamed with it.
+            is_respelt = plain_label(answer) == plain_label(label)
+            return self.teach_rows([Entry(1, own.question, label if is_respelt else "", answer)])
 
     def trace(self, *, method: str = "influence", top: int = 3) -> list[FAQTraced]:
         """The cross-validation's errors, each with the `top` training rows behind it, the strongest link first."""

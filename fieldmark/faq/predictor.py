@@ -323,7 +323,9 @@ class FAQPredictor(Predictor[Entry]):
         rows, renamed = fitted_to(stored, rows, self.settings.get("layout"), refused, source)
         given, teachers = {entry.identity for entry in rows}, {entry.label: entry for entry in reversed(rows)}
         others = (entry for entry in stored if entry.label in renamed and entry.identity not in given)
-        return rows + [replace(teachers[renamed[entry.label]], question=entry.question) for entry in others]
+        rows += [replace(teachers[renamed[entry.label]], question=entry.question) for entry in others]
+        siblings = {e.label: e for e in reversed(self.entries) if e.label in teachers and e.identity not in given}
+        return [replace(row, sibling=siblings[row.label].mark) if row.label in siblings else row for row in rows]
 
     def _differs(self, stored: Entry, given: Entry) -> bool:
         has_new_details = bool(given.details) and given.details != stored.details

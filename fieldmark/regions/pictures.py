@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageChops, ImageFilter, ImageOps
+from PIL import Image, ImageChops, ImageFilter
 
 from fieldmark.regions.cells import as_square, box_of
 from fieldmark.regions.hiding import mask_image
@@ -31,12 +31,14 @@ def region_crop(image: Image.Image, mask: np.ndarray, side: int) -> Image.Image:
     )
     crop = Image.composite(crop, Image.blend(crop, Image.new("RGB", size, "white"), FADED), inside)
     crop.paste(OUTLINE, mask=ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(3)), inside))
-    return ImageOps.pad(crop, (side, side), color="white")
+    square = Image.new("RGB", (side, side), "white")
+    square.paste(crop, (round((side - crop.width) / 2), round((side - crop.height) / 2)))
+    return square
 
 
 def outlined(image: Image.Image, masks: Sequence[np.ndarray], side: int) -> Image.Image:
     """The photo with a line round each region, in the colours that marks have in turn."""
-    photo = ImageOps.contain(image, (side, side))
+    photo = _fitted(image, side)
     for number, mask in reversed(list(enumerate(masks))):
         inside = mask_image(as_square(mask), photo.size)
         for fill, width in (("white", 9), (colour(number), 7)):
@@ -52,9 +54,15 @@ def voter_crop(model: RegionPredictor, number: int, cell: int | None, side: int)
 
 def heat_map(image: Image.Image, heat: Sequence[Sequence[float]], side: int) -> Image.Image:
     """The photo in grey, coloured by each patch's lead for the class over the runner-up."""
-    small = ImageOps.contain(image, (side, side))
+    small = _fitted(image, side)
     values = np.array(heat, np.float32) / max(np.abs(heat).max(), 1e-12)
     smooth = np.asarray(Image.fromarray(values).resize(small.size, Image.Resampling.BILINEAR))[:, :, None]
     cover = 0.8 * np.abs(smooth) ** 0.7
     grey = 0.75 * np.asarray(small.convert("L"))[:, :, None] + 40
     return Image.fromarray((grey * (1 - cover) + np.where(smooth > 0, FOR, AGAINST) * cover).astype(np.uint8))
+
+
+def _fitted(image: Image.Image, side: int) -> Image.Image:
+    """`ImageOps.contain` would make a very thin photo no pixels wide."""
+    width, height = (max(1, round(side * length / max(image.size))) for length in image.size)
+    return image.resize((width, height))

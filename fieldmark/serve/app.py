@@ -1,6 +1,5 @@
 """The FastAPI application of one worker: its routes, its page, and how a fault becomes a reply."""
 
-import hashlib
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -62,8 +61,7 @@ def create_app(settings: Settings) -> FastAPI:
     @public.get("/health", responses=returns(Health))
     async def health() -> Response:
         """It answers as long as the server does."""
-        state = f"{service.model.predictor.metric_digest} {service.model.history.revision}"
-        return reply(Health(status="ok", kind=kind, version=hashlib.sha256(state.encode()).hexdigest()[:16]))
+        return reply(Health(status="ok", kind=kind, version=service.model.version))
 
     import_module(f"fieldmark.serve.{TASKS[kind][0]}").routes(service, public, private)
     evidence_routes.routes(service, private)
@@ -94,7 +92,8 @@ def _handle_faults(app: FastAPI, kind: str) -> None:
 
     @app.exception_handler(InputError)
     async def refused_by_the_model(_: Request, error: InputError) -> Response:
-        return reply(Error(error=str(error).replace(str(IN_MEMORY), "The request", 1)), 400)
+        message = str(error).replace(str(IN_MEMORY), "The request", 1)
+        return reply(Error(error=re.sub(r"--new-labels( \(in Python.*\))?", '"new_labels": true', message)), 400)
 
     @app.exception_handler(Refusal)
     async def refused(_: Request, error: Refusal) -> Response:
@@ -103,6 +102,10 @@ def _handle_faults(app: FastAPI, kind: str) -> None:
     @app.exception_handler(ModuleNotFoundError)
     async def not_installed(_: Request, error: ModuleNotFoundError) -> Response:
         return reply(Error(error=f"This needs the package {error.name}, which the server lacks."), 501)
+
+    @app.exception_handler(Exception)
+    async def failed(_: Request, error: Exception) -> Response:
+        return reply(Error(error="The server failed on this request. Its log has the cause."), 500)
 
     @app.exception_handler(HTTPException)
     async def no_route(_: Request, error: HTTPException) -> Response:
@@ -118,4 +121,5 @@ def _handle_faults(app: FastAPI, kind: str) -> None:
         place = [part for part in parts if re.fullmatch(r"\w+", part) and part != "bool"]  # not pydantic's own names
         if fault["type"] == "json_invalid" or not place:
             return reply(Error(error="Send a JSON object, with the header `Content-Type: application/json`."), 422)
-        return reply(Error(error=f"{' '.join(place)}: {fault['msg'].removeprefix('Value error, ')}."), 422)
+        cause = fault["msg"].removeprefix("Value error, ").replace("String should", "it should")
+        return reply(Error(error=f"{' '.join(place)[:80]}: {cause}."), 422)

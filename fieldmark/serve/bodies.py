@@ -22,7 +22,11 @@ OptionalText = Annotated[str, Field(max_length=MAX_CHARACTERS), AfterValidator(s
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(strict=True)  # "no" is not false, and 0 is no text
+    model_config = ConfigDict(strict=True, extra="forbid")  # a mistyped option must not pass for its default
+
+
+class GivenRow(Body):
+    model_config = ConfigDict(extra="ignore")  # so that a listed row can be sent back as it is
 
 
 class Asking(Body):
@@ -32,7 +36,7 @@ class Asking(Body):
 
 class Teaching(Body):
     new_labels: bool = Field(False, description="Take a label or class that the model lacks")
-    confirm: bool = Field(False, description="Mark a row whose label is right already, so that it is no suspect")
+    confirm: bool = Field(False, description="Take only stored rows, and settle a suspect whose label is right")
 
     @property
     def options(self) -> dict[str, Any]:

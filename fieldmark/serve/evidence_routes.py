@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from fieldmark.evidence.model import ListedLesson
 from fieldmark.evidence.rows import Record, Row, plain_text
 from fieldmark.faq.entries import Entry
-from fieldmark.faq.labels import plain_label
+from fieldmark.faq.labels import members, plain_label
 from fieldmark.regions.rows import PhotoRow
 from fieldmark.serve.bodies import Body
 from fieldmark.serve.replies import reply, returns
@@ -92,12 +92,14 @@ def routes(service: Service[Any], private: APIRouter) -> None:
             return plain_label(label) == plain_label(search) if exact else _has_words(search, label, answer)
 
         def work() -> Rows:
-            evidence = service.model.predictor.evidence
-            answers = {row.label: row.answer for row in evidence.rows if isinstance(row, Entry)}
+            predictor = service.model.predictor
+            answers = predictor.answers if service.live.kind == "faq" else {}
+            voting = (row.label for row in predictor.evidence.rows if row.label not in predictor.evidence.abstaining)
+            counts = Counter(name for label in voting for name in (members(label) if answers else [label]))
             found = [
                 {"label": label, "rows": count} | ({"answer": answers[label]} if answers else {})
-                for label, count in Counter(row.label for row in evidence.rows).most_common()
-                if label not in evidence.abstaining and fits(str(label), answers.get(label, ""))
+                for label, count in counts.most_common()
+                if fits(str(label), answers.get(label, ""))
             ]
             return Rows(total=len(found), rows=found[offset : offset + limit])
 

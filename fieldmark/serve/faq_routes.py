@@ -9,14 +9,14 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from fieldmark.evidence.steps import Taught
-from fieldmark.faq.entries import Entry
+from fieldmark.faq.entries import MAX_CHARACTERS, Entry
 from fieldmark.faq.labels import joined, label_in
 from fieldmark.faq.model import Asked, FAQModel
 from fieldmark.faq.triage import triage
 from fieldmark.io.errors import InputError
-from fieldmark.serve.bodies import Asking, Body, OptionalText, RowText, Teaching, Text
+from fieldmark.serve.bodies import Asking, Body, GivenRow, OptionalText, RowText, Teaching, Text
 from fieldmark.serve.lanes import Batches
-from fieldmark.serve.replies import reply, returns
+from fieldmark.serve.replies import public_score, reply, returns
 from fieldmark.serve.service import Saved, Service, has_token, size_of
 from fieldmark.serve.settings import LESSON_ROWS, TEXTS
 
@@ -28,7 +28,7 @@ class Ask(Asking):
     threshold: float | None = Field(None, ge=0, le=1, description="In place of the model's own")
 
 
-class Question(Body):
+class Question(GivenRow):
     question: RowText
 
 
@@ -45,6 +45,11 @@ class Teach(Teaching):
 
 class Forget(Body):
     rows: list[Question] = Field(min_length=1, max_length=LESSON_ROWS)
+
+
+class Edit(Body):
+    label: str = Field(max_length=MAX_CHARACTERS)
+    answer: RowText
 
 
 class PublicRequest(TypedDict):
@@ -95,9 +100,9 @@ class _Options(NamedTuple):
 
 def routes(service: Service[FAQModel], public: APIRouter, private: APIRouter) -> None:
     def decide(questions: list[str], options: _Options) -> list[Asked]:
-        records = service.model.ask(questions, **options._asdict())
-        for record in records:
-            if record["no_answer"] and "error" not in record:
+        records = (model := service.model).ask(questions, **options._asdict())
+        for record in records:  # a caller's own threshold has no say in what is stored
+            if record["score"] < model.predictor.calibration.threshold and "error" not in record:
                 service.keep_unanswered(record["question"])
         return records
 
@@ -123,6 +128,11 @@ def routes(service: Service[FAQModel], public: APIRouter, private: APIRouter) ->
         """Add rows or correct them, as one lesson. It is on disk before the reply."""
         rows = [_entry(number, row) for number, row in enumerate(body.rows, 1)]
         return await service.lesson(lambda model: model.teach_rows(rows, **body.options))
+
+    @private.post("/answer", responses=returns(Saved))
+    async def edit(body: Edit) -> Response:
+        """Give all of a label's questions a new answer."""
+        return await service.lesson(lambda model: model.edit_answer(body.label, body.answer))
 
     @private.post("/forget", responses=returns(Saved))
     async def forget(body: Forget) -> Response:
@@ -153,10 +163,10 @@ def _public(record: Asked) -> PublicAnswer:
         question=record["question"],
         label=None if record["no_answer"] else record["label"],
         answer=None if record["no_answer"] else record["answer"],
-        score=record["score"],
+        score=public_score(record["score"]),
         no_answer=record["no_answer"],
         labels=[
-            PublicRequest(label=own["label"], answer=own["answer"], score=own["score"], span=own["span"])
+            PublicRequest(label=own["label"], answer=own["answer"], score=public_score(own["score"]), span=own["span"])
             for own in record["labels"]
         ],
     )

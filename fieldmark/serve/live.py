@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from fieldmark.api.loading import MODEL_FILES, load
-from fieldmark.evidence.lessons import LOG
+from fieldmark.evidence.lessons import LOG, History
 from fieldmark.evidence.model import EvidenceModel
 from fieldmark.evidence.rows import Record
 from fieldmark.evidence.takeover import lacks_lessons
 from fieldmark.io.errors import InputError, first_line
-from fieldmark.io.files import file_stamp
+from fieldmark.io.files import file_stamp, write_text
 from fieldmark.io.saved import SETTINGS
 from fieldmark.runs.model_folder import TAUGHT_KINDS, ExportFolder, ModelFolder
 from fieldmark.serve.replies import Refusal
@@ -26,7 +26,7 @@ M = TypeVar("M", bound=EvidenceModel[Any])
 T = TypeVar("T")
 
 QUIET = 0.3  # seconds for which a folder's files must stay as they are, before it counts as written
-PATIENCE = 10  # seconds that a lesson waits for a folder that is being replaced
+PATIENCE = 30  # seconds that a lesson waits for a folder that is being replaced
 RETRY = 30  # seconds until a folder that could not be loaded is tried again, unless it changes
 
 
@@ -44,10 +44,13 @@ class LiveModel(Generic[M]):
         self.kind = ModelFolder.open(settings.model, *TAUGHT_KINDS).saved().kind
         self.loads = 1  # of a whole model
         self._failure: _Failure | None = None
-        self._place = self._locate()
+        self._place, self._note = self._locate(), settings.model.with_name(f".{settings.model.name}.served")
         self.current: M = self._load()
         with suppress(InputError, OSError):  # the folder may be read-only
             self.current.save()  # which finishes an erasure that was interrupted, and otherwise writes nothing
+        if self._note.is_file() and (earlier := self._history_of(Path(self._note.read_text("utf-8")))):
+            log.info(f"The link has moved. Lessons taken over: {self.current.take_over(earlier):,}.")
+        self._write_note()
         self.current.predictor.prepare()
 
     def refresh(self) -> None:
@@ -64,7 +67,7 @@ class LiveModel(Generic[M]):
                     self._refresh()
                     break
                 except Refusal:
-                    if time.monotonic() > deadline:
+                    if time.monotonic() > deadline or self._is_stuck():
                         raise
                     time.sleep(QUIET)
             result = action(model := self.current.reloaded())
@@ -74,6 +77,12 @@ class LiveModel(Generic[M]):
                 raise Refusal(503, f"That was not saved: {error}") from None
             self._refresh(model)
             return result, changed
+
+    def _is_stuck(self) -> bool:
+        """Whether the folder is there, could not be loaded, and has not changed for a while."""
+        if not (failure := self._failure) or not self.settings.model.exists():
+            return False
+        return failure.files == self._files() and time.monotonic() > failure.time + 10 * QUIET
 
     def _refresh(self, saved: M | None = None) -> None:
         try:
@@ -100,18 +109,30 @@ class LiveModel(Generic[M]):
         time.sleep(QUIET)
         if self._files() != files:
             raise Refusal(503, f"{self.settings.model} is being replaced. Try again in a moment.")
-        place, histories = self._locate(), [self.current.history]
-        if place[0] != self._place[0]:  # a link has moved, and the old folder may have later lessons
-            with suppress(InputError, OSError):
-                histories.append(ModelFolder.open(self._place[0], self.kind).history())
+        place = self._locate()
+        histories = filter(None, [self._history_of(self._place[0]), self.current.history])
         if isinstance(folder := ModelFolder.open(place[0], self.kind), ExportFolder):
             folder.claim_lessons(self.current.history.salt)
             place = self._locate()
         model = self._load()
-        taken = sum(map(model.take_over, reversed(histories)))
+        taken = sum(map(model.take_over, histories))
         self._place, self.loads = place, self.loads + 1
+        self._write_note()
         log.info(f"Now serving {place[0]}. Lessons taken over: {taken:,}.")
         return model
+
+    def _history_of(self, earlier: Path) -> History | None:
+        """Of the folder that a link led to before, if that is another one, and is still there."""
+        with suppress(InputError, OSError):
+            if earlier != self.settings.model.resolve():
+                return ModelFolder.open(earlier, self.kind).history()
+        return None
+
+    def _write_note(self) -> None:
+        """Beside a link: where it leads, in case it moves while no server runs."""
+        if self.settings.model.is_symlink():
+            with suppress(OSError):
+                write_text(self._note, str(self._place[0]))
 
     def _load(self) -> M:
         settings = self.settings

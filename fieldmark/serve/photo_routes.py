@@ -18,12 +18,12 @@ from fieldmark.explain.region_model import LONGEST_NAME, CellSummary, RegionMode
 from fieldmark.explain.region_pictures import region_card
 from fieldmark.io.errors import InputError, PhotoError
 from fieldmark.io.photos import photo_key, pixel_count, read_photo
-from fieldmark.regions.report import sheets_by_cell
 from fieldmark.regions.rows import PhotoRow, picture_of
+from fieldmark.regions.sheets import sheets_by_cell
 from fieldmark.report.pictures import COLOURS
 from fieldmark.report.render import Thumbnails
-from fieldmark.serve.bodies import MOST_VOTERS, Body, Teaching, Text
-from fieldmark.serve.replies import Refusal, reply, returns
+from fieldmark.serve.bodies import MOST_VOTERS, Body, GivenRow, Teaching, Text
+from fieldmark.serve.replies import Refusal, public_score, reply, returns
 from fieldmark.serve.service import Saved, Service, has_token
 from fieldmark.serve.settings import LESSON_PHOTOS, PHOTO_BODY, PIXELS
 
@@ -39,7 +39,7 @@ UPLOAD = {
 }
 
 
-class GivenPhoto(Body):
+class GivenPhoto(GivenRow):
     """It needs an `id` or an `image`."""
 
     id: str | None = Field(None, max_length=64, description="Of a photo that the model has, as /rows lists it")
@@ -95,7 +95,8 @@ def routes(service: Service[RegionModel], public: APIRouter, private: APIRouter)
             _check_size(content)
             if not is_holder:
                 found = model.explain(content, evidence=0, quick=True)
-                return {name: own for name, own in found.items() if name in PublicClass.__annotations__}
+                score = public_score(found["probability"])
+                return PublicClass({"class": found["class"], "probability": score, "doubtful": found["doubtful"]})
             record = model.explain(content, evidence=evidence, why_not=why_not)
             return {**record, "pictures": _pictures(model, content, record)} if pictures else record
 

@@ -9,8 +9,8 @@ from typing_extensions import TypedDict
 
 from fieldmark.qa.model import QAModel, Ranked
 from fieldmark.qa.pairs import Pair
-from fieldmark.serve.bodies import Asking, Body, OptionalText, RowText, Teaching, Text
-from fieldmark.serve.replies import reply, returns
+from fieldmark.serve.bodies import Asking, Body, GivenRow, OptionalText, RowText, Teaching, Text
+from fieldmark.serve.replies import public_score, reply, returns
 from fieldmark.serve.service import Saved, Service, has_token, size_of
 from fieldmark.serve.settings import LESSON_ROWS, TEXT, TEXTS
 
@@ -20,7 +20,7 @@ class Rank(Asking):
     answers: list[Annotated[str, Field(max_length=TEXT)]] = Field(min_length=1, max_length=TEXTS)
 
 
-class Candidate(Body):
+class Candidate(GivenRow):
     question: RowText
     answer: OptionalText
 
@@ -58,9 +58,7 @@ def routes(service: Service[QAModel], public: APIRouter, private: APIRouter) -> 
         records = await service.slow.run(
             lambda: service.model.rank(body.question, body.answers, evidence=body.evidence, words=words), size
         )
-        if has_token(request):
-            return reply(records)
-        return reply([{k: own for k, own in each.items() if k in PublicRanked.__annotations__} for each in records])
+        return reply(records if has_token(request) else list(map(_public, records)))
 
     @private.post("/teach", responses=returns(Saved))
     async def teach(body: Teach) -> Response:
@@ -73,3 +71,8 @@ def routes(service: Service[QAModel], public: APIRouter, private: APIRouter) -> 
         """Erase rows for good."""
         rows = [Pair(number, row.question, row.answer) for number, row in enumerate(body.rows, 1)]
         return await service.lesson(lambda model: model.forget_rows(rows))
+
+
+def _public(record: Ranked) -> dict[str, object]:
+    shown = {name: own for name, own in record.items() if name in PublicRanked.__annotations__}
+    return shown | {"score": public_score(record["score"])}

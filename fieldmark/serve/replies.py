@@ -32,6 +32,11 @@ def reply(content: object, status: int = 200, headers: Mapping[str, str] | None 
     return Response(json.dumps(content), status, headers, "application/json")
 
 
+def public_score(score: float) -> float:
+    """A text that equals a training row scores almost exactly 1 or 0, which would tell a stranger that it is one."""
+    return min(max(score, 0.01), 0.99)
+
+
 def returns(model: Any) -> dict[int | str, dict[str, Any]]:
     """A route's `responses`, for OpenAPI."""
     meanings = {

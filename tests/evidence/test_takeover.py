@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import fieldmark
-from tests.standins import contents, files_with
+from tests.standins import contents, files_with, intent_rows, write_csv
 
 
 def texts(task, folder):
@@ -68,3 +68,41 @@ def test_a_takeover_does_not_bring_back_what_the_new_model_forgot(cli, task, exp
 def test_lessons_are_not_taken_from_another_kind_of_model(cli, trained, faq_run):
     run = shutil.copytree(faq_run, "run")
     assert "ranks answers" in cli("teach", run, "--from", trained, fails=True).err
+
+
+def test_a_row_stays_forgotten_through_a_model_that_never_had_it(cli, task):
+    first, second, third = map(task.copy, ("first", "second", "third"))
+    for folder in (first, third):
+        cli("teach", folder, task.file(task.new()))
+    cli("teach", first, task.file(task.new()), "--forget")
+    cli("teach", second, "--from", first)
+    cli("teach", third, "--from", second)
+    assert not files_with("zebra", third)
+
+
+def test_a_taught_question_follows_an_answer_that_has_no_label_when_that_is_reworded(cli, tiny_faq):
+    def train(name, *more, wording="All on"):
+        rows = [[question, answer.replace("All on", wording)] for question, _, answer in intent_rows()]
+        cli(
+            "run",
+            *tiny_faq,
+            f"data.train={write_csv(Path(f'{name}.csv'), rows, ('question', 'answer'))}",
+            *more,
+            "--out",
+            name,
+        )
+        return fieldmark.load(name)
+
+    model, paraphrase = train("old"), "gull gull gull red"
+    model.edit_answer("All on the owl.", "Owls, anew.")
+    model.teach([{"question": paraphrase, "answer": "Owls, anew."}])
+    model.save()
+    assert fieldmark.load("old").ask(paraphrase)["answer"] == "Owls, anew."
+    model.undo(1)
+    model.save()
+    assert (model.ask(paraphrase)["answer"], len(model.predictor.answers)) == ("All on the owl.", 8)
+
+    train("new", wording="More on")
+    cli("teach", "new", "--from", "old")
+    for each in (fieldmark.load("new"), train("again", "data.lessons=old", wording="More on")):
+        assert (each.ask(paraphrase)["answer"], len(each.predictor.answers)) == ("More on the owl.", 8)

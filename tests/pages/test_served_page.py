@@ -124,6 +124,29 @@ def test_without_the_token_the_page_only_answers(tab, faq):
     expect(go(page, "Evidence")).to_contain_text("80 examples")
 
 
+def test_a_question_is_given_several_answers(tab, faq):
+    page = tab(faq.address)
+    press(ask(page, GULL), "Another answer")
+    page.get_by_label("several answers").press("Space")
+    for name in ("All on the owl.", "All on the tern.", "Save: about_owl + about_tern"):
+        press(page.locator("dialog"), name)
+    expect(page.locator("#ask h3")).to_have_text(["All on the owl.", "All on the tern."])
+
+
+def test_a_tab_goes_on_after_a_restart_once_any_tab_has_the_new_token(tab, faq, serve):
+    page = tab(faq.address)
+    expect(ask(page, GULL)).to_contain_text("Who voted")
+    faq.stop()
+    again = serve("faq", "--port", faq.port)
+    press(page, "No answer")
+    expect(page.locator("#notice")).to_contain_text("new token")
+    expect(tab(again.address).get_by_role("link", name="History")).to_be_visible()
+    page.bring_to_front()
+    press(page, "No answer")
+    expect(page.locator("#notice")).to_contain_text("Saved.")
+    expect(page.get_by_label("Token")).to_be_hidden()
+
+
 def test_the_inboxs_groups_get_a_new_answer_an_old_one_or_none(tab, faq):
     gulls = [f"gull gull gull {word}" for word in ("red", "grey", "nest")]
     for question in [*gulls, "dove dove dove dove", "teal teal teal teal"]:
@@ -140,6 +163,11 @@ def test_the_inboxs_groups_get_a_new_answer_an_old_one_or_none(tab, faq):
 
     press(group_of(gulls[0]), "An answer, old or new")
     page.get_by_label("Or write a new answer").fill("Gulls.")
+    assert faq.label("gull gull gull gull") is None
+    page.reload()
+    expect(inbox.get_by_label(gulls[2])).not_to_be_checked()
+    press(group_of(gulls[0]), "An answer, old or new")
+    expect(page.get_by_label("Or write a new answer")).to_have_value("Gulls.")
     press(page, "Save the new answer")
     expect(inbox).to_contain_text("2 messages now get: Gulls.")
     press(group_of("dove dove dove dove"), "An answer, old or new")
@@ -164,18 +192,20 @@ def test_rows_are_searched_edited_relabelled_and_forgotten_and_the_history_undoe
     press(evidence.locator("article", has_text=first), "Edit the answer")
     page.locator("textarea:focus").fill("Crows, anew.")
     page.reload()
+    expect(evidence.locator("textarea:visible")).to_have_count(1)
     press(evidence, "Save the answer")
+    expect(page.locator("#notice")).to_be_focused()
     expect(evidence.locator("article p.text", has_text="Crows, anew.")).to_have_count(10)
 
     press(evidence.locator("article", has_text=second), "another answer")
     press(page.locator("dialog"), "All on the owl.")
     expect(evidence).to_contain_text("Now stored as: All on the owl.")
-    for choice in ("Keep it", "Erase"):
+    for choice in ("Keep it", "Forget it"):
         assert files_with(third, Path("faq"))
         press(evidence.locator("article", has_text=third), "Forget")
         press(page.locator("dialog"), choice)
         expect(page.locator("dialog")).to_have_count(0)
-    expect(page.locator("#notice")).to_contain_text("Erased.")
+    expect(page.locator("#notice")).to_contain_text("Forgotten.")
     assert not files_with(third, Path("faq"))
 
     lessons = go(page, "History").locator("article")

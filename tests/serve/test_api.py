@@ -27,9 +27,10 @@ def test_an_faq_gives_the_commands_records_to_the_holder_and_only_the_answer_to_
     assert [(each["answer"], each["no_answer"]) for each in found] == [("All on the crow.", False), (None, True)]
     assert found[0].keys() == {"row", "question", "label", "answer", "score", "no_answer", "labels"}
     assert found[0]["labels"][0].keys() == {"label", "answer", "score", "span"}
+    stored = server.stranger.post("/ask", json={"question": intent_rows()[0][0]}).json()
+    assert stored["score"] == stored["labels"][0]["score"] == found[0]["score"] == 0.99
     assert "POST to /ask" in server.post("/rank", 404)["error"]
-    if sys.platform == "linux":
-        assert "torch" not in Path(f"/proc/{server.process.pid}/maps").read_text()
+    assert not server.has_loaded("torch")
     server.stop()
     assert contents(Path()) == before
 
@@ -56,7 +57,8 @@ def test_a_run_is_taught_edited_undone_and_made_to_forget(serve, faq_run):
     )
 
     (row,) = server.get("/rows", search="CROW about", limit=1)["rows"]
-    server.post("/teach", rows=[{"question": row["question"], "answer": "Crows, anew."}])
+    server.post("/answer", label=row["label"], answer="Crows, anew.")
+    server.post("/undo", 422, id=saved["lesson"])
     assert server.get("/labels", search="anew")["rows"] == [
         {"label": "about_crow", "rows": 10, "answer": "Crows, anew."}
     ]
@@ -65,6 +67,7 @@ def test_a_run_is_taught_edited_undone_and_made_to_forget(serve, faq_run):
     server.post("/undo", 400, lesson=saved["lesson"])
 
     assert server.post("/forget", rows=[row])["forgotten"] == [1]
+    assert "no longer has" in server.post("/teach", 400, rows=[row], confirm=True)["error"]
     assert not files_with(row["question"], run)
     assert "does not have" in server.post("/forget", 400, rows=[{"question": "owl dove"}])["error"]
 
@@ -97,8 +100,7 @@ def test_a_ranker_is_taught_and_its_suspects_are_settled_without_torch(serve, ti
     server.post("/teach", rows=[by_answer[first]])
     server.post("/forget", rows=[by_answer[second]])
     assert suspected() == rest
-    if sys.platform == "linux":
-        assert "torch" not in Path(f"/proc/{server.process.pid}/maps").read_text()
+    assert not server.has_loaded("torch")
 
 
 def test_photos_are_explained_taught_and_forgotten(serve, photo_export):
@@ -110,7 +112,7 @@ def test_photos_are_explained_taught_and_forgotten(serve, photo_export):
     assert server.holder.post("/explain", content=content).json() == expected
     assert server.holder.post("/explain", files={"file": content}).json() == expected
     found = server.stranger.post("/explain?pictures=true", content=content).json()
-    assert found == {name: expected[name] for name in ("class", "probability", "doubtful")}
+    assert found == pytest.approx({name: expected[name] for name in ("class", "probability", "doubtful")}, abs=0.01)
     for wrong in ({"content": str(Path("green.png").resolve())}, {"data": {"a": "b"}, "files": {"image": (None, "x")}}):
         assert server.holder.post("/explain", **wrong).status_code == 400
 
@@ -124,6 +126,11 @@ def test_photos_are_explained_taught_and_forgotten(serve, photo_export):
     assert "green_spot" not in fieldmark.load(folder).classes
     server.post("/forget", rows=[{"id": stored["id"]}])
     assert not files_with("secret", folder)
+
+    Image.new("RGB", (4000, 3), "red").save("thin.png")
+    assert "pictures" in server.holder.post("/explain?pictures=true", content=Path("thin.png").read_bytes()).json()
+    assert server.get("/cells") and server.get("/suspects")["total"] == 0
+    assert not server.has_loaded("torch")
 
 
 def test_a_run_is_trained_again_with_a_photo_that_was_uploaded(serve, plates_run, cli):

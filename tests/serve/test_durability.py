@@ -149,6 +149,25 @@ def test_a_new_model_is_swapped_in_with_no_failed_request_and_takes_over_the_les
     assert not files_with(secret, Path("served").resolve())
 
 
+def test_a_link_that_moved_while_the_server_was_stopped_brings_the_lessons_too(serve, faq, newer):
+    Path("served").symlink_to(faq)
+    server = serve("served")
+    server.post("/teach", rows=[lesson("gull")])
+    server.stop()
+    move_the_link(newer)
+    server = serve("served")
+    assert knows(server, "gull") and knows(server, "hawk")
+
+
+def test_copying_the_same_export_over_does_not_bring_a_forgotten_row_back(serve, faq, faq_export):
+    server, secret = serve(faq), intent_rows()[0][0]
+    server.post("/forget", rows=[{"question": secret}])
+    version = server.get("/health")["version"]
+    shutil.copytree(faq_export, faq, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    eventually(lambda: "Now serving" in server.log and server.get("/health")["version"] != version)
+    assert not files_with(secret, faq)
+
+
 def test_a_run_that_is_trained_again_in_place_is_swapped_in(serve, faq_run, cli):
     server = serve(run := shutil.copytree(faq_run, Path("run")))
     server.post("/teach", rows=[lesson("gull")])

@@ -25,6 +25,7 @@ def test_unanswered_messages_are_kept_across_a_restart_until_they_are_answered_o
     server = serve(faq, "--inbox")
     asked = ["gull gull gull zebra", "Gull gull gull  zebra", "dove dove dove okapi", "teal teal teal llama"]
     assert [server.label(each) for each in [*asked, "crow crow crow nest reed red"]] == [None] * 4 + ["about_crow"]
+    assert server.post("/ask", question="crow crow crow nest reed red", threshold=1)["no_answer"]
     server.stop()
     assert stat.S_IMODE(Path("faq.inbox.db").stat().st_mode) == 0o600
     assert not files_with("nest reed red", Path()) and not files_with("zebra", faq)

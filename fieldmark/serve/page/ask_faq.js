@@ -39,13 +39,13 @@ export function mount(section) {
       record.no_answer && offer(record.label, answerText(record, 50)),
       rival && offer(rival.label, answerText(rival, 50)),
       offer(model.out_of_scope, NO_ANSWER),
-      button("Another answer…", () => choose(question, async (choice) => (await send(choice), again))),
+      button("Another answer…", () => choose(question, async (choice) => (await send(choice), again), record.labels.map(({ label }) => label))),
     );
   }
 }
 
 function decision(record, before) {
-  const earlier = before && note("Before: ", text(before.no_answer ? "no answer" : answerText(before)));
+  const earlier = before && note("Before: ", text(before.labels.map((own) => answerText(own)).join(" + ") || "no answer"));
   if (record.error) return [h("h3", "No answer"), h("p", "The model cannot read this text. It may be in a language or script that the model does not know.")];
   const advice = model.threshold > 0 && `It answers when it is at least ${percent(model.threshold)} sure.`;
   if (record.no_answer) {
@@ -53,9 +53,10 @@ function decision(record, before) {
     return [h("h3", "No answer"), earlier, guess, sureness("How sure", record.score, advice)];
   }
   const characters = [...record.question];
+  const isInParts = new Set(record.labels.map(({ span }) => String(span))).size > 1;
   return record.labels.map((own, place) => [
-    record.labels.length > 1 && note("For “", text(short(characters.slice(...own.span).join(""), 120)), "”:"),
-    h("h3.text", own.answer),
+    isInParts && note("For “", text(short(characters.slice(...own.span).join(""), 120)), "”:"),
+    h(own.answer.length > 160 ? "h3.text.long" : "h3.text", own.answer),
     own.label !== own.answer && h("p", tag(labelText(own.label))),
     Object.entries(own.details ?? {}).map(([name, value]) => note(text(`${name}: ${value}`))),
     !place && earlier,
@@ -74,7 +75,10 @@ function reasons(record) {
     !isStored && words?.length > 0 && [
       h("h4", "The words that decided"),
       marked(record.question, words),
-      note("Orange words speak for this answer, and blue underlined ones against it.", readAs && text(` It was read as “${short(readAs, 200)}”.`)),
+      note(
+        `Orange words speak for ${["its best guess", "this answer"][record.labels.length] ?? "the first answer"}, and blue underlined ones against it.`,
+        readAs && text(` With typos mended and other parts set aside, the model compared this: “${short(readAs, 200)}”`),
+      ),
     ],
     h("h4", "Who voted"),
     note("The stored examples most like the question each vote for their own answer. A closer one has more weight."),

@@ -12,10 +12,12 @@ export function answerText({ label, answer }, most = 140) {
 
 /**
  * Calls `use` with the fields that the taught rows get, and the words for that choice. If it fails, the dialog stays
- * open and says why. `subject` is what is being labelled, and what is typed for it is kept until it is used.
+ * open and says why. `subject` is what is being labelled, and `several` its labels if it has more than one.
+ * A new answer's draft belongs to the screen: a group's messages can change, and no message is to stay in the browser.
  */
-export function choose(subject, use) {
-  const keys = ["search", "name", "answer"].map((field) => `choose ${field}\n${subject}`);
+export function choose(subject, use, several = []) {
+  const keys = ["search", "name", "answer"].map((field) => `choose ${field}\n${document.querySelector("main > section:not([hidden])").id}`);
+  const chosen = new Set(several.length > 1 ? several : []);
   return dialog(isFaq() ? "Which answer should it get?" : "Which class is it?", (close) => {
     const [list, fault] = [h("div.choices"), h("p.alarm.text", { role: "alert" })];
     let [isSaving, latest] = [false, 0];
@@ -40,10 +42,21 @@ export function choose(subject, use) {
       const rest = found.total - found.rows.length;
       const choices = found.rows.map((each) => {
         const name = each.answer && each.answer !== each.label ? `${labelText(each.label)} · ` : "";
-        const onclick = () => pick({ label: each.label }, answerText(each, 70));
-        return h("button", { onclick }, text(answerText(each)), " ", h("span.note", name + counted(each.rows, noun())));
+        const onclick = ({ currentTarget }) => (isSeveral.checked ? toggle(each.label, currentTarget) : pick({ label: each.label }, answerText(each, 70)));
+        return h("button", { onclick, ariaPressed: isSeveral.checked ? String(chosen.has(each.label)) : null }, text(answerText(each)), " ", h("span.note", name + counted(each.rows, noun())));
       });
       fill(list, choices, !found.total && note("None has those words."), rest > 0 && note(`Search to see the other ${rest}.`));
+    }
+
+    function toggle(label, node) {
+      if (!chosen.delete(label)) chosen.add(label);
+      node.ariaPressed = String(chosen.has(label));
+      drawChosen();
+    }
+
+    const chosenText = () => [...chosen].map((label) => labelText(label)).join(" + ");
+    function drawChosen() {
+      fill(saveChosen, `Save: ${chosenText()}`).hidden = !isSeveral.checked || !chosen.size;
     }
 
     async function create(event) {
@@ -57,11 +70,15 @@ export function choose(subject, use) {
     const search = drafted(h("input", { type: "search", oninput: find }), keys[0]);
     const name = drafted(h("input", { type: "text", required: !isFaq() }), keys[1]);
     const answer = drafted(h("textarea", { rows: 3, required: true }), keys[2]);
+    const isSeveral = h("input", { type: "checkbox", checked: chosen.size > 0, onchange: () => (drawChosen(), find()) });
+    const saveChosen = h("button.primary", { onclick: () => pick({ label: [...chosen] }, chosenText()) });
+    drawChosen();
     find();
     return [
       note(text(short(subject, 200))),
       h("label.bar", "Search", search),
       list,
+      isFaq() && actions(h("label.tick", isSeveral, "It should get several answers"), saveChosen),
       h(
         "form.panel",
         { onsubmit: create },

@@ -19,6 +19,9 @@ export function recall(key) {
   return inMemory.get(key) ?? own ?? shared ?? "";
 }
 
+/** The latest of any tab. */
+export const recallShared = (key) => inStores((store) => store.getItem(PREFIX + key))[1] ?? recall(key);
+
 export function keep(key, value) {
   inMemory.set(key, value);
   inStores((store) => store.setItem(PREFIX + key, value));
@@ -33,6 +36,7 @@ export function discard(key) {
 
 /** Makes a field remember its text. */
 export function drafted(field, key, fallback = "") {
+  field.dir = "auto";
   field.value = recall(key) || fallback;
   if (recall(key)) keep(key, field.value);
   field.addEventListener("input", () => keep(key, field.value));

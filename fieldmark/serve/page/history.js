@@ -22,8 +22,8 @@ export function mount(section) {
 
 function lessonCard(lesson) {
   const { rows, added, corrected, forgotten } = lesson;
-  const counts = Object.entries({ added, "corrected or confirmed": corrected, erased: forgotten }).filter(([, count]) => count);
-  const title = counts.map(([what, count]) => `${counted(count, noun())} ${what}`).join(", ") || "A note on a part";
+  const counts = Object.entries({ added, "corrected or confirmed": corrected, forgotten }).filter(([, count]) => count);
+  const title = counts.map(([what, count]) => `${counted(count, noun())} ${what}`).join(", ") || "A part was named, ignored or restored";
   const when = new Date(lesson.time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   const details = h(
     "ul",
@@ -48,7 +48,10 @@ function lessonCard(lesson) {
   return node;
 }
 
+/** A note on a cell is called "cell 7 name" or "cell 7 ignored". */
 function answerLine(name, value) {
-  if (isOfPhotos()) return `${name.replace("cell", "part")}: ${value || "none"}`;
-  return name === value ? `New answer: ${short(value, 200)}` : `The answer of ${labelText(name)} became: ${short(value, 200)}`;
+  if (!isOfPhotos()) return name === value ? `New answer: “${short(value, 200)}”` : `New text of the answer ${labelText(name)}: “${short(value, 200)}”`;
+  const part = name.replace(/ \w+$/, "").replace(/^cell/, "Part").replace("a cell", "A part");
+  if (name.endsWith("ignored")) return `${part} ${value === "yes" ? "is ignored" : "votes again"}`;
+  return value ? `${part} is called “${value}”` : `${part} has no name`;
 }

@@ -2,6 +2,7 @@
 
 import { answerText, choose } from "./chooser.js";
 import { actions, card, counted, fill, h, note, short, text } from "./dom.js";
+import { discard, keep, recall } from "./drafts.js";
 import { announce, button, forget, teach } from "./lessons.js";
 import { drawList } from "./lists.js";
 import { call, model } from "./server.js";
@@ -42,6 +43,12 @@ export function mount(section) {
   return show;
 }
 
+/** The browser remembers an unticked message by a number, and never by its text. */
+function tick(question) {
+  const key = `unticked\n${[...question].reduce((hash, char) => (31 * hash + char.codePointAt(0)) >>> 0, 0)}`;
+  return h("input", { type: "checkbox", checked: !recall(key), onchange: ({ target }) => (target.checked ? discard(key) : keep(key, "yes")) });
+}
+
 /** Only messages that a person can see, and has left ticked, are taught. */
 function group({ size, label, answer, messages }, redraw) {
   const lines = h("ul.plain");
@@ -50,7 +57,7 @@ function group({ size, label, answer, messages }, redraw) {
 
   function reveal(count) {
     const added = messages.slice(boxes.size, count).map(({ question, times }) => {
-      boxes.set(question, h("input", { type: "checkbox", checked: true }));
+      boxes.set(question, tick(question));
       return h("li", h("label.tick", boxes.get(question), text(short(question, 600)), times > 1 && h("span.note", `×${times}`)));
     });
     lines.append(...added);
@@ -82,7 +89,7 @@ function group({ size, label, answer, messages }, redraw) {
 
   const offer = (words, choice, name) => button(words, withTicked(async (rows) => (await send(rows, choice))()), name);
   const likely = label && answerText({ label, answer }, 70);
-  const erase = async (rows) => (await forget(rows, counted(rows.length, "ticked message"))) && settle(rows, "Erased.");
+  const erase = async (rows) => (await forget(rows, counted(rows.length, "ticked message"))) && settle(rows, "Forgotten.");
   const node = h(
     "div",
     card(
@@ -94,7 +101,7 @@ function group({ size, label, answer, messages }, redraw) {
         label && offer(likely, { fields: { label }, words: likely }),
         button("An answer, old or new…", withTicked((rows) => choose(messages[0].question, (choice) => send(rows, choice)))),
         offer(NO_ANSWER, { fields: { label: model.out_of_scope }, words: NO_ANSWER }),
-        button("Erase them", withTicked(erase), "button.danger"),
+        button("Forget them", withTicked(erase), "button.danger"),
       ),
     ),
   );

@@ -1,6 +1,7 @@
 // Making a change, and saying at the foot of the page what it did.
 
 import { actions, counted, dialog, fill, h, note, percent, short, text } from "./dom.js";
+import { discard, recall } from "./drafts.js";
 import { call } from "./server.js";
 import { isFaq, isOfPhotos, labelText, noun, rowText } from "./terms.js";
 
@@ -27,6 +28,7 @@ export async function attempt(node, work) {
     announce(error.message, { failed: true });
   } finally {
     node.ariaBusy = null;
+    if (document.activeElement === document.body && notice.firstChild) notice.focus(); // its button is gone
   }
 }
 
@@ -52,21 +54,22 @@ export async function undo(lesson) {
 
 /** Asks first. Returns whether the rows were erased. `what` names them. */
 export async function forget(rows, what) {
-  const isSure = await dialog("Erase for good?", (close) => [
+  const isSure = await dialog("Forget it for good?", (close) => [
     h("p", text(what)),
     note("It is erased from the model, its history and the inbox. This cannot be undone."),
-    actions(h("button", { onclick: () => close(false) }, "Keep it"), h("button.danger", { onclick: () => close(true) }, "Erase")),
+    actions(h("button", { onclick: () => close(false) }, "Keep it"), h("button.danger", { onclick: () => close(true) }, "Forget it")),
   ]);
   if (!isSure) return false;
   const saved = await call("forget", { rows });
-  announce("Erased.", { more: saved.lesson ? changes(saved) : [] });
+  for (const key of ["question", "search"]) if (rows.some(({ question }) => question === recall(key).trim())) discard(key);
+  announce("Forgotten.", { more: saved.lesson ? changes(saved) : [] });
   dispatchEvent(new Event("taught"));
   return true;
 }
 
 /** After each lesson the model's own rows are decided again, which shows its side effects. */
 function changes({ changed, changed_count: count }) {
-  const others = isFaq() || isOfPhotos() ? `stored ${noun()}` : "held-back example";
+  const others = isFaq() || isOfPhotos() ? `stored ${noun()}` : "test example";
   if (!count) return note(`No other ${others} is decided differently.`);
   const lines = changed.map((row) => {
     const isVoted = "voted" in row;

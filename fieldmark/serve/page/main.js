@@ -2,7 +2,7 @@
 
 import { counted, fill } from "./dom.js";
 import { announce, attempt, dismiss } from "./lessons.js";
-import { call, learnModel, model, setToken } from "./server.js";
+import { call, learnModel, model } from "./server.js";
 import { isFaq, noun } from "./terms.js";
 
 const byId = (id) => document.getElementById(id);
@@ -12,11 +12,8 @@ const screens = new Map(); // by name, what loads each one's content again
 /** A screen is built once, so what was typed or chosen on it stays while another shows. */
 async function navigate() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token !== null) {
-    setToken(token);
-    history.replaceState(null, "", "#ask"); // so that it is in no bookmark or screenshot
-  }
-  if (token !== null || !model.kind) await start();
+  if (token) history.replaceState(null, "", "#ask"); // so that it is in no bookmark or screenshot
+  if (!(token && (await unlock(token))) && !model.isUnlocked) await unlock();
   const current = links.find((link) => link.hash === location.hash && !link.hidden) ?? links[0];
   const name = current.hash.slice(1);
   for (const link of links) {
@@ -30,11 +27,12 @@ async function navigate() {
   (await screens.get(name))?.();
 }
 
-async function start() {
-  const isUnlocked = await learnModel();
+async function unlock(token) {
+  const isUnlocked = await learnModel(token);
   byId("unlock").hidden = isUnlocked;
-  for (const link of links.slice(1)) link.hidden = !isUnlocked || (link.hash === "#inbox" && !isFaq());
+  for (const link of links.slice(1)) link.hidden = !model.isUnlocked || (link.hash === "#inbox" && !isFaq());
   if (isUnlocked) describe(model);
+  return isUnlocked;
 }
 
 function describe({ name, rows, lessons }) {
@@ -47,14 +45,12 @@ const go = () => navigate().catch((error) => announce(error.message, { failed: t
 byId("unlock").onsubmit = (event) => {
   event.preventDefault();
   attempt(event.target, async () => {
-    setToken(byId("token").value.trim().split("token=").at(-1));
-    await start();
-    if (!model.isUnlocked) throw new Error("That is not this server's token.");
+    if (!(await unlock(byId("token").value.trim().split("token=").at(-1)))) throw new Error("That is not this server's token.");
     byId("token").value = "";
     await navigate();
   });
 };
 addEventListener("locked", () => (byId("unlock").hidden = false)); // the server was started again, with a new token
-addEventListener("taught", () => call("model").then(describe, () => {}));
+addEventListener("taught", () => unlock().catch(() => {}));
 addEventListener("hashchange", () => (dismiss(), go()));
 go();

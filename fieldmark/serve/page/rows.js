@@ -27,16 +27,16 @@ export function rowCard(row, redraw) {
   const offer = (caption, label, words = labelText(label)) => button(caption, async () => (await send({ fields: { label }, words }))());
   const suggested = row.suggested_label ?? row.label;
   const suggestion = isFaq() ? answerText({ label: suggested, answer: row.suggested_answer }, 70) : labelText(suggested);
-  const editor = isFaq() && !row.out_of_scope && answerEditor(row, redraw);
+  const editor = isFaq() && !row.out_of_scope && !row.labels && answerEditor(row, redraw);
   const corrections = model.can_teach && [
     suggested !== row.label && offer(`Change to: ${suggestion}`, suggested, suggestion),
     "suspicion" in row && offer("It is right as it is", row.label),
     model.kind === "qa"
       ? suggested === row.label && offer(`Change to: ${labelText(1 - row.label)}`, 1 - row.label)
-      : button(isFaq() ? "Give it another answer…" : "Another class…", () => choose(rowText(row), send)),
+      : button(isFaq() ? "Give it another answer…" : "Another class…", () => choose(rowText(row), send, row.labels)),
     editor && h("button", { onclick: editor.open }, "Edit the answer"),
   ];
-  const erase = async () => (await forget([reference(row)], name)) && settle("Erased.", true);
+  const erase = async () => (await forget([reference(row)], name)) && settle("Forgotten.", true);
   return fill(node, subject(row), stored(row), doubts(row), editor?.form, actions(corrections, button("Forget", erase, "button.danger")));
 }
 
@@ -65,24 +65,33 @@ function doubts({ suspicion, label, suggested_label: suggested, disagreeing = []
   ];
 }
 
-/** It is open from the start if an edit of this row's answer was left unsaved. */
-function answerEditor(row, redraw) {
-  const key = `answer\n${row.question}`;
-  const field = drafted(h("textarea", { rows: 4, required: true }), key, row.answer);
+const editors = new Map(); // by label, the one that holds its unsaved edit
+
+/** An edit that was left unsaved opens again, on the first row that has that answer. */
+function answerEditor({ label, answer }, redraw) {
+  const key = `answer\n${label}`;
+  const field = drafted(h("textarea", { rows: 4, required: true }), key, answer);
+
+  function show() {
+    if (editors.has(label)) editors.get(label).hidden = true;
+    editors.set(label, form);
+    field.value = recall(key) || answer;
+    form.hidden = false;
+  }
 
   async function save() {
-    // An answer that has no name is its own label, and the server renames that.
-    const edited = { question: row.question, answer: field.value, ...(row.label !== row.answer && { label: row.label }) };
-    await teach("teach", { rows: [edited] }, `Every example of that answer now gets: ${short(field.value)}`, redraw);
+    await teach("answer", { label, answer: field.value }, `Every example of that answer now gets: ${short(field.value)}`, redraw);
     discard(key);
     await redraw();
   }
 
+  const drop = () => (discard(key), (form.hidden = true), form.closest("article").focus());
   const form = h(
     "form.panel",
-    { hidden: !recall(key), onsubmit: (event) => (event.preventDefault(), attempt(form, save)) },
+    { hidden: true, onsubmit: (event) => (event.preventDefault(), attempt(form, save)) },
     labelled("The answer's text. It changes for every example that has this answer.", field),
-    actions(h("button.primary", "Save the answer"), h("button", { type: "button", onclick: () => (form.hidden = true) }, "Close")),
+    actions(h("button.primary", "Save the answer"), h("button", { type: "button", onclick: drop }, "Discard this edit")),
   );
-  return { form, open: () => ((form.hidden = false), field.focus()) };
+  queueMicrotask(() => recall(key) && !editors.get(label)?.isConnected && show());
+  return { form, open: () => (show(), field.focus()) };
 }

@@ -1,11 +1,9 @@
 // Calling the server, and what the page knows of its model.
 
-import { keep, recall } from "./drafts.js";
+import { keep, recallShared } from "./drafts.js";
 
 /** `kind`, and with the token the fields of /model and `isUnlocked`. */
 export const model = {};
-
-export const setToken = (token) => keep("token", token);
 
 export class Refused extends Error {
   constructor(message, status) {
@@ -15,10 +13,10 @@ export class Refused extends Error {
 }
 
 /** A GET, or with a `body` a POST: of a file as it is, and of anything else as JSON. */
-export async function call(path, body, { anonymous = model.isUnlocked === false } = {}) {
+export async function call(path, body, token = model.isUnlocked ? recallShared("token") : "") {
   const isJson = body !== undefined && !(body instanceof Blob);
   const headers = {
-    ...(anonymous ? {} : { Authorization: `Bearer ${recall("token")}` }),
+    ...(token ? { Authorization: `Bearer ${token}` } : {}),
     ...(isJson ? { "Content-Type": "application/json" } : {}),
   };
   let response, content;
@@ -28,22 +26,26 @@ export async function call(path, body, { anonymous = model.isUnlocked === false 
   } catch {
     throw new Refused(response ? `The server failed, with status ${response.status}.` : "The server cannot be reached. What you typed is kept.");
   }
-  if (response.status === 401 && model.isUnlocked) dispatchEvent(new Event("locked"));
+  if (response.status === 401 && model.isUnlocked) {
+    dispatchEvent(new Event("locked"));
+    throw new Refused("The server has a new token. Open the address that it printed, in this tab or another, and try again. What you typed is kept.", 401);
+  }
   if (!response.ok) throw new Refused(content.error, response.status);
   return content;
 }
 
 export const query = (path, values) => call(`${path}?${new URLSearchParams(values)}`);
 
-/** Returns whether the token is right. */
-export async function learnModel() {
-  model.kind = (await call("health", undefined, { anonymous: true })).kind;
-  model.isUnlocked = false;
-  if (!/^[!-~]+$/.test(recall("token"))) return false;
+/** Returns whether the token is right. Only then is it kept. */
+export async function learnModel(token = recallShared("token")) {
+  model.kind = (await call("health", undefined, "")).kind;
+  if (!/^[!-~]+$/.test(token)) return false;
   try {
-    Object.assign(model, await call("model", undefined, { anonymous: false }), { isUnlocked: true });
+    Object.assign(model, await call("model", undefined, token), { isUnlocked: true });
   } catch (error) {
-    if (error.status !== 401) throw error;
+    if (error.status === 401) return false;
+    throw error;
   }
-  return model.isUnlocked;
+  keep("token", token);
+  return true;
 }

@@ -30,7 +30,7 @@ export function voters(rows, describe, heading) {
     h(
       "tr",
       h("td", "weight" in row ? percent(row.weight) : "none"),
-      h("td", describe(row), " ", row.taught && tag("taught", "good"), row.by_answer > row.weight / 2 && tag("by its answer's words")),
+      h("td", describe(row), " ", row.taught && tag("taught", "good"), row.by_answer > row.weight / 2 && tag("its answer is like the question")),
       h("td", text(labelText(row.label))),
     );
   const rest = 1 - rows.reduce((sum, row) => sum + (row.weight ?? 1), 0);
