@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count, cycle
@@ -22,10 +23,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+import fieldmark
 from benchmarks.faq_data import intents
 from benchmarks.speed.export import exported
 from benchmarks.speed.race import summary
 from benchmarks.tables import measured, print_table
+from fieldmark.evidence.lessons import LOG
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.tables import read_entries
 from fieldmark.io.defaults import defaults
@@ -33,12 +36,14 @@ from fieldmark.io.defaults import defaults
 CLIENTS, HEATS, SECONDS = 16, 3, 15
 REQUESTS, SAMPLES = 100_000, 10  # of the test of memory
 TOKEN = "benchmark"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Server(NamedTuple):
     port: int
     process: subprocess.Popen[bytes]
     seconds: float  # until its first answer
+    folder: Path | None = None
 
     def megabytes(self, field: str = "VmRSS") -> float:
         return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) / 976.56
@@ -127,7 +132,7 @@ def ours(export: Path, *options: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as scratch:
         line = ["fieldmark", "serve", shutil.copytree(export, Path(scratch, "model")), *options]
         with serving(line, {"FIELDMARK_TOKEN": TOKEN}) as server:
-            yield server
+            yield server._replace(folder=Path(scratch, "model"))
 
 
 def race(export: Path, questions: Sequence[str], lessons: Sequence[Entry]) -> None:
@@ -173,6 +178,37 @@ def memory(export: Path, questions: Sequence[str], lessons: Sequence[Entry]) -> 
         print_table(title, [*columns, "Peak"], [[*sizes, f"{server.megabytes('VmHWM'):.0f}"]])
 
 
+def following(export: Path, lessons: Sequence[Entry]) -> None:
+    """How long a server under load takes to follow another process that writes to its folder."""
+
+    async def health(port: int) -> str:
+        return (await asyncio.to_thread(DIRECT.open, f"http://127.0.0.1:{port}/health")).read().decode()
+
+    async def measure(port: int, folder: Path) -> dict[str, list[float]]:
+        model, log = fieldmark.load(folder), folder / LOG
+        busy = asyncio.create_task(load(port, cycle(entry.question for entry in lessons[100:]), np.inf, None, 0))
+        delays: dict[str, list[float]] = {"A taught row": [], "A forgotten row": []}
+        for entry in lessons[:10]:
+            for own, action in zip(delays.values(), (model.teach, model.forget), strict=True):
+                await asyncio.to_thread(action, [{"question": entry.question, "label": entry.label}])
+                before = await health(port)
+                saving = asyncio.create_task(asyncio.to_thread(model.save))
+                while await health(port) == before:
+                    await asyncio.sleep(0.02)
+                own.append(time.time() - log.stat().st_mtime)
+                await saving
+                while model.version not in await health(port):  # an erasure changes it a second time
+                    await asyncio.sleep(0.02)
+        busy.cancel()
+        return delays
+
+    with ours(export) as server:
+        delays = asyncio.run(measure(server.port, server.folder))
+    print_table(
+        "Seconds from the write until a busy server follows", list(delays), [list(map(summary, delays.values()))]
+    )
+
+
 def traffic() -> tuple[list[str], list[Entry]]:
     """Test rows: most are asked, and the others taught. So no question is a stored one, which would be quicker."""
     tested = read_entries(intents("banking77", "test"))
@@ -184,4 +220,5 @@ def main() -> None:
     (group,) = measured("qa/banking77", seeds=[0])
     export = exported(group.runs[0], "banking77")
     race(export, *traffic())
+    following(export, traffic()[1])
     memory(export, *traffic())

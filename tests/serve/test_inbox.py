@@ -1,5 +1,7 @@
 """Which messages are stored, and when they go."""
 
+import hashlib
+import shutil
 import stat
 import time
 from pathlib import Path
@@ -63,3 +65,10 @@ def test_a_message_goes_when_its_time_is_up_or_the_inbox_is_full(monkeypatch):
     assert after(31) == []
     inbox.add(["zebra", *map(str, range(MOST_MESSAGES))], 30)
     assert (len(inbox.messages()), after(31)) == (MOST_MESSAGES, [])
+
+
+def test_the_frozen_inbox_opens_whole():
+    frozen = Path(__file__).parents[1] / "fixtures/inbox-1"
+    content = Path(shutil.copy(frozen / "faq.inbox.db", ".")).read_bytes()
+    assert hashlib.sha256(content).hexdigest() == frozen.with_suffix(".sha256").read_text().split()[0]
+    assert Inbox(Path("faq").absolute()).messages() == [("Gibt es ein Café?", 1), ("Is there wifi?", 2)]
