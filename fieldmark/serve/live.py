@@ -63,20 +63,42 @@ class LiveModel(Generic[M]):
         with self._lock:
             deadline = time.monotonic() + PATIENCE
             while True:
+                self._wait_for_folder(deadline)
+                loads = self.loads
                 try:
-                    self._refresh()
-                    break
-                except Refusal:
-                    if time.monotonic() > deadline or self._is_stuck():
+                    return self._change(action)
+                except (InputError, Refusal):
+                    if self._is_as_it_was(loads) or time.monotonic() > deadline:
                         raise
-                    time.sleep(QUIET)
-            result = action(model := self.current.reloaded())
+
+    def _change(self, action: Callable[[M], T]) -> tuple[T, list[Record]]:
+        result = action(model := self.current.reloaded())
+        try:
+            changed = model.save()
+        except (InputError, OSError) as error:
+            raise Refusal(503, f"That was not saved: {error}") from None
+        if not lacks_lessons(model.history, self.current.history):  # else it was saved in a folder that just came
+            model.predictor.prepare()
+            self.current = model
+        with suppress(Refusal):
+            self._refresh()
+        return result, changed
+
+    def _wait_for_folder(self, deadline: float) -> None:
+        while True:
             try:
-                changed = model.save()
-            except (InputError, OSError) as error:
-                raise Refusal(503, f"That was not saved: {error}") from None
-            self._refresh(model)
-            return result, changed
+                return self._refresh()
+            except Refusal:
+                if time.monotonic() > deadline or self._is_stuck():
+                    raise
+                time.sleep(QUIET)
+
+    def _is_as_it_was(self, loads: int) -> bool:
+        """If not, a lesson may have failed only because the folder was replaced under it."""
+        with suppress(Refusal):
+            self._refresh()
+            return self.loads == loads
+        return False
 
     def _is_stuck(self) -> bool:
         """Whether the folder is there, could not be loaded, and has not changed for a while."""
@@ -84,9 +106,9 @@ class LiveModel(Generic[M]):
             return False
         return failure.files == self._files() and time.monotonic() > failure.time + 10 * QUIET
 
-    def _refresh(self, saved: M | None = None) -> None:
+    def _refresh(self) -> None:
         try:
-            model = (saved or self.current.reloaded()) if self._locate() == self._place else None
+            model = self.current.reloaded() if self._locate() == self._place else None
             if model is None or lacks_lessons(model.history, self.current.history):
                 model = self._replacement()
             if model.predictor is not self.current.predictor:
@@ -110,12 +132,13 @@ class LiveModel(Generic[M]):
         if self._files() != files:
             raise Refusal(503, f"{self.settings.model} is being replaced. Try again in a moment.")
         place = self._locate()
-        histories = filter(None, [self._history_of(self._place[0]), self.current.history])
+        known, stored = self.current.history, self._history_of(self._place[0])
+        history = stored if stored and not lacks_lessons(stored, known) else known  # the old folder's may be later
         if isinstance(folder := ModelFolder.open(place[0], self.kind), ExportFolder):
-            folder.claim_lessons(self.current.history.salt)
+            folder.claim_lessons(known.salt)
             place = self._locate()
         model = self._load()
-        taken = sum(map(model.take_over, histories))
+        taken = model.take_over(history)
         self._place, self.loads = place, self.loads + 1
         self._write_note()
         log.info(f"Now serving {place[0]}. Lessons taken over: {taken:,}.")

@@ -13,6 +13,8 @@ import httpx
 import pytest
 
 import fieldmark
+from fieldmark.serve.live import LiveModel
+from fieldmark.serve.settings import Settings
 from tests.servers import eventually
 from tests.standins import FAQ_HEADER, TOPICS, files_with, intent_rows, write_csv
 
@@ -147,6 +149,22 @@ def test_a_new_model_is_swapped_in_with_no_failed_request_and_takes_over_the_les
     eventually(lambda: set(taught) <= {row.question for row in fieldmark.load("served").predictor.rows})
     assert len(fieldmark.load("served").lessons) == 2 + len(taught)
     assert not files_with(secret, Path("served").resolve())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("swap", [rename_folders, remove_and_copy, copy_over])
+def test_a_lesson_during_which_the_folder_is_replaced_ends_in_the_new_model(faq, newer, swap):
+    live, swaps = LiveModel(Settings(faq.rename("served").absolute(), "token")), [swap]
+    live.change(lambda model: model.teach([lesson("gull")]))
+
+    def action(model):
+        model.teach([lesson("dove")])
+        if swaps:
+            swaps.pop()(newer)
+
+    live.change(action)
+    for model in (live.current, fieldmark.load("served")):
+        assert {"about_gull", "about_dove", "about_hawk"} <= model.predictor.answers.keys()
 
 
 def test_a_link_that_moved_while_the_server_was_stopped_brings_the_lessons_too(serve, faq, newer):
