@@ -158,7 +158,7 @@ class Predictor(ABC, Generic[R]):
         `known` takes the place of the history's vectors, and gets those that had to be encoded.
         """
         if not history.lessons and not any(row.taught or row.original for row in self.rows):
-            return replace(self, evidence=replace(self.evidence))  # so that what it builds to vote is freed with it
+            return self
         held_out = {name: _as_in_the_file(split) for name, split in self.held_out.items()}
         model = replace(self, evidence=_as_in_the_file(self.evidence), held_out=held_out)
         # A row that is still marked as taught is in no file, so only a lesson keeps it.
