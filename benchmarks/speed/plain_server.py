@@ -15,11 +15,6 @@ class Ask(BaseModel):
     question: str
 
 
-@app.get("/health")
-def health() -> str:
-    return "ok"
-
-
 def search(body: Ask) -> list[dict[str, float]]:
     query = model.encode(body.question, convert_to_tensor=True, show_progress_bar=False)
     return util.semantic_search(query, corpus, top_k=3, score_function=util.dot_score)[0]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -23,9 +23,9 @@ from fieldmark.evidence.lessons import (
     summarise_lesson,
     writing_lessons,
 )
-from fieldmark.evidence.predictor import Known, Predictor
+from fieldmark.evidence.predictor import Known
 from fieldmark.evidence.rows import Record, Row
-from fieldmark.evidence.steps import Step, Taught, applied, write_forgetting
+from fieldmark.evidence.steps import P, Step, Taught, applied, write_forgetting
 from fieldmark.evidence.stored import Stored
 from fieldmark.evidence.takeover import lacks_lessons, write_takeover
 from fieldmark.io.errors import InputError
@@ -35,7 +35,6 @@ from fieldmark.io.tables.read import IN_MEMORY, TableSource
 from fieldmark.io.tables.sheet import write_rows
 from fieldmark.report.sections import Section
 
-P = TypeVar("P", bound=Predictor[Any])
 PROBED_ROWS = 8  # that an export encodes when it is loaded
 
 
@@ -291,12 +290,15 @@ class EvidenceModel(Model, ABC, Generic[P]):
     def _load(self) -> None:
         """Read the folder as it is now, and put the unsaved steps on top."""
         version = self._home.version()
-        stored, self._history = self._home.read()
+        stored, history = self._home.read()
         name = digest(stored.settings["encoder"], stored.settings["tuned"])  # training again may have changed it
         if name not in self._encoders:
             self._encoders = {name: self._new_encoder(stored.settings, self._options)}
         self._version, self._trained = version, self._read(stored, self._encoders[name])
-        self._as_saved = self._trained.after(self._history)
+        self._follow(history)
+
+    def _follow(self, history: History) -> None:
+        self._history, self._as_saved = history, self._trained.after(history)
         self._replay()
 
     def _catch_up(self, revision: str | None) -> None:
@@ -307,8 +309,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
         history = read_history(self._home.path) if is_as_trained else None
         if not history or history.salt != self._history.salt:
             return self._load()
-        self._history, self._as_saved = history, self._trained.after(history)
-        self._replay()
+        self._follow(history)
 
     def _check_own_encoder(self) -> None:
         """A user's encoder is not saved with the model, so it may be another one by now."""
@@ -373,7 +374,8 @@ class EvidenceModel(Model, ABC, Generic[P]):
 
     def _save_in_place(self) -> list[Record]:
         # Erasing writes a run's report anew, with the taught rows. So it is written again when one of them is undone.
-        forgets, changed = any(step.forgets for step in self._steps) or (self._undone and self._history.forgotten), []
+        erases = any(step.forgets for step in self._steps) or bool(self._undone and self._history.forgotten)
+        changed = []
         if self._steps or self._undone:
             self._home.prepare_for_lessons()
             with writing_lessons(self._home.path) as log:
@@ -385,7 +387,7 @@ class EvidenceModel(Model, ABC, Generic[P]):
             self._history, self._as_saved, self._steps, self._undone = history, self.predictor, [], set()
         else:
             self._catch_up(read_revision(self._home.path))
-        if forgets or has_forgotten_rows(self._trained, self._history):
+        if erases or has_forgotten_rows(self._trained, self._history):
             self._erase()
         return changed
 

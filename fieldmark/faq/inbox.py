@@ -64,10 +64,12 @@ class Inbox:
             delete = "DELETE FROM messages WHERE identity = ?"
             return [bool(connection.execute(delete, (identity_of([each]),)).rowcount) for each in questions]
 
-    def purge(self, history: History) -> None:
-        """Remove the messages whose time is up, and those that the model has forgotten."""
-        if gone := [each.question for each in self.messages() if history.has_forgotten(Entry(0, each.question))]:
+    def purge(self, history: History) -> list[Message]:
+        """Remove the messages whose time is up, and those that the model has forgotten. Returns the others."""
+        messages = self.messages()
+        if gone := {each.question for each in messages if history.has_forgotten(Entry(0, each.question))}:
             self.remove(gone)
+        return [each for each in messages if each.question not in gone]
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:

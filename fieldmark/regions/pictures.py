@@ -24,7 +24,7 @@ def region_crop(image: Image.Image, mask: np.ndarray, side: int) -> Image.Image:
     left = min(max((x0 + x1 - width) / 2, 0), image.width - width)
     top = min(max((y0 + y1 - height) / 2, 0), image.height - height)
     window = left, top, min(left + width, image.width), min(top + height, image.height)
-    size = max(1, round(side * width / max(width, height))), max(1, round(side * height / max(width, height)))
+    size = _fitted((width, height), side)
     inside, crop = (
         mask_image(as_square(mask), image.size).resize(size, Image.Resampling.NEAREST, window),
         image.resize(size, box=window),
@@ -38,7 +38,7 @@ def region_crop(image: Image.Image, mask: np.ndarray, side: int) -> Image.Image:
 
 def outlined(image: Image.Image, masks: Sequence[np.ndarray], side: int) -> Image.Image:
     """The photo with a line round each region, in the colours that marks have in turn."""
-    photo = _fitted(image, side)
+    photo = image.resize(_fitted(image.size, side))
     for number, mask in reversed(list(enumerate(masks))):
         inside = mask_image(as_square(mask), photo.size)
         for fill, width in (("white", 9), (colour(number), 7)):
@@ -54,7 +54,7 @@ def voter_crop(model: RegionPredictor, number: int, cell: int | None, side: int)
 
 def heat_map(image: Image.Image, heat: Sequence[Sequence[float]], side: int) -> Image.Image:
     """The photo in grey, coloured by each patch's lead for the class over the runner-up."""
-    small = _fitted(image, side)
+    small = image.resize(_fitted(image.size, side))
     values = np.array(heat, np.float32) / max(np.abs(heat).max(), 1e-12)
     smooth = np.asarray(Image.fromarray(values).resize(small.size, Image.Resampling.BILINEAR))[:, :, None]
     cover = 0.8 * np.abs(smooth) ** 0.7
@@ -62,7 +62,7 @@ def heat_map(image: Image.Image, heat: Sequence[Sequence[float]], side: int) -> 
     return Image.fromarray((grey * (1 - cover) + np.where(smooth > 0, FOR, AGAINST) * cover).astype(np.uint8))
 
 
-def _fitted(image: Image.Image, side: int) -> Image.Image:
-    """`ImageOps.contain` would make a very thin photo no pixels wide."""
-    width, height = (max(1, round(side * length / max(image.size))) for length in image.size)
-    return image.resize((width, height))
+def _fitted(size: tuple[float, float], side: int) -> tuple[int, int]:
+    """The size, scaled to that longer side. `ImageOps.contain` would make a very thin photo no pixels wide."""
+    width, height = (max(1, round(side * length / max(size))) for length in size)
+    return width, height

@@ -93,7 +93,7 @@ def _handle_faults(app: FastAPI, kind: str) -> None:
     @app.exception_handler(InputError)
     async def refused_by_the_model(_: Request, error: InputError) -> Response:
         message = str(error).replace(str(IN_MEMORY), "The request", 1)
-        return reply(Error(error=re.sub(r"--new-labels( \(in Python.*\))?", '"new_labels": true', message)), 400)
+        return Refusal(400, re.sub(r"--new-labels( \(in Python.*\))?", '"new_labels": true', message)).response
 
     @app.exception_handler(Refusal)
     async def refused(_: Request, error: Refusal) -> Response:
@@ -101,11 +101,11 @@ def _handle_faults(app: FastAPI, kind: str) -> None:
 
     @app.exception_handler(ModuleNotFoundError)
     async def not_installed(_: Request, error: ModuleNotFoundError) -> Response:
-        return reply(Error(error=f"This needs the package {error.name}, which the server lacks."), 501)
+        return Refusal(501, f"This needs the package {error.name}, which the server lacks.").response
 
     @app.exception_handler(Exception)
     async def failed(_: Request, error: Exception) -> Response:
-        return reply(Error(error="The server failed on this request. Its log has the cause."), 500)
+        return Refusal(500, "The server failed on this request. Its log has the cause.").response
 
     @app.exception_handler(HTTPException)
     async def no_route(_: Request, error: HTTPException) -> Response:
@@ -120,6 +120,6 @@ def _handle_faults(app: FastAPI, kind: str) -> None:
         parts = (str(own + 1) if isinstance(own, int) else own for own in fault["loc"][1:])
         place = [part for part in parts if re.fullmatch(r"\w+", part) and part != "bool"]  # not pydantic's own names
         if fault["type"] == "json_invalid" or not place:
-            return reply(Error(error="Send a JSON object, with the header `Content-Type: application/json`."), 422)
+            return Refusal(422, "Send a JSON object, with the header `Content-Type: application/json`.").response
         cause = fault["msg"].removeprefix("Value error, ").replace("String should", "it should")
-        return reply(Error(error=f"{' '.join(place)[:80]}: {cause}."), 422)
+        return Refusal(422, f"{' '.join(place)[:80]}: {cause}.").response

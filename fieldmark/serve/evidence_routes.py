@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from fieldmark.evidence.model import ListedLesson
 from fieldmark.evidence.rows import Record, Row, plain_text
 from fieldmark.faq.entries import Entry
-from fieldmark.faq.labels import members, plain_label
+from fieldmark.faq.labels import NO_LABEL, members, plain_label
 from fieldmark.regions.rows import PhotoRow
 from fieldmark.serve.bodies import Body
 from fieldmark.serve.replies import reply, returns
@@ -66,7 +66,7 @@ def routes(service: Service[Any], private: APIRouter) -> None:
             lessons=len(service.model.history.lessons),
             can_teach=kind != "qa" or predictor.votes,
             threshold=predictor.calibration.threshold if kind == "faq" else None,
-            out_of_scope=next(iter(predictor.settings["no_answer_labels"]), "[]") if kind == "faq" else None,
+            out_of_scope=next(iter(predictor.settings["no_answer_labels"]), NO_LABEL) if kind == "faq" else None,
             keep_days=service.settings.keep_days,
             longest_with_words=TEXT_WITH_WORDS,
         )

@@ -8,6 +8,7 @@ from pydantic import Field
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
+from fieldmark.evidence.rows import identity_of
 from fieldmark.evidence.steps import Taught
 from fieldmark.faq.entries import MAX_CHARACTERS, Entry
 from fieldmark.faq.labels import joined, label_in
@@ -141,7 +142,8 @@ def routes(service: Service[FAQModel], public: APIRouter, private: APIRouter) ->
 
         def erase(model: FAQModel) -> Taught:
             service.store_messages()
-            waiting = {Entry(0, message.question).identity for message in service.inbox.messages()}
+            waiting = {identity_of([message.question]) for message in service.inbox.messages()}
+            waiting &= {row.identity for row in rows}  # listing the stored rows reads a run's predictions
             only_waiting = waiting - {row.identity for row in model.stored_rows()} if waiting else waiting
             others = [row for row in rows if row.identity not in only_waiting]
             forgotten = model.forget_rows(others)["forgotten"] if others else []
@@ -181,9 +183,7 @@ def _entry(number: int, row: Example) -> Entry:
 
 def _grouped(service: Service[FAQModel]) -> InboxGroups:
     service.store_messages()
-    predictor, history = service.model.predictor, service.model.history
-    service.inbox.purge(history)
-    messages = service.inbox.messages()
+    predictor, messages = service.model.predictor, service.inbox.purge(service.model.history)
     entries = [Entry(place, message.question) for place, message in enumerate(messages)]
     found, members = triage(predictor, entries, predictor.calibration.threshold)
 

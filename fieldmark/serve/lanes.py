@@ -3,14 +3,14 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, NamedTuple, TypeVar
 
 from fieldmark.serve.replies import busy
 
 T = TypeVar("T")
-Options = TypeVar("Options", bound=Hashable)
+Options = TypeVar("Options")
 
 FIRST_GUESS = 0.01  # seconds for work of size 1, which is about one short question
 MEMORY = 0.98  # how much of the measured pace each finished job leaves in place

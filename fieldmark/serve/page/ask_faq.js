@@ -3,7 +3,7 @@
 import { answerText, choose } from "./chooser.js";
 import { actions, card, fill, h, labelled, note, percent, short, tag, text } from "./dom.js";
 import { drafted } from "./drafts.js";
-import { attempt, button, teach } from "./lessons.js";
+import { button, submits, teach } from "./lessons.js";
 import { call, model } from "./server.js";
 import { NO_ANSWER, labelText } from "./terms.js";
 import { marked, sureness, voters } from "./why.js";
@@ -13,7 +13,7 @@ export function mount(section) {
   const field = drafted(h("textarea", { rows: 2, required: true }), "question");
   const form = h(
     "form.panel",
-    { onsubmit: (event) => (event.preventDefault(), attempt(form, () => ask(field.value))) },
+    { onsubmit: submits(() => ask(field.value)) },
     labelled("Your question", field),
     actions(h("button.primary", "Ask"), h("span.note", "Enter asks. Shift+Enter starts a new line.")),
   );

@@ -2,7 +2,7 @@
 
 import { actions, card, fill, h, labelled, note, percent, short, text } from "./dom.js";
 import { drafted } from "./drafts.js";
-import { attempt, button, teach } from "./lessons.js";
+import { button, submits, teach } from "./lessons.js";
 import { call, model } from "./server.js";
 import { labelText } from "./terms.js";
 import { marked, sureness, voters } from "./why.js";
@@ -14,7 +14,7 @@ export function mount(section) {
   const submit = () => rank(question.value, answers.value.split("\n").filter((line) => line.trim()));
   const form = h(
     "form.panel",
-    { onsubmit: (event) => (event.preventDefault(), attempt(form, submit)) },
+    { onsubmit: submits(submit) },
     labelled("Your question", question),
     labelled("Possible answers, one on each line", answers),
     actions(h("button.primary", "Rank them")),

@@ -2,7 +2,7 @@
 
 import { actions, card, h, note, tag } from "./dom.js";
 import { discard, drafted } from "./drafts.js";
-import { attempt, button, teach } from "./lessons.js";
+import { button, submits, teach } from "./lessons.js";
 
 export function cellCard(cell, redraw) {
   const key = `cell\n${cell.cell}`;
@@ -17,7 +17,7 @@ export function cellCard(cell, redraw) {
   }
 
   const rename = () => send({ name: name.value.trim() }, name.value.trim() ? `is now called “${name.value.trim()}”` : "has no name");
-  const form = h("form.bar", { onsubmit: (event) => (event.preventDefault(), attempt(form, rename)) }, name, h("button", "Save the name"));
+  const form = h("form.bar", { onsubmit: submits(rename) }, name, h("button", "Save the name"));
   const node = card(
     h("h3", `Part ${cell.cell}${cell.name ? ` (${cell.name})` : ""} `, cell.ignored && tag("ignored", "alarm")),
     h("img", { src: cell.picture, alt: `Typical regions of part ${cell.cell}` }),

@@ -87,7 +87,7 @@ function group({ size, label, answer, messages }, redraw) {
     return () => settle(rows, said);
   }
 
-  const offer = (words, choice, name) => button(words, withTicked(async (rows) => (await send(rows, choice))()), name);
+  const offer = (words, choice) => button(words, withTicked(async (rows) => (await send(rows, choice))()));
   const likely = label && answerText({ label, answer }, 70);
   const erase = async (rows) => (await forget(rows, counted(rows.length, "ticked message"))) && settle(rows, "Forgotten.");
   const node = h(

@@ -38,6 +38,9 @@ export function button(words, work, name = "button") {
   return node;
 }
 
+/** What a form does on submit, as `button` has it for a click. */
+export const submits = (work) => (event) => (event.preventDefault(), attempt(event.currentTarget, work));
+
 /** Sends one lesson, and offers to undo it. `afterUndo` draws the screen again. */
 export async function teach(path, body, said, afterUndo) {
   const saved = await call(path, body);

@@ -1,7 +1,7 @@
 // Starting the page: its token, and which screen shows.
 
 import { counted, fill } from "./dom.js";
-import { announce, attempt, dismiss } from "./lessons.js";
+import { announce, dismiss, submits } from "./lessons.js";
 import { call, learnModel, model } from "./server.js";
 import { isFaq, noun } from "./terms.js";
 
@@ -42,14 +42,11 @@ function describe({ name, rows, lessons }) {
 
 const go = () => navigate().catch((error) => announce(error.message, { failed: true }));
 
-byId("unlock").onsubmit = (event) => {
-  event.preventDefault();
-  attempt(event.target, async () => {
-    if (!(await unlock(byId("token").value.trim().split("token=").at(-1)))) throw new Error("That is not this server's token.");
-    byId("token").value = "";
-    await navigate();
-  });
-};
+byId("unlock").onsubmit = submits(async () => {
+  if (!(await unlock(byId("token").value.trim().split("token=").at(-1)))) throw new Error("That is not this server's token.");
+  byId("token").value = "";
+  await navigate();
+});
 addEventListener("locked", () => (byId("unlock").hidden = false)); // the server was started again, with a new token
 addEventListener("taught", () => unlock().catch(() => {}));
 addEventListener("hashchange", () => (dismiss(), go()));

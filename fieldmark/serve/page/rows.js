@@ -3,7 +3,7 @@
 import { answerText, choose } from "./chooser.js";
 import { actions, card, fileName, fill, h, labelled, note, percent, short, tag, text } from "./dom.js";
 import { discard, drafted, recall } from "./drafts.js";
-import { attempt, button, forget, teach } from "./lessons.js";
+import { button, forget, submits, teach } from "./lessons.js";
 import { model } from "./server.js";
 import { NO_ANSWER, isFaq, isOfPhotos, labelText, reference, rowText } from "./terms.js";
 
@@ -88,7 +88,7 @@ function answerEditor({ label, answer }, redraw) {
   const drop = () => (discard(key), (form.hidden = true), form.closest("article").focus());
   const form = h(
     "form.panel",
-    { hidden: true, onsubmit: (event) => (event.preventDefault(), attempt(form, save)) },
+    { hidden: true, onsubmit: submits(save) },
     labelled("The answer's text. It changes for every example that has this answer.", field),
     actions(h("button.primary", "Save the answer"), h("button", { type: "button", onclick: drop }, "Discard this edit")),
   );

@@ -5,7 +5,7 @@ import { keep, recallShared } from "./drafts.js";
 /** `kind`, and with the token the fields of /model and `isUnlocked`. */
 export const model = {};
 
-export class Refused extends Error {
+class Refused extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;
