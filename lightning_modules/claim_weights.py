@@ -51,7 +51,7 @@ class FitClaimWeights(StageModule):
         verifier_revision: str | None = DEFAULTS["verifier_revision"],
         grounder: str = DEFAULTS["grounder"],
         grounder_revision: str | None = DEFAULTS["grounder_revision"],
-        precision: Literal["auto", "float32", "bfloat16", "float16"] = DEFAULTS["precision"],
+        precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = DEFAULTS["precision"],
         methods: Sequence[Method] = tuple(DEFAULTS["methods"]),
         l2: float = DEFAULTS["l2"],
     ) -> None:

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 PRECISIONS = ("auto", *DTYPES, "int8")
+NARROWEST_IN_INT8 = 256  # `auto` leaves a narrower model in floats: rounding would cost it more, and save little
 
 
 def resolve(precision: str, device: torch.device, *, int8: bool = False) -> str:
@@ -34,7 +35,7 @@ def resolve(precision: str, device: torch.device, *, int8: bool = False) -> str:
 def resolve_float(precision: str, device: torch.device) -> str:
     """`resolve`, for a model that has no int8 path."""
     if (chosen := resolve(precision, device)) == "int8":
-        raise InputError("The precision int8 is for text encoders and the vote of regions. Use auto.")
+        raise InputError("The precision int8 is for text encoders, the vote of regions and BLIP-VQA. Use auto.")
     return chosen
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
+from fieldmark.encoders.int8_layers import round_layers
 from fieldmark.io.errors import InputError, first_line
 from fieldmark.io.files import digest, existing, file_digest, read_json
 
@@ -59,7 +60,8 @@ def load(kind: Any, name: str, revision: str, *, may_lack: Sequence[str] = (), *
         revision: As `pin` gives it.
         may_lack: The modules whose weights the checkpoint may leave out: a head that will be trained, or a part that
             is never called. `AutoModel` is loaded for its hidden states, so its pooler is always among them.
-        options: For `from_pretrained`. A model's `dtype` is float32 unless it is given.
+        options: For `from_pretrained`. A model's `dtype` is float32 unless it is given. With int8, its large layers
+            are rounded, and it takes and gives float32.
     """
     # transformers downloads compiled kernels and runs them unless this says no.
     os.environ.setdefault("USE_HUB_KERNELS", "NO")
@@ -168,6 +170,9 @@ def _load_model(
                 f"The checkpoint of '{name}' {fault} {_some_of(needed)}, which would be left random.\n"
                 f"Use a whole checkpoint of a {type(model).__name__}."
             )
+    if dtype == torch.int8:
+        round_layers(model)
+        dtype = torch.float32
     # A weight that is not copied stays mapped from its file, and replacing that file would kill the process.
     for weight in model.state_dict(keep_vars=True).values():
         weight.data = weight.data.to(dtype if weight.is_floating_point() else weight.dtype, copy=True)

@@ -36,7 +36,7 @@ class VerifierSettings(TypedDict):
     verifier_revision: str | None
     grounder: str
     grounder_revision: str | None
-    precision: Literal["auto", "float32", "bfloat16", "float16"]
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 
 def pin_verifiers(settings: VerifierSettings) -> VerifierSettings:
@@ -55,12 +55,18 @@ def _is_detector(name: str, revision: str | None) -> bool:
     return pretrained.read_config(name, revision).get("model_type") == "owlvit"
 
 
+def _gains_by_int8(settings: VerifierSettings) -> bool:
+    config = pretrained.read_config(settings["verifier"], settings["verifier_revision"])
+    width = config.get("vision_config", {}).get("hidden_size", 768)
+    return config.get("model_type") == "blip" and width >= precision.NARROWEST_IN_INT8
+
+
 class Verifiers:
     """The verifier and the grounder, each loaded on first need. `settings` must be pinned."""
 
     def __init__(self, settings: VerifierSettings, device: torch.device) -> None:
         self.settings, self.device = settings, device
-        self.number_format = precision.resolve(settings["precision"], device)
+        self.number_format = precision.resolve(settings["precision"], device, int8=_gains_by_int8(settings))
         self.grounder_alone = settings["verifier"] == settings["grounder"]
 
     @pretrained.loaded_once
@@ -108,10 +114,9 @@ class CachedAnswers:
             "verifier": verifiers.settings["verifier_revision"],
             "grounder": verifiers.settings["grounder_revision"],
         }
+        rounding = precision.rounding(verifiers.number_format)
         self.stores = {
-            role: FeatureStore(
-                {"kind": "answers", "revision": revision, "precision": verifiers.number_format}, "answer", SHARD
-            )
+            role: FeatureStore({"kind": "answers", "revision": revision, "precision": rounding}, "answer", SHARD)
             for role, revision in revisions.items()
         }
 

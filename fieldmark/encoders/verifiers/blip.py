@@ -2,7 +2,8 @@
 
 transformers projects the photo's 577 tokens to keys and values anew for every question, which is most of a question's
 cost. Here that is done once a photo. Questions are packed end to end with no padding, and a choice between answers
-takes only the decoder's first step.
+takes only the decoder's first step. Attention alone goes question by question: a batch would change its last bits,
+which int8 can turn into another answer.
 """
 
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from fieldmark.encoders.vision.pixels import as_pixels
 QUESTIONS_PER_BATCH = 32
 QUESTION_TOKENS, ANSWER_TOKENS = 96, 5
 
+Memory = tuple[Tensor, Tensor]  # the keys and values that a question attends to
+
 
 class Blip:
     def __init__(self, name: str, revision: str, device: torch.device, dtype: torch.dtype) -> None:
@@ -28,7 +31,7 @@ class Blip:
 
         self.model = pretrained.load(transformers.BlipForQuestionAnswering, name, revision, dtype=dtype).to(device)
         self.tokenizer = pretrained.load(transformers.AutoTokenizer, name, revision)
-        self.device, self.dtype = device, dtype
+        self.device, self.dtype = device, self.model.dtype
 
     @torch.no_grad()
     def look(self, image: Image.Image, detail: float = 1.0) -> "BlipView":
@@ -41,8 +44,8 @@ class Blip:
         pixels = as_pixels([image], patches * tower.config.patch_size, OwlViT.MEAN, OwlViT.STD)  # both use CLIP's
         x = tower.embeddings(pixels.to(self.device, self.dtype), interpolate_pos_encoding=detail < 1)[0]
         for layer in tower.encoder.layers:
-            query, key, value = layer.self_attn.qkv(layer.layer_norm1(x)).chunk(3, dim=-1)
-            x = x + layer.self_attn.projection(_multi_head(query, key, value, layer.self_attn.num_heads))
+            joined = _by_head(layer.self_attn.qkv(layer.layer_norm1(x)), 3 * layer.self_attn.num_heads)
+            x = x + layer.self_attn.projection(_attention(*joined.chunk(3, dim=1)))
             x = x + layer.mlp(layer.layer_norm2(x))
         return tower.post_layernorm(x)
 
@@ -51,9 +54,9 @@ class BlipView:
     def __init__(self, blip: Blip, patches: Tensor) -> None:
         self.model, self.tokenizer, self.device = blip.model, blip.tokenizer, blip.device
         self.heads = self.model.config.text_config.num_attention_heads
-        crossings = [layer.crossattention.self for layer in self.model.text_encoder.encoder.layer]
-        self.photo = [(crossing.key(patches), crossing.value(patches)) for crossing in crossings]
-        self.asked: dict[str, Tensor] = {}  # the decoder's first state for each question
+        layers = self.model.text_encoder.encoder.layer
+        self.photo = [self._memories(layer.crossattention, patches, [len(patches)]) for layer in layers]
+        self.asked: dict[str, Tensor] = {}  # the logits of each question's first answer token
 
     @torch.no_grad()
     def choose(self, questions: Sequence[Question]) -> list[Tensor]:
@@ -61,9 +64,8 @@ class BlipView:
         for start in range(0, len(new), QUESTIONS_PER_BATCH):
             texts = new[start : start + QUESTIONS_PER_BATCH]
             self.asked.update(zip(texts, self._first_step(*self._read(texts)), strict=True))
-        rows = {answers: self._output_rows(answers) for answers in {question.answers for question in questions}}
-        logits = (functional.linear(self.asked[question.text], *rows[question.answers]) for question in questions)
-        return [row.log_softmax(dim=0) for row in logits]
+        firsts = {answers: self._first_tokens(answers) for answers in {question.answers for question in questions}}
+        return [self.asked[question.text][firsts[question.answers]].log_softmax(dim=0) for question in questions]
 
     @torch.no_grad()
     def answer(self, question: str, count: int) -> dict[str, float]:
@@ -83,49 +85,53 @@ class BlipView:
         texts = self.tokenizer.batch_decode(found.sequences[:, 1:], skip_special_tokens=True)
         return dict(zip(texts, found.sequences_scores.tolist(), strict=True))
 
-    def _read(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """The questions' states, (tokens, hidden), and which question each token is of, (tokens,)."""
+    def _read(self, texts: Sequence[str]) -> tuple[Tensor, list[int]]:
+        """The questions' states, (tokens, hidden), and each question's number of tokens."""
         encoder = self.model.text_encoder
         tokens = _token_ids(self.tokenizer, texts, truncation=True, max_length=QUESTION_TOKENS)
-        packed = [(token, place, owner) for owner, row in enumerate(tokens) for place, token in enumerate(row)]
-        ids, places, owners = torch.tensor(packed, device=self.device).T
+        packed = [(token, place) for row in tokens for place, token in enumerate(row)]
+        (ids, places), lengths = torch.tensor(packed, device=self.device).T, list(map(len, tokens))
         x = encoder.embeddings(input_ids=ids[None], position_ids=places[None])[0]
-        same_question = owners[:, None] == owners
-        for layer, (keys, values) in zip(encoder.encoder.layer, self.photo, strict=True):
-            own = layer.attention.self
-            x = self._attend(layer.attention, x, own.key(x), own.value(x), same_question)
-            x = self._attend(layer.crossattention, x, keys, values)
+        for layer, photo in zip(encoder.encoder.layer, self.photo, strict=True):
+            x = self._attend(layer.attention, x, lengths, self._memories(layer.attention, x, lengths))
+            x = self._attend(layer.crossattention, x, lengths, photo * len(texts))
             x = layer.feed_forward_chunk(x)
-        return x, owners
+        return x, lengths
 
-    def _first_step(self, states: Tensor, owners: Tensor) -> Tensor:
-        """What the decoder's output layer is given for each question's first answer token. (questions, hidden)"""
-        decoder, questions = self.model.text_decoder, owners.unique()
-        start = torch.full_like(questions, self.model.config.text_config.bos_token_id)
-        x = decoder.bert.embeddings(input_ids=start[:, None])[:, 0]
-        own_question = questions[:, None] == owners
+    def _first_step(self, states: Tensor, lengths: list[int]) -> Tensor:
+        """The logits of each question's first answer token. (questions, vocabulary)"""
+        decoder = self.model.text_decoder
+        start = torch.full((len(lengths), 1), self.model.config.text_config.bos_token_id, device=self.device)
+        x = decoder.bert.embeddings(input_ids=start)[:, 0]
         for layer in decoder.bert.encoder.layer:
             x = layer.attention.output(layer.attention.self.value(x), x)  # a lone token attends only to itself
-            crossing = layer.crossattention.self
-            x = self._attend(layer.crossattention, x, crossing.key(states), crossing.value(states), own_question)
+            x = self._attend(layer.crossattention, x, 1, self._memories(layer.crossattention, states, lengths))
             x = layer.feed_forward_chunk(x)
-        return decoder.cls.predictions.transform(x).float().cpu()
+        return decoder.cls.predictions(x).float().cpu()
 
-    def _attend(self, block: Any, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None) -> Tensor:
-        return block.output(_multi_head(block.self.query(x), keys, values, self.heads, mask), x)
+    def _memories(self, block: Any, x: Tensor, lengths: list[int]) -> list[Memory]:
+        keys, values = (_by_head(part(x), self.heads).split(lengths, 2) for part in (block.self.key, block.self.value))
+        return list(zip(keys, values, strict=True))
 
-    def _output_rows(self, answers: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """The output layer's weights and biases for these answers alone."""
-        output = self.model.text_decoder.cls.predictions.decoder
-        first = [ids[0] for ids in _token_ids(self.tokenizer, answers, add_special_tokens=False)]
-        return output.weight[first].float().cpu(), output.bias[first].float().cpu()
+    def _attend(self, block: Any, x: Tensor, lengths: list[int] | int, memories: Sequence[Memory]) -> Tensor:
+        """Each question attends to its own memory."""
+        queries = _by_head(block.self.query(x), self.heads).split(lengths, 2)
+        attended = [_attention(query, *memory) for query, memory in zip(queries, memories, strict=True)]
+        return block.output(torch.cat(attended), x)
+
+    def _first_tokens(self, answers: Sequence[str]) -> list[int]:
+        return [ids[0] for ids in _token_ids(self.tokenizer, answers, add_special_tokens=False)]
 
 
 def _token_ids(tokenizer: Any, texts: Sequence[str], **options: Any) -> list[list[int]]:
     return pretrained.tokenize(tokenizer, list(texts), **options)["input_ids"]
 
 
-def _multi_head(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
-    """Multi-head attention over one sequence. Each tensor is (tokens, hidden)."""
-    query, key, value = (part.unflatten(1, (heads, -1)).transpose(0, 1)[None] for part in (query, key, value))
-    return functional.scaled_dot_product_attention(query, key, value, mask)[0].transpose(0, 1).flatten(1)
+def _by_head(x: Tensor, heads: int) -> Tensor:
+    """From (tokens, hidden) to (1, heads, tokens, width)."""
+    return x.unflatten(1, (heads, -1)).transpose(0, 1)[None]
+
+
+def _attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """(tokens, hidden), from tensors that are `_by_head`."""
+    return functional.scaled_dot_product_attention(query, key, value)[0].transpose(0, 1).flatten(1)

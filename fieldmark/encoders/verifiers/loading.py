@@ -17,10 +17,12 @@ log = logging.getLogger(__name__)
 
 
 def load_verifier(name: str, revision: str, device: torch.device, number_format: str = "auto") -> Verifier:
-    """BLIP-VQA, an OWL-ViT or a chat vision-language model, as the pinned model's config says."""
+    """BLIP-VQA, an OWL-ViT or a chat vision-language model, as the pinned model's config says.
+
+    int8 is taken only if it is named, and not by a chat model, whose answers it moves too far.
+    """
     import transformers
 
-    number_format = precision.resolve_float(number_format, device)
     config = pretrained.load(transformers.AutoConfig, name, revision)
     kind: type[Blip | Detector | ChatVerifier]
     if "BlipForQuestionAnswering" in (config.architectures or ()):
@@ -31,9 +33,10 @@ def load_verifier(name: str, revision: str, device: torch.device, number_format:
         kind = ChatVerifier
     else:
         raise InputError(f"{name} cannot verify. Name a BLIP-VQA, a chat vision-language model or an OWL-ViT.")
+    number_format = (precision.resolve_float if kind is ChatVerifier else precision.resolve)(number_format, device)
     announce_download(name, revision)
     precision.keep_freed_memory()
-    verifier = kind(name, revision, device, precision.DTYPES[number_format])
+    verifier = kind(name, revision, device, precision.DTYPES.get(number_format, torch.int8))
     precision.announce(name, device, number_format)
     return verifier
 

@@ -26,7 +26,6 @@ from fieldmark.io.files import write_json
 
 log = logging.getLogger(__name__)
 
-NARROWEST_IN_INT8 = 256  # `auto` leaves a narrower model in floats: rounding would cost it more, and save little
 PHOTOS_PER_BATCH = 8
 
 
@@ -61,7 +60,7 @@ class PatchEncoder(PatchNetwork):
         has_int8 = dinov2_int8.can_convert(config)
         if settings["precision"] == "int8" and not has_int8:
             raise InputError(f"The precision int8 needs a DINOv2, and {self.name} is not one. Use auto.")
-        is_worth_it = has_int8 and config["hidden_size"] >= NARROWEST_IN_INT8
+        is_worth_it = has_int8 and config["hidden_size"] >= precision.NARROWEST_IN_INT8
         self.precision = precision.resolve(settings["precision"], device, int8=is_worth_it)
 
     @property

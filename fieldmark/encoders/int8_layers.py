@@ -1,0 +1,72 @@
+"""A torch model's large layers in int8, for the verifiers of `check`.
+
+Their questions and beam search are no fixed graph, and oneDNN multiplies as quickly as ONNX Runtime. Each token has a
+scale of its own, so nothing is calibrated.
+"""
+
+import ctypes
+import mmap
+import sys
+from collections import defaultdict
+
+import torch
+from torch import Tensor, nn
+
+from fieldmark.encoders.precision import int8_max_level
+
+CENTRE = 128  # the level that stands for 0
+VOCABULARY = 10_000  # a layer with this many rows has one for each token
+
+
+class Int8Linear(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        weight = linear.weight.detach()
+        self.scales = _largest(weight) / int8_max_level()
+        self.levels = torch.ops.onednn.qlinear_prepack((weight / self.scales).round_().to(torch.int8), None)
+        self.scales, self.zeros = self.scales[:, 0], torch.zeros(len(weight), dtype=torch.long)
+        self.shift = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach().clone()
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, -2)
+        steps = _largest(rows) / (CENTRE - 1)
+        levels = torch.addcmul(torch.tensor(CENTRE + 0.5), rows, 1 / steps).to(torch.uint8)  # the cast rounds down
+        product = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, CENTRE, self.levels, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return torch.addcmul(self.shift, product, steps, out=product).unflatten(0, x.shape[:-1])
+
+
+class HalfEmbedding(nn.Module):
+    def __init__(self, embedding: nn.Embedding) -> None:
+        super().__init__()
+        self.table = embedding.weight.detach().half()
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.table[ids].float()
+
+
+def round_layers(model: nn.Module) -> None:
+    """Replace the transformer layers' products and the vocabulary's tables. `model` is on the CPU, in float32."""
+    sharing = defaultdict(list)
+    for name, layer in model.named_modules():
+        is_large = isinstance(layer, nn.Linear | nn.Embedding) and len(layer.weight) >= VOCABULARY
+        if is_large or (isinstance(layer, nn.Linear) and ".layer" in name):
+            sharing[layer.weight.data_ptr()].append(name)
+    for names in sharing.values():
+        layers = [model.get_submodule(name) for name in names]
+        for name, layer in zip(names, layers, strict=True):
+            model.set_submodule(name, HalfEmbedding(layer) if isinstance(layer, nn.Embedding) else Int8Linear(layer))
+        _release(layers[0].weight)
+
+
+def _largest(rows: Tensor) -> Tensor:
+    return rows.amax(dim=1, keepdim=True).maximum(-rows.amin(dim=1, keepdim=True)).clamp(min=1e-12)
+
+
+def _release(weight: Tensor) -> None:
+    """Give back the pages of a weight that is no longer used. Mapped from a file, they stay until all of it goes."""
+    start = weight.data_ptr() + -weight.data_ptr() % mmap.PAGESIZE
+    length = (weight.data_ptr() + weight.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+    if sys.platform == "linux" and length > 0 and weight.is_contiguous():
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)
