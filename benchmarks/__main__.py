@@ -21,6 +21,7 @@ ACCURACY = (
     "uncaptioned",
     "captions",
     "claims",
+    "verdicts",
     "rivals",
     "paths",
     "precision",

@@ -4,10 +4,7 @@ python -m benchmarks.claims [pairs foil generated birds flowers] [--photos N]
 """
 
 import argparse
-import csv
-import os
 import random
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -16,31 +13,29 @@ import torch
 import yaml
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.tables import RUNS, measured, print_table
-from fieldmark.captions.claims.checker import ClaimChecker, Corrector
+from benchmarks.claim_data import DATA, bird_pairs, flipped, shuffled, training_table
+from benchmarks.tables import measured, print_table
+from fieldmark.captions.claims.checker import ClaimChecker
+from fieldmark.captions.claims.corrector import Corrector, Doubt
 from fieldmark.captions.claims.evaluation import THRESHOLDS
-from fieldmark.captions.claims.pairs import ClaimPair, PairedPhoto, read_pairs
+from fieldmark.captions.claims.pairs import PairedPhoto
 from fieldmark.captions.claims.scorer import caption_score
 from fieldmark.captions.claims.verifiers import Views
 from fieldmark.captions.foil.pairs import read_foil
-from fieldmark.explain.cub import Cub
 from fieldmark.io.labelled_photos import read_photo_table
 from fieldmark.io.photos import read_photo
 from fieldmark.io.progress import progress
-from fieldmark.text.claims.words import colour_of
 from fieldmark.text.english import singular
 
-DATA = Path(os.environ.get("FIELDMARK_DATA") or "data")
+TESTED_BIRDS = 40  # photos
 METHODS = {
-    "BLIP-VQA (`check`)": "",
+    "`check`": "",
+    "Without SigLIP": "unmatched/",
     "With OWL-ViT": "both/",
     "OWL-ViT alone": "grounder/",
     "One question, no claims": "one_question/",
     "Blind": "blind/",
 }
-PLAIN_COLOURS = ("black", "white", "brown", "red", "yellow", "green", "blue")
-FITTED_BIRDS, TESTED_BIRDS = 50, 40  # photos
-FLIPS = 3  # captions of each
 
 
 def pairs(checker: ClaimChecker, photos: int | None) -> None:
@@ -61,16 +56,6 @@ def pairs(checker: ClaimChecker, photos: int | None) -> None:
     print_table(f"Calibration error {metrics['test/calibration_error']:.3f}", ["Threshold", *names], rows)
 
 
-def training_table() -> Path:
-    """The dev pairs, which seldom describe a thing part by part, and some of CUB's training captions, which do."""
-    items = read_pairs(DATA / "claims/pairs_dev.csv") + bird_pairs(training=True, photos=FITTED_BIRDS)
-    RUNS.mkdir(parents=True, exist_ok=True)
-    with (path := RUNS / "claims-train.csv").open("w", newline="", encoding="utf-8") as file:
-        rows = ([item.photo.absolute(), *pair] for item in items for pair in item.pairs)
-        csv.writer(file).writerows([["image", *ClaimPair._fields], *rows])
-    return path
-
-
 def foil(checker: ClaimChecker, photos: int | None, split: str = "test") -> None:
     """FOIL's three tasks, with no list of its words. Each is scored whatever the verdict was, as in the paper."""
     hits: dict[str, list[bool]] = {
@@ -89,10 +74,12 @@ def foil(checker: ClaimChecker, photos: int | None, split: str = "test") -> None
             suspects = worst.suspects()
             on_word = [claim for claim in suspects if claim.span[0] < end and start < claim.span[1]]
             hits["detect"].append(bool(on_word) and suspects[0] in on_word)
-            best = corrector.candidates(pair.foil, worst.sentence, on_word[0])[:1] if on_word else []
+            known = [Doubt(pair.foil, worst.sentence, claim) for claim in on_word[:1]]
+            best = [words for own in corrector.candidates(known).values() for words in own[:1]]
             hits["correct"].append(best == [singular(pair.target_word.lower())])
             doubted = worst.doubted(0.5)
-            offer = corrector.correct(pair.foil, worst.sentence, doubted[0], 0.5) if doubted else None
+            offers = corrector.correct([Doubt(pair.foil, worst.sentence, claim) for claim in doubted[:1]], 0.5)
+            offer = next(iter(offers.values()), None)
             hits["offered"].append(offer is not None)
             if offer:
                 hits["right"].append(doubted[0] in on_word and offer == singular(pair.target_word.lower()))
@@ -127,23 +114,6 @@ def flowers(checker: ClaimChecker, photos: int | None) -> None:
     print_flips("Flowers, part by part (model-labelled),", checker, items[:photos])
 
 
-def bird_pairs(training: bool, photos: int) -> list[PairedPhoto]:
-    examples, rng = Cub(DATA / "cub50").examples(training=training), random.Random(0)
-    return [flipped(example.photo, example.captions, rng) for example in shuffled(examples)[:photos]]
-
-
-def flipped(photo: Path, captions: Sequence[str], rng: random.Random) -> PairedPhoto:
-    """A few of its captions, each beside the same with one colour changed to one that no caption names."""
-    named = set(map(colour_of, re.findall(r"\w+", " ".join(captions).lower())))
-    unnamed, made = [colour for colour in PLAIN_COLOURS if colour not in named], []
-    for text in rng.sample(list(captions), min(FLIPS, len(captions))):
-        places = [word for word in re.finditer(r"\w+", text) if word[0] in PLAIN_COLOURS]
-        if unnamed and places:
-            word = rng.choice(places)
-            made.append(ClaimPair("colour", text, text[: word.start()] + rng.choice(unnamed) + text[word.end() :]))
-    return PairedPhoto(photo, tuple(made))
-
-
 def print_flips(title: str, checker: ClaimChecker, items: Sequence[PairedPhoto]) -> None:
     scores = []
     for item in sampled([item for item in items if item.pairs], None):
@@ -171,10 +141,6 @@ def sampled(items, count):
     """A smaller sample is the start of a larger one."""
     chosen = shuffled(items)[:count]
     return progress("checking", len(chosen), "photo", iterable=chosen)
-
-
-def shuffled(items):
-    return random.Random(0).sample(items, len(items))
 
 
 PARTS = {part.__name__: part for part in (pairs, foil, generated, birds, flowers)}

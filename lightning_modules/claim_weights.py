@@ -10,7 +10,7 @@ from torch import nn
 from fieldmark.captions.claims.evaluation import blind_score, figures, fit_blind, shares
 from fieldmark.captions.claims.pairs import ClaimPair, PairedPhoto
 from fieldmark.captions.claims.scorer import fit_weights, probability
-from fieldmark.captions.claims.verifiers import CachedAnswers, Measured, Verifiers, VerifierSettings, pin_verifiers
+from fieldmark.captions.claims.verifiers import ByCaption, CachedAnswers, Verifiers, VerifierSettings, pin_verifiers
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.results import write_predictions
@@ -23,12 +23,13 @@ from .stage import StageModule
 
 DEFAULTS = defaults("claims/fit", "model")
 
-Method = Literal["verifier", "both", "grounder", "one_question"]
+Method = Literal["verifier", "unmatched", "both", "grounder", "one_question"]
 USES: dict[Method, Callable[[str], bool]] = {  # whether a method may use the feature of that name
     "verifier": lambda name: not name.endswith("/detected"),
+    "unmatched": lambda name: not name.endswith(("/detected", "/matched")),
     "both": lambda name: True,
     "grounder": lambda name: name.endswith(("/detected", "/bias")),
-    "one_question": lambda name: name.startswith("sentence/"),
+    "one_question": lambda name: name.endswith(("/shown", "/bias")) and name != "details/bias",
 }
 
 
@@ -40,9 +41,11 @@ class FitClaimWeights(StageModule):
         verifier_revision: Its commit; by default the latest.
         grounder: The OWL-ViT that finds and counts things.
         grounder_revision: Its commit.
-        precision: The number format of both.
+        precision: The number format of all the models.
         methods: Those to fit and test. The first is exported, and its figures go by their plain names.
         l2: The weight of the squared weights in the loss, whose other part is a mean log-likelihood.
+        matcher: The SigLIP that gives a second opinion on the whole caption, or None.
+        matcher_revision: Its commit.
     """
 
     def __init__(
@@ -54,6 +57,8 @@ class FitClaimWeights(StageModule):
         precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = DEFAULTS["precision"],
         methods: Sequence[Method] = tuple(DEFAULTS["methods"]),
         l2: float = DEFAULTS["l2"],
+        matcher: str | None = DEFAULTS["matcher"],
+        matcher_revision: str | None = DEFAULTS["matcher_revision"],
     ) -> None:
         super().__init__()
         self.save_hyperparameters()
@@ -63,6 +68,8 @@ class FitClaimWeights(StageModule):
                 verifier_revision=verifier_revision,
                 grounder=grounder,
                 grounder_revision=grounder_revision,
+                matcher=matcher,
+                matcher_revision=matcher_revision,
                 precision=precision,
             )
         )
@@ -72,14 +79,14 @@ class FitClaimWeights(StageModule):
         self.l2, self.automatic_optimization = l2, False
         self.unused = nn.Parameter(torch.zeros(()))  # DDP refuses a module that has no parameter
         self.weights: dict[str, dict[str, float]] = {}  # of each method
-        self.seen: dict[int, tuple[PairedPhoto, Measured]] = {}
+        self.seen: dict[int, tuple[PairedPhoto, ByCaption]] = {}
         self.rows: list[dict[str, Any]] = []
 
     @classmethod
     def from_export(cls, folder: Path, **arguments: Any) -> Self:
         """For `fieldmark test`, which then scores the exported method alone."""
         saved = read_model(folder / "export").settings
-        module = cls(**arguments | saved["models"])
+        module = cls(**arguments | {"matcher": None} | saved["models"])
         module.methods = module.methods[:1]
         module.weights = {module.methods[0]: saved["weights"]}
         return module
@@ -103,22 +110,18 @@ class FitClaimWeights(StageModule):
     def configure_optimizers(self) -> list[Any]:
         return []
 
-    def training_step(self, batch: PhotoBatch[PairedPhoto, list[Measured]]) -> None:
+    def training_step(self, batch: PhotoBatch[PairedPhoto, list[ByCaption]]) -> None:
         self.seen.update(zip(batch.ids, zip(batch.items, batch.inputs, strict=True), strict=True))
 
-    def test_step(self, batch: PhotoBatch[PairedPhoto, list[Measured]]) -> None:
+    def test_step(self, batch: PhotoBatch[PairedPhoto, list[ByCaption]]) -> None:
         self.training_step(batch)
 
     def on_train_epoch_end(self) -> None:
         examples = self._examples()
         pairs = [pair for _, pair, _ in examples]
-        captions = [
-            [claim for sentence in measured[caption] for claim in sentence]
-            for _, pair, measured in examples
-            for caption in (pair.true, pair.false)
-        ]
+        captions = [measured[caption] for _, pair, measured in examples for caption in (pair.true, pair.false)]
         labels, row_shares = [True, False] * len(pairs), [share for share in shares(pairs) for _ in range(2)]
-        names = sorted({name for claims in captions for claim in claims for name in claim})
+        names = sorted({name for caption in captions for claims in caption for claim in claims for name in claim})
         for method in self.methods:
             self.weights[method] = fit_weights(captions, labels, row_shares, list(filter(USES[method], names)), self.l2)
         self.weights["blind"] = fit_blind(pairs)
@@ -143,16 +146,17 @@ class FitClaimWeights(StageModule):
         write_predictions(folder, self.rows)
 
     def _is_used(self, feature: str) -> bool:
-        return any(USES[method](feature) for method in self.methods)
+        can_be_asked = bool(self.models["matcher"]) or not feature.endswith("/matched")
+        return can_be_asked and any(USES[method](feature) for method in self.methods)
 
-    def _score(self, method: str, caption: str, measured: Measured) -> float:
+    def _score(self, method: str, caption: str, measured: ByCaption) -> float:
         """A caption with nothing to judge passes."""
         if method == "blind":
             return blind_score(caption, self.weights[method])
-        scores = (probability(claims, self.weights[method]) for claims in measured[caption])
-        return min((score for score in scores if score is not None), default=0.5)
+        score = probability(measured[caption], self.weights[method])
+        return 0.5 if score is None else score
 
-    def _examples(self) -> list[tuple[Path, ClaimPair, Measured]]:
+    def _examples(self) -> list[tuple[Path, ClaimPair, ByCaption]]:
         """What all ranks have seen since the last call, each photo once."""
         photos, self.seen = gathered(self, self.seen), {}
         return [(item.photo, pair, measured) for item, measured in photos for pair in item.pairs]

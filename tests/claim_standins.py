@@ -70,13 +70,30 @@ def tiny_qwen(folder):
     return folder
 
 
+class Agreeing:
+    """A matcher to which every caption fits, unless it has one of the `unfit` words."""
+
+    def __init__(self, unfit=()):
+        self.unfit, self.asked = unfit, []
+
+    def look(self, image):
+        return self
+
+    def choose(self, questions):
+        import torch
+
+        self.asked += [question.text for question in questions]
+        odds = [-7.0 if any(word in question.text for word in self.unfit) else 3.0 for question in questions]
+        return [torch.tensor([each, 0.0]).log_softmax(dim=0) for each in odds]
+
+
 class Scripted:
     """Stands for both models and their views. It says yes to a question unless that has one of the `absent` words.
 
     `chosen` has its answers to questions of choice, and `named` those to every open question.
     """
 
-    grounder_alone = False
+    grounder_alone, settings, number_format = False, (), "float32"
     BOX = (0.1, 0.2, 0.5, 1.0)
 
     def __init__(self, absent=(), chosen=None, named=()):
@@ -84,6 +101,7 @@ class Scripted:
 
         self.absent, self.chosen, self.named = absent, chosen or {}, named
         self.verifier = self.grounder = self
+        self.matcher = Agreeing()
         self.device, self.asked, self.located = torch.device("cpu"), [], []
 
     def look(self, image):
@@ -100,8 +118,8 @@ class Scripted:
             rows.append(torch.tensor([8.0 * (answer == best) for answer in question.answers]).log_softmax(dim=0))
         return rows
 
-    def answer(self, question, count):
-        return {name: -1.0 - place for place, name in enumerate(self.named)}
+    def answer(self, questions, count):
+        return [{name: -1.0 - place for place, name in enumerate(self.named)} for _ in questions]
 
     def locate(self, things):
         self.located += things

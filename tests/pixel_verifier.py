@@ -37,8 +37,9 @@ class PixelVerifier:
         absent = [colour for colour in RGB if not amount(self.image, colour)]
         return "no" if any(word in text for word in (*absent, *self.denied)) else "yes"
 
-    def answer(self, question, count):
-        return {"petals": -1.0, "centre": -1.5, "top": -1.5, "flower": -2.0, "petal": -3.0, "all of it": -2.0}
+    def answer(self, questions, count):
+        answers = {"petals": -1.0, "centre": -1.5, "top": -1.5, "flower": -2.0, "petal": -3.0, "all of it": -2.0}
+        return [answers for _ in questions]
 
 
 def use_pixel_verifier(patch):

@@ -1,4 +1,7 @@
-"""The claim checker beside transformers' own BLIP and OWL-ViT, which are given the same questions and things."""
+"""The claim checker beside transformers' own BLIP and OWL-ViT, which are given the same questions and things.
+
+Only `check` also asks SigLIP.
+"""
 
 import resource
 import sys
@@ -6,7 +9,7 @@ import sys
 import torch
 import transformers
 
-from benchmarks.claims import DATA
+from benchmarks.claim_data import DATA
 from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import race, summary
 from benchmarks.tables import print_table
@@ -16,7 +19,7 @@ from fieldmark.captions.claims.questions import inquiries
 from fieldmark.io.photos import read_photo
 from fieldmark.text.claims.parser import parse
 
-PHOTOS, CAPTIONS = 3, 5
+PHOTOS, CAPTIONS = 6, 5
 
 
 def main(photos: int = PHOTOS) -> None:
@@ -24,7 +27,11 @@ def main(photos: int = PHOTOS) -> None:
     warm_up, *heats = [(read_photo(item.photo), item.captions[:CAPTIONS]) for item in items[: photos + 1]]
     checker = ClaimChecker.pretrained(torch.device("cpu"))
     checker.check(*warm_up)
-    laps = race({"`check`, with corrections": lambda heat: checker.check(*heat)}, heats)
+    whole = {
+        "`check`, with corrections": lambda heat: checker.check(*heat),
+        "`check --file --kept`: with corrections, and no boxes": lambda heat: checker.check(*heat, boxes=False),
+    }
+    laps = race(whole, heats)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
     models = checker.verifiers.settings
@@ -33,11 +40,13 @@ def main(photos: int = PHOTOS) -> None:
 
     def asked(captions):
         """The distinct questions that the weights use, and the things to find."""
-        sentences = [sentence for caption in parse(captions) for sentence in caption]
+        parsed = parse(captions)
+        sentences = [sentence for caption in parsed for sentence in caption]
         questions = {
             probe.question.text
-            for sentence in sentences
-            for group, probes in inquiries(sentence)
+            for caption in parsed
+            for sentence in inquiries(caption)
+            for group, probes in sentence
             for name, some in probes.items()
             for probe in some
             if probe.role == "verifier" and f"{group}/{name}" in checker.weights

@@ -13,11 +13,13 @@ model:
   verifier_revision: null
   grounder: google/owlvit-base-patch32  # finds the boxes, and can judge things and their number
   grounder_revision: null
+  matcher: google/siglip-base-patch16-224  # a second opinion on the whole caption; null for none
+  matcher_revision: null
   precision: auto
   # Whose answers make the score. The first is exported; all are tested, beside a control that sees only the text.
-  # `one_question` asks the verifier about whole sentences and no claims.
-  methods: [verifier, both, grounder, one_question]
-  l2: 0.0001              # the pull of each weight to 0
+  # `unmatched` does without the matcher, and `both` adds the grounder. `one_question` asks the verifier about whole sentences and no claims.
+  methods: [verifier, unmatched, both, grounder, one_question]
+  l2: 0.0005              # the pull of each weight to 0
 
 stages:
   claims:

@@ -26,13 +26,20 @@ _lock = threading.Lock()  # `lru_cache` alone would let two threads each load th
 
 class CaptionChecker(Protocol):
     @property
+    def cut(self) -> float:
+        """A caption that scores below this is doubted. About 3 true ones in 100 do."""
+
+    @property
     def settings(self) -> Mapping[str, Any]:
         """All that its verdicts depend on, as JSON."""
 
-    def prepare(self, photos: Iterable[Path] = ()) -> None:
+    def prepare(self, photos: Iterable[Path] = (), boxes: bool = True) -> None:
         """Load the models now, and check that the cache has room for whatever it will keep of these photos."""
 
-    def check(self, photo: "Photo | Path", captions: Sequence[str], threshold: float) -> list[CheckedCaption]: ...
+    def check(
+        self, photo: "Photo | Path", captions: Sequence[str], threshold: float, boxes: bool = True
+    ) -> list[CheckedCaption]:
+        """Without `boxes`, a checker that would need another model for them gives none."""
 
 
 @dataclass(frozen=True)
@@ -45,16 +52,19 @@ class CheckerChoice:
     grounder: str | None = None
     tagger: Tagger = DEFAULT_TAGGER
     precision: str | None = None
+    matcher: str | None = None
 
     def __post_init__(self) -> None:
         if self.run:
-            given = {"verifier": self.verifier, "grounder": self.grounder, "tagger": self.tagger != DEFAULT_TAGGER}
+            given = {name: getattr(self, name) for name in ("verifier", "grounder", "matcher")}
+            given["tagger"] = self.tagger != DEFAULT_TAGGER
             for name, value in ({"quick": self.quick} | given).items():
                 if value:
                     raise InputError(f"A run has its own {name if name in given else 'checker'}. Leave out --{name}.")
             return
-        if self.quick and self.verifier:
-            raise InputError("--quick asks no verifier. Leave out --quick or --verifier.")
+        for name in ("verifier", "matcher"):
+            if self.quick and getattr(self, name):
+                raise InputError(f"--quick asks no {name}. Leave out --quick or --{name}.")
         if self.tagger == "lexicon" and not self.quick:
             raise InputError("--tagger lexicon cannot parse a caption into claims. Add --quick, or leave out --tagger.")
         check_tagger(self.tagger)
@@ -91,4 +101,5 @@ def _pretrained(choice: CheckerChoice, device: str | None, cache: str | None) ->
     usual = defaults("claims/fit", "model")
     verifier = choice.verifier or usual["verifier"]
     grounder = choice.grounder or usual["grounder"]
-    return ClaimChecker.pretrained(pick_device(device), verifier, grounder, choice.precision, choice.tagger)
+    matcher = choice.matcher or usual["matcher"]
+    return ClaimChecker.pretrained(pick_device(device), verifier, grounder, choice.precision, choice.tagger, matcher)

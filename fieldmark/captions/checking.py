@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fieldmark.captions.checkers import CaptionChecker, load_trained
-from fieldmark.captions.verdicts import Checked, CheckedRow, checked_panel
+from fieldmark.captions.verdicts import Checked, CheckedRow, Cuts, checked_panel
 from fieldmark.io.caption_files.read import read_caption_text, read_captions
 from fieldmark.io.caption_files.rows import CaptionFile, checked_caption
 from fieldmark.io.errors import InputError
@@ -40,13 +40,17 @@ class CaptionModel(Model):
         threshold: float = 0.5,
         out: str | Path | None = None,
         kept: str | Path | None = None,
+        drop_below: float | None = None,
+        only_supported: bool = False,
+        boxes: bool = True,
     ) -> Iterator[CheckedRow]:
         """As `fieldmark.check_file`, with this model."""
         from fieldmark.captions.jobs import CheckJob
 
         captions = read_captions(file, columns, images)
-        check_file_options(captions, threshold, out, kept)
-        job = CheckJob(self._checker, captions, threshold)
+        cuts = Cuts(threshold, drop_below, only_supported)
+        check_file_options(captions, cuts, out, kept)
+        job = CheckJob(self._checker, captions, cuts, boxes or bool(out))
         job.prepare()
         return job.run(out, kept)
 
@@ -67,11 +71,13 @@ def check_pair(
     return {"image": name, **verdict}
 
 
-def check_file_options(
-    captions: CaptionFile, threshold: float, out: str | Path | None, kept: str | Path | None
-) -> None:
+def check_file_options(captions: CaptionFile, cuts: Cuts, out: str | Path | None, kept: str | Path | None) -> None:
     """Refuse a bad argument of `check_file` now, and not at the end of a long job."""
-    _check_threshold(threshold)
+    _check_threshold(cuts.threshold)
+    if cuts.drop_below is not None:
+        _check_threshold(cuts.drop_below, "--drop-below")
+        if cuts.drop_below > cuts.threshold:
+            raise InputError(f"--drop-below cannot be above --threshold, which is {cuts.threshold}. Raise that too.")
     if out and Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: with --file, --out is a page, and its name ends in .html.")
     if out:
@@ -80,6 +86,6 @@ def check_file_options(
         captions.check_output(Path(kept).expanduser())
 
 
-def _check_threshold(threshold: float) -> None:
+def _check_threshold(threshold: float, name: str = "The threshold") -> None:
     if not isinstance(threshold, Real) or not 0 <= float(threshold) <= 1:
-        raise InputError(f"The threshold is a probability from 0 to 1, not {threshold!r}.")
+        raise InputError(f"{name} is a probability from 0 to 1, not {threshold!r}.")

@@ -14,11 +14,11 @@ from typing import Any, cast
 
 from fieldmark.captions.checkers import CaptionChecker, CheckerChoice
 from fieldmark.captions.review_page import write_review_page
-from fieldmark.captions.verdicts import CheckedCaption, CheckedRow, unjudged
+from fieldmark.captions.verdicts import CheckedCaption, CheckedRow, Cuts, caption_verdict, unjudged
 from fieldmark.io.caption_files.rows import CaptionFile, CaptionRow
 from fieldmark.io.errors import InputError, PhotoError
 from fieldmark.io.files import digest, writing
-from fieldmark.io.photos import photo_key
+from fieldmark.io.photos import photo_key, read_photo
 from fieldmark.io.progress import progress
 from fieldmark.io.store import cache_root
 
@@ -55,8 +55,8 @@ class Journal:
 class PhotoWorker:
     """Checks the captions of one photo after another, except those that the journal has."""
 
-    def __init__(self, checker: CaptionChecker, threshold: float, journal: Journal) -> None:
-        self.checker, self.threshold, self.journal = checker, threshold, journal
+    def __init__(self, checker: CaptionChecker, threshold: float, boxes: bool, journal: Journal) -> None:
+        self.checker, self.threshold, self.boxes, self.journal = checker, threshold, boxes, journal
         self.finished = journal.read()
 
     def __call__(self, photo: Path, captions: Sequence[str]) -> dict[str, VerdictOrError]:
@@ -73,7 +73,7 @@ class PhotoWorker:
 
     def _check(self, photo: Path, captions: Sequence[str]) -> Sequence[VerdictOrError]:
         try:
-            return self.checker.check(photo, captions, self.threshold)
+            return self.checker.check(photo, captions, self.threshold, self.boxes)
         except PhotoError:
             raise
         except InputError as error:  # one caption was refused, and the others can still be checked
@@ -85,13 +85,16 @@ class PhotoWorker:
 class CheckJob:
     """One file's captions under one checker and threshold, which together name the journal."""
 
-    def __init__(self, checker: CaptionChecker, captions: CaptionFile, threshold: float) -> None:
-        self.checker, self.captions, self.threshold = checker, captions, threshold
+    def __init__(self, checker: CaptionChecker, captions: CaptionFile, cuts: Cuts, boxes: bool = True) -> None:
+        self.checker, self.captions, self.threshold = checker, captions, float(cuts.threshold)
+        self.cut = min(checker.cut if cuts.drop_below is None else float(cuts.drop_below), self.threshold)
+        self.only_supported, self.boxes = cuts.only_supported, boxes
         self.photos: dict[Path, list[str]] = defaultdict(list)
         for row in captions.rows:
             if row.photo and not row.error:
                 self.photos[row.photo].append(row.caption)
-        name = digest(version("fieldmark"), str(captions.path.resolve()), dict(checker.settings), float(threshold))
+        release = version("fieldmark"), sorted(CheckedCaption.__annotations__)
+        name = digest(release, str(captions.path.resolve()), dict(checker.settings), self.threshold, boxes)
         self.journal = Journal(cache_root() / "checks" / name)
         if self.journal.folder.exists():
             log.info(f"Going on where the last check of {captions.path} stopped.")
@@ -99,54 +102,67 @@ class CheckJob:
     def prepare(self) -> None:
         """Load the models now, so that a failure to load is not reported as one row's error."""
         if self.photos:
-            self.checker.prepare(_readable(self.photos))
+            self.checker.prepare(_readable(self.photos), self.boxes)
 
     def spread(self, choice: CheckerChoice, accelerator: str, devices: int) -> None:
         """Fill the journal from several devices. `run` then finds its work done."""
         from fieldmark.captions.sharded import run_sharded
 
         if self.photos:
-            start = partial(_start_worker, choice, self.threshold, self.journal.folder)
+            start = partial(_start_worker, choice, self.threshold, self.boxes, self.journal.folder)
             run_sharded(start, list(self.photos.items()), accelerator, devices)
 
     def run(self, out: str | Path | None, kept: str | Path | None) -> Iterator[CheckedRow]:
-        """Each row's record. After the last one, write the review page `out` and the rows that passed."""
-        records, passed = [], {}
+        """Each row's record. After the last one, write the review page `out` and the rows that are kept."""
+        records, chosen = [], {}
         for place, record in enumerate(self._records()):
             if out:
                 records.append(record)
-            if record["ok"]:
-                passed[place] = self.captions.rows[place].caption
+            if record["kept"]:
+                chosen[place] = self.captions.rows[place].caption
             yield record
         if out:
-            write_review_page(Path(out).expanduser(), self.captions, records, self.threshold)
+            write_review_page(Path(out).expanduser(), self.captions, records, self.threshold, self.cut)
         if kept:
-            self.captions.write(Path(kept).expanduser(), passed)
+            self.captions.write(Path(kept).expanduser(), chosen)
         self.journal.remove()
 
     def _records(self) -> Iterator[CheckedRow]:
         """In the file's order, though a photo's captions are all checked when its first one is reached."""
-        worker = PhotoWorker(self.checker, self.threshold, self.journal)
+        worker = PhotoWorker(self.checker, self.threshold, self.boxes, self.journal)
         waiting = {photo: len(captions) for photo, captions in self.photos.items()}
         verdicts: dict[Path, dict[str, VerdictOrError]] = {}
         with progress("checking", len(self.photos), "photo") as bar:
             for row in self.captions.rows:
                 if row.error or not row.photo:
-                    yield _record(row, str(row.error))
+                    yield self._record(row, str(row.error))
                     continue
                 if row.photo not in verdicts:
                     verdicts[row.photo] = worker(row.photo, self.photos[row.photo])
                     bar.update()
-                yield _record(row, verdicts[row.photo][row.caption])
+                yield self._record(row, verdicts[row.photo][row.caption])
                 waiting[row.photo] -= 1
                 if not waiting[row.photo]:
                     del verdicts[row.photo]
 
+    def _record(self, row: CaptionRow, checked: VerdictOrError) -> CheckedRow:
+        record: dict[str, Any] = {"row": row.number, "image": row.image}
+        if isinstance(checked, str):
+            if row.photo and row.photo.is_relative_to(cache_root()):  # an embedded photo's path tells the user nothing
+                checked = checked.replace(str(row.photo), row.image)
+            record |= {**unjudged(row.caption), "error": checked, "kept": not self.only_supported and _has_photo(row)}
+        else:
+            verdict = caption_verdict(checked["score"], self.threshold, self.cut, checked["unchecked"])
+            is_kept = verdict == "supported" if self.only_supported else verdict != "doubted"
+            record |= {**checked, "verdict": verdict, "error": None, "kept": is_kept}
+        extra = {f"input_{name}" if name in record else name: cell for name, cell in row.extra.items()}
+        return cast(CheckedRow, record | extra)
 
-def _start_worker(choice: CheckerChoice, threshold: float, journal: Path, device: str) -> PhotoWorker:
+
+def _start_worker(choice: CheckerChoice, threshold: float, boxes: bool, journal: Path, device: str) -> PhotoWorker:
     checker = choice.load(device)
-    checker.prepare()
-    return PhotoWorker(checker, threshold, Journal(journal))
+    checker.prepare(boxes=boxes)
+    return PhotoWorker(checker, threshold, boxes, Journal(journal))
 
 
 def _readable(photos: Iterable[Path]) -> Iterator[Path]:
@@ -156,13 +172,7 @@ def _readable(photos: Iterable[Path]) -> Iterator[Path]:
             yield photo
 
 
-def _record(row: CaptionRow, verdict: VerdictOrError) -> CheckedRow:
-    record: dict[str, Any] = {"row": row.number, "image": row.image}
-    if isinstance(verdict, str):
-        if row.photo and row.photo.is_relative_to(cache_root()):  # an embedded photo, whose path tells the user nothing
-            verdict = verdict.replace(str(row.photo), row.image)
-        record |= {**unjudged(row.caption), "error": verdict}
-    else:
-        record |= {**verdict, "error": None}
-    extra = {f"input_{name}" if name in record else name: cell for name, cell in row.extra.items()}
-    return cast(CheckedRow, record | extra)
+def _has_photo(row: CaptionRow) -> bool:
+    with suppress(PhotoError):
+        return bool(row.photo and read_photo(row.photo))
+    return False

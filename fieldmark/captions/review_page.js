@@ -17,6 +17,7 @@ let editing = null; // while the editor is open: {before}, the decision that Esc
 const keyOf = (item) => `${item.index} ${item.hash ?? item.image}`;
 const ownKeys = new Set(data.captions.map(keyOf));
 const decisionOn = (item) => work.get(keyOf(item)) ?? {};
+const isKept = (item) => (decisionOn(item).decision ?? (item.kept ? "keep" : "drop")) !== "drop";
 
 function record(decision, edited) {
   work.set(keyOf(shown[current]), decision ? { decision, edited } : undefined);
@@ -37,10 +38,10 @@ function save() {
     file: data.file,
     captions: data.digest,
     decisions,
-    not_passed: inFileOrder.filter(({ ok }) => !ok).map(({ index }) => index),
+    dropped: inFileOrder.filter(({ kept }) => !kept).map(({ index }) => index),
     photos: inFileOrder.map(({ image, hash }) => [image, hash]),
   };
-  work.save(`${data.file.replace(/\.\w+$/, "")}-decisions.json`, JSON.stringify(saved, null, 1), "application/json");
+  work.save(data.saved_as, JSON.stringify(saved, null, 1), "application/json");
   drawStatus();
 }
 
@@ -53,19 +54,13 @@ function followOtherTabs() {
 
 // ---- Filters
 
-function verdictOf(item) {
-  if (item.error) return "not checked";
-  if (item.ok === null) return "not judged";
-  return item.ok ? "supported" : "doubted";
-}
-
 function applyFilters() {
   const { verdict, kind, score, decision, search } = Object.fromEntries(new FormData(filters));
   const limit = Number(score);
   byId("score-limit").value = limit.toFixed(2);
   shown = data.captions.filter(
     (item) =>
-      (!verdict || verdictOf(item) === verdict) &&
+      (!verdict || item.verdict === verdict) &&
       (!kind || item.claims.some((claim) => claim.kind === kind && claim.verdict === "doubted")) &&
       (limit === 1 || (item.score !== null && item.score <= limit)) &&
       (!decision || (decisionOn(item).decision ?? "none") === decision) &&
@@ -183,14 +178,14 @@ function drawCard(place, withEditor = false) {
     const number = claim.verdict === "doubted" ? circled(++doubts) : null;
     return { ...claim, id, number, label: number ? `${number} ${claim.text}` : claim.text };
   });
-  const verdict = verdictOf(item);
   const score = item.score === null ? "" : ` ${item.score.toFixed(2)}`;
   const heading = element(
     "div",
     "heading",
-    element("span", `verdict ${item.ok === null ? "" : verdict}`, verdict + score),
+    element("span", `verdict ${item.score === null ? "" : item.verdict}`, item.verdict + score),
     element("span", "", `Row ${item.row}`),
     element("bdi", "file", item.image),
+    !decision && element("span", "fate", item.kept ? "kept, unless you drop it" : "dropped, unless you keep it"),
   );
   const about = element(
     "div",
@@ -198,6 +193,7 @@ function drawCard(place, withEditor = false) {
     heading,
     drawCaption(item, claims),
     item.error && paragraph("error", item.error),
+    item.unchecked && paragraph("note", `${item.unchecked[0].toUpperCase()}${item.unchecked.slice(1)}.`),
     item.correction && !edited && paragraph("correction", "→ ", ...withChanges(item.caption, item.correction)),
     withEditor ? drawEditor(edited ?? item.caption) : edited && paragraph("edited", "✎ ", ...withChanges(item.caption, edited)),
     element("div", "claims", ...claims.map(drawClaim)),
@@ -242,15 +238,15 @@ function drawStatus() {
   byId("next").disabled = last === shown.length;
   const decided = work.keys().filter((key) => ownKeys.has(key)).length;
   byId("progress").textContent = `${decided.toLocaleString("en")} decided${work.status}`;
+  drawSummary();
 }
 
 function drawSummary() {
-  const counts = ["doubted", "not judged", "not checked"]
-    .map((verdict) => [verdict, data.captions.filter((item) => verdictOf(item) === verdict).length])
-    .filter(([verdict, count]) => count || verdict === "doubted")
-    .map(([verdict, count]) => `${count.toLocaleString("en")} ${verdict}`);
-  const total = data.captions.length.toLocaleString("en");
-  byId("summary").textContent = `${total} captions: ${counts.join(", ")}. Threshold ${data.threshold}.`;
+  const count = (test) => data.captions.filter(test).length.toLocaleString("en");
+  const counts = ["doubted", "unsure", "not judged", "supported", "not checked"]
+    .map((verdict) => `${count((item) => item.verdict === verdict)} ${verdict}`)
+    .filter((text) => text !== "0 not checked");
+  byId("summary").textContent = `${counts.join(", ")}. As it stands, ${count(isKept)} of ${count(() => true)} are kept.`;
 }
 
 // ---- What the reviewer does
@@ -385,6 +381,5 @@ addEventListener("resize", followScroll);
 work.adopt((kept) => kept.map(([index, decision]) => [keyOf(inFileOrder[index]), decision]));
 history.scrollRestoration = "manual";
 current = Math.min(shown.findLastIndex((item) => decisionOn(item).decision) + 1, shown.length - 1);
-drawSummary();
 drawPage();
 if (current) drawCurrent();

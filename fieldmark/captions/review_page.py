@@ -1,5 +1,6 @@
 """The review page of `check --file`, and the file in which it saves its decisions."""
 
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
@@ -13,13 +14,15 @@ from fieldmark.io.photos import photo_key, read_photo
 from fieldmark.io.progress import progress
 from fieldmark.report.render import KEPT_WORK, embed, render
 
-FORMAT = 2  # of the saved decisions. Those of format 1 have no number, and no hashes of the photos
+FORMAT = 3  # of the saved decisions. Formats 1 and 2 have `not_passed` for `dropped`, and 1 has no number or hashes
 MAX_PHOTOS = 1000  # those of the most doubted captions; the others are shown as text
 PHOTO_SIDE = 640  # pixels
 LONGEST_NAME = 300
 
 
-def write_review_page(path: Path, captions: CaptionFile, records: Sequence[CheckedRow], threshold: float) -> None:
+def write_review_page(
+    path: Path, captions: CaptionFile, records: Sequence[CheckedRow], threshold: float, cut: float
+) -> None:
     """`records` has one for each of the file's captions, in its order."""
     order = sorted(range(len(records)), key=lambda place: _urgency(records[place]))
     paths = [captions.rows[place].photo for place in order if not records[place]["error"]]
@@ -30,11 +33,16 @@ def write_review_page(path: Path, captions: CaptionFile, records: Sequence[Check
             photos.append(_embedded(photo))
             numbers[photo] = len(photos) - 1
 
+    name = captions.path.resolve().name
+    reviewed = f"{name}-reviewed" if captions.path.is_dir() else f"{Path(name).stem}-reviewed{Path(name).suffix}"
     data = {
         "format": FORMAT,
-        "file": captions.path.resolve().name,
+        "file": name,
         "digest": captions_digest(captions),
-        "threshold": float(threshold),
+        "threshold": threshold,
+        "cut": cut,
+        "saved_as": (saved_as := f"{Path(name).stem}-decisions.json"),
+        "command": shlex.join(["fieldmark", "check", "--file", name, "--decisions", saved_as, "--kept", reviewed]),
         "photos": photos,
         "captions": [
             _card(place, records[place], numbers.get(captions.rows[place].photo or Path()))
@@ -47,8 +55,8 @@ def write_review_page(path: Path, captions: CaptionFile, records: Sequence[Check
 
 
 def _urgency(record: CheckedRow) -> tuple[int, float]:
-    """The doubted first, then those with no verdict, then the supported. Within each, the lowest score first."""
-    return {False: 0, None: 1, True: 2}[record["ok"]], record["score"] or 0
+    """Within each verdict, the lowest score is first."""
+    return ("doubted", "unsure", "not judged", "supported").index(record["verdict"]), record["score"] or 0
 
 
 def _card(place: int, record: CheckedRow, photo: int | None) -> dict[str, Any]:
@@ -60,7 +68,9 @@ def _card(place: int, record: CheckedRow, photo: int | None) -> dict[str, Any]:
         "photo": photo,
         "caption": record["caption"],
         "score": record["score"],
-        "ok": record["ok"],
+        "verdict": "not checked" if record["error"] else record["verdict"],
+        "unchecked": record["unchecked"],
+        "kept": record["kept"],
         "error": record["error"],
         "correction": record["correction"],
         "claims": claims,
@@ -87,8 +97,8 @@ def read_decisions(path: Path, captions: CaptionFile) -> dict[int, str]:
             raise InputError(
                 f"{path} was saved for other captions than {captions.path} has now. Name the file checked."
             )
-        not_passed = set(saved["not_passed"])
-        kept = {place: row.caption for place, row in enumerate(captions.rows) if place not in not_passed}
+        dropped = set(saved["dropped" if saved.get("format") == FORMAT else "not_passed"])
+        kept = {place: row.caption for place, row in enumerate(captions.rows) if place not in dropped}
         for entry in saved["decisions"]:
             place, decision = entry["index"], entry["decision"]
             if place not in range(len(captions.rows)) or decision not in ("keep", "drop", "edit"):

@@ -138,11 +138,12 @@ def verifying(folder: Path) -> Case:
         raise Unavailable(f"it needs spaCy's {PARSER}")
     verifier = tiny_models.save_verifier(folder / "verifier")
     grounder = tiny_models.save_grounder(folder / "grounder")
+    models = [f"verifier={verifier}", f"grounder={grounder}", f"matcher={tiny_models.save_matcher(folder / 'matcher')}"]
     train, test = (tiny_data.write_caption_pairs(folder, first=first) for first in (0, 6))
     rows = [("0.png", "Two red dogs sit on a bench."), ("1.png", "A cat. There is no horse."), ("2.png", "Five dogs.")]
     table = tiny_data.write_csv(folder / "captions.csv", rows, ("image", "caption"))
     return Case(
-        ["claims/fit", f"data.train={train}", f"data.test={test}", f"verifier={verifier}", f"grounder={grounder}"],
+        ["claims/fit", f"data.train={train}", f"data.test={test}", *models],
         batch_size=None,
         precision_key="model.precision",
         metrics=["test/pairwise"],

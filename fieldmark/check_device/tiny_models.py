@@ -99,3 +99,19 @@ def save_verifier(folder: Path) -> Path:
     model.save_pretrained(folder)
     transformers.BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
     return folder
+
+
+def save_matcher(folder: Path) -> Path:
+    """A SigLIP that knows the verifier's words."""
+    import torch
+    import transformers
+
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *BLIP_WORDS]
+    size = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    text = {"vocab_size": len(tokens), "max_position_embeddings": 16, "bos_token_id": 2, "eos_token_id": 3}
+    vision = {"image_size": 32, "patch_size": 8}
+    torch.manual_seed(0)
+    config = transformers.SiglipConfig(text_config=size | text, vision_config=size | vision)
+    transformers.SiglipModel(config).save_pretrained(folder)
+    transformers.BertTokenizer(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained(folder)
+    return folder

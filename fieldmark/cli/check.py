@@ -11,14 +11,14 @@ from typing import Any, get_args
 
 from fieldmark.api import captions as api
 from fieldmark.captions.checkers import DEFAULT_TAGGER
-from fieldmark.captions.verdicts import Checked, CheckedClaim, CheckedPhrase, CheckedRow, verdict_line
+from fieldmark.captions.verdicts import CaptionVerdict, Checked, CheckedClaim, CheckedPhrase, CheckedRow, verdict_line
 from fieldmark.cli.options import add_command, add_inference_options, columns, count, hardware
 from fieldmark.io.caption_files.read import CAPTION_SUFFIXES
 from fieldmark.io.errors import InputError
 from fieldmark.report.terminal import print_json, say
 from fieldmark.text.tagger import Tagger
 
-FILE_OPTIONS = ("images", "kept", "decisions", "devices")
+FILE_OPTIONS = ("images", "kept", "drop_below", "only_supported", "decisions", "devices")
 LONGEST_NAME = 300  # characters that are printed; an image cell may hold a whole data URL
 
 
@@ -26,7 +26,7 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "check", check)
     parser.add_argument("image", nargs="?", metavar="IMAGE")
     parser.add_argument("caption", nargs="?", metavar="CAPTION", help="the text, or a .txt file that holds it")
-    parser.add_argument("--threshold", type=float, default=0.5, help="flag scores below this (default 0.5)")
+    parser.add_argument("--threshold", type=float, default=0.5, help="support no score below this (default 0.5)")
     parser.add_argument("--out", type=Path, metavar="PATH", help="a picture, or with --file an .html review page")
     add_inference_options(parser)
 
@@ -36,7 +36,13 @@ def add_commands(commands: Any) -> None:
     )
     many.add_argument("--images", type=Path, metavar="DIR", help="the photos' folder (default: that of --file)")
     many.add_argument("--columns", type=columns, metavar="image=NAME,…", help="the table's names for image and caption")
-    many.add_argument("--kept", type=Path, metavar="PATH", help="write the rows that passed, in the input's format")
+    many.add_argument(
+        "--kept", type=Path, metavar="PATH", help="write the rows that are not doubted, in the input's format"
+    )
+    many.add_argument(
+        "--drop-below", type=float, metavar="SCORE", help="doubt scores below this (default: the checker's own cut)"
+    )
+    many.add_argument("--only-supported", action="store_true", help="keep no row that is unsure or not judged")
     many.add_argument(
         "--decisions", type=Path, metavar="FILE", help="with --kept: follow what a review page saved, and check nothing"
     )
@@ -53,6 +59,7 @@ def add_commands(commands: Any) -> None:
         help="the vision-language model that judges each claim: a Hugging Face name or a folder (default: BLIP-VQA)",
     )
     models.add_argument("--grounder", metavar="NAME", help="the OWL-ViT that finds boxes")
+    models.add_argument("--matcher", metavar="NAME", help="the SigLIP that gives a second opinion on a whole caption")
     models.add_argument(
         "--tagger",
         choices=get_args(Tagger),
@@ -69,7 +76,7 @@ def check(arguments: Namespace) -> None:
         raise InputError('Give a photo and its caption, as in `check cat.jpg "A cat."`, or else --file.')
     for name in FILE_OPTIONS:
         if getattr(arguments, name):
-            raise InputError(f"--{name} goes with --file.")
+            raise InputError(f"--{name.replace('_', '-')} goes with --file.")
     record = api.check(arguments.image, _text_or_path(arguments.caption), **_options(arguments))
     if arguments.json:
         return print_json([record])
@@ -90,7 +97,7 @@ def _text_or_path(caption: str) -> str | Path:
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:
-    names = ("threshold", "out", "quick", "run", "verifier", "grounder", "tagger")
+    names = ("threshold", "out", "quick", "run", "verifier", "grounder", "matcher", "tagger")
     return {name: getattr(arguments, name) for name in names} | hardware(arguments)
 
 
@@ -102,21 +109,26 @@ def _check_file(arguments: Namespace) -> None:
         columns=arguments.columns,
         images=arguments.images,
         kept=arguments.kept,
+        drop_below=arguments.drop_below,
+        only_supported=arguments.only_supported,
+        boxes=arguments.json,
         devices=arguments.devices or 1,
         **_options(arguments),
     )
-    counts: Counter[bool | str | None] = Counter()
+    counts: Counter[str] = Counter()
+    kept = 0
     for record in records:
-        counts["error" if record["error"] else record["ok"]] += 1
-        if arguments.json or not record["ok"]:
+        counts["error" if record["error"] else record["verdict"]] += 1
+        kept += record["kept"]
+        if arguments.json or record["verdict"] != "supported":
             with tqdm.external_write_mode() if sys.stdout.isatty() else nullcontext():  # keeps clear of the bar
                 _print_row(record, arguments.json)
     if not arguments.json:
-        not_judged = f", {counts[None]:,} not judged" if counts[None] else ""
-        summary = f"{counts.total() - counts['error']:,} captions checked, {counts[False]:,} doubted{not_judged}."
+        kinds = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in get_args(CaptionVerdict))
+        summary = f"{counts.total() - counts['error']:,} captions checked: {kinds}."
         say(summary + (f" Page: {arguments.out}" if arguments.out else ""))
-        if arguments.kept and counts[True]:
-            say(f"Kept {counts[True]:,}: {arguments.kept}")
+        if arguments.kept and kept:
+            say(f"Kept {kept:,} and dropped {counts.total() - kept:,}: {arguments.kept}")
     if counts["error"]:
         raise InputError(f"{counts['error']:,} of {counts.total():,} rows could not be checked; each says why.")
 
@@ -124,6 +136,8 @@ def _check_file(arguments: Namespace) -> None:
 def _apply_decisions(arguments: Namespace) -> None:
     if not arguments.kept or arguments.out:
         raise InputError("--decisions writes the reviewed rows and checks nothing. Give it --kept, and no --out.")
+    if arguments.drop_below is not None or arguments.only_supported:
+        raise InputError("--decisions drops what its page said it would. Leave out --drop-below and --only-supported.")
     kept = api.apply_decisions(
         arguments.file, arguments.decisions, arguments.kept, columns=arguments.columns, images=arguments.images
     )

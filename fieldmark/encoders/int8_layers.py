@@ -1,13 +1,14 @@
 """A torch model's large layers in int8, for the verifiers of `check`.
 
-Their questions and beam search are no fixed graph, and oneDNN multiplies as quickly as ONNX Runtime. Each token has a
-scale of its own, so nothing is calibrated.
+The same code then runs them on a CPU and on a GPU, beam search included. Each token has a scale of its own, so nothing
+is calibrated, converted or cached.
 """
 
 import ctypes
 import mmap
 import sys
 from collections import defaultdict
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,8 @@ from torch import Tensor, nn
 from fieldmark.encoders.precision import int8_max_level
 
 CENTRE = 128  # the level that stands for 0
+OFFSET = torch.tensor(CENTRE + 0.5)  # a cast rounds down
+ROWS = 16  # inputs are padded to a multiple of this, since oneDNN keeps half a megabyte for each shape that it meets
 VOCABULARY = 10_000  # a layer with this many rows has one for each token
 
 
@@ -22,19 +25,18 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight = linear.weight.detach()
-        self.scales = _largest(weight) / int8_max_level()
-        self.levels = torch.ops.onednn.qlinear_prepack((weight / self.scales).round_().to(torch.int8), None)
-        self.scales, self.zeros = self.scales[:, 0], torch.zeros(len(weight), dtype=torch.long)
+        steps = weight.abs().amax(dim=1).clamp(min=1e-12) / int8_max_level()
+        self.levels = torch.ops.onednn.qlinear_prepack((weight / steps[:, None]).round_().to(torch.int8), None)
+        self.scales, self.zeros = steps / (CENTRE - 1), torch.zeros(len(weight), dtype=torch.long)
         self.shift = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach().clone()
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2)
-        steps = _largest(rows) / (CENTRE - 1)
-        levels = torch.addcmul(torch.tensor(CENTRE + 0.5), rows, 1 / steps).to(torch.uint8)  # the cast rounds down
-        product = torch.ops.onednn.qlinear_pointwise(
+        levels, largest = _rounded(x)
+        product = torch.ops.onednn.qlinear_pointwise.default(
             levels, 1.0, CENTRE, self.levels, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self.shift, product, steps, out=product).unflatten(0, x.shape[:-1])
+        product = product[: len(largest)]
+        return torch.addcmul(self.shift, product, largest, out=product).view(*x.shape[:-1], -1)
 
 
 class HalfEmbedding(nn.Module):
@@ -54,14 +56,21 @@ def round_layers(model: nn.Module) -> None:
         if is_large or (isinstance(layer, nn.Linear) and ".layer" in name):
             sharing[layer.weight.data_ptr()].append(name)
     for names in sharing.values():
-        layers = [model.get_submodule(name) for name in names]
+        layers: list[Any] = [model.get_submodule(name) for name in names]
         for name, layer in zip(names, layers, strict=True):
             model.set_submodule(name, HalfEmbedding(layer) if isinstance(layer, nn.Embedding) else Int8Linear(layer))
         _release(layers[0].weight)
 
 
-def _largest(rows: Tensor) -> Tensor:
-    return rows.amax(dim=1, keepdim=True).maximum(-rows.amin(dim=1, keepdim=True)).clamp(min=1e-12)
+def _rounded(x: Any) -> tuple[Tensor, Tensor]:
+    """Each token's levels and its largest size. They are kept with `x`, since several layers take the same input."""
+    if not hasattr(x, "rounded"):
+        rows = x.flatten(0, -2)
+        largest = rows.amax(dim=1, keepdim=True).maximum(rows.amin(dim=1, keepdim=True).neg_())
+        levels = torch.empty(len(rows) + -len(rows) % ROWS, rows.shape[1], dtype=torch.uint8)
+        levels[: len(rows)] = torch.addcmul(OFFSET, rows, largest.reciprocal(), value=CENTRE - 1)
+        x.rounded = levels, largest
+    return x.rounded
 
 
 def _release(weight: Tensor) -> None:

@@ -173,10 +173,15 @@ def default_threads() -> int:
     return max(int(asked), 1) if asked.isdecimal() else min(cores, MOST_THREADS)
 
 
-def open_session(graph: bytes, weights: bytes = b"", wide_sums: bool = False, threads: int = 1) -> Any:
+def import_runtime() -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when onnxruntime is imported
     import onnxruntime
 
+    return onnxruntime
+
+
+def open_session(graph: bytes, weights: bytes = b"", wide_sums: bool = False, threads: int = 1) -> Any:
+    onnxruntime = import_runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # its threads leave the cores after a call

@@ -12,7 +12,7 @@ from torch import Tensor
 from fieldmark.captions.claims.checker import ClaimChecker
 from fieldmark.captions.claims.scorer import Answer
 from fieldmark.captions.claims.verifiers import VerifierSettings, Views
-from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS
+from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS, unmatched
 from fieldmark.encoders import pretrained
 from fieldmark.encoders.vision.image_classifier import ImageClassifier, SqueezedClassifier
 from fieldmark.encoders.vision.scene import Scene
@@ -67,7 +67,7 @@ class PhotoAnalyser:
         """The default checker of `check`, with the run's verifier and grounder."""
         if not self.settings.verifier:
             return None
-        weights = self.settings.verifier_weights or read_json(BUILT_IN_WEIGHTS)["weights"]
+        weights = self.settings.verifier_weights or unmatched(read_json(BUILT_IN_WEIGHTS)["weights"])
         models = verifier_settings(self.settings.verifier, self.settings.vision)
         return ClaimChecker.from_models(models, self.encoder.device, weights)
 

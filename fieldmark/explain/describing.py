@@ -39,7 +39,7 @@ def propose_parts(views: Iterable[View], lexicon: Lexicon, tagger: Tagger) -> li
         (colours,) = view.choose([colour_question(lexicon.subject, lexicon.subject)])
         for colour in colours.topk(COLOURS_ASKED).indices.tolist():
             question = f"what part of the {lexicon.subject} is {COLOUR_WORDS[colour]}?"
-            for answer, log_probability in view.answer(question, ANSWERS).items():
+            for answer, log_probability in view.answer([question], ANSWERS)[0].items():
                 answers[answer] += math.exp(log_probability)
 
     wordings: dict[str, list[str]] = {}

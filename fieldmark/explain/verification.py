@@ -55,9 +55,7 @@ class PhraseVerifier:
         return failing or (candidate.phrases[int(np.argmin(alone))],)
 
     def _scores(self, texts: Sequence[str]) -> list[float]:
-        judged = (
-            judge(sentences, self.answer, self.checker.weights) for sentences in parse(texts, self.checker.tagger)
-        )
+        judged = judge(parse(texts, self.checker.tagger), self.answer, self.checker.weights)
         return [1.0 if score is None else score for score in map(caption_score, judged)]
 
     def _probe(self, phrase: Phrase) -> Probe | None:

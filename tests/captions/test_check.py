@@ -166,7 +166,7 @@ def test_no_photo_and_no_caption_ends_a_file(cli, sees_a_dog, dog):
     records = cli(*line, fails=True).records
     assert [bool(record["error"]) for record in records] == [True] * 9 + [False] * 3
     assert [record["ok"] for record in records[9:]] == [True, None, None]
-    assert json.loads(Path("kept.json").read_text()) == [rows[9]]
+    assert json.loads(Path("kept.json").read_text()) == rows[6:]
 
 
 def test_a_job_goes_on_after_a_break_and_redoes_only_what_changed(sees_a_dog, monkeypatch):

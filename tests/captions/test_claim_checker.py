@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from PIL import Image
 from fieldmark.captions.claims import weights
 from fieldmark.captions.claims.checker import ClaimChecker
 from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS
-from fieldmark.check_device.tiny_models import save_verifier
+from fieldmark.check_device.tiny_models import save_matcher, save_verifier
 from fieldmark.encoders.verifiers.protocol import Question
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import read_json
@@ -66,7 +67,7 @@ def test_length_hides_nothing():
     true, false = "A dog sits on a bench. " * 6, "A horse stands nearby."
     record = check(f"{true}The mood is calm. {false}", absent=["horse"])
     assert [sentence["ok"] for sentence in record["sentences"]] == [*[True] * 6, None, False]
-    assert record["score"] == pytest.approx(check(false, absent=["horse"])["score"])
+    assert record["score"] == pytest.approx(check(false, absent=["horse"])["score"], rel=0.05)
     assert check(true)["score"] == pytest.approx(check("A dog sits on a bench.")["score"])
 
 
@@ -168,11 +169,15 @@ def test_with_no_fitted_weights_the_claims_still_say_what_is_wrong(caption, abse
 def test_the_fitted_model_keeps_its_weights_in_a_folder_until_it_is_tuned(tmp_path, grounder, monkeypatch):
     monkeypatch.setattr(weights, "FITTED_MODEL", weights._sampled(save_verifier(tmp_path / "first")))
     model = transformers.BlipForQuestionAnswering.from_pretrained(tmp_path / "first")
-    model.save_pretrained("copy")
+    shutil.copytree(tmp_path / "first", "copy")
     model.text_encoder.encoder.layer[1].attention.self.query.weight.data += 1e-4
     model.save_pretrained("tuned")
-    assert ClaimChecker.pretrained(CPU, "copy", str(grounder)).weights == read_json(BUILT_IN_WEIGHTS)["weights"]
-    assert ClaimChecker.pretrained(CPU, "tuned", str(grounder)).weights == weights.UNFITTED
+    copy = ClaimChecker.pretrained(CPU, "copy", str(grounder), matcher=str(save_matcher(tmp_path / "siglip")))
+    assert copy.weights == read_json(BUILT_IN_WEIGHTS)["weights"]
+    assert copy.check(PHOTO, ["A dog."])[0]["score"] > 0
+    assert ClaimChecker.pretrained(CPU, "tuned", str(grounder), matcher="./not-needed").weights == weights.UNFITTED
+    with pytest.raises(InputError, match="must be a SigLIP"):
+        ClaimChecker.pretrained(CPU, "copy", str(grounder), matcher=str(grounder))
 
 
 def test_the_detector_alone_judges_only_things_and_their_number(grounder):

@@ -8,9 +8,9 @@ import torch
 from fieldmark.captions.claims.checker import ClaimChecker
 from fieldmark.captions.claims.evaluation import blind_score, figures, fit_blind
 from fieldmark.captions.claims.pairs import NEGATION, ClaimPair
-from fieldmark.captions.claims.scorer import fit_weights, probability
+from fieldmark.captions.claims.scorer import MOST_COUNTED, fit_weights, probability
 from fieldmark.check_device.tiny_data import write_caption_pairs
-from fieldmark.check_device.tiny_models import save_verifier
+from fieldmark.check_device.tiny_models import save_matcher, save_verifier
 from fieldmark.cli.main import main
 from fieldmark.io.files import read_json
 from fieldmark.io.photos import read_photo
@@ -21,10 +21,14 @@ from fieldmark.runs.model_folder import saved_model
 
 
 def test_claims_weights_are_recovered_from_captions_labels():
-    rng, truth = random.Random(0), {"a/x": 1.5, "a/bias": 2.0, "b/x": 0.0, "b/bias": 1.0}
-    captions = [[{f"{g}/x": rng.gauss(0, 2), f"{g}/bias": 1.0} for g in rng.choices("ab", k=2)] for _ in range(4000)]
-    labels = [rng.random() < probability(claims, truth) for claims in captions]
-    assert fit_weights(captions, labels, [1.0] * len(labels), list(truth), l2=0) == pytest.approx(truth, abs=0.2)
+    rng, truth = random.Random(0), {"a/x": 1.5, "a/bias": 2.0, "sentence/x": 0.5, "sentence/bias": 2.0, MOST_COUNTED: 3}
+
+    def sentence():
+        return [{f"{g}/x": rng.gauss(1, 2), f"{g}/bias": 1.0} for g in [*"a" * rng.choice([1, 6]), "sentence"]]
+
+    captions = [[sentence() for _ in range(rng.choice([1, 2]))] for _ in range(12_000)]
+    labels = [rng.random() < probability(caption, truth) for caption in captions]
+    assert fit_weights(captions, labels, [1.0] * len(labels), list(truth), l2=0) == pytest.approx(truth, abs=0.3)
 
 
 def test_figures():
@@ -50,6 +54,7 @@ def test_a_run_exports_the_checker_that_it_tested(tmp_path, grounder, devices):
     train, test = (write_caption_pairs(tmp_path, 5, first) for first in (0, 5))
     blip = save_verifier(tmp_path / "blip")
     settings = [f"data.train={train}", f"data.test={test}", f"model.verifier={blip}", f"model.grounder={grounder}"]
+    settings.append(f"model.matcher={save_matcher(tmp_path / 'siglip')}")
     hardware = ["trainer.accelerator=cpu", f"trainer.devices={devices}", "wandb.mode=disabled"]
     command = ["run", "claims/fit", *settings, *hardware, "--out", str(tmp_path / "run")]
     if devices == 1:

@@ -6,10 +6,12 @@ import pytest
 import torch
 from PIL import Image
 
-from fieldmark.check_device.tiny_models import save_verifier
+from fieldmark.check_device.tiny_models import save_matcher, save_verifier
 from fieldmark.encoders import pretrained
+from fieldmark.encoders.int8_layers import VOCABULARY, round_layers
 from fieldmark.encoders.verifiers.detector import DetectorView
-from fieldmark.encoders.verifiers.loading import announce_download, load_verifier
+from fieldmark.encoders.verifiers.loading import announce_download, load_as, load_verifier
+from fieldmark.encoders.verifiers.matcher import SOFTER, Matcher
 from fieldmark.encoders.verifiers.protocol import COUNTS, Question
 from fieldmark.encoders.vision.grounder import OwlViT
 from fieldmark.encoders.vision.pixels import as_pixels
@@ -38,7 +40,42 @@ def test_blip_answers_as_transformers_does(blip):
         logits = theirs.logits[0][0, blip.tokenizer.convert_tokens_to_ids(list(question.answers))]
         torch.testing.assert_close(ours, logits.log_softmax(dim=0), atol=1e-4, rtol=0)
     beams = blip.model.generate(ids, pixels, max_new_tokens=5, num_beams=3, length_penalty=0.0)
-    assert next(iter(view.answer(question.text, 3))) == blip.tokenizer.decode(beams[0, 1:], skip_special_tokens=True)
+    _, together = view.answer(["what is the red horse?", question.text], 3)
+    assert next(iter(together)) == blip.tokenizer.decode(beams[0, 1:], skip_special_tokens=True)
+    assert together == pytest.approx(view.answer([question.text], 3)[0], abs=1e-4)
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="int8 needs an x86 CPU")
+def test_in_int8_blip_answers_nearly_alike_and_no_question_moves_another(blip):
+    rounded = load_verifier(*pretrained.pin(blip.model.name_or_path), CPU, "int8")
+    exact, together = (torch.cat(each.look(IMAGE).choose(QUESTIONS)) for each in (blip, rounded))
+    assert 0 < (together - exact).abs().mean() < 0.1 * exact.std()
+    alone = torch.cat([rounded.look(IMAGE).choose([question])[0] for question in QUESTIONS])
+    torch.testing.assert_close(alone, together, atol=1e-5, rtol=0)
+    assert len(rounded.look(IMAGE).answer(["what is there?"], 3)[0]) > 1
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="int8 needs an x86 CPU")
+@torch.no_grad()
+def test_a_vocabulary_that_two_layers_share_is_rounded_for_both():
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Embedding(VOCABULARY, 64), torch.nn.Linear(64, VOCABULARY))
+    model[1].weight, ids = model[0].weight, torch.tensor([[5, 5000, VOCABULARY - 1]])
+    exact = model(ids)
+    round_layers(model)
+    assert not list(model.parameters())
+    torch.testing.assert_close(model(ids), exact, atol=0.6, rtol=0)
+    assert model[1](torch.zeros(1, 64)).isfinite().all()
+
+
+@torch.no_grad()
+def test_the_matcher_scores_as_transformers_does(tmp_path):
+    matcher = load_as(Matcher, *pretrained.pin(str(save_matcher(tmp_path))), CPU, "float32")
+    texts = ["red dog", "the cat " * 40]
+    ids = matcher.tokenizer(texts, padding="max_length", truncation=True, max_length=16, return_tensors="pt").input_ids
+    theirs = matcher.model(ids, as_pixels([IMAGE], 32, [0.5] * 3, [0.5] * 3)).logits_per_image[0]
+    ours = [yes - no for yes, no in matcher.look(IMAGE).choose(list(map(Question, texts)))]
+    torch.testing.assert_close(torch.stack(ours) * SOFTER, theirs, atol=1e-5, rtol=0)
 
 
 @torch.no_grad()
@@ -51,7 +88,7 @@ def test_a_chat_model_answers_as_it_does_to_the_whole_prompt(tmp_path):
         yes, no = (logits[chat.tokenizer.convert_tokens_to_ids([a, a.title()])].logsumexp(0) for a in ("yes", "no"))
         assert float(ours[0] - ours[1]) == pytest.approx(float(yes - no), abs=1e-4)
     assert 2 not in chat.prompt("is there an <image>?", "")
-    assert len(view.answer("what is there?", 3)) > 1
+    assert len(view.answer(["what is there?"], 3)[0]) > 1
 
 
 @torch.no_grad()

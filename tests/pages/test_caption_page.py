@@ -1,6 +1,7 @@
 """The review page, in a real browser with no network."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -119,6 +120,30 @@ def test_decisions_from_the_keyboard_are_saved_and_applied(page, cli):
     assert "other captions" in cli(*line, fails=True).err
 
 
+def test_the_page_says_how_the_job_ends_and_its_command_does_that(visit, cli):
+    verdicts = ["supported", "not judged", "unsure", "doubted", "unsure"]
+    Image.new("RGB", (8, 6)).save("a.png")
+    captions = read_captions(write_csv(Path("my rows.csv"), [["a.png", each] for each in "12345"], ("image", "text")))
+    records = [
+        unjudged(row.caption, "it is <b>odd</b>")
+        | {"row": row.number, "image": row.image, "error": None, "verdict": verdict, "kept": verdict != "doubted"}
+        for row, verdict in zip(captions.rows, verdicts, strict=True)
+    ]
+    caption_page.write_review_page(Path("page.html"), captions, records, 0.5, 0.12)
+    page = visit("page.html")
+    assert rows_shown(page) == [4, 3, 5, 2, 1]
+    assert (
+        page.inner_text("#summary") == "1 doubted, 2 unsure, 1 not judged, 1 supported. As it stands, 4 of 5 are kept."
+    )
+    assert [text.split(",")[0] for text in page.locator(".fate").all_inner_texts()] == ["dropped", *["kept"] * 4]
+    assert "It is <b>odd</b>." in page.inner_text("article")
+    press(page, "ArrowDown", "d")
+    assert "3 of 5 are kept" in page.inner_text("#summary")
+    download(page, lambda: press(page, "s"), "my rows-decisions.json")
+    cli(*shlex.split(page.inner_text("#command"))[1:])
+    assert [row.caption for row in read_captions("my rows-reviewed.csv").rows] == ["1", "2", "5"]
+
+
 def write_page(folder="set", count=12, shade=0):
     """The captions are the same whatever the photos' `shade`. The second photo alone is always black."""
     Path(folder).mkdir(exist_ok=True)
@@ -130,9 +155,9 @@ def write_page(folder="set", count=12, shade=0):
 
 def page_of(table):
     captions = read_captions(table)
-    verdict = {"error": None, "ok": False, "score": 0.1, "correction": "Corrected."}
+    verdict = {"error": None, "verdict": "doubted", "kept": False, "score": 0.1, "correction": "Corrected."}
     records = [unjudged(row.caption) | {"row": row.number, "image": row.image} | verdict for row in captions.rows]
-    caption_page.write_review_page(table.with_name("page.html"), captions, records, 0.5)
+    caption_page.write_review_page(table.with_name("page.html"), captions, records, 0.5, 0.12)
     return table.with_name("page.html")
 
 
@@ -224,7 +249,7 @@ def test_the_frozen_decisions_are_as_they_were_written():
     assert contents(FIXTURES) == {name: checksum for checksum, name in listed}
 
 
-@pytest.mark.parametrize("saved", ["format-1.json", "format-2.json"])
+@pytest.mark.parametrize("saved", ["format-1.json", "format-2.json", "format-3.json"])
 def test_saved_decisions_of_every_format_are_applied_and_only_to_their_photos(cli, saved):
     shutil.copytree(FIXTURES, "set")
     line = ["check", "--file", "set/rows.csv", "--decisions", f"set/{saved}", "--kept"]
@@ -252,10 +277,10 @@ def test_over_a_thousand_photos_are_drawn_a_page_at_a_time(visit):
     captions = read_captions(write_csv(Path("many.csv"), [[f"{n}.png", "A."] for n in range(1020)], ("image", "text")))
     records = [
         unjudged(row.caption)
-        | {"row": row.number, "image": row.image, "error": None, "ok": False, "score": 1 / (2 + n)}
+        | {"row": row.number, "image": row.image, "error": None, "kept": False, "score": 1 / (2 + n)}
         for n, row in enumerate(captions.rows)
     ]
-    caption_page.write_review_page(Path("many.html"), captions, records, 0.5)
+    caption_page.write_review_page(Path("many.html"), captions, records, 0.5, 0.12)
     page = visit("many.html")
     assert rows_shown(page) == list(range(1020, 970, -1))
     page.click("#next")

@@ -1,6 +1,6 @@
 """What the verifiers are asked about each kind of claim. Each answer, as log-odds, is one feature of the claim."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from typing import Literal, NamedTuple
 
 from torch import Tensor
@@ -13,6 +13,8 @@ from fieldmark.text.english import indefinite, plural, singular
 LIMIT = 12.0  # of log-odds; no answer is surer than this
 COLOUR_WORDS = (*COLOURS, "silver", "tan", "beige", "gold")
 
+Role = Literal["verifier", "grounder", "matcher"]
+
 
 class Probe(NamedTuple):
     """A question, and the answers that speak for a claim. All others speak against it, unless they are `neutral`."""
@@ -20,7 +22,7 @@ class Probe(NamedTuple):
     question: Question
     agreeing: tuple[str, ...] = ("yes",)
     neutral: tuple[str, ...] = ()
-    role: Literal["verifier", "grounder"] = "verifier"
+    role: Role = "verifier"
 
     def log_odds(self, log_probabilities: Tensor) -> float:
         answers = self.question.answers
@@ -42,11 +44,21 @@ class Inquiry(NamedTuple):
     probes: dict[str, list[Probe]]
 
 
-def inquiries(sentence: Sentence) -> list[Inquiry]:
-    """One for each judged claim, then one for the sentence as a whole if it affirms anything."""
-    found = [inquiry(claim, sentence) for claim in sentence.judged]
-    if sentence.gist:
-        found.append(Inquiry("sentence", {"shown": [Probe(Question(f"does this picture show {sentence.gist}?"))]}))
+def inquiries(caption: Sequence[Sentence]) -> list[list[Inquiry]]:
+    """For each sentence: one for each judged claim, and then those about it as a whole, if it affirms anything.
+
+    The matcher is asked once, about all that the caption affirms. That counts for the first such sentence.
+    """
+    found = [[inquiry(claim, sentence) for claim in sentence.judged] for sentence in caption]
+    affirming = [(sentence, own) for sentence, own in zip(caption, found, strict=True) if sentence.gist]
+    for sentence, own in affirming:
+        probes = {"shown": [Probe(Question(f"does this picture show {sentence.gist}?"))]}
+        if sentence.style == "sentence":
+            probes["said"] = [Probe(Question(f"{sentence.gist}?"))]
+        own.append(Inquiry(sentence.style, probes))
+    if affirming:
+        whole = Question(", ".join(sentence.gist for sentence, _ in affirming))
+        affirming[0][1].append(Inquiry("caption", {"matched": [Probe(whole, role="matcher")]}))
     return found
 
 

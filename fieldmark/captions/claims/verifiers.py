@@ -1,9 +1,9 @@
-"""The checker's two pretrained models, and their answers behind the feature store."""
+"""The checker's pretrained models, and their answers behind the feature store."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal, NotRequired, cast, get_args
 
 import numpy as np
 import torch
@@ -11,11 +11,13 @@ from PIL import Image
 from typing_extensions import TypedDict
 
 from fieldmark.captions.claims.pairs import PairedPhoto
-from fieldmark.captions.claims.questions import Probe
-from fieldmark.captions.claims.scorer import Answer, Features, measure
+from fieldmark.captions.claims.questions import Probe, Role
+from fieldmark.captions.claims.scorer import Answer, Measured, measure
 from fieldmark.encoders import precision, pretrained
 from fieldmark.encoders.verifiers.detector import Detector, DetectorView
-from fieldmark.encoders.verifiers.loading import load_verifier
+from fieldmark.encoders.verifiers.loading import load_as, load_verifier
+from fieldmark.encoders.verifiers.matcher import Matcher, MatcherView
+from fieldmark.encoders.verifiers.ocr import Line, read_writing
 from fieldmark.encoders.verifiers.protocol import Verifier, View
 from fieldmark.io.arrays import Arrays
 from fieldmark.io.errors import InputError
@@ -26,7 +28,7 @@ from fieldmark.text.claims.parser import parse
 
 SHARD = 4096  # answers; enough for all those about one photo
 
-Measured = dict[str, list[list[Features]]]  # for each caption of a photo, each sentence's claims
+ByCaption = dict[str, Measured]  # of one photo
 
 
 class VerifierSettings(TypedDict):
@@ -36,6 +38,8 @@ class VerifierSettings(TypedDict):
     verifier_revision: str | None
     grounder: str
     grounder_revision: str | None
+    matcher: NotRequired[str | None]
+    matcher_revision: NotRequired[str | None]
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"]
 
 
@@ -48,6 +52,10 @@ def pin_verifiers(settings: VerifierSettings) -> VerifierSettings:
     result["grounder"], result["grounder_revision"] = pretrained.pin(result["grounder"], result["grounder_revision"])
     if not _is_detector(result["grounder"], result["grounder_revision"]):
         raise InputError(f"The grounder must be an OWL-ViT model, and {result['grounder']} is none.")
+    if matcher := result.get("matcher"):
+        result["matcher"], result["matcher_revision"] = pinned = pretrained.pin(matcher, result.get("matcher_revision"))
+        if pretrained.read_config(*pinned).get("model_type") != "siglip":
+            raise InputError(f"The matcher must be a SigLIP model, and {matcher} is none.")
     return result
 
 
@@ -62,7 +70,7 @@ def _gains_by_int8(settings: VerifierSettings) -> bool:
 
 
 class Verifiers:
-    """The verifier and the grounder, each loaded on first need. `settings` must be pinned."""
+    """The verifier, the grounder and any matcher, each loaded on first need. `settings` must be pinned."""
 
     def __init__(self, settings: VerifierSettings, device: torch.device) -> None:
         self.settings, self.device = settings, device
@@ -78,6 +86,11 @@ class Verifiers:
     def grounder(self) -> Detector:
         name, revision = self.settings["grounder"], str(self.settings["grounder_revision"])
         return cast(Detector, load_verifier(name, revision, self.device, self.number_format))
+
+    @pretrained.loaded_once
+    def matcher(self) -> Matcher:
+        name, revision = str(self.settings["matcher"]), str(self.settings["matcher_revision"])
+        return load_as(Matcher, name, revision, self.device, self.number_format)
 
 
 class Views:
@@ -95,10 +108,18 @@ class Views:
     def grounder(self) -> DetectorView:
         return self.verifiers.grounder.look(self.image())
 
+    @cached_property
+    def matcher(self) -> MatcherView:
+        return self.verifiers.matcher.look(self.image())
+
+    @cached_property
+    def writing(self) -> list[Line]:
+        return read_writing(self.image())
+
     def log_odds(self, probes: Iterable[Probe]) -> dict[Probe, float]:
         """For each probe, the log-odds of the answers that agree with its claim."""
         probes = list(dict.fromkeys(probes))
-        for role in ("verifier", "grounder"):
+        for role in get_args(Role):
             if new := [probe for probe in probes if probe.role == role and probe not in self.answered]:
                 chosen = getattr(self, role).choose([probe.question for probe in new])
                 self.answered.update((probe, probe.log_odds(row)) for probe, row in zip(new, chosen, strict=True))
@@ -110,24 +131,19 @@ class CachedAnswers:
 
     def __init__(self, verifiers: Verifiers, tagger: str, wanted: Callable[[str], bool]) -> None:
         self.verifiers, self.tagger, self.wanted = verifiers, tagger, wanted
-        revisions = {
-            "verifier": verifiers.settings["verifier_revision"],
-            "grounder": verifiers.settings["grounder_revision"],
-        }
+        revisions = {role: verifiers.settings.get(f"{role}_revision") for role in get_args(Role)}
         rounding = precision.rounding(verifiers.number_format)
         self.stores = {
             role: FeatureStore({"kind": "answers", "revision": revision, "precision": rounding}, "answer", SHARD)
             for role, revision in revisions.items()
         }
 
-    def __call__(self, items: Sequence[PairedPhoto], *, training: bool = False) -> list[Measured]:
+    def __call__(self, items: Sequence[PairedPhoto], *, training: bool = False) -> list[ByCaption]:
         return [self._measured(item) for item in items]
 
-    def _measured(self, item: PairedPhoto) -> Measured:
-        parsed = parse(item.captions, self.tagger)
-        sentences = [sentence for caption in parsed for sentence in caption]
-        features = iter(measure(sentences, self.about(item.photo), self.wanted))
-        return {text: [next(features) for _ in caption] for text, caption in zip(item.captions, parsed, strict=True)}
+    def _measured(self, item: PairedPhoto) -> ByCaption:
+        measured = measure(parse(item.captions, self.tagger), self.about(item.photo), self.wanted)
+        return dict(zip(item.captions, measured, strict=True))
 
     def about(self, photo: Path) -> Answer:
         """A function that answers probes about the photo. Each model encodes the photo once at most."""

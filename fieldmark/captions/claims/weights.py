@@ -19,7 +19,8 @@ FITTED_MODEL = "a33a7f1ee043cb06115165b298ed3f4e"  # `_sampled` of the verifier 
 UNFITTED: Weights = {
     **dict.fromkeys(("object/there", "part/had", "attribute/there", "having/had", "relation/described"), 1.0),
     **dict.fromkeys(("count/counted", "several/counted", "colour/described", "marking/present"), 1.0),
-    **{"negation/there": -1.0, "sentence/shown": 1.0, WHOLE_DECIDES: 1.0},
+    **{"negation/there": -1.0, WHOLE_DECIDES: 1.0},
+    **dict.fromkeys(("sentence/shown", "tag/shown", "title/shown"), 1.0),
 }
 
 
@@ -29,9 +30,18 @@ def weights_for(models: VerifierSettings) -> Weights:
     if verifier == models["grounder"]:
         return built_in["grounder_weights"]
     if verifier == built_in["models"]["verifier"] or _sampled(Path(verifier)) == FITTED_MODEL:
-        return built_in["weights"]
+        return built_in["weights"] if models.get("matcher") else unmatched(built_in["weights"])
     log.info(f"Scores are {verifier}'s own probabilities. To calibrate them, run claims/fit.")
     return UNFITTED
+
+
+def unmatched(weights: Weights) -> Weights:
+    """Those that need no matcher. It can only lower a score, and seldom does so for a true caption."""
+    return {name: weight for name, weight in weights.items() if not name.startswith("caption/")}
+
+
+def needs_matcher(weights: Weights) -> bool:
+    return unmatched(weights) != weights
 
 
 def _sampled(folder: Path) -> str | None:

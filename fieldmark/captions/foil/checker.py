@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypedDict, cast
 
@@ -18,13 +19,24 @@ from fieldmark.captions.foil.scorers import (
     measure_claims,
     pooled,
 )
-from fieldmark.captions.verdicts import CheckedCaption, CheckedClaim, CheckedPhrase, CheckedSentence
+from fieldmark.captions.verdicts import (
+    NOT_ENGLISH,
+    CheckedCaption,
+    CheckedClaim,
+    CheckedPhrase,
+    CheckedSentence,
+    caption_verdict,
+    unjudged,
+    why_unchecked,
+)
 from fieldmark.encoders.pretrained import loaded_once
 from fieldmark.encoders.vision.scene_encoder import CachedEncoder, VisionSettings, pin_vision
 from fieldmark.io.errors import InputError
 from fieldmark.io.photos import Photo, in_pixels, photo_size
 from fieldmark.io.saved import SETTINGS, SavedModel
 from fieldmark.photos.critic import CriticNetwork
+from fieldmark.text.claims.words import is_framing
+from fieldmark.text.language import QUOTE, is_english
 from fieldmark.text.noun_phrases import (
     Caption,
     CaptionChunker,
@@ -73,6 +85,8 @@ def warn_unless_served(method: Method) -> None:
 class QuickChecker:
     """Judges each noun and colour by the grounder. Without a `scorer` it needs no training: that is `check --quick`."""
 
+    cut = 0.05
+
     def __init__(
         self,
         encoder: CachedEncoder,
@@ -117,13 +131,15 @@ class QuickChecker:
             "calibration": self.calibration,
         }
 
-    def prepare(self, photos: Iterable[Path] = ()) -> None:
+    def prepare(self, photos: Iterable[Path] = (), boxes: bool = True) -> None:
         """Load the models now, and check that the feature cache has room for these photos."""
         self.chunker(["a test"])
         self.objects.embed(["test"])
         self.encoder.check_space(photos)
 
-    def check(self, photo: Photo | Path, captions: Sequence[str], threshold: float = 0.5) -> list[CheckedCaption]:
+    def check(
+        self, photo: Photo | Path, captions: Sequence[str], threshold: float = 0.5, boxes: bool = True
+    ) -> list[CheckedCaption]:
         """All the captions of one photo. A photo that is given by its path goes through the feature cache."""
         if isinstance(photo, Path):
             scene, size = self.encoder.scene(photo), photo_size(photo)
@@ -136,6 +152,8 @@ class QuickChecker:
     def check_grounded(
         self, photo: GroundedPhoto, size: tuple[int, int], text: str, threshold: float = 0.5
     ) -> CheckedCaption:
+        if not all(map(is_english, text.splitlines())):
+            return unjudged(text, NOT_ENGLISH)
         (caption,) = self.chunker([text])
         return _CaptionVerdict(self, photo, size, text, caption, threshold).record()
 
@@ -153,7 +171,7 @@ class _CaptionVerdict:
         threshold: float,
     ) -> None:
         self.photo, self.size, self.text, self.caption, self.threshold = photo, size, text, caption, threshold
-        self.calibration = checker.calibration
+        self.calibration, self.cut = checker.calibration, checker.cut
         self.claims = word_claims(caption)
         distinct = distinct_claims(caption)
         logits = checker.scorer.claim_logits(measure_claims([(photo, caption)]))
@@ -165,16 +183,25 @@ class _CaptionVerdict:
         self.changes = corrections(photo, {word: self.claims[word] for word in self.wrong})
 
     def record(self) -> CheckedCaption:
+        unchecked = why_unchecked(self.text, self.score, self._unread())
         return CheckedCaption(
             caption=self.text,
+            verdict=caption_verdict(self.score, self.threshold, self.cut, unchecked),
             score=self.score,
             ok=None if self.score is None else not self.wrong,
+            unchecked=unchecked,
             wrong_word=self._written(self.wrong[0]) if self.wrong else None,
             correction=rewritten(self.text, self.changes) if self.changes else None,
             phrases=[self._phrase(phrase) for phrase in self.caption],
             claims=[claim for phrase in self.caption for claim in self._claims_in(phrase)],
             sentences=[self._sentence(start, end) for start, end in sentence_spans(self.text)],
         )
+
+    def _unread(self) -> list[str]:
+        """The caption's subject, if that is no thing that a box can confirm, and whatever it quotes."""
+        named = (phrase for phrase in self.caption if not phrase.denied and not is_framing(self._written(phrase)))
+        subject = [self._written(phrase) for phrase in islice(named, 1) if not phrase.nouns]
+        return subject + QUOTE.findall(self.text)
 
     def _probability(self, logit: float) -> float:
         return float(torch.tensor(self.calibration(logit)).sigmoid())

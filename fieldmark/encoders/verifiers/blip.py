@@ -19,7 +19,7 @@ from fieldmark.encoders.verifiers.protocol import Question
 from fieldmark.encoders.vision.grounder import OwlViT
 from fieldmark.encoders.vision.pixels import as_pixels
 
-QUESTIONS_PER_BATCH = 32
+QUESTIONS_PER_BATCH, OPEN_PER_BATCH = 64, 8
 QUESTION_TOKENS, ANSWER_TOKENS = 96, 5
 
 Memory = tuple[Tensor, Tensor]  # the keys and values that a question attends to
@@ -63,27 +63,33 @@ class BlipView:
         new = [text for text in dict.fromkeys(question.text for question in questions) if text not in self.asked]
         for start in range(0, len(new), QUESTIONS_PER_BATCH):
             texts = new[start : start + QUESTIONS_PER_BATCH]
-            self.asked.update(zip(texts, self._first_step(*self._read(texts)), strict=True))
+            logits = self._next_token(self._starts(len(texts)), self._for_decoder(*self._read(texts)))
+            self.asked.update(zip(texts, logits[:, 0].cpu(), strict=True))
         firsts = {answers: self._first_tokens(answers) for answers in {question.answers for question in questions}}
         return [self.asked[question.text][firsts[question.answers]].log_softmax(dim=0) for question in questions]
 
     @torch.no_grad()
-    def answer(self, question: str, count: int) -> dict[str, float]:
-        config, (states, _) = self.model.config.text_config, self._read([question])
-        found = self.model.text_decoder.generate(
-            input_ids=torch.tensor([[config.bos_token_id]], device=self.device),
-            encoder_hidden_states=states[None],
-            eos_token_id=config.sep_token_id,
-            pad_token_id=config.pad_token_id,
-            max_new_tokens=ANSWER_TOKENS,
-            num_beams=max(count, 2),
-            num_return_sequences=count,
-            length_penalty=0.0,
-            output_scores=True,
-            return_dict_in_generate=True,
-        )
-        texts = self.tokenizer.batch_decode(found.sequences[:, 1:], skip_special_tokens=True)
-        return dict(zip(texts, found.sequences_scores.tolist(), strict=True))
+    def answer(self, questions: Sequence[str], count: int) -> list[dict[str, float]]:
+        starts = range(0, len(questions), OPEN_PER_BATCH)
+        return [each for start in starts for each in self._searched(questions[start : start + OPEN_PER_BATCH], count)]
+
+    def _searched(self, questions: Sequence[str], count: int) -> list[dict[str, float]]:
+        """A beam search. transformers' own cannot take several questions, since its BLIP attends to their padding."""
+        end, memories = self.model.config.text_config.sep_token_id, self._for_decoder(*self._read(questions))
+        beams = self._starts(len(questions))  # (questions, beams, tokens)
+        scores = torch.zeros(len(questions), 1, device=self.device)
+        for _ in range(ANSWER_TOKENS):
+            if (has_ended := beams[..., -1] == end).all():
+                break
+            chances = self._next_token(beams, memories).log_softmax(dim=2).masked_fill(has_ended[..., None], -torch.inf)
+            chances[..., end] = chances[..., end].masked_fill(has_ended, 0)
+            scores, best = (scores[..., None] + chances).flatten(1).topk(count)
+            sources, tokens = best[..., None] // chances.shape[2], best[..., None] % chances.shape[2]
+            beams = torch.cat([beams.take_along_dim(sources, dim=1), tokens], dim=2)
+        return [
+            dict(zip(self.tokenizer.batch_decode(own, skip_special_tokens=True), chances, strict=True))
+            for own, chances in zip(beams[..., 1:].tolist(), scores.tolist(), strict=True)
+        ]
 
     def _read(self, texts: Sequence[str]) -> tuple[Tensor, list[int]]:
         """The questions' states, (tokens, hidden), and each question's number of tokens."""
@@ -98,16 +104,32 @@ class BlipView:
             x = layer.feed_forward_chunk(x)
         return x, lengths
 
-    def _first_step(self, states: Tensor, lengths: list[int]) -> Tensor:
-        """The logits of each question's first answer token. (questions, vocabulary)"""
-        decoder = self.model.text_decoder
-        start = torch.full((len(lengths), 1), self.model.config.text_config.bos_token_id, device=self.device)
-        x = decoder.bert.embeddings(input_ids=start)[:, 0]
-        for layer in decoder.bert.encoder.layer:
-            x = layer.attention.output(layer.attention.self.value(x), x)  # a lone token attends only to itself
-            x = self._attend(layer.crossattention, x, 1, self._memories(layer.crossattention, states, lengths))
+    def _for_decoder(self, states: Tensor, lengths: list[int]) -> list[list[Memory]]:
+        layers = self.model.text_decoder.bert.encoder.layer
+        return [self._memories(layer.crossattention, states, lengths) for layer in layers]
+
+    def _starts(self, questions: int) -> Tensor:
+        return torch.full((questions, 1, 1), self.model.config.text_config.bos_token_id, device=self.device)
+
+    def _next_token(self, beams: Tensor, memories: Sequence[Sequence[Memory]]) -> Tensor:
+        """The logits after each of the answers so far. (questions, beams, vocabulary)"""
+        decoder, (questions, count, length) = self.model.text_decoder, beams.shape
+        x = decoder.bert.embeddings(input_ids=beams.flatten(0, 1)).flatten(0, 1)
+        for layer, memory in zip(decoder.bert.encoder.layer, memories, strict=True):
+            own = layer.attention.self
+            attended = own.value(x)  # a lone token attends only to itself
+            if length > 1:
+                parts = (
+                    part.view(questions * count, length, self.heads, -1)
+                    for part in (own.query(x), own.key(x), attended)
+                )
+                attended = functional.scaled_dot_product_attention(
+                    *(part.transpose(1, 2) for part in parts), is_causal=True
+                )
+                attended = attended.transpose(1, 2).reshape_as(x)
+            x = self._attend(layer.crossattention, layer.attention.output(attended, x), count * length, memory)
             x = layer.feed_forward_chunk(x)
-        return decoder.cls.predictions(x).float().cpu()
+        return decoder.cls.predictions(x.view(questions, count, length, -1)[:, :, -1]).float()
 
     def _memories(self, block: Any, x: Tensor, lengths: list[int]) -> list[Memory]:
         keys, values = (_by_head(part(x), self.heads).split(lengths, 2) for part in (block.self.key, block.self.value))

@@ -114,7 +114,10 @@ class ChatView:
                 chosen[question] = torch.stack(logits).log_softmax(dim=0)
         return [chosen[question] for question in questions]
 
-    def answer(self, question: str, count: int) -> dict[str, float]:
+    def answer(self, questions: Sequence[str], count: int) -> list[dict[str, float]]:
+        return [self._answer(question, count) for question in questions]
+
+    def _answer(self, question: str, count: int) -> dict[str, float]:
         """The likeliest first tokens, each continued greedily to the end of its word."""
         answers: dict[str, float] = {}
         with self._turn():

@@ -53,8 +53,8 @@ class DetectorView:
             chosen.append(logits.log_softmax(dim=0))
         return chosen
 
-    def answer(self, question: str, count: int) -> dict[str, float]:
-        return {}
+    def answer(self, questions: Sequence[str], count: int) -> list[dict[str, float]]:
+        return [{} for _ in questions]
 
     def locate(self, things: Sequence[str]) -> list[list[float]]:
         """Each thing's best box, in fractions of the photo."""

@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 
@@ -9,11 +10,14 @@ from fieldmark.encoders import precision, pretrained
 from fieldmark.encoders.verifiers.blip import Blip
 from fieldmark.encoders.verifiers.chat import ChatVerifier
 from fieldmark.encoders.verifiers.detector import Detector
+from fieldmark.encoders.verifiers.matcher import Matcher
 from fieldmark.encoders.verifiers.protocol import Verifier
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import read_json
 
 log = logging.getLogger(__name__)
+
+Kind = TypeVar("Kind", Blip, Detector, ChatVerifier, Matcher)
 
 
 def load_verifier(name: str, revision: str, device: torch.device, number_format: str = "auto") -> Verifier:
@@ -24,7 +28,7 @@ def load_verifier(name: str, revision: str, device: torch.device, number_format:
     import transformers
 
     config = pretrained.load(transformers.AutoConfig, name, revision)
-    kind: type[Blip | Detector | ChatVerifier]
+    kind: Any
     if "BlipForQuestionAnswering" in (config.architectures or ()):
         kind = Blip
     elif config.model_type == "owlvit":
@@ -33,6 +37,10 @@ def load_verifier(name: str, revision: str, device: torch.device, number_format:
         kind = ChatVerifier
     else:
         raise InputError(f"{name} cannot verify. Name a BLIP-VQA, a chat vision-language model or an OWL-ViT.")
+    return load_as(kind, name, revision, device, number_format)
+
+
+def load_as(kind: type[Kind], name: str, revision: str, device: torch.device, number_format: str) -> Kind:
     number_format = (precision.resolve_float if kind is ChatVerifier else precision.resolve)(number_format, device)
     announce_download(name, revision)
     precision.keep_freed_memory()

@@ -30,8 +30,8 @@ class View(Protocol):
     def choose(self, questions: Sequence[Question]) -> list[Tensor]:
         """The log-probability of each of a question's answers, on the CPU. Equal ones mean that it cannot tell."""
 
-    def answer(self, question: str, count: int) -> dict[str, float]:
-        """Up to `count` short answers in its own words, with their log-probabilities."""
+    def answer(self, questions: Sequence[str], count: int) -> list[dict[str, float]]:
+        """For each, up to `count` short answers in its own words, with their log-probabilities."""
 
 
 class Verifier(Protocol):

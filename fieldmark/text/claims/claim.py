@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from fieldmark.text.english import article, indefinite, is_plural, plural, singular
 
-ClaimKind = Literal["object", "attribute", "count", "relation", "negation"]
+ClaimKind = Literal["object", "attribute", "count", "relation", "negation", "writing"]
 Span = tuple[int, int]  # [start, end) in the caption
 
 MANY = 10  # this many or more cannot be told apart
@@ -32,11 +32,12 @@ class Claim:
     Attributes:
         text: The claim in a few words: `pink frisbee`, `man holding a frisbee`.
         span: The words that are wrong if it is false: `pink`, `holds`.
-        thing: What it is about. None if it cannot be seen, and so is not judged.
-        predicate: What it says of the thing: `pink`, `holding a frisbee`, `two`.
+        thing: What it is about. None if the verifier cannot see it, and so is not asked.
+        predicate: What it says of the thing: `pink`, `holding a frisbee`, `two`. For writing, the quoted words.
         others: The other things that it names. It cannot be true without them.
         counts: The numbers that make a count true, up to `MANY`.
         denies: For a negation, the claims that are not all true.
+        is_main: Whether the caption stands or falls with it: its subject, quoted writing, or a chart's content.
     """
 
     kind: ClaimKind
@@ -47,6 +48,7 @@ class Claim:
     others: tuple[Thing, ...] = ()
     counts: tuple[int, ...] = ()
     denies: tuple["Claim", ...] = ()
+    is_main: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Sentence:
     span: Span
     gist: str
     claims: tuple[Claim, ...]
+    style: Literal["sentence", "tag", "title"] = "sentence"
 
     @property
     def judged(self) -> list[Claim]:

@@ -2,28 +2,49 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from fieldmark.text.claims import tree
+from fieldmark.text.claims import tree, unseen
 from fieldmark.text.claims.claim import MANY, Claim, Sentence, Span, Thing
 from fieldmark.text.claims.tree import Token, children, is_noun, is_verb, is_visible, meant, with_conjuncts
-from fieldmark.text.claims.words import WORDS, among, colour_of, gerund, number_of
+from fieldmark.text.claims.words import WORDS, among, colour_of, gerund, is_size, number_of
 from fieldmark.text.english import UNCHANGING, indefinite, is_plural
 
 PERSONS = {"he": "man", "she": "woman", "someone": "person", "somebody": "person", "nobody": "person"}
 LOOSE_ENDS = re.compile(r"^(\W|and\b|but\b|that\b|to \w+)+|(\W|\b(and|or|but|with|while|as|is|are))+$")
 
 
-class Reading:
-    """`words` start `offset` characters into the caption. `topic` is what an "it" or a "they" stands for."""
+@dataclass
+class Context:
+    """What a caption's earlier sentences have said."""
 
-    def __init__(self, words: Any, caption: str, offset: int, topic: Thing | None) -> None:
-        self.words, self.caption, self.offset, self.topic = words, caption, offset, topic
-        self.guesses = list(self._guesses())
-        self.guessed = {word for guess in self.guesses for word in guess}
+    topic: Thing | None = None  # what an "it" or a "they" stands for
+    has_subject: bool = False
+    is_chart: bool = False
+
+
+class Reading:
+    """`words` start `offset` characters into the caption. Reading them updates the `context`."""
+
+    def __init__(self, words: Any, caption: str, offset: int, context: Context) -> None:
+        self.words, self.caption, self.offset, self.context = words, caption, offset, context
+        self.quotes, self.guesses = list(unseen.quotes(words)), list(unseen.guesses(words))
+        quoted = {word for quote in self.quotes for word in (*unseen.lead_in(quote), *quote)}
+        self.subject = None if context.has_subject else tree.main_noun([word for word in words if word not in quoted])
+        is_chart = self.subject is not None and among(self.subject, "charts")
+        self.charted = list(words) if context.is_chart else unseen.charted(self.subject, words) if is_chart else []
+        self.guessed = quoted.union(self.charted, *self.guesses)
+        context.has_subject |= self.subject is not None
+        context.is_chart |= is_chart
 
     def sentence(self) -> Sentence:
         claims = [Claim("relation", self._text(guess), self._span(guess)) for guess in self.guesses]
+        if self.charted:
+            claims.append(Claim("relation", self._text(self.charted), self._span(self.charted), is_main=True))
+        for quote in self.quotes:
+            text, is_writing = self._text(quote), unseen.is_writing(self.words)
+            claims.append(Claim("writing", text, self._span(quote), predicate=text[1:-1], is_main=is_writing))
         for word in self.words:
             if word in self.guessed:
                 continue
@@ -32,7 +53,7 @@ class Reading:
             elif is_verb(word):
                 claims += self._of_verb(word)
         subjects = (self._thing(word) for word in self.words if word.dep_ in ("ROOT", *tree.SUBJECTS, "dobj"))
-        self.topic = next(filter(None, subjects), self.topic)
+        self.context.topic = next(filter(None, subjects), self.context.topic)
         claims = sorted(dict.fromkeys(claims), key=lambda claim: claim.span)
         start, end = self._span([word for word in self.words if not word.is_space])
         gist = self._gist() if any(claim.thing and not claim.denies for claim in claims) else ""
@@ -43,12 +64,13 @@ class Reading:
         thing = self._thing(noun)
         if thing is None:
             if meant(noun) == noun:
-                yield Claim("object", self._text(self._phrase(noun)), self._span(self._phrase(noun)))
+                phrase = self._phrase(noun)
+                yield Claim("object", self._text(phrase), self._span(phrase), is_main=noun == self.subject)
             return
         if meant(noun) != noun:
             yield from self._placed(thing, noun, [])
             return
-        there = Claim("object", thing.name, self._span(self._name(noun)), thing)
+        there = Claim("object", thing.name, self._span(self._name(noun)), thing, is_main=noun == self.subject)
         attributes = list(self._attributes(thing, tree.modifiers(noun), self._name(noun)))
         if tree.is_denied(noun):
             yield self._absence(noun, there, [claim for claim in attributes if claim.thing])
@@ -90,7 +112,8 @@ class Reading:
             inner = [left for left in word.lefts if left.dep_ in ("advmod", "npadvmod", "amod", "compound", "nummod")]
             words = [*[left for left in inner if not tree.is_own_adjective(left)][:1], word]
             said = self._text(words).lower()
-            seen = None if among(word, "opinions") else thing
+            is_unseen = among(word, "opinions", "styles") or any(is_size(each.lower_) for each in words)
+            seen = None if is_unseen else thing
             yield Claim("attribute", f"{said} {thing.name}", self._span(words), seen, said)
 
     def _counts(self, noun: Token, thing: Thing) -> Iterator[Claim]:
@@ -199,8 +222,9 @@ class Reading:
             return Thing("person", "a person", False, self._span([noun]))
         if pronouns and noun.lower_ in PERSONS:
             return Thing(PERSONS[noun.lower_], f"a {PERSONS[noun.lower_]}", False, self._span([noun]))
-        if pronouns and noun.lower_ in ("it", "they") and self.topic and self.topic.plural == (noun.lower_ == "they"):
-            return self.topic._replace(span=self._span([noun]))
+        topic = self.context.topic
+        if pronouns and noun.lower_ in ("it", "they") and topic and topic.plural == (noun.lower_ == "they"):
+            return topic._replace(span=self._span([noun]))
         if not is_visible(noun):
             return None
         words = self._name(noun)
@@ -230,24 +254,6 @@ class Reading:
         if is_definite or verb is None or noun.i < verb.i:
             return False
         return tree.is_negated(verb) or any(map(tree.is_denied, children(verb, *tree.SUBJECTS)))
-
-    def _guesses(self) -> Iterator[list[Token]]:
-        """The stretches that guess or conclude ("possibly on their way home", "suggesting a party"), or quote."""
-        taken: set[Token] = set()
-        quotes = [word.i for word in self.words if word.text in '"“”']
-        for start, end in zip(quotes[::2], quotes[1::2], strict=False):
-            if end - start < len(self.words) - 2:  # a whole sentence in quotes is no writing in the photo
-                yield (quoted := list(self.words.doc[start : end + 1]))
-                taken.update(quoted)
-        for word in self.words:
-            head = None
-            if among(word, "hedges") and word.pos_ in ("ADV", "AUX", "ADJ"):
-                head = word.head
-            elif is_verb(word) and (among(word, "concluding") or _is_purpose(word)):
-                head = word
-            if head is not None and word not in taken:
-                yield (guess := list(word.doc[word.i - _is_purpose(word) : max(head.right_edge.i, word.i) + 1]))
-                taken.update(guess)
 
     def _gist(self) -> str:
         dropped = set(self.guessed)
@@ -285,7 +291,7 @@ def _joins(word: Token, noun: Token) -> bool:
         return word.is_alpha
     if f"{word.lower_} {noun.lemma_.lower()}" in WORDS["compounds"]:
         return word.i + 1 == noun.i
-    if colour_of(word.lower_) or is_noun(word):
+    if colour_of(word.lower_) or is_size(word.lower_) or is_noun(word):
         return False
     is_modifier = word.dep_ in ("compound", "nmod", "amod") and noun.is_ancestor(word)
     return is_modifier and (word.dep_ == "compound" or word.pos_ in ("NOUN", "PROPN"))
@@ -296,8 +302,3 @@ def _is_particle(word: Token) -> bool:
     directions = ("up", "down", "in", "out", "inside", "outside", "away", "back", "off", "over", "indoors", "outdoors")
     is_direction = word.dep_ == "advmod" and word.lower_ in directions and not children(word, "prep")
     return is_direction or (word.dep_ == "prt" and not children(word, "pobj"))
-
-
-def _is_purpose(verb: Token) -> bool:
-    """As in "stops to think about it"."""
-    return verb.dep_ == "advcl" and verb.i > 0 and verb.nbor(-1).tag_ == "TO"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fieldmark.text.claims.words import WORDS, among, colour_of, is_abstract
+from fieldmark.text.claims.words import WORDS, among, colour_of, is_abstract, is_size
 
 Token = Any  # spaCy's
 
@@ -83,16 +83,24 @@ def is_name(noun: Token) -> bool:
 def is_picture(noun: Token) -> bool:
     """The photo itself, and not one that hangs on a wall in it or is being taken."""
     is_this = any(word.lower_ in ("the", "this") for word in children(noun, "det"))
-    return among(noun, "pictures") and (is_this or noun.dep_ not in ("dobj", "pobj", "conj"))
+    is_bare = noun.tag_ == "NN" and not children(noun, "det", "poss")  # "enlarge image"
+    return among(noun, "pictures") and (is_this or is_bare or noun.dep_ not in ("dobj", "pobj", "conj"))
+
+
+def main_noun(words: list[Token]) -> Token | None:
+    """What a caption is of: its first noun that is not the picture, a place in it, or a measure of the next."""
+    nouns = (word for word in words if is_noun(word) and word.dep_ != "poss" and meant(word) == word)
+    return next((noun for noun in nouns if not among(noun, "pictures", "places")), None)
 
 
 def is_visible(noun: Token) -> bool:
     is_unseen = noun.dep_ == "pobj" and noun.head.lower_ in ("for", "like", "during")  # "waiting for a bus"
-    return is_concrete(noun) and not is_unseen
+    is_for_whom = noun.dep_ == "poss" and noun.tag_ in ("NNS", "NNPS") and not children(noun, "nummod", "amod")
+    return is_concrete(noun) and not (is_unseen or is_for_whom)  # "a women's dress"
 
 
 def is_concrete(noun: Token) -> bool:
-    is_idea = is_abstract(noun) and not is_part(noun)
+    is_idea = (is_abstract(noun) and not is_part(noun)) or is_size(noun.lower_)
     return is_noun(noun) and not (is_idea or is_picture(noun) or is_name(noun))
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import yaml
 
+from fieldmark.text.english import singular
+
 _LISTS = yaml.safe_load(Path(__file__).with_name("words.yaml").read_text("utf-8"))
 
 COLOURS: dict[str, list[str]] = _LISTS.pop("colours")
@@ -19,8 +21,40 @@ def among(token: Any, *lists: str) -> bool:
 
 
 def is_abstract(noun: Any) -> bool:
-    by_ending = noun.lemma_.lower().endswith(tuple(WORDS["abstract_endings"])) and not among(noun, "concrete")
-    return by_ending or among(noun, "abstract", "places")
+    return _is_abstract({noun.lemma_.lower(), noun.lower_})
+
+
+def is_idea(noun: str) -> bool:
+    """Whether a noun, with no sentence round it, names nothing that is in the photo."""
+    forms = {noun, singular(noun), noun.rpartition("-")[2]}
+    return _is_abstract(forms) or not forms.isdisjoint(WORDS["pictures"])
+
+
+def _is_abstract(forms: set[str]) -> bool:
+    by_ending = any(form.endswith(tuple(WORDS["abstract_endings"])) for form in forms)
+    return (by_ending and forms.isdisjoint(WORDS["concrete"])) or bool(forms & (WORDS["abstract"] | WORDS["places"]))
+
+
+def is_framing(phrase: str) -> bool:
+    """Whether a noun phrase only leads to the next: "a photo", "a group", "the background"."""
+    head = singular(re.split(r"[\s-]", phrase.lower())[-1])
+    return any(head in WORDS[name] for name in ("pictures", "places", "groups", "measures"))
+
+
+def is_style(word: str) -> bool:
+    """Whether it says how the picture was made, or how well: `masterpiece`, `8k`, `35mm`, `1024x768`."""
+    return word.rpartition("-")[2] in WORDS["styles"] or bool(re.fullmatch(r"\d+(k|p|mm|x\d+)|f/?\d[\d.]*", word))
+
+
+def is_size(word: str) -> bool:
+    """A size, a unit, or a code with digits: `XL`, `cm`, `3T`, `2-pack`."""
+    is_coded = any(map(str.isdigit, word)) and not is_style(word) and not re.fullmatch(r"\d\+?(girl|boy)s?", word)
+    return is_coded or word in WORDS["sizes"]
+
+
+def is_audience(word: str) -> bool:
+    """The `women's` of "women's dress"."""
+    return re.sub("['’]", "", word) in WORDS["audiences"]
 
 
 def colour_of(word: str) -> str | None:

@@ -69,6 +69,35 @@ opinions: [
   dynamic, inviting, engaging, friendly, picturesque, scenic, likely, possible, significant, prominent, engaged, focused,
 ]
 
+# Words on a picture's style or quality.
+styles: [
+  masterpiece, quality, resolution, highres, lowres, absurdres, hd, uhd, hdr, detailed, details, intricate, realistic,
+  photorealistic, hyperrealistic, cinematic, aesthetic, dramatic, moody, candid, epic, vibrant, minimalist, winning,
+  art, artwork, clipart, render, rendering, illustration, photography, artstation, watermark, stock, dslr, lens,
+  bokeh, blur, blurry, blurred, focus, grain, exposure, contrast, lighting, angle, macro, profile, scenery, solo, body,
+]
+
+# A line with one of these is a sentence, and no tag or title.
+prose: [a, an, the, is, are, was, were, has, have, and, or, but, while, this, that, there, it, its, his, her, their]
+# A title has none of these.
+scenes: [of, "on", at, from, over, under, near, behind, beside, above, below, through, into, during, next]
+# What a title says to buyers: who it is for, its size, and the offer.
+audiences: [mens, womens, ladies, boys, girls, kids, childrens, toddler, unisex]
+sizes: [
+  size, xxs, xs, s, m, l, xl, xxl, xxxl, mm, cm, inch, inches, ft, g, kg, oz, lb, lbs, ml, litre, liter, gb, tb, pack, pcs,
+  uk, us, eu,
+]
+selling: [new, used, sale, free, shipping, condition, premium, genuine, authentic, original, best, set]
+
+# What these show is read, and not seen.
+charts: [chart, graph, diagram, histogram, infographic, scatterplot, spreadsheet, dashboard]
+# Beside one of these, quoted words are writing in the photo. Otherwise they may be a name or speech.
+writing: [
+  say, read, write, print, spell, mark, label, title, head, caption, inscribe, engrave, embroider, paint, display, word,
+  text, letter, lettering, writing, heading, headline, number, slogan, message, phrase, inscription, brand,
+]
+written_on: [sign, banner, poster, page, cover, screen, sticker, plaque, billboard, board, logo, shirt, mug]
+
 # A clause with one of these is a guess.
 hedges: [possibly, likely, perhaps, probably, maybe, presumably, seemingly, potentially, might, may, could, would, should, will]
 # What follows these verbs is the writer's conclusion.
