@@ -24,10 +24,11 @@ from .stage import StageModule
 DEFAULTS = defaults("claims/fit", "model")
 
 Method = Literal["verifier", "unmatched", "both", "grounder", "one_question"]
+NEEDLESS = ("sentence/shown", "part/there")  # they add nothing to the others. Some stored weights have them
 USES: dict[Method, Callable[[str], bool]] = {  # whether a method may use the feature of that name
-    "verifier": lambda name: not name.endswith("/detected"),
-    "unmatched": lambda name: not name.endswith(("/detected", "/matched")),
-    "both": lambda name: True,
+    "verifier": lambda name: not name.endswith((*NEEDLESS, "/detected")),
+    "unmatched": lambda name: not name.endswith((*NEEDLESS, "/detected", "/matched")),
+    "both": lambda name: not name.endswith(NEEDLESS),
     "grounder": lambda name: name.endswith(("/detected", "/bias")),
     "one_question": lambda name: name.endswith(("/shown", "/bias")) and name != "details/bias",
 }

@@ -19,7 +19,7 @@ model:
   # Whose answers make the score. The first is exported; all are tested, beside a control that sees only the text.
   # `unmatched` does without the matcher, and `both` adds the grounder. `one_question` asks the verifier about whole sentences and no claims.
   methods: [verifier, unmatched, both, grounder, one_question]
-  l2: 0.0005              # the pull of each weight to 0
+  l2: 0.0002              # the pull of each weight to 0
 
 stages:
   claims:

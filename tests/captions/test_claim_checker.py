@@ -122,6 +122,8 @@ def test_nothing_to_see_asks_nothing(caption):
         ("A dog sleeps.", {"absent": ["dog", "elephant"], "named": ["elephant"]}, None),  # it does not verify
         ("A dog sleeps.", {"absent": ["dog"], "named": ["snow", "brown", "2"]}, None),  # it is not English
         ("A dog sleeps. A cat is under a bed.", {"absent": ["dog", "under"], "named": ["goat"]}, None),  # half of it
+        ("dog, sofa, lamp", {"absent": ["dog"], "named": ["wall"]}, None),
+        ("Toy Bus - Dark Red", {"absent": ["red"], "chosen": {"what color is the toy bus?": "blue"}}, "Toy Bus - Blue"),
         ("A red bus.", {"absent": ["red"], "chosen": {"what color is the bus?": "orange"}}, "An orange bus."),
         ("Five dogs are asleep.", {"chosen": {"how many dogs are there?": "2"}}, "Two dogs are asleep."),
         ("Five dogs are asleep.", {"chosen": {"how many dogs are there?": "1"}}, None),

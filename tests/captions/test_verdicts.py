@@ -100,12 +100,13 @@ def test_a_cut_that_makes_no_sense_is_refused(cli, rows, options, cause):
     [
         ("A bar chart of sales, falling each year.", "of sales, falling each year"),
         ('A page with the heading "Annual report".', "Annual report"),
+        ("Thirty dogs are asleep.", "thirty dogs"),
         ("The happiness of a dog.", "The happiness"),
         (f"A dog sleeps.\n{GERMAN}", "not in English"),
     ],
 )
 def test_a_caption_whose_main_claim_was_not_judged_is_not_supported(caption, unchecked):
-    record = check(caption, Scripted())
+    record = check(caption, Scripted(chosen={"how many dogs are there?": "many"}))
     assert (record["verdict"], record["ok"]) == ("unsure", True)
     assert unchecked in record["unchecked"]
 

@@ -37,6 +37,7 @@ def test_each_kind_with_the_words_to_mark():
         ("A photo of a group of giraffes in front of a barn.", "object", ["giraffes", "barn"]),
         ("a red rose", "attribute", ["red rose"]),
         ("Four skiers race down a hill.", "relation", ["skiers racing down a hill"]),
+        ("A dozen eggs in a box.", "object", ["eggs", "box"]),
         ("A man waves.", "object", ["man"]),
         ("A WOMAN RIDES A HORSE", "relation", ["woman riding a horse"]),
         ("The kettle is green.", "attribute", ["green kettle"]),
@@ -44,6 +45,10 @@ def test_each_kind_with_the_words_to_mark():
         ("A cat is in front of a mirror.", "relation", ["cat in front of a mirror"]),
         ("A dog is on a sofa. It is sleeping.", "relation", ["dog on a sofa", "dog sleeping"]),
         ("A man holds a cup in one hand.", "count", []),
+        ("Children play, and one boy waves.", "count", []),
+        ("One duck is swimming.", "count", ["one duck"]),
+        ("A girl smiles at the camera.", "object", ["girl"]),
+        ("A girl holds the camera.", "object", ["girl", "camera"]),
         ("this flower has red petals and a yellow centre", "attribute", ["red petals", "yellow centre"]),
         ("this bird is grey with white and has a beak.", "attribute", ["grey bird", "white bird"]),
         ("this bird is grey with white and has a beak.", "object", ["bird", "beak"]),
@@ -66,6 +71,9 @@ def test_claims(caption, kind, texts):
         ("A flock of ducks.", tuple(range(2, 11))),
         ("There are at least four ducks.", tuple(range(4, 11))),
         ("There are 40 ducks.", (10,)),
+        ("Twenty-three ducks swim.", (10,)),
+        ("Twenty two ducks swim.", (10,)),
+        ("Two hundred ducks swim.", (10,)),
     ],
 )
 def test_counts(caption, counts):

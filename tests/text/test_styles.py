@@ -28,7 +28,7 @@ def judged(caption):
         ("#goat #meadow", ["goat", "meadow"]),
         ("Goat, Meadow, Stone Wall", ["goat", "meadow", "stone wall"]),
         ("1girl, 2boys, kite", ["female", "males", "kite"]),
-        ("goat, 8k, (masterpiece:1.3), best quality, depth of field, from above, 1024x768", ["goat"]),
+        ("goat, 8k, (masterpiece:1.3), best quality, depth of field, from above, by some painter, 1024x768", ["goat"]),
         ("a goat on a roof, highly detailed, chimney, 4k", ["goat", "goat on a roof", "roof", "chimney"]),
     ],
 )

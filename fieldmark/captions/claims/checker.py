@@ -23,7 +23,7 @@ from fieldmark.text.claims.claim import Claim
 from fieldmark.text.claims.parser import check_parser, parse
 from fieldmark.text.english import singular
 
-CUT = 0.12  # for fitted weights
+CUT = 0.13  # for fitted weights. In cross-validation on dev, 2.5% of true captions scored below it
 UNFITTED_CUT = 0.05  # a verifier's own probabilities are more extreme
 
 Judged = Mapping[str, Sequence[Judgement]]  # each caption's sentences

@@ -46,8 +46,9 @@ class Corrector:
         return found
 
     def candidates(self, doubts: Sequence[Doubt]) -> dict[Doubt, list[str]]:
-        """The best first. There are none for a relation, a negation or writing: one word seldom mends a sentence."""
-        things = self._things([doubt for doubt in doubts if doubt.claim.kind == "object"])
+        """The best first. One word seldom mends a relation, a negation or writing, and any thing would do for a tag."""
+        in_prose = (doubt for doubt in doubts if doubt.sentence.style == "sentence")
+        things = self._things([doubt for doubt in in_prose if doubt.claim.kind == "object"])
         return {
             doubt: [words for words in things.get(doubt) or self._chosen(doubt) if _can_replace(doubt, words)]
             for doubt in doubts

@@ -66,7 +66,8 @@ def caption_record(
 
     score = caption_score(judgements)
     claims = [claim for judgement in judgements for claim in judgement.sentence.claims]
-    unchecked = why_unchecked(caption, score, [claim.text for claim in claims if claim.is_main and claim not in scores])
+    unread = [claim.text for claim in claims if claim.is_main and (claim not in scores or claim.kind == "count")]
+    unchecked = why_unchecked(caption, score, unread)
     return {
         "caption": caption,
         "verdict": caption_verdict(score, threshold, cut, unchecked),

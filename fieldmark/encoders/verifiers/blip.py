@@ -116,20 +116,18 @@ class BlipView:
         decoder, (questions, count, length) = self.model.text_decoder, beams.shape
         x = decoder.bert.embeddings(input_ids=beams.flatten(0, 1)).flatten(0, 1)
         for layer, memory in zip(decoder.bert.encoder.layer, memories, strict=True):
-            own = layer.attention.self
-            attended = own.value(x)  # a lone token attends only to itself
-            if length > 1:
-                parts = (
-                    part.view(questions * count, length, self.heads, -1)
-                    for part in (own.query(x), own.key(x), attended)
-                )
-                attended = functional.scaled_dot_product_attention(
-                    *(part.transpose(1, 2) for part in parts), is_causal=True
-                )
-                attended = attended.transpose(1, 2).reshape_as(x)
+            attended = self._attend_back(layer.attention.self, x, length)
             x = self._attend(layer.crossattention, layer.attention.output(attended, x), count * length, memory)
             x = layer.feed_forward_chunk(x)
         return decoder.cls.predictions(x.view(questions, count, length, -1)[:, :, -1]).float()
+
+    def _attend_back(self, own: Any, x: Tensor, length: int) -> Tensor:
+        """Each token of an answer attends to itself and to those before it."""
+        if length == 1:
+            return own.value(x)
+        shape = len(x) // length, length, self.heads, -1
+        query, key, value = (part(x).view(shape).transpose(1, 2) for part in (own.query, own.key, own.value))
+        return functional.scaled_dot_product_attention(query, key, value, is_causal=True).transpose(1, 2).reshape_as(x)
 
     def _memories(self, block: Any, x: Tensor, lengths: list[int]) -> list[Memory]:
         keys, values = (_by_head(part(x), self.heads).split(lengths, 2) for part in (block.self.key, block.self.value))

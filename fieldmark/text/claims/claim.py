@@ -37,7 +37,8 @@ class Claim:
         others: The other things that it names. It cannot be true without them.
         counts: The numbers that make a count true, up to `MANY`.
         denies: For a negation, the claims that are not all true.
-        is_main: Whether the caption stands or falls with it: its subject, quoted writing, or a chart's content.
+        is_main: Whether the caption stands or falls with it: its subject, quoted writing, a chart's content, or a
+            number above `MANY`.
     """
 
     kind: ClaimKind
@@ -73,7 +74,7 @@ def inflected_for(text: str, claim: Claim, words: str) -> str:
     old = text[slice(*claim.span)]
     if text.isupper():
         return words.upper()
-    return words[0].upper() + words[1:] if old[0].isupper() and old[1:] == old[1:].lower() else words
+    return words[0].upper() + words[1:] if old[0].isupper() and (old.istitle() or old[1:] == old[1:].lower()) else words
 
 
 def fits(text: str, claim: Claim, words: str) -> bool:

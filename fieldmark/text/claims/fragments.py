@@ -32,7 +32,7 @@ def read_tag(caption: str, span: Span) -> Sentence:
     is_denied = len(words) > 1 and words[0].text == "no"
     words = [word for word in words[is_denied:-1] if not _is_unseen(word.text)] + words[-1:]
     head = next((word for word, following in pairwise(words) if following.text == "of"), words[-1]).text
-    if _is_unseen(head) or is_idea(head) or words[0].text in WORDS["scenes"]:
+    if _is_unseen(head) or is_idea(head) or words[0].text in {"by", *WORDS["scenes"]}:
         return unread(caption, span)
     colours = list(takewhile(lambda word: colour_of(word.text) or word.text in WORDS["shades"], words[:-1]))
     if is_denied or not any(colour_of(word.text) for word in colours):

@@ -119,11 +119,11 @@ class Reading:
     def _counts(self, noun: Token, thing: Thing) -> Iterator[Claim]:
         for word in noun.lefts:
             words, counts = [*word.lefts, word], range(0)
-            number, before = number_of(word.lower_), {left.lower_ for left in word.subtree}
+            number, before = number_of(self._text(words).lower()), {left.lower_ for left in word.subtree}
             if word.dep_ == "nummod" and number and (number > 1) == thing.plural:
                 if before & {"least", "over", "more"}:
-                    counts = range(number, 99)
-                elif number > 1 or word.n_lefts or noun.dep_ != "pobj":  # "in one hand" counts no hands
+                    counts = range(number, number + MANY)
+                elif number > 1 or word.n_lefts or noun == self.subject:  # "a team, with one player" counts no players
                     slack = 1 if number > 4 or before & {"about", "around"} else 0
                     counts = range(number - slack, number + slack + 1)
             elif among(word, "single") and not thing.plural:
@@ -137,7 +137,8 @@ class Reading:
 
     def _count(self, thing: Thing, words: Sequence[Token], counts: range) -> Claim:
         said, capped = self._text(words).lower(), tuple(sorted({min(count, MANY) for count in counts}))
-        return Claim("count", f"{said} {thing.name}", self._span(words), thing, said, counts=capped)
+        is_beyond = counts.start >= MANY  # the verifier can then only say that there are many
+        return Claim("count", f"{said} {thing.name}", self._span(words), thing, said, counts=capped, is_main=is_beyond)
 
     def _of_verb(self, verb: Token) -> Iterator[Claim]:
         subject = tree.subject_of(verb)

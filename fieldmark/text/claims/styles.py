@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 from fieldmark.text.claims.claim import Span
-from fieldmark.text.claims.words import NUMBERS, WORDS, colour_of, is_audience, is_size, is_style
+from fieldmark.text.claims.words import WORDS, colour_of, is_audience, is_size, is_style, number_of
 from fieldmark.text.language import QUOTE
 
 Style = Literal["sentences", "tag", "title", "aside"]  # an aside says nothing of what the photo shows
@@ -82,7 +82,8 @@ def _is_long(part: Piece) -> bool:
 
 def _is_title(line: str, parts: list[Piece]) -> bool:
     name, words = parts[0].words, [word for part in parts for word in part.words]
-    tells_a_scene = not WORDS["scenes"].isdisjoint(name) or name[0] in NUMBERS or name[0] == "no"
+    is_counted = name[0] == "no" or (name[0].isalpha() and number_of(name[0]) is not None)
+    tells_a_scene = is_counted or not WORDS["scenes"].isdisjoint(name)
     if not WORDS["prose"].difference({"and"}).isdisjoint(name) or tells_a_scene or "#" in line:
         return False
     is_for_sale = TITLE_MARK.search(line) or any(map(is_size, words)) or is_audience(name[0])

@@ -23,7 +23,7 @@ def is_noun(word: Token) -> bool:
     """Whether it heads a noun phrase. The tagger often takes the last word of one for an adjective or a verb."""
     if _ends_listed_phrase(word):
         return True
-    if word.dep_ in ("compound", "amod", "nmod", "npadvmod") and word.head.i > word.i:
+    if word.dep_ in ("compound", "amod", "nmod", "npadvmod", "nummod") and word.head.i > word.i:
         return False
     if _is_colour_as_subject(word) or any(map(_is_colour_as_subject, word.lefts)):
         return word.dep_ != "nsubj"
@@ -95,8 +95,14 @@ def main_noun(words: list[Token]) -> Token | None:
 
 def is_visible(noun: Token) -> bool:
     is_unseen = noun.dep_ == "pobj" and noun.head.lower_ in ("for", "like", "during")  # "waiting for a bus"
-    is_for_whom = noun.dep_ == "poss" and noun.tag_ in ("NNS", "NNPS") and not children(noun, "nummod", "amod")
-    return is_concrete(noun) and not (is_unseen or is_for_whom)  # "a women's dress"
+    is_for_whom = noun.dep_ == "poss" and noun.tag_ in ("NNS", "NNPS") and not children(noun, "nummod")  # "kids' shoes"
+    return is_concrete(noun) and not (is_unseen or is_for_whom or _took_the_photo(noun))
+
+
+def _took_the_photo(noun: Token) -> bool:
+    """As in "smiling at the camera"."""
+    is_faced = noun.head.lemma_ in ("at", "to", "toward", "towards", "into", "from", "face")
+    return noun.lower_ == "camera" and is_faced and [word.lower_ for word in noun.lefts] == ["the"]
 
 
 def is_concrete(noun: Token) -> bool:

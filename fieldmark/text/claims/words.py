@@ -1,6 +1,7 @@
 """The parser's word lists, and the forms of words that claims are put in."""
 
 import re
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ _LISTS = yaml.safe_load(Path(__file__).with_name("words.yaml").read_text("utf-8"
 COLOURS: dict[str, list[str]] = _LISTS.pop("colours")
 NEAR_COLOURS: list[list[str]] = _LISTS.pop("near_colours")
 NUMBERS: list[str] = _LISTS.pop("numbers")
+NUMBER_WORDS = {word: number for number, word in (*enumerate(NUMBERS), *zip(count(20, 10), _LISTS.pop("tens")))}
+MULTIPLES: dict[str, int] = _LISTS.pop("multiples")
 WORDS = {name: frozenset(words) for name, words in _LISTS.items()}
 
 
@@ -62,8 +65,17 @@ def colour_of(word: str) -> str | None:
     return next((colour for colour, others in COLOURS.items() if word == colour or word in others), None)
 
 
-def number_of(word: str) -> int | None:
-    return int(word) if re.fullmatch(r"[0-9]{1,2}", word) else NUMBERS.index(word) if word in NUMBERS else None
+def number_of(words: str) -> int | None:
+    """The number with which the words end: 24 for `about twenty-four`, and for `two dozen`."""
+    number = None
+    for word in re.split(r"[\s-]+", words):
+        if word in MULTIPLES:
+            number = (number or 1) * MULTIPLES[word]
+        elif own := int(word) if re.fullmatch(r"[0-9]{1,3}", word) else NUMBER_WORDS.get(word):
+            number = own + (number if number and number >= 20 else 0)
+        else:
+            number = None
+    return number
 
 
 def gerund(verb: str) -> str:

@@ -36,8 +36,10 @@ coloured_things: [orange, cream, ginger, violet]
 shades: [dark, light, bright, pale, deep]
 numbers: [
   zero, one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, thirteen, fourteen, fifteen, sixteen,
-  seventeen, eighteen, nineteen, twenty,
+  seventeen, eighteen, nineteen,
 ]
+tens: [twenty, thirty, forty, fifty, sixty, seventy, eighty, ninety]
+multiples: {dozen: 12, hundred: 100, thousand: 1000}
 
 # What cannot be seen. So are nouns with one of these endings, unless they are `concrete`.
 abstract: [
@@ -75,19 +77,23 @@ styles: [
   photorealistic, hyperrealistic, cinematic, aesthetic, dramatic, moody, candid, epic, vibrant, minimalist, winning,
   art, artwork, clipart, render, rendering, illustration, photography, artstation, watermark, stock, dslr, lens,
   bokeh, blur, blurry, blurred, focus, grain, exposure, contrast, lighting, angle, macro, profile, scenery, solo, body,
+  media, signature, wallpaper, tracing, deviantart, pixiv,
 ]
 
 # A line with one of these is a sentence, and no tag or title.
 prose: [a, an, the, is, are, was, were, has, have, and, or, but, while, this, that, there, it, its, his, her, their]
 # A title has none of these.
 scenes: [of, "on", at, from, over, under, near, behind, beside, above, below, through, into, during, next]
-# What a title says to buyers: who it is for, its size, and the offer.
+# What a title says to buyers: who it is for, its size, the offer and the model.
 audiences: [mens, womens, ladies, boys, girls, kids, childrens, toddler, unisex]
 sizes: [
   size, xxs, xs, s, m, l, xl, xxl, xxxl, mm, cm, inch, inches, ft, g, kg, oz, lb, lbs, ml, litre, liter, gb, tb, pack, pcs,
   uk, us, eu,
 ]
-selling: [new, used, sale, free, shipping, condition, premium, genuine, authentic, original, best, set]
+selling: [
+  new, used, sale, free, shipping, condition, premium, genuine, authentic, original, best, set, pro, max, ultra, plus,
+  series, edition, gen, ii, iii, iv,
+]
 
 # What these show is read, and not seen.
 charts: [chart, graph, diagram, histogram, infographic, scatterplot, spreadsheet, dashboard]
