@@ -27,7 +27,7 @@ _lock = threading.Lock()  # `lru_cache` alone would let two threads each load th
 class CaptionChecker(Protocol):
     @property
     def cut(self) -> float:
-        """A caption that scores below this is doubted. About 3 true ones in 100 do."""
+        """A caption that scores below this is doubted. Few true ones do."""
 
     @property
     def settings(self) -> Mapping[str, Any]:

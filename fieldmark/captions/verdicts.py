@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 from fieldmark.report.sections import Mark, Panel
 from fieldmark.text.claims.claim import ClaimKind
-from fieldmark.text.language import is_english
+from fieldmark.text.language import is_english, unquoted
 
 if TYPE_CHECKING:
     from fieldmark.io.photos import Photo
@@ -16,7 +16,6 @@ CaptionVerdict = Literal["supported", "unsure", "doubted", "not judged"]
 
 NOT_ENGLISH = "it is not in English"
 NO_CLAIM = "it has no claim that can be checked"
-QUOTATION_MARKS = "\"'“”‘’„«»"
 
 
 class CheckedPhrase(TypedDict):
@@ -93,7 +92,7 @@ def why_unchecked(caption: str, score: float | None, main_claims: Sequence[str])
         return NOT_ENGLISH if score is None else "a line of it is not in English"
     if score is None:
         return NO_CLAIM
-    return f"“{main_claims[0].strip(QUOTATION_MARKS)}” was not checked" if main_claims else None
+    return f"“{unquoted(main_claims[0])}” was not checked" if main_claims else None
 
 
 def unjudged(caption: str, unchecked: str | None = None) -> CheckedCaption:
@@ -122,7 +121,7 @@ def verdict_line(record: CheckedCaption) -> str:
         start, end = claim["span"]
         if claim["kind"] == "relation" and claim["verdict"] == "doubted" and record["caption"][start:end] == words:
             words = claim["text"]  # “on” alone would say too little
-    return f"{verdict}, for “{str(words).strip(QUOTATION_MARKS)}”"
+    return f"{verdict}, for “{unquoted(str(words))}”"
 
 
 def checked_panel(record: CheckedCaption, photo: "Photo", side: int) -> Panel:

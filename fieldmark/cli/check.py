@@ -75,7 +75,7 @@ def check(arguments: Namespace) -> None:
     if arguments.file or arguments.caption is None:
         raise InputError('Give a photo and its caption, as in `check cat.jpg "A cat."`, or else --file.')
     for name in FILE_OPTIONS:
-        if getattr(arguments, name):
+        if getattr(arguments, name) is not None and getattr(arguments, name) is not False:
             raise InputError(f"--{name.replace('_', '-')} goes with --file.")
     record = api.check(arguments.image, _text_or_path(arguments.caption), **_options(arguments))
     if arguments.json:

@@ -117,6 +117,7 @@ def test_a_file_goes_on_after_bad_rows_and_encodes_each_photo_once(cli, grounder
         (["--file", "f.csv"], "no caption column"),
         (["a.jpg", "A cat. " * 1500], "more than 10,000 characters"),
         (["a.jpg", "gone.txt"], "gone.txt does not exist"),
+        (["a.jpg", "A cat.", "--drop-below", "0"], "--drop-below goes with --file"),
         (["a.jpg", "A cat.", "--kept", "k.csv"], "--kept goes with --file"),
         (["a.jpg", "A cat.", "--run", FORMAT_1 / "captions-run", "--grounder", "g"], "Leave out --grounder"),
         (["a.jpg", "A cat.", "--run", FORMAT_1 / "captions-run", "--verifier", "v"], "Leave out --verifier"),

@@ -98,9 +98,11 @@ def test_a_cut_that_makes_no_sense_is_refused(cli, rows, options, cause):
 @pytest.mark.parametrize(
     ("caption", "unchecked"),
     [
+        ("A bar plot showing that sales fall.", "showing that sales fall"),
         ("A bar chart of sales, falling each year.", "of sales, falling each year"),
         ('A page with the heading "Annual report".', "Annual report"),
         ("Thirty dogs are asleep.", "thirty dogs"),
+        ("Women's Coat with Red Belt", "with Red Belt"),
         ("The happiness of a dog.", "The happiness"),
         (f"A dog sleeps.\n{GERMAN}", "not in English"),
     ],
@@ -179,6 +181,7 @@ def test_quoted_writing_is_read_in_the_photo():
         ("Grand Opening", True, ["GRAND", "0PENING"], True),
         ("Grand Opening", True, ["Grand Closing"], None),
         ("Grand Opening", True, [], None),
+        ("Opening", True, ["OPNIG"], None),
         ("Grand Opening", True, ["Exit"], False),
         ("Grand Opening", False, ["Exit"], None),  # it may be a film's name
         ("Platform 1048576", True, ["Platform 1048577"], None),

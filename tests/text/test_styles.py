@@ -25,6 +25,12 @@ def judged(caption):
         ("no humans, tractor, barn", ["no humans", "tractor", "barn"]),
         ("tractor, no humans", ["tractor", "no humans"]),
         ("goat; red_barn; fence", ["goat", "red barn", "barn", "fence"]),
+        ("red car | goat | boat", ["red car", "car", "goat", "boat"]),
+        ("score_9, score_8_up, goat, dry_grass", ["goat", "dry grass"]),
+        ("A photo of a goat. 8k, by one painter and another, fence --no people, cars", ["goat", "fence"]),
+        ("goat, fence\nNegative prompt: people, cars", ["goat", "fence"]),
+        ("## Overview\n- **Subject:** A goat\n- **People:** 0\n**Vehicles:** none", ["goat"]),
+        ("Sure! Here is a description of the image: A goat.", ["goat"]),
         ("#goat #meadow", ["goat", "meadow"]),
         ("Goat, Meadow, Stone Wall", ["goat", "meadow", "stone wall"]),
         ("1girl, 2boys, kite", ["female", "males", "kite"]),
@@ -43,6 +49,11 @@ def test_each_tag_stands_alone(caption, claims):
         ("Kids' Backpack, Purple", ["backpack", "purple backpack"]),
         ("Fold-Up Umbrella - Dark Red", ["fold-up umbrella", "umbrella", "dark red umbrella"]),
         ("Ceramic Mug 350 ml | Black/White | Free Shipping", ["ceramic mug", "mug", "black mug", "white mug"]),
+        ("Apple Barn - Glass Vase", ["apple barn glass vase"]),
+        ("White Label Purple Scarf", ["label scarf", "purple label scarf"]),
+        ("30 in. Oven in White", ["oven", "white oven"]),
+        ("Green Tea 200 g", ["green tea", "tea"]),
+        ("Hand Cream 50 ml", ["hand cream"]),
         ("Striped Scarf for Men, Size XL", ["striped scarf", "scarf"]),
         ("Men's Short Sleeve Shirt in Blue", ["short sleeve shirt", "shirt", "blue shirt"]),
     ],
@@ -57,7 +68,9 @@ def test_a_title_claims_its_product_and_not_its_buyers_or_its_size(caption, clai
         "A big, red, shiny bus",
         "A bowl of apples, pears, plums and grapes",
         "this bird has a white belly, black wings, red crown",
+        "The room, with soft lighting, has no chairs, tables, or lamps",
         "Two Dogs Playing",
+        "Goat with Kid in Snow",
         "Sunset Over Mountains",
         "A WOMAN RIDES A HORSE",
     ],
@@ -73,7 +86,9 @@ def test_in_a_sentence_too_buyers_sizes_and_style_are_no_claims():
     assert "man" in judged("A man's hand holds a cup.")
 
 
-@pytest.mark.parametrize("caption", ["DSC_0042.JPG", "https://example.invalid/a", "masterpiece, 8k", "Stock photo"])
+@pytest.mark.parametrize(
+    "caption", ["DSC_0042.JPG", "https://example.invalid/a", "masterpiece, 8k", "Stock photo", "N/A"]
+)
 def test_what_says_nothing_of_the_photo_has_no_claim(caption):
     assert judged(caption) == []
 
@@ -84,6 +99,9 @@ def test_what_says_nothing_of_the_photo_has_no_claim(caption):
         ('A door with a sign that says "No Entry".', "No Entry", True),
         ("A jar labelled 'Nan's jam' on a shelf.", "Nan's jam", True),
         ("A page with the heading “Über uns”.", "Über uns", True),
+        ("A door with a sign that says NO ENTRY.", "NO ENTRY", True),
+        ('A wall with "Hello" painted on it.', "Hello", True),
+        ('A goat by a sign, from the series "Far Hills".', "Far Hills", False),
         ('A crowd at the premiere of "Dune".', "Dune", False),
         ('A woman waves, and she said "thank you".', "thank you", False),
     ],
@@ -105,6 +123,7 @@ def test_a_charts_looks_are_judged_and_its_content_is_not():
     [
         "Zwei Kühe stehen auf einer Weide.",
         "Une femme lit un livre",
+        "Rotes Kleid",
         "Zapatillas de deporte blancas",
         "Кошка",
         "草地上的牛",

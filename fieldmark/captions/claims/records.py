@@ -1,6 +1,5 @@
 """From a caption's judged sentences to its record."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from fieldmark.captions.claims.scorer import Judgement, caption_score
@@ -27,7 +26,7 @@ def caption_record(
     failed = sorted((each for each in judgements if each.doubted(threshold)), key=lambda each: each.score or 0)
     doubted = [claim for judgement in failed for claim in judgement.doubted(threshold)]
     absent = {claim.thing for claim in doubted if claim.kind == "object"}
-    scores = {claim: math.exp(-doubt) for judgement in judgements for claim, doubt in judgement.doubts.items()}
+    scores = {claim: score for judgement in judgements for claim, score in judgement.scores(threshold).items()}
     grounds = _grounds(judgements)
 
     def claim_record(claim: Claim) -> CheckedClaim:
@@ -66,6 +65,7 @@ def caption_record(
 
     score = caption_score(judgements)
     claims = [claim for judgement in judgements for claim in judgement.sentence.claims]
+    # A count is a main claim if it is too large to be told from other large ones.
     unread = [claim.text for claim in claims if claim.is_main and (claim not in scores or claim.kind == "count")]
     unchecked = why_unchecked(caption, score, unread)
     return {

@@ -22,8 +22,7 @@ from fieldmark.text.claims.claim import Claim, Sentence
 DETAILS = ("part", "colour", "marking")  # the groups of claims that count as details
 EASED = (*DETAILS, "attribute", "having", "sentence")  # a missing horse is no less wrong among many details
 WHOLES = ("sentence", "tag", "title", "caption")  # the groups that are about no one claim
-EXPLAINS = 0.05  # an object is blamed for a claim about it if its own doubt is at least this share of that claim's,
-BLAMELESS = 0.8  # and its own score is below this
+EXPLAINS = 0.05  # an object is blamed for a claim about it if its own doubt is at least this share of that claim's
 COUNTED = 3  # of a sentence's claims, in a fit
 MOST_COUNTED = "claims/counted"  # the weights' key for that number. Without it, all count
 WHOLE_DECIDES = "sentence/decides"  # weights that have this key score a sentence by the answer about the whole of it
@@ -160,13 +159,23 @@ class Judgement:
         return [cause, *(claim for claim in others if math.exp(-self.doubts[claim]) < threshold)]
 
     def suspects(self) -> list[Claim]:
-        """All claims, the most doubted first. If there is no dog, that is what is wrong with "a dog eating"."""
+        """All claims, the most doubted first."""
+        blame = self._blame()
+        return sorted(blame, key=lambda claim: -blame[claim])
+
+    def scores(self, threshold: float) -> dict[Claim, float]:
+        """Each claim's. The one that is blamed for a failed sentence bears the doubts that it explains."""
+        doubts = self.doubts | {cause: self._blame()[cause] for cause in self.doubted(threshold)[:1]}
+        return {claim: math.exp(-doubt) for claim, doubt in doubts.items()}
+
+    def _blame(self) -> dict[Claim, float]:
+        """If there is no dog, that is what is wrong with "a dog eating"."""
         blame = dict(self.doubts)
         for claim, doubt in self.doubts.items():
             cause = max(self._presupposed(claim), key=self.doubts.__getitem__, default=None)
-            if cause and self.doubts[cause] > max(EXPLAINS * doubt, -math.log(BLAMELESS)):
+            if cause and self.doubts[cause] > EXPLAINS * doubt:
                 blame[cause] += doubt
-        return sorted(blame, key=lambda claim: -blame[claim])
+        return blame
 
     def _presupposed(self, claim: Claim) -> list[Claim]:
         """The object claims of the things that this claim names."""

@@ -85,7 +85,7 @@ def warn_unless_served(method: Method) -> None:
 class QuickChecker:
     """Judges each noun and colour by the grounder. Without a `scorer` it needs no training: that is `check --quick`."""
 
-    cut = 0.05
+    cut = 0.02  # its doubts are so often wrong that few can be acted on
 
     def __init__(
         self,

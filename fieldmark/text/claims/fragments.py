@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from fieldmark.text.claims.claim import Claim, Sentence, Span, Thing
-from fieldmark.text.claims.styles import WORD, pieces
+from fieldmark.text.claims.styles import TITLE_MARK, WORD, pieces
 from fieldmark.text.claims.words import WORDS, colour_of, is_audience, is_idea, is_size, is_style
-from fieldmark.text.english import indefinite, is_plural, plural
+from fieldmark.text.english import indefinite, is_plural, plural, singular
 
 Tags = Callable[[list[str]], list[str]]  # the part of speech of each word
 
 PEOPLE = re.compile(r"(\d)\+?(girl|boy)s?|multiple[ _](girl|boy)s")  # in tags, they are of any age
 SEXES = {"girl": "female", "boy": "male"}
+ADJECTIVES = ("JJ", "JJR", "JJS", "VBN", "VBD")
+LONGEST_BRAND = 2  # words
+JOINED = len(" and ")
 
 
 class Word(NamedTuple):
@@ -50,29 +54,25 @@ def read_title(caption: str, span: Span, tags: Tags) -> Sentence:
     """The product, its colours, and the words before its name. The rest is for buyers, and need not be seen."""
     start, written = span[0], caption[slice(*span)]
     parts = [_words(caption, (start + part.span[0], start + part.span[1])) for part in pieces(written)]
-    names = [_product(part) for part in parts]
-    name = next((each for each in names if len(each) > 1), None) or next(filter(None, names), None)
-    if not name:
+    named = _naming_parts(caption, parts)
+    if not (name := [word for part in named for word in _product(part)]):
         return unread(caption, span)
     texts = [word.text for word in name]
-    adjectives = [
-        "-" in text or tag.startswith(("JJ", "VBN", "VBD")) for text, tag in zip(texts, tags(texts), strict=True)
-    ]
+    adjectives = ["-" in text or tag in ADJECTIVES for text, tag in zip(texts, tags(texts), strict=True)]
     before = list(_pairs(name[:-1], adjectives))
     is_compound = bool(before) and not adjectives[-2] and (len(before[-1]) == 1 or is_idea(name[-1].text))
-    own = name[-1 - is_compound :]
+    own = name if len(named) > 1 else name[-1 - is_compound :]  # of two parts, either may be the brand
     thing = _thing(_text(own), _span(name))
     claims = [Claim("object", thing.name, _span(own), thing, is_main=True)]
     for words in _pairs(name[: -len(own)], adjectives):
         claims.append(Claim("attribute", f"{_text(words)} {thing.name}", _span(words), thing, _text(words)))
-    colours: list[Claim] = []
+    said = [word for part in parts for word in (_before_preposition(part) if part in named else _variant(part))]
+    colours = _last_run(list(_colours(thing, [word for word in said if word not in name])))
     for part in parts:
-        is_variant = any(colour_of(word.text) for word in (*part[:2], part[-1]))
-        shown = _before_preposition(part) if name[-1] in part else part if is_variant else []
-        found = list(_colours(thing, [word for word in shown if word not in own]))
-        colours += found
-        if not (found or name[-1] in part):
-            claims += unread(caption, _span(part)).claims
+        rest = [word for word in part if word not in said]
+        if rest:
+            is_feature = part in named and rest[0].text == "with"
+            claims += [replace(claim, is_main=is_feature) for claim in unread(caption, _span(rest)).claims]
     gist = " ".join([*(claim.predicate for claim in colours[:1]), _text(name)])
     claims = sorted(claims + colours, key=lambda claim: claim.span)
     return Sentence(written, span, gist if thing.plural else indefinite(gist), tuple(claims), "title")
@@ -84,18 +84,42 @@ def unread(caption: str, span: Span) -> Sentence:
     return Sentence(text, span, "", (Claim("object", " ".join(text.split()), span),))
 
 
+def _naming_parts(caption: str, parts: Sequence[list[Word]]) -> list[list[Word]]:
+    """The first that has a product's words. After a dash or a bar, also the next, unless the first is long."""
+    first, *others = [part for part in parts if _product(part)] or [[]]
+    if others and len(_product(first)) <= LONGEST_BRAND and len(_product(others[0])) > 1:
+        return [first, others[0]] if TITLE_MARK.search(caption, first[-1].span[1], others[0][0].span[0]) else [first]
+    return [first]
+
+
 def _product(part: Sequence[Word]) -> list[Word]:
-    """The words that say what is sold."""
+    """The words that say what is sold. The colours of "green tea" and "hand cream" are among them."""
     words = [word for word in _before_preposition(part) if not (_is_unseen(word.text) or is_audience(word.text))]
-    colours = {word for claim in _colours(_thing("", (0, 0)), words) for word in words if _within(word, claim.span)}
-    return [word for word in words if word not in colours and word.text != "and"]
+    kinds = {word for word, following in pairwise(words) if singular(following.text) in WORDS["named_by_colour"]}
+    kinds |= {word for word in words[1:] if word.text in WORDS["coloured_things"]}
+    colours = [claim.span for claim in _colours(_thing("", (0, 0)), [word for word in words if word not in kinds])]
+    return [word for word in words if word.text != "and" and not any(_within(word, span) for span in colours)]
 
 
 def _before_preposition(part: Sequence[Word]) -> list[Word]:
-    """All of "Top in Grey", and the first word of "Top with Pockets" and "Top for Men"."""
-    head = list(takewhile(lambda word: word.text not in ("with", "for", "in", "by"), part))
-    rest = part[len(head) :]
-    return head + [word for word in rest if rest[0].text == "in" and colour_of(word.text)]
+    """All of "Top in Grey" and "30 in. Range", and the first word of "Top with Pockets" and "Top for Men"."""
+    for place, word in enumerate(part):
+        if word.text == "in" and ((place and part[place - 1].text[-1].isdigit()) or colour_of(part[-1].text)):
+            continue
+        if word.text in ("with", "for", "in", "by"):
+            return [each for each in part[:place] if each.text != "in"]
+    return [word for word in part if word.text != "in"]
+
+
+def _variant(part: list[Word]) -> list[Word]:
+    """The part, if it gives a colour: "Dusty Pink", "Dark Blue Denim"."""
+    return part if any(colour_of(word.text) for word in (*part[:2], part[-1])) else []
+
+
+def _last_run(colours: list[Claim]) -> list[Claim]:
+    """Those that stand together, as in "Blue and White". An earlier one may be part of a brand."""
+    gaps = [place for place in range(1, len(colours)) if colours[place].span[0] - colours[place - 1].span[1] > JOINED]
+    return colours[max(gaps, default=0) :]
 
 
 def _pairs(words: Sequence[Word], adjectives: Sequence[bool]) -> Iterator[list[Word]]:

@@ -10,6 +10,7 @@ from fieldmark.text.claims.claim import MANY, Claim, Sentence, Span, Thing
 from fieldmark.text.claims.tree import Token, children, is_noun, is_verb, is_visible, meant, with_conjuncts
 from fieldmark.text.claims.words import WORDS, among, colour_of, gerund, is_size, number_of
 from fieldmark.text.english import UNCHANGING, indefinite, is_plural
+from fieldmark.text.language import unquoted
 
 PERSONS = {"he": "man", "she": "woman", "someone": "person", "somebody": "person", "nobody": "person"}
 LOOSE_ENDS = re.compile(r"^(\W|and\b|but\b|that\b|to \w+)+|(\W|\b(and|or|but|with|while|as|is|are))+$")
@@ -34,6 +35,7 @@ class Reading:
         self.subject = None if context.has_subject else tree.main_noun([word for word in words if word not in quoted])
         is_chart = self.subject is not None and among(self.subject, "charts")
         self.charted = list(words) if context.is_chart else unseen.charted(self.subject, words) if is_chart else []
+        self.charted = [] if quoted.issuperset(self.charted) else self.charted
         self.guessed = quoted.union(self.charted, *self.guesses)
         context.has_subject |= self.subject is not None
         context.is_chart |= is_chart
@@ -43,8 +45,8 @@ class Reading:
         if self.charted:
             claims.append(Claim("relation", self._text(self.charted), self._span(self.charted), is_main=True))
         for quote in self.quotes:
-            text, is_writing = self._text(quote), unseen.is_writing(self.words)
-            claims.append(Claim("writing", text, self._span(quote), predicate=text[1:-1], is_main=is_writing))
+            text, is_writing = self._text(quote), unseen.is_writing(quote)
+            claims.append(Claim("writing", text, self._span(quote), predicate=unquoted(text), is_main=is_writing))
         for word in self.words:
             if word in self.guessed:
                 continue

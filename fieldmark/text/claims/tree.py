@@ -107,7 +107,8 @@ def _took_the_photo(noun: Token) -> bool:
 
 def is_concrete(noun: Token) -> bool:
     is_idea = (is_abstract(noun) and not is_part(noun)) or is_size(noun.lower_)
-    return is_noun(noun) and not (is_idea or is_picture(noun) or is_name(noun))
+    is_entity = noun.i > 0 and noun.nbor(-1).text_with_ws == "&"  # HTML's
+    return is_noun(noun) and not (is_idea or is_entity or is_picture(noun) or is_name(noun))
 
 
 def is_part(noun: Token) -> bool:

@@ -1,5 +1,6 @@
 """The stretches of a parsed sentence that the verifier is not asked about: quotes, guesses, and a chart's content."""
 
+import re
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
@@ -8,10 +9,12 @@ from fieldmark.text.claims.tree import Token, is_verb, subject_of
 from fieldmark.text.claims.words import among
 from fieldmark.text.language import QUOTE
 
+IN_CAPITALS = re.compile(r"(?:(?<=says )|(?<=reads )|(?<=saying )|(?<=reading ))[A-Z]{2,}( [A-Z]+)*\b")
+
 
 def quotes(words: Any) -> Iterator[list[Token]]:
     """With their marks. A whole sentence in quotes is no writing in the photo."""
-    for found in QUOTE.finditer(words.text):
+    for found in (*QUOTE.finditer(words.text), *IN_CAPITALS.finditer(words.text)):
         quoted = words.char_span(*found.span(), alignment_mode="expand")
         if quoted is not None and len(quoted) < len(words) - 1:
             yield list(quoted)
@@ -23,9 +26,15 @@ def lead_in(quote: list[Token]) -> list[Token]:
     return list(takewhile(lambda word: among(word, "writing") or word.tag_ in ("DT", "IN", "WDT", ":", ","), before))
 
 
-def is_writing(words: Any) -> bool:
-    """Whether the sentence's quotes are in the photo."""
-    return any(among(word, "writing", "written_on") and not _is_speaking(word) for word in words)
+def is_writing(quote: list[Token]) -> bool:
+    """Whether it is in the photo: `a sign that says "…"`, `a sign with "…"`, `"…" written on it`, `a "…" sign`."""
+    sentence, announcing = quote[0].sent, lead_in(quote)
+    start, end = quote[0].i - len(announcing), quote[-1].i + 1
+    beside = [*quote[0].doc[end : min(end + 3, sentence.end)]]
+    if start > sentence.start and all(word.lower_ in ("with", ":") for word in announcing):
+        beside.append(quote[0].doc[start - 1])
+    is_announced = any(among(word, "writing") and not _is_speaking(word) for word in announcing)
+    return is_announced or any(among(word, "writing", "written_on") and word.lemma_ != "say" for word in beside)
 
 
 def guesses(words: Any) -> Iterator[list[Token]]:

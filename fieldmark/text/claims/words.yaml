@@ -32,7 +32,9 @@ ing_nouns: [
 several: [several, many, multiple, numerous, few, some, various]
 single: [single, lone, solitary, sole]
 # Colours that are also things.
-coloured_things: [orange, cream, ginger, violet]
+coloured_things: [orange, cream, ginger, violet, charcoal, lilac]
+# Before one of these a colour names a kind, whatever the packet looks like.
+named_by_colour: [tea, coffee, wine, juice, sugar, pepper, chocolate, rice, cheese, bread, bean, lentil, olive, vinegar]
 shades: [dark, light, bright, pale, deep]
 numbers: [
   zero, one, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, thirteen, fourteen, fifteen, sixteen,
@@ -77,7 +79,7 @@ styles: [
   photorealistic, hyperrealistic, cinematic, aesthetic, dramatic, moody, candid, epic, vibrant, minimalist, winning,
   art, artwork, clipart, render, rendering, illustration, photography, artstation, watermark, stock, dslr, lens,
   bokeh, blur, blurry, blurred, focus, grain, exposure, contrast, lighting, angle, macro, profile, scenery, solo, body,
-  media, signature, wallpaper, tracing, deviantart, pixiv,
+  media, signature, wallpaper, tracing, ratio, deviantart, pixiv,
 ]
 
 # A line with one of these is a sentence, and no tag or title.
@@ -88,16 +90,16 @@ scenes: [of, "on", at, from, over, under, near, behind, beside, above, below, th
 audiences: [mens, womens, ladies, boys, girls, kids, childrens, toddler, unisex]
 sizes: [
   size, xxs, xs, s, m, l, xl, xxl, xxxl, mm, cm, inch, inches, ft, g, kg, oz, lb, lbs, ml, litre, liter, gb, tb, pack, pcs,
-  uk, us, eu,
+  cu, uk, us, eu,
 ]
 selling: [
   new, used, sale, free, shipping, condition, premium, genuine, authentic, original, best, set, pro, max, ultra, plus,
-  series, edition, gen, ii, iii, iv,
+  series, edition, gen, ii, iii, iv, nwt,
 ]
 
 # What these show is read, and not seen.
-charts: [chart, graph, diagram, histogram, infographic, scatterplot, spreadsheet, dashboard]
-# Beside one of these, quoted words are writing in the photo. Otherwise they may be a name or speech.
+charts: [chart, graph, plot, diagram, histogram, infographic, scatterplot, spreadsheet, dashboard]
+# Right beside one of these, quoted words are writing in the photo. Otherwise they may be a name or speech.
 writing: [
   say, read, write, print, spell, mark, label, title, head, caption, inscribe, engrave, embroider, paint, display, word,
   text, letter, lettering, writing, heading, headline, number, slogan, message, phrase, inscription, brand,
@@ -107,7 +109,9 @@ written_on: [sign, banner, poster, page, cover, screen, sticker, plaque, billboa
 # A clause with one of these is a guess.
 hedges: [possibly, likely, perhaps, probably, maybe, presumably, seemingly, potentially, might, may, could, would, should, will]
 # What follows these verbs is the writer's conclusion.
-concluding: [suggest, indicate, imply, evoke, convey, symbolize, emphasize, highlight, ensure, contribute, demonstrate, allow]
+concluding: [
+  suggest, indicate, imply, evoke, convey, symbolize, emphasize, highlight, ensure, contribute, demonstrate, allow, pretend,
+]
 # Verbs that say nothing that can be seen, though their objects may be.
 mental: [
   enjoy, want, love, like, think, hope, wish, know, believe, feel, appreciate, admire, experience, spend, intend, plan,
@@ -119,16 +123,16 @@ presenting: [be, see, locate, situate, position, place, find, show, depict, feat
 # A claim of one of these is also put as "what color is it?". Each is `answer: [other words for it]`.
 colours:
   black: []
-  white: [cream]
-  gray: [grey, silver]
+  white: [cream, ivory]
+  gray: [grey, silver, charcoal]
   brown: [tan, beige]
-  red: [maroon, crimson, scarlet]
+  red: [maroon, burgundy, crimson, scarlet]
   orange: [ginger]
   yellow: [gold, golden]
   green: []
-  blue: [navy, teal, turquoise]
-  purple: [violet]
-  pink: []
+  blue: [navy, indigo, teal, turquoise]
+  purple: [violet, lilac, mauve]
+  pink: [fuchsia, magenta]
 # Pairs of colours that two people may give to the same thing.
 near_colours: [
   [black, gray], [gray, white], [gray, brown], [brown, orange], [orange, yellow], [orange, red], [red, pink],
