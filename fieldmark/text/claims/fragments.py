@@ -69,8 +69,7 @@ def read_title(caption: str, span: Span, tags: Tags) -> Sentence:
     said = [word for part in parts for word in (_before_preposition(part) if part in named else _variant(part))]
     colours = _last_run(list(_colours(thing, [word for word in said if word not in name])))
     for part in parts:
-        rest = [word for word in part if word not in said]
-        if rest:
+        if rest := part[max((place + 1 for place, word in enumerate(part) if word in said), default=0) :]:
             is_feature = part in named and rest[0].text == "with"
             claims += [replace(claim, is_main=is_feature) for claim in unread(caption, _span(rest)).claims]
     gist = " ".join([*(claim.predicate for claim in colours[:1]), _text(name)])
