@@ -1,5 +1,6 @@
 """Runs of format 2, which are never written again. They use format 1's tiny models and its table."""
 
+import copy
 import json
 import shutil
 from pathlib import Path
@@ -49,9 +50,13 @@ def assert_has(found, saved):
 
 @pytest.mark.parametrize("saved", EXPECTED["answers"], ids=lambda saved: " ".join(saved["command"][:2]))
 def test_a_run_answers_as_it_did(cli, saved, request):
+    records = copy.deepcopy(saved["records"])
     if saved["command"][0] == "check":
         request.getfixturevalue("spacy_model")
-    assert_has(cli(*saved["command"], "--json").records, saved["records"])
+    if "claims-run" in saved["command"]:  # it was surer of the red dog than of the dog, and no claim may be
+        red_dog, dog = records[0]["claims"]
+        red_dog["score"] = dog["score"]
+    assert_has(cli(*saved["command"], "--json").records, records)
 
 
 def test_a_taught_run_forgets(cli):
