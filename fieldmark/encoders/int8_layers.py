@@ -18,24 +18,32 @@ from fieldmark.encoders.precision import int8_max_level
 CENTRE = 128  # the level that stands for 0
 OFFSET = torch.tensor(CENTRE + 0.5)  # a cast rounds down
 ROWS = 16  # inputs are padded to a multiple of this, since oneDNN keeps half a megabyte for each shape that it meets
+ROUGH = 0.2  # a row's step, as a share of its mean weight
 VOCABULARY = 10_000  # a layer with this many rows has one for each token
 
 
 class Int8Linear(nn.Module):
+    """Without VNNI a weight has seven bits, too few for a row with an outlier. Such a row's error gets a row more."""
+
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         weight = linear.weight.detach()
-        steps = weight.abs().amax(dim=1).clamp(min=1e-12) / int8_max_level()
-        self.levels = torch.ops.onednn.qlinear_prepack((weight / steps[:, None]).round_().to(torch.int8), None)
-        self.scales, self.zeros = steps / (CENTRE - 1), torch.zeros(len(weight), dtype=torch.long)
+        levels, steps = _rounded_weight(weight)
+        is_rough = (steps > ROUGH * weight.abs().mean(dim=1)) & (int8_max_level() < CENTRE - 1)
+        self.rough = is_rough.nonzero()[:, 0]
+        more_levels, more_steps = _rounded_weight(weight[self.rough] - levels[self.rough] * steps[self.rough, None])
+        self.levels = torch.ops.onednn.qlinear_prepack(torch.cat([levels, more_levels]), None)
+        self.scales = torch.cat([steps, more_steps]) / (CENTRE - 1)
+        self.zeros = torch.zeros(len(self.scales), dtype=torch.long)
         self.shift = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach().clone()
 
     def forward(self, x: Tensor) -> Tensor:
         levels, largest = _rounded(x)
         product = torch.ops.onednn.qlinear_pointwise.default(
             levels, 1.0, CENTRE, self.levels, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )
-        product = product[: len(largest)]
+        )[: len(largest)]
+        if len(self.rough):
+            product = product[:, : len(self.shift)].index_add(1, self.rough, product[:, len(self.shift) :])
         return torch.addcmul(self.shift, product, largest, out=product).view(*x.shape[:-1], -1)
 
 
@@ -60,6 +68,12 @@ def round_layers(model: nn.Module) -> None:
         for name, layer in zip(names, layers, strict=True):
             model.set_submodule(name, HalfEmbedding(layer) if isinstance(layer, nn.Embedding) else Int8Linear(layer))
         _release(layers[0].weight)
+
+
+def _rounded_weight(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's levels and its step."""
+    steps = weight.abs().amax(dim=1).clamp(min=1e-12) / int8_max_level()
+    return (weight / steps[:, None]).round_().to(torch.int8), steps
 
 
 def _rounded(x: Any) -> tuple[Tensor, Tensor]:

@@ -103,6 +103,7 @@ def test_a_cut_that_makes_no_sense_is_refused(cli, rows, options, cause):
         ('A page with the heading "Annual report".', "Annual report"),
         ("Thirty dogs are asleep.", "thirty dogs"),
         ("Women's Coat with Red Belt", "with Red Belt"),
+        ('A crowd at the premiere of "Dune".', "Dune"),
         ("The happiness of a dog.", "The happiness"),
         (f"A dog sleeps.\n{GERMAN}", "not in English"),
     ],

@@ -8,7 +8,7 @@ from PIL import Image
 
 from fieldmark.check_device.tiny_models import save_matcher, save_verifier
 from fieldmark.encoders import pretrained
-from fieldmark.encoders.int8_layers import VOCABULARY, round_layers
+from fieldmark.encoders.int8_layers import VOCABULARY, Int8Linear, round_layers
 from fieldmark.encoders.verifiers.detector import DetectorView
 from fieldmark.encoders.verifiers.loading import announce_download, load_as, load_verifier
 from fieldmark.encoders.verifiers.matcher import SOFTER, Matcher
@@ -66,6 +66,16 @@ def test_a_vocabulary_that_two_layers_share_is_rounded_for_both():
     assert not list(model.parameters())
     torch.testing.assert_close(model(ids), exact, atol=0.6, rtol=0)
     assert model[1](torch.zeros(1, 64)).isfinite().all()
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="int8 needs an x86 CPU")
+@torch.no_grad()
+def test_with_seven_bits_an_outlier_does_not_wipe_out_its_row(monkeypatch):
+    monkeypatch.setattr("fieldmark.encoders.int8_layers.int8_max_level", lambda: 63)
+    torch.manual_seed(0)
+    linear, x = torch.nn.Linear(256, 8), torch.randn(2, 20, 256)
+    linear.weight[3, 0], x[..., 0] = 10, 0
+    torch.testing.assert_close(Int8Linear(linear)(x), linear(x), atol=0.05, rtol=0)
 
 
 @torch.no_grad()

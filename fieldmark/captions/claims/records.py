@@ -65,8 +65,7 @@ def caption_record(
 
     score = caption_score(judgements)
     claims = [claim for judgement in judgements for claim in judgement.sentence.claims]
-    # A count is a main claim if it is too large to be told from other large ones.
-    unread = [claim.text for claim in claims if claim.is_main and (claim not in scores or claim.kind == "count")]
+    unread = [claim.text for claim in claims if _is_left_open(claim, claim in scores)]
     unchecked = why_unchecked(caption, score, unread)
     return {
         "caption": caption,
@@ -80,6 +79,11 @@ def caption_record(
         "claims": list(map(claim_record, claims)),
         "sentences": [_sentence_record(judgement, threshold) for judgement in judgements],
     }
+
+
+def _is_left_open(claim: Claim, is_judged: bool) -> bool:
+    """Whether it keeps the caption from being supported. A main count is too large to be told exactly."""
+    return (claim.is_main and claim.kind == "count") if is_judged else (claim.is_main or claim.kind == "writing")
 
 
 def _grounds(judgements: Sequence[Judgement]) -> dict[Claim, list[Claim]]:
