@@ -20,7 +20,9 @@ NO_CAPTION = re.compile(
     r"|[^:.]*:\W*(none|no|0|n/a)\W*|(?!.*[^\W\d_]{2}).*",
     re.IGNORECASE,
 )
-FIELD = re.compile(r"[^\w\"“']*(\w+( \w+){0,2}|[^:]*\b(description|caption)\b[^:]*)\**:\**(\s+|$)")  # "**Setting:** "
+# A field's name, such as "2. **Setting:** ".
+FIELD = re.compile(r"(?:\d+\.)?[^\w\"“']*(\w+( \w+){0,2}|[^:]*\b(description|caption)\b[^:]*)\**:\**(\s+|$)")
+INCHES = re.compile(r"\d in\.")
 FLAGS = re.compile(r"\s--[a-z]")  # as after a prompt
 LONGEST_TAG = 4  # words
 
@@ -115,7 +117,8 @@ def _is_title(line: str, parts: list[Piece]) -> bool:
     tells_a_scene = is_counted or not WORDS["scenes"].isdisjoint(name)
     if not WORDS["prose"].difference({"and"}).isdisjoint(name) or tells_a_scene or re.search("[#_]", line):
         return False
-    has_buyer = any(map(is_size, words)) or is_audience(name[0])
+    has_size = any(is_size(word) and not word.isdigit() for word in words) or bool(INCHES.search(line))
+    has_buyer = has_size or (is_audience(name[0]) and not name[0].isalpha())  # "kids' ball", and not "kids play ball"
     if len(parts) > 2 and not has_capitals(line):
         return len(name) > 1 and has_buyer
     has_variant = len(name) > 1 and any(part.is_colour for part in parts[1:])
