@@ -10,7 +10,14 @@ from torch import nn
 from fieldmark.captions.claims.evaluation import blind_score, figures, fit_blind, shares
 from fieldmark.captions.claims.pairs import ClaimPair, PairedPhoto
 from fieldmark.captions.claims.scorer import fit_weights, probability
-from fieldmark.captions.claims.verifiers import ByCaption, CachedAnswers, Verifiers, VerifierSettings, pin_verifiers
+from fieldmark.captions.claims.verifiers import (
+    ByCaption,
+    CachedAnswers,
+    Verifiers,
+    VerifierSettings,
+    pin_matcher,
+    pin_verifiers,
+)
 from fieldmark.io.defaults import defaults
 from fieldmark.io.errors import InputError
 from fieldmark.io.results import write_predictions
@@ -63,17 +70,16 @@ class FitClaimWeights(StageModule):
     ) -> None:
         super().__init__()
         self.save_hyperparameters()
-        self.models = pin_verifiers(
-            VerifierSettings(
-                verifier=verifier,
-                verifier_revision=verifier_revision,
-                grounder=grounder,
-                grounder_revision=grounder_revision,
-                matcher=matcher,
-                matcher_revision=matcher_revision,
-                precision=precision,
-            )
+        models = VerifierSettings(
+            verifier=verifier,
+            verifier_revision=verifier_revision,
+            grounder=grounder,
+            grounder_revision=grounder_revision,
+            matcher=matcher,
+            matcher_revision=matcher_revision,
+            precision=precision,
         )
+        self.models = pin_matcher(pin_verifiers(models))
         if not methods:
             raise InputError(f"model.methods is empty. Choose from {', '.join(USES)}.")
         self.methods: Sequence[Method] = ["grounder"] if self.models["verifier"] == self.models["grounder"] else methods

@@ -241,12 +241,15 @@ function drawStatus() {
   drawSummary();
 }
 
+const countOf = (test) => data.captions.filter(test).length.toLocaleString("en");
+const verdictCounts = ["doubted", "unsure", "not judged", "supported", "not checked"]
+  .map((verdict) => `${countOf((item) => item.verdict === verdict)} ${verdict}`)
+  .filter((text) => text !== "0 not checked")
+  .join(", ");
+
 function drawSummary() {
-  const count = (test) => data.captions.filter(test).length.toLocaleString("en");
-  const counts = ["doubted", "unsure", "not judged", "supported", "not checked"]
-    .map((verdict) => `${count((item) => item.verdict === verdict)} ${verdict}`)
-    .filter((text) => text !== "0 not checked");
-  byId("summary").textContent = `${counts.join(", ")}. As it stands, ${count(isKept)} of ${count(() => true)} are kept.`;
+  const total = data.captions.length.toLocaleString("en");
+  byId("summary").textContent = `${verdictCounts}. As it stands, ${countOf(isKept)} of ${total} are kept.`;
 }
 
 // ---- What the reviewer does

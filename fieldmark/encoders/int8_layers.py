@@ -29,11 +29,13 @@ class Int8Linear(nn.Module):
         super().__init__()
         weight = linear.weight.detach()
         levels, steps = _rounded_weight(weight)
-        is_rough = (steps > ROUGH * weight.abs().mean(dim=1)) & (int8_max_level() < CENTRE - 1)
-        self.rough = is_rough.nonzero()[:, 0]
-        more_levels, more_steps = _rounded_weight(weight[self.rough] - levels[self.rough] * steps[self.rough, None])
-        self.levels = torch.ops.onednn.qlinear_prepack(torch.cat([levels, more_levels]), None)
-        self.scales = torch.cat([steps, more_steps]) / (CENTRE - 1)
+        self.rough = torch.zeros(0, dtype=torch.long)
+        if int8_max_level() < CENTRE - 1:
+            self.rough = rough = (steps > ROUGH * weight.abs().mean(dim=1)).nonzero()[:, 0]
+            more_levels, more_steps = _rounded_weight(weight[rough] - levels[rough] * steps[rough, None])
+            levels, steps = torch.cat([levels, more_levels]), torch.cat([steps, more_steps])
+        self.levels = torch.ops.onednn.qlinear_prepack(levels, None)
+        self.scales = steps / (CENTRE - 1)
         self.zeros = torch.zeros(len(self.scales), dtype=torch.long)
         self.shift = torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach().clone()
 

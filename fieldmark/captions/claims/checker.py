@@ -12,7 +12,7 @@ import torch
 from fieldmark.captions.claims.corrector import Corrector, Doubt
 from fieldmark.captions.claims.records import caption_record
 from fieldmark.captions.claims.scorer import WHOLE_DECIDES, Judgement, Weights, judge
-from fieldmark.captions.claims.verifiers import Verifiers, VerifierSettings, Views, pin_verifiers
+from fieldmark.captions.claims.verifiers import Verifiers, VerifierSettings, Views, pin_matcher, pin_verifiers
 from fieldmark.captions.claims.weights import BUILT_IN_WEIGHTS, needs_matcher, weights_for
 from fieldmark.captions.claims.writing import find_writing
 from fieldmark.captions.verdicts import CheckedCaption
@@ -48,9 +48,9 @@ class ClaimChecker:
         cls, models: VerifierSettings, device: torch.device, weights: Weights | None = None, tagger: str | None = None
     ) -> Self:
         """By default with the weights for that verifier, and the tagger of the built-in ones."""
-        pinned = pin_verifiers(models | {"matcher": None, "matcher_revision": None})  # which may not be needed
-        weights = weights_for(pinned | {"matcher": models.get("matcher")}) if weights is None else weights
-        models = pin_verifiers(models) if needs_matcher(weights) else pinned
+        models = pin_verifiers(models)
+        weights = weights_for(models) if weights is None else weights
+        models = pin_matcher(models) if needs_matcher(weights) else models | {"matcher": None, "matcher_revision": None}
         return cls(Verifiers(models, device), weights, tagger or read_json(BUILT_IN_WEIGHTS)["tagger"])
 
     @classmethod

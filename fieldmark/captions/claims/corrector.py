@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from fieldmark.captions.claims.questions import Probe, how_many, what_colour
+from fieldmark.captions.claims.questions import Probe, claimed_colour, how_many, what_colour
 from fieldmark.captions.claims.scorer import Weights, caption_score, judge
 from fieldmark.captions.claims.verifiers import Views
 from fieldmark.captions.claims.weights import unmatched
@@ -63,9 +63,9 @@ class Corrector:
     def _chosen(self, doubt: Doubt) -> list[str]:
         """The colour or the number that the verifier names."""
         _, sentence, claim = doubt
-        if claim.thing and claim.kind == "attribute" and colour_of(claim.predicate.rpartition(" ")[2]):
+        if claim.thing and (colour := claimed_colour(claim)):
             siblings = {colour_of(other.predicate) for other in sentence.judged if other.thing == claim.thing}
-            siblings.add(colour_of(claim.predicate.rpartition(" ")[2]))
+            siblings.add(colour)
             return [word for word in [self._best(what_colour(claim.thing))] if colour_of(word) not in siblings]
         if claim.thing and claim.kind == "count" and claim.thing.plural and " " not in claim.predicate:
             number = self._best(how_many(claim.thing))  # "one" would need another noun and verb

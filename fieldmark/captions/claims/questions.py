@@ -83,8 +83,8 @@ def inquiry(claim: Claim, sentence: Sentence) -> Inquiry:
     described = Probe(Question(f"{_be(thing)} the {thing.name} {said}?"))
     if claim.kind == "relation":
         return Inquiry("relation", {"described": [described]})
-    if colour := _colour(claim):
-        others = {_colour(other) for other in sentence.judged if other.thing == thing} - {None, colour}
+    if colour := claimed_colour(claim):
+        others = {claimed_colour(other) for other in sentence.judged if other.thing == thing} - {None, colour}
         if not (thing.owner or others):
             return Inquiry("colour", {"described": [described], "named": [_named(thing, {colour})]})
         # Asked for a part's colour or one of several, a verifier often names a near one, or the dominant one.
@@ -128,7 +128,7 @@ def _detected(name: str) -> Probe:
     return Probe(Question(f"is there {indefinite(singular(name))}?", thing=singular(name)), role="grounder")
 
 
-def _colour(claim: Claim) -> str | None:
+def claimed_colour(claim: Claim) -> str | None:
     return colour_of(claim.predicate.rpartition(" ")[2]) if claim.kind == "attribute" else None
 
 

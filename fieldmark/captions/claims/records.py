@@ -44,19 +44,22 @@ def caption_record(
             "box": None if has_no_place else boxes.get(claim),
         }
 
+    claims = [claim for judgement in judgements for claim in judgement.sentence.claims]
+    records = {claim: claim_record(claim) for claim in claims}
+
     def phrase_records(judgement: Judgement) -> Iterator[CheckedPhrase]:
         """A noun phrase stands for its object, attribute and count claims."""
         for head in judgement.sentence.claims:
             if head.kind == "object" or (head.kind == "negation" and head.denies[0].kind == "object"):
                 own = [claim for claim in judgement.doubts if claim.thing == head.thing and claim.kind != "relation"]
                 wrong = next((claim for claim in doubted if claim in own), None)
-                weakest = min(map(claim_record, own), key=lambda each: each["score"] or 0, default=None)
-                is_doubted = any(claim_record(claim)["verdict"] == "doubted" for claim in own)
+                weakest = min((records[claim] for claim in own), key=lambda each: each["score"] or 0, default=None)
+                is_doubted = any(records[claim]["verdict"] == "doubted" for claim in own)
                 start, end = head.thing.span if head.thing else head.span
                 yield {
                     "text": caption[start:end],
                     "span": [start, end],
-                    "box": claim_record(head)["box"],
+                    "box": records[head]["box"],
                     "score": weakest["score"] if weakest else None,
                     "verdict": "doubted" if is_doubted else "supported" if own else "not judged",
                     "wrong_word": caption[slice(*wrong.span)] if wrong else None,
@@ -64,7 +67,6 @@ def caption_record(
                 }
 
     score = caption_score(judgements)
-    claims = [claim for judgement in judgements for claim in judgement.sentence.claims]
     unread = [claim.text for claim in claims if _is_left_open(claim, claim in scores)]
     unchecked = why_unchecked(caption, score, unread)
     return {
@@ -76,7 +78,7 @@ def caption_record(
         "wrong_word": caption[slice(*doubted[0].span)] if doubted else None,
         "correction": corrected(caption, changes) if failed and len(changes) == len(failed) else None,
         "phrases": [record for judgement in judgements for record in phrase_records(judgement)],
-        "claims": list(map(claim_record, claims)),
+        "claims": [records[claim] for claim in claims],
         "sentences": [_sentence_record(judgement, threshold) for judgement in judgements],
     }
 

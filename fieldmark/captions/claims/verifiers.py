@@ -52,6 +52,12 @@ def pin_verifiers(settings: VerifierSettings) -> VerifierSettings:
     result["grounder"], result["grounder_revision"] = pretrained.pin(result["grounder"], result["grounder_revision"])
     if not _is_detector(result["grounder"], result["grounder_revision"]):
         raise InputError(f"The grounder must be an OWL-ViT model, and {result['grounder']} is none.")
+    return result
+
+
+def pin_matcher(settings: VerifierSettings) -> VerifierSettings:
+    """Apart from the others, since only some weights need it, and pinning may reach the hub."""
+    result = settings.copy()
     if matcher := result.get("matcher"):
         result["matcher"], result["matcher_revision"] = pinned = pretrained.pin(matcher, result.get("matcher_revision"))
         if pretrained.read_config(*pinned).get("model_type") != "siglip":

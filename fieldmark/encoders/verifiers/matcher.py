@@ -24,7 +24,7 @@ class Matcher:
         self.tokenizer = pretrained.load(transformers.PreTrainedTokenizerFast, name, revision)
 
     @torch.no_grad()
-    def look(self, image: Image.Image, detail: float = 1.0) -> "MatcherView":
+    def look(self, image: Image.Image) -> "MatcherView":
         tower = self.model.vision_model
         pixels = as_pixels([image], tower.config.image_size, MIDDLE, MIDDLE).to(self.model.device, self.model.dtype)
         return MatcherView(self, tower(pixel_values=pixels).pooler_output)

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from fieldmark.text.claims.claim import Claim, Sentence, Span, Thing
 from fieldmark.text.claims.styles import TITLE_MARK, WORD, pieces
-from fieldmark.text.claims.words import WORDS, colour_of, is_audience, is_idea, is_size, is_style
+from fieldmark.text.claims.words import PEOPLE, WORDS, colour_of, is_audience, is_idea, is_size, is_style
 from fieldmark.text.english import indefinite, is_plural, plural, singular
 
 Tags = Callable[[list[str]], list[str]]  # the part of speech of each word
 
-PEOPLE = re.compile(r"(\d)\+?(girl|boy)s?|multiple[ _](girl|boy)s")  # in tags, they are of any age
 SEXES = {"girl": "female", "boy": "male"}
 ADJECTIVES = ("JJ", "JJR", "JJS", "VBN", "VBD")
 LONGEST_BRAND = 2  # words
@@ -96,7 +95,7 @@ def _product(part: Sequence[Word]) -> list[Word]:
     words = [word for word in _before_preposition(part) if not (_is_unseen(word.text) or is_audience(word.text))]
     kinds = {word for word, following in pairwise(words) if singular(following.text) in WORDS["named_by_colour"]}
     kinds |= {word for word in words[1:] if word.text in WORDS["coloured_things"]}
-    colours = [claim.span for claim in _colours(_thing("", (0, 0)), [word for word in words if word not in kinds])]
+    colours = [_span(said) for said in _with_shades([word for word in words if word not in kinds])]
     return [word for word in words if word.text != "and" and not any(_within(word, span) for span in colours)]
 
 
@@ -134,10 +133,15 @@ def _pairs(words: Sequence[Word], adjectives: Sequence[bool]) -> Iterator[list[W
 
 
 def _colours(thing: Thing, words: Sequence[Word]) -> Iterator[Claim]:
+    for said in _with_shades(words):
+        yield Claim("attribute", f"{_text(said)} {thing.name}", _span(said), thing, _text(said))
+
+
+def _with_shades(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
+    """Each colour, with any shade before it: "dark green"."""
     for place, word in enumerate(words):
         if colour_of(word.text):
-            said = words[place - (place > 0 and words[place - 1].text in WORDS["shades"]) : place + 1]
-            yield Claim("attribute", f"{_text(said)} {thing.name}", _span(said), thing, _text(said))
+            yield words[place - (place > 0 and words[place - 1].text in WORDS["shades"]) : place + 1]
 
 
 def _is_unseen(word: str) -> bool:

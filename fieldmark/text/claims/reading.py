@@ -30,7 +30,8 @@ class Reading:
 
     def __init__(self, words: Any, caption: str, offset: int, context: Context) -> None:
         self.words, self.caption, self.offset, self.context = words, caption, offset, context
-        self.quotes, self.guesses = list(unseen.quotes(words)), list(unseen.guesses(words))
+        self.quotes = list(unseen.quotes(words))
+        self.guesses = list(unseen.guesses(words, self.quotes))
         quoted = {word for quote in self.quotes for word in (*unseen.lead_in(quote), *quote)}
         self.subject = None if context.has_subject else tree.main_noun([word for word in words if word not in quoted])
         is_chart = self.subject is not None and among(self.subject, "charts")

@@ -1,7 +1,7 @@
 """The stretches of a parsed sentence that the verifier is not asked about: quotes, guesses, and a chart's content."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -37,9 +37,9 @@ def is_writing(quote: list[Token]) -> bool:
     return is_announced or any(among(word, "writing", "written_on") and word.lemma_ != "say" for word in beside)
 
 
-def guesses(words: Any) -> Iterator[list[Token]]:
+def guesses(words: Any, quoted: Sequence[list[Token]]) -> Iterator[list[Token]]:
     """Those that guess or conclude: "possibly on their way home", "suggesting a party"."""
-    taken = {word for quote in quotes(words) for word in quote}
+    taken = {word for quote in quoted for word in quote}
     for word in words:
         head = None
         if among(word, "hedges") and word.pos_ in ("ADV", "AUX", "ADJ"):

@@ -17,6 +17,7 @@ NUMBERS: list[str] = _LISTS.pop("numbers")
 NUMBER_WORDS = {word: number for number, word in (*enumerate(NUMBERS), *zip(count(20, 10), _LISTS.pop("tens")))}
 MULTIPLES: dict[str, int] = _LISTS.pop("multiples")
 WORDS = {name: frozenset(words) for name, words in _LISTS.items()}
+PEOPLE = re.compile(r"(\d)\+?(girl|boy)s?|multiple[ _](girl|boy)s")  # in tags, they are of any age
 
 
 def among(token: Any, *lists: str) -> bool:
@@ -51,7 +52,7 @@ def is_style(word: str) -> bool:
 
 def is_size(word: str) -> bool:
     """A size, a unit, or a code with digits: `XL`, `cm`, `3T`, `2-pack`."""
-    is_coded = any(map(str.isdigit, word)) and not is_style(word) and not re.fullmatch(r"\d\+?(girl|boy)s?", word)
+    is_coded = any(map(str.isdigit, word)) and not is_style(word) and not PEOPLE.fullmatch(word)
     return is_coded or word in WORDS["sizes"]
 
 
