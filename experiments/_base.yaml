@@ -27,6 +27,7 @@ wandb:
 published:
   source: null
   key: null
+  test_data: null  # they are shown only beside this test set, which is `data` in a run's per_example.json
   figures: {}
 
 # Further metrics that `sweep` and `compare` show in their table, and plot beside the main one.

@@ -19,6 +19,7 @@ trainer:
 published:
   source: Paper, Table 1 (RoBERTa with ASNQ transfer)
   key: model.cells
+  test_data: 2174ffee46ab9dc37c9bfa9299e385c6
   figures:
     0: {test/map: 0.943, test/mrr: 0.974}
     2: {test/map: 0.949, test/mrr: 0.982}

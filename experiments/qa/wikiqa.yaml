@@ -11,6 +11,7 @@ data:
 published:
   source: Paper, Table 1 (RoBERTa with ASNQ transfer)
   key: model.cells
+  test_data: 16ce9759277265a5013535ba65455056
   figures:
     0: {test/map: 0.920, test/mrr: 0.933}
     2: {test/map: 0.925, test/mrr: 0.940}

@@ -12,15 +12,15 @@ import fieldmark
 from fieldmark.api.exporting import PRECISIONS
 from fieldmark.api.loading import is_table
 from fieldmark.cli.options import add_command, add_model, columns, count, hardware, load_model
+from fieldmark.faq.cards import asked_cards, triage_sections
 from fieldmark.faq.model import Asked, FAQModel
-from fieldmark.faq.report import asked_cards, triage_sections
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import existing
 from fieldmark.io.tables.sheet import check_new_sheet
 from fieldmark.io.tables.text import content_suffix, named_encoding
 from fieldmark.qa.model import Ranked
 from fieldmark.qa.report import ranked_cards
-from fieldmark.report.terminal import print_json, print_section, say
+from fieldmark.report.terminal import print_json, print_section, print_summary, say
 from fieldmark.runs.model_folder import TEXT_KINDS, ModelFolder
 
 log = logging.getLogger(__name__)
@@ -157,9 +157,10 @@ def rank(arguments: Namespace) -> None:
     questions: dict[str, list[Ranked]] = {}
     for record in records:
         questions.setdefault(record["question"], []).append(record)
-    for question, answers in questions.items():
-        best = [answer for answer in answers if answer["rank"] <= arguments.top]
-        print_section(ranked_cards(question, sorted(best, key=lambda answer: answer["rank"])))
+    ranked = {question: sorted(answers, key=lambda answer: answer["rank"]) for question, answers in questions.items()}
+    print_summary(
+        [ranked_cards(q, [own for own in every if own["rank"] <= arguments.top]) for q, every in ranked.items()]
+    )
 
 
 def trace(arguments: Namespace) -> None:

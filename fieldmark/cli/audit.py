@@ -9,8 +9,8 @@ from fieldmark.cli.options import add_command, add_inference_options, columns, c
 from fieldmark.evidence.cards import RowCards
 from fieldmark.evidence.review import write_review
 from fieldmark.evidence.rows import Row
+from fieldmark.faq.cards import audit_sections
 from fieldmark.faq.entries import Entry
-from fieldmark.faq.report import audit_sections
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables.sheet import check_new_sheet
 from fieldmark.qa.pairs import Pair

@@ -10,7 +10,7 @@ from fieldmark.cli.options import add_command
 from fieldmark.evidence.lessons import read_history
 from fieldmark.io.download import SOURCES
 from fieldmark.io.errors import InputError
-from fieldmark.report.terminal import print_json, print_section, say
+from fieldmark.report.terminal import print_json, print_summary, say
 from fieldmark.runs.config.compose import compose, description, experiments
 from fieldmark.runs.config.keys import to_yaml
 from fieldmark.runs.folder import RunFolder
@@ -83,10 +83,8 @@ def run(arguments: Namespace) -> None:
     if folder:
         if (history := read_history(folder.path)) and history.forgotten:
             fieldmark.load(folder.path).save()  # which erases any row that was forgotten while this trained
+        print_summary(headlines(folder))
         say(f"Report: {folder.path / 'report.html'}")
-        print()
-        for section in headlines(folder):
-            print_section(section)
 
 
 def test(arguments: Namespace) -> None:
@@ -99,7 +97,7 @@ def test(arguments: Namespace) -> None:
     if metrics and arguments.json:
         print_json([metrics])
     elif metrics:
-        print_section(metrics_table(metrics))
+        print_summary([metrics_table(metrics)])
 
 
 def sweep(arguments: Namespace) -> None:
@@ -125,8 +123,8 @@ def compare(arguments: Namespace) -> None:
 
 
 def _report(runs: list[RunFolder], out: Path | None) -> None:
-    from fieldmark.runs.compare import write_comparison
+    from fieldmark.runs.comparison import write_comparison
 
     comparison = write_comparison(runs, out)
-    print_section(comparison.table)
+    print_summary(comparison.tables)
     print(f"Plot: {comparison.plot}\nReport: {comparison.page}")

@@ -14,6 +14,7 @@ from fieldmark.explain.records import Explanation, evidence_heading
 from fieldmark.io.errors import InputError
 from fieldmark.report.sections import Cell, Table
 from fieldmark.report.terminal import print_json, print_section, say
+from fieldmark.report.terms import defined
 from fieldmark.runs.model_folder import saved_model
 
 log = logging.getLogger(__name__)
@@ -136,7 +137,8 @@ def _count_phrase_votes(arguments: Namespace, sheets: Sequence[Path]) -> None:
         return print_json(methods)
     note = f"{partly_rated} more photos are partly rated, and left out." if partly_rated else ""
     rows: list[list[Cell]] = [[own["method"], own["cnp"], own["cs"], own["photos"]] for own in methods]
-    print_section(Table(title="Rated by people", note=note, columns=["method", "cnp", "cs", "photos"], rows=rows))
+    columns = ["method", "CNP", "CS", "photos"]
+    print_section(Table(title="Rated by people", note=note, terms=defined("cnp", "cs"), columns=columns, rows=rows))
 
 
 def _count_box_votes(arguments: Namespace, sheets: Sequence[Path]) -> None:

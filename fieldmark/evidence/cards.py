@@ -15,6 +15,12 @@ LABEL_WIDTH = 48  # characters; an answer that serves as its own label can fill 
 MOST_ERRORS, MOST_ROWS = 100, 500  # in a report; `trace`, `rows` and predictions.jsonl have all
 MARKED_WORDS = 3
 MARKS = {"mined": "mined as wrong", "taught": "taught", "by_answer": "and its answer"}
+CELL = {"cell": "a group of like training rows in the model's memory. A query reads only its nearest cells."}
+SUSPICION = {"suspicion": "the chance that a training row's label is wrong."}
+TRACE_TERMS = SUSPICION | {
+    "effect": "the share of the wrong decision's lead that correcting that label would take away.",
+    "link": "how far suspect labels explain the error: strong, moderate or weak.",
+}
 
 
 def short(label: Any, width: int = LABEL_WIDTH) -> Any:
@@ -91,15 +97,12 @@ class RowCards:
 
         if not with_weak:
             records = [{**record, "causes": []} if record["link"] == "weak" else record for record in records]
-        return self.cards(title, records, tags, "causes", ["suspicion", "effect"], **options)
+        terms = TRACE_TERMS if records else {}
+        return self.cards(title, records, tags, "causes", ["suspicion", "effect"], terms=terms, **options)
 
     def errors(self, records: Sequence[Fields], among: str) -> Cards:
         """A report's traced errors. `among` says of how many rows they are."""
-        note = (
-            f"{len(records):,} of {among} were decided wrongly; the strongest links come first. "
-            "Suspicion is the chance that a training row's label is wrong. "
-            "Effect is the share of the wrong decision's lead that correcting that label would take away."
-        )
+        note = f"{len(records):,} of {among} were decided wrongly; the strongest links come first."
         return self.traced("Errors, traced", records[:MOST_ERRORS], note=note, shown=4)
 
     def audited(self, title: str, records: Sequence[Fields]) -> Cards:
@@ -108,7 +111,7 @@ class RowCards:
             suggestion = [f"suggested {short(record['suggested_label'])}"] if is_doubted else []
             return [*suggestion, f"suspicion {record['suspicion']:.3f}", record["reason"]]
 
-        return self.cards(title, records, tags, "disagreeing")
+        return self.cards(title, records, tags, "disagreeing", terms=SUSPICION)
 
     def changed(self, title: str, records: Sequence[Fields]) -> Cards:
         def tags(record: Fields) -> list[str]:
@@ -143,4 +146,5 @@ class RowCards:
             shown = [self.quoted(row.quote()) for row in distinct.values()][:3]
             cards.append({"heading": f"Cell {number}", "text": "", "tags": tags, "rows": shown})
         note = "The memory's cells, the largest first, each with its commonest labels and the rows nearest to it."
-        return [Cards(title="Typical rows", note=note, columns=self.columns, cards=cards, shown=3)] if cards else []
+        typical = Cards(title="Typical rows", note=note, terms=CELL, columns=self.columns, cards=cards, shown=3)
+        return [typical] if cards else []

@@ -1,6 +1,7 @@
 """What an explanation run shows: its methods side by side, its boxes against keypoints, and photos."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from fieldmark.explain.evaluation import BY_MODEL, PhotoResult, in_content_order
 from fieldmark.explain.judge import KEYPOINT_PARTS, is_right
@@ -10,6 +11,7 @@ from fieldmark.explain.settings import SELECTION_METHODS, SelectionMethod
 from fieldmark.explain.whole_photo_pictures import counterfactual_panel
 from fieldmark.io.photos import read_photo
 from fieldmark.report.sections import Cards, Cell, Gallery, Mark, Panel, Section, Table
+from fieldmark.report.terms import defined, percent
 
 METHOD_NAMES: dict[SelectionMethod, str] = {
     "fluent": "Baseline: most fluent",
@@ -31,6 +33,14 @@ COLUMNS = {
     "phrases": "phrases",
     "different_sentences": "different",
     "identifies": "identifies",
+}
+TERMS = defined("cnp", "cs", "strict_cnp", "strict_cs") | {
+    "judged": "the share of the phrases that CNP's judge can call true or false.",
+    "phrases, different": "the phrases in a sentence, and the number of different sentences.",
+    "identifies": "how often the class can be told from the sentence alone.",
+    "critic": "a model that scores how well a phrase fits its box. The grounder finds the boxes.",
+    "priors": "how often a class's captions have each phrase. “Class only” goes by these, and never sees the photo.",
+    "mended": "a phrase that the photo does not bear out is replaced or dropped.",
 }
 SHOWN = 8  # photos in each gallery
 
@@ -58,7 +68,16 @@ def explanation_sections(
 def _methods_tables(model: SentenceMaker, scores: Mapping[str, float]) -> list[Table]:
     """One for the test photos that people described, and one for those that a model did."""
     judged = [prefix for prefix in ("", BY_MODEL) if f"test/{prefix}cs" in scores]
-    return [_methods_table(model, scores, prefix) for prefix in judged or [""]]
+    first, *others = (_methods_table(model, scores, prefix) for prefix in judged or [""])
+    return [replace(first, opening=_opening(scores, judged[0] if judged else "")), *others]
+
+
+def _opening(scores: Mapping[str, float], prefix: str) -> str:
+    opening = f"{percent(scores['test/photos/with_reason'])} of the test photos are given a reason in words."
+    if (confirmed := scores.get(f"test/{prefix}given/strict_cs")) is not None:
+        captions = "model-labelled captions" if prefix else "captions"
+        opening += f" The photo's own {captions} confirm {percent(confirmed)} of those reasons."
+    return opening
 
 
 def _methods_table(model: SentenceMaker, scores: Mapping[str, float], prefix: str) -> Table:
@@ -69,28 +88,26 @@ def _methods_table(model: SentenceMaker, scores: Mapping[str, float], prefix: st
     judges = "from captions and attribute labels"
     if prefix:
         judges = "from model-labelled captions, so CNP and CS show agreement with that model, and not truth"
+    used = model.settings.selector.method
+    names = {used: f"This model: {METHOD_NAMES[used].lower()}"}
+    names |= {method: METHOD_NAMES[method] for method in SELECTION_METHODS if method != used}
     note = (
         f"Judged automatically, {judges}. "
-        f"The exported model uses: {METHOD_NAMES[model.settings.selector.method]}. "
-        f"Class accuracy {scores['test/class_accuracy']:.3f} (linear head {scores['test/linear/class_accuracy']:.3f}). "
-        f"{scores['test/photos/with_reason']:.0%} of the photos are given a reason{_of_given(scores, prefix)}. "
-        f"Fluency threshold {model.thresholds.fluency:g}. "
-        f"A phrase is denied for {scores['test/counterfactual/offered']:.0%} of the photos"
+        f"{percent(scores['test/class_accuracy'])} of the photos get the right class "
+        f"({percent(scores['test/linear/class_accuracy'])} by a linear classifier). "
+        f"A sentence is considered if its log-probability is above {model.thresholds.fluency:g}. "
+        f"{scores['test/counterfactual/offered']:.0%} of the photos are also said to lack a phrase of another class"
     )
     absent = scores.get(f"test/{prefix}counterfactual/absent")
-    note += "." if absent is None else f", and is absent from their captions in {absent:.0%} of those."
+    note += "." if absent is None else f", which is absent from their captions in {absent:.0%} of those."
     return Table(
         title="Ways of choosing a sentence, on test" + (", against model-labelled captions" if prefix else ""),
         note=note,
         columns=["", *COLUMNS.values()],
-        rows=[[METHOD_NAMES[method], *(cell(method, name) for name in COLUMNS)] for method in SELECTION_METHODS],
+        terms=TERMS,
+        rows=[[title, *(cell(method, name) for name in COLUMNS)] for method, title in names.items()],
         headline=True,
     )
-
-
-def _of_given(scores: Mapping[str, float], prefix: str) -> str:
-    strict_cs = scores.get(f"test/{prefix}given/strict_cs")
-    return "" if strict_cs is None else f", and strict CS among those is {strict_cs:.3f}"
 
 
 def _deletion_table(scores: Mapping[str, float]) -> list[Table]:
@@ -106,7 +123,8 @@ def _deletion_table(scores: Mapping[str, float]) -> list[Table]:
     ]
     note = f"Boxes are hidden under a colourless blur, in {scores['test/deletion/photos']:.0f} test photos."
     columns = ["hidden", "fall in the class's log-odds", "share of the photo"]
-    return [Table(title="Deletion test", note=note, columns=columns, rows=rows, headline=True)]
+    terms = {"fall in the log-odds": "how much less sure of the class the model becomes. Larger means more decisive."}
+    return [Table(title="Deletion test", note=note, terms=terms, columns=columns, rows=rows, headline=True)]
 
 
 def _keypoint_table(scores: Mapping[str, float]) -> list[Table]:

@@ -92,6 +92,7 @@ class Tested:
     answerable: np.ndarray  # (asked,)
     scores: np.ndarray  # (asked,)
     records: list[Record]
+    mishandled: list[tuple[Record, bool]]  # each with whether it is answerable
     metrics: dict[str, float]
 
 
@@ -178,6 +179,7 @@ def calibrated_on(model: FAQPredictor, messages: Sequence[Entry], encode: Encode
 def test(model: FAQPredictor, given: list[Entry], encode: Encode, *, name: str = "test") -> Tested:
     """The messages are asked as `ask` asks them. Their metrics begin with `name`; only `test` gets the controls."""
     records, is_new = Asker(model, encode, warns=True).records(given), unseen(model.rows, given)
+    records = [record | {"true_label": entry.label} for record, entry in zip(records, given, strict=True)]
     if not is_new.all():
         log.warning(f"{(~is_new).sum():,} of {len(given):,} {name} questions are also in train, and are not scored.")
     asked, scored = list(compress(given, is_new)), list(compress(records, is_new))
@@ -190,7 +192,8 @@ def test(model: FAQPredictor, given: list[Entry], encode: Encode, *, name: str =
     outcomes, answerable = Outcomes(asked, labels, np.zeros((0, SIGNALS)), rows_read), _are_answerable(model, asked)
     scores, right = np.array([record["score"] for record in scored]), outcomes.right
     threshold = model.calibration.threshold
-    metrics = {"no_answer/accuracy": np.where(scores < threshold, ~answerable, right).mean()}
+    handled = np.where([record["no_answer"] for record in scored], ~answerable, right)
+    metrics = {"no_answer/accuracy": handled.mean()}
     metrics |= _no_answer_metrics(scores[answerable], right[answerable], scores[~answerable], threshold)
     if answerable.any():
         low, high = wilson_interval(right[answerable])
@@ -207,8 +210,9 @@ def test(model: FAQPredictor, given: list[Entry], encode: Encode, *, name: str =
             metrics[f"{scorer}accuracy"] = are_right(first, asked)[answerable].mean()
             if any(len(own) > 1 for own in truth):
                 metrics[f"{scorer}micro_f1"] = micro_f1(every, truth)
-    records = [record | {"true_label": entry.label} for record, entry in zip(records, given, strict=True)]
-    return Tested(outcomes, answerable, scores, records, {f"{name}/{key}": float(x) for key, x in metrics.items()})
+    mishandled = [(scored[i], bool(answerable[i])) for i in np.flatnonzero(~handled)]
+    named = {f"{name}/{key}": float(value) for key, value in metrics.items()}
+    return Tested(outcomes, answerable, scores, records, mishandled, named)
 
 
 def _are_answerable(model: FAQPredictor, asked: Sequence[Entry]) -> np.ndarray:

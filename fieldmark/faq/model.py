@@ -16,12 +16,13 @@ from fieldmark.evidence.stored import Stored
 from fieldmark.evidence.words import Word
 from fieldmark.faq.asking import Asker
 from fieldmark.faq.audit import reviewed_entries, trace_errors
+from fieldmark.faq.cards import CARDS
 from fieldmark.faq.entries import Entry, asked
 from fieldmark.faq.evaluation import summary
 from fieldmark.faq.inbox import Inbox
 from fieldmark.faq.labels import plain_label
 from fieldmark.faq.predictor import FAQPredictor
-from fieldmark.faq.report import CARDS, taught_sections
+from fieldmark.faq.report import taught_sections
 from fieldmark.faq.tables import Earlier, read_asked, read_given
 from fieldmark.faq.triage import Triage, read_triage_sheet, triage, write_triage_sheet
 from fieldmark.io.arrays import read_arrays

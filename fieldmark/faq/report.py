@@ -1,138 +1,48 @@
-"""An FAQ model's cards and tables, which the terminal shows too, and the sections of its report."""
+"""The sections of an FAQ model's report. It leads with what a user will meet: right answers, wrong ones and none."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from fieldmark.encoders.reading import MULTILINGUAL
-from fieldmark.evidence.cards import MOST_ROWS, Fields, RowCards, short, word_tags
+from fieldmark.evidence.cards import MOST_ERRORS, MOST_ROWS, short
 from fieldmark.faq.audit import trace_errors
 from fieldmark.faq.calibration import MIN_QUESTIONS
-from fieldmark.faq.entries import Entry
+from fieldmark.faq.cards import CARDS, asked_cards, confused_pairs
 from fieldmark.faq.evaluation import Outcomes, Tested
 from fieldmark.faq.labels import members
 from fieldmark.faq.predictor import FAQPredictor
-from fieldmark.faq.triage import Triage
 from fieldmark.report.sections import Cards, Cell, Section, Series, Table
+from fieldmark.report.terms import defined, percent
 
-CARDS = RowCards(Entry)
 SCORERS = {
     "": "This model",
-    "memory_off/": "The same vote, reading every row",
-    "shuffled_labels/": "The same vote, labels shuffled",
-    "nearest_row/": "The nearest row, by the encoder's cosine",
-    "bm25/": "The nearest row, by BM25",
+    "nearest_row/": "Baseline: the nearest row by meaning (the encoder's cosine)",
+    "bm25/": "Baseline: the nearest row by shared words (BM25)",
+    "memory_off/": "Control: the same vote, reading every row",
+    "shuffled_labels/": "Control: the same vote, labels shuffled",
 }
 SPLITS = {"dev": "cross-validation", "dev/messages": "data.dev", "test": "test"}
 MOST_PAIRS = 10  # of labels that are confused
-MOST_DETAILS = 4  # of an answer's other columns
 CURVE_POINTS = 25
-
-
-def asked_cards(title: str, records: Sequence[Fields], **options: Any) -> Cards:
-    cards = []
-    for record in records:
-        if record["label"] is None:
-            text = f"No answer to row {record['row']}: {record['error']}"
-            cards.append({"heading": short(record["question"], 200), "text": text, "tags": [], "rows": []})
-            continue
-        tags = [short(record["label"])] if record["label"] != record["answer"] else []
-        tags += [f"score {record['score']:.3f}", f"{record['weight']:.0%} of the vote"]
-        if rival := record["runner_up"]:
-            tags.append(f"runner-up with {rival['weight']:.0%}: {short(rival['label'])}")
-        if objection := record.get("objection"):
-            tags.append(f"like the out-of-scope row {objection['row']}: {objection['question']}")
-        tags += [f"declines {short(own['label'])}: {_span(record, own)}" for own in record.get("declined", [])]
-        first, *others = record["labels"] or [record]
-        if not others and record.get("read_as"):
-            tags.append(f"read as: {short(record['read_as'], 120)}")
-        text = f"No answer. The nearest is: {short(record['answer'], 80)}" if record["no_answer"] else record["answer"]
-        tags += _request_tags(record, first) if record["labels"] else []
-        cards.append(_card(record["question"], text, tags + word_tags(record["question"], record), first))
-        for own in others:
-            tags = [short(own["label"])] * (own["label"] != own["answer"]) + [f"score {own['score']:.3f}"]
-            cards.append(_card("and", own["answer"], tags + _request_tags(record, own), own))
-    return Cards(title=title, columns=[*CARDS.columns, "weight"], cards=cards, **options)
-
-
-def _card(heading: str, text: str, tags: list[str], request: Fields) -> Any:
-    rows = [
-        [*CARDS.quoted(row | {"question": short(row["question"], 300)}), row["weight"]] for row in request["evidence"]
-    ]
-    return {"heading": heading, "text": text, "tags": tags, "rows": rows}
-
-
-def _request_tags(record: Fields, request: Fields) -> list[str]:
-    asked = [f"for: {_span(record, request)}"] if record["labels"][1:] else []
-    return asked + [
-        f"{name}: {short(cell, 200)}" for name, cell in list(request.get("details", {}).items())[:MOST_DETAILS]
-    ]
-
-
-def _span(record: Fields, part: Fields) -> str:
-    return short(record["question"][slice(*part["span"])], 120)
-
-
-def triage_sections(found: Triage, most: int) -> list[Section]:
-    """The largest groups of each kind."""
-    sections: list[Section] = []
-    for title, is_new in {"New topics": True, "New wordings of a known answer": False}.items():
-        groups = [group for group in found.groups if (group["label"] is None) == is_new]
-        cards: list[Any] = [
-            {
-                "heading": f"Group {group['group']}: {group['size']:,} message{'s' * (group['size'] > 1)}",
-                "text": " | ".join(short(example, 100) for example in group["examples"]),
-                "tags": [] if is_new else [f"like {short(group['label'])}"],
-                "rows": [],
-            }
-            for group in groups[:most]
-        ]
-        counts = f"{sum(group['size'] for group in groups):,} messages in {len(groups):,} groups"
-        sections.append(Cards(title=f"{title}: {counts}", columns=[], cards=cards))
-    return sections
-
-
-def audit_sections(title: str, records: Sequence[Fields], most: int) -> list[Section]:
-    """From all of an audit's records."""
-    duplicates = _near_duplicates(records, most)
-    if len({record["label"] for record in records}) == len(records):
-        note = "With one row an answer, no label can be judged by the others."
-        return [replace(duplicates, note=note)]
-    doubted = [record for record in records[:most] if record["suggested_label"] != record["label"]]
-    return [CARDS.audited(title, doubted or records[:1]), _overlaps(records, most), duplicates]
-
-
-def _overlaps(records: Sequence[Fields], most: int) -> Table:
-    sizes = Counter(record["label"] for record in records)
-    pairs = confused_pairs((r["label"], r["suggested_label"], r) for r in records if r["overlap"])
-    shares = {(a, b): len(rows) / (sizes[a] + sizes[b]) for (a, b), rows in pairs.items()}
-    rows: list[list[Cell]] = [
-        [short(a, 36), short(b, 36), f"{len(pairs[a, b])} of {sizes[a] + sizes[b]}"]
-        for a, b in sorted(shares, key=lambda pair: -shares[pair])
-    ]
-    columns = ["label", "label", "rows that read like the other"] if rows else []
-    return Table(title=f"Pairs of labels that overlap: {len(rows):,}", columns=columns, rows=rows[:most])
-
-
-def _near_duplicates(records: Sequence[Fields], most: int) -> Table:
-    pairs: dict[frozenset[int], list[Cell]] = {}
-    for record in (record for record in records if record["conflict"]):
-        twins = record, record["disagreeing"][0]
-        cells: list[Cell] = [f"{row['row']}: {short(row['question'], 34)} → {short(row['label'], 20)}" for row in twins]
-        pairs.setdefault(frozenset(row["row"] for row in twins), cells)
-    title = f"Near-duplicate rows with different labels: {len(pairs):,}"
-    return Table(title=title, columns=["row", "row"] if pairs else [], rows=list(pairs.values())[:most])
-
-
-def confused_pairs(mistakes: Iterable[tuple[str, str, Any]]) -> dict[tuple[str, str], list[Any]]:
-    """Items by the two labels that were mixed up, in either direction, the largest group first."""
-    pairs = defaultdict(list)
-    for one, other, item in mistakes:
-        pairs[min(one, other), max(one, other)].append(item)
-    return dict(sorted(pairs.items(), key=lambda pair: (-len(pair[1]), pair[0])))
+MISHANDLED_SHOWN = 5
+MISTAKES = {  # by whether the question is answerable, and whether it was refused
+    (True, False): "got a wrong answer",
+    (False, False): "got an answer where the FAQ has none",
+    (True, True): "got no answer where the FAQ has one",
+}
+THRESHOLD_TERMS = {
+    "score": "how sure the model is of its answer, from 0 to 1. Below the threshold it refuses: it gives no answer.",
+    "answerable": "the FAQ has the question's answer.",
+}
+CROSS_VALIDATION = {
+    "cross-validation": "some of the FAQ's own rows are hidden, and then asked. For unanswerable questions, "
+    "whole answers are left out: all their rows are hidden, so those should get no answer."
+}
+AUROC = {"AUROC": "how often an answerable question scores above an unanswerable one. Chance is 0.5."}
+VOTE_TERMS = {"weight": "a row's share of the vote. The rows that are most like the question weigh most."}
 
 
 def faq_sections(
@@ -144,7 +54,8 @@ def faq_sections(
     *,
     is_public: bool,
 ) -> list[Section]:
-    quoting: list[Section] = [_example(tested)] if tested else []
+    examples: list[Section] = [*_mishandled(tested), _example(tested)] if tested else []
+    quoting: list[Section] = []
     if tested:
         quoting.append(_confused(tested.outcomes, model, "on the test file"))
     if held_out.asked and not model.label_vote:
@@ -157,10 +68,11 @@ def faq_sections(
     if tested:
         quoting.append(_predictions(tested))
     quoting += [*CARDS.taught(model.evidence), *CARDS.typical(model.evidence.cells())]
-    for section in quoting:
+    for section in (*examples, *quoting):
         section.private = not is_public
-    figures = [*_every_label(scores), _accuracy(model, scores, held_out, tested), _threshold(model, scores)]
-    return [*figures, *_coverage(model, held_out, tested), *quoting]
+    met = replace(_threshold(model, scores), opening=_opening(model, scores, tested))
+    figures = [*_every_label(scores), _accuracy(model, scores, held_out, tested)]
+    return [met, *examples, *figures, *_coverage(model, held_out, tested), *quoting]
 
 
 def taught_sections(model: FAQPredictor) -> list[Section]:
@@ -171,15 +83,52 @@ def taught_sections(model: FAQPredictor) -> list[Section]:
     return [_threshold(model, {}), *quoting]
 
 
+def _opening(model: FAQPredictor, scores: Mapping[str, float], tested: Tested | None) -> str:
+    if tested:
+        count, kinds = len(tested.scores), Counter((own, record["no_answer"]) for record, own in tested.mishandled)
+        right = count - len(tested.mishandled)
+        opening = f"{right:,} of {count:,} test questions are handled rightly ({percent(right / count)})."
+        mistakes = [f"{kinds[kind]:,} {text}" for kind, text in MISTAKES.items() if kinds[kind]]
+        return f"{opening} Of the others, {'; '.join(mistakes)}." if mistakes else opening
+    split = "dev/messages" if "dev/messages/no_answer/in_scope_right" in scores else "dev"
+    right, refused = (scores.get(f"{split}/no_answer/{name}") for name in ("in_scope_right", "out_of_scope_refused"))
+    if right is None:
+        return f"The model holds {len(model.answers):,} answers. How well it finds them is not measured: set data.test."
+    asked = "The FAQ's own questions, asked while hidden," if split == "dev" else "The answerable questions of data.dev"
+    opening = f"{asked} get their right answer {percent(right)} of the time."
+    return opening if refused is None else f"{opening} Of those that have no answer, {percent(refused)} get none."
+
+
+def _mishandled(tested: Tested) -> list[Cards]:
+    """A wrong answer does more harm than none, so those come first."""
+    order = sorted(tested.mishandled, key=lambda own: (own[0]["no_answer"], -own[0]["score"]))
+    cards = []
+    for record, is_answerable in order[:MOST_ERRORS]:
+        card = asked_cards("", [record]).cards[0]
+        expected = [f"expected: {short(' + '.join(members(record['true_label'])))}"] if is_answerable else []
+        tags = [MISTAKES[is_answerable, record["no_answer"]], *expected, f"score {record['score']:.3f}"]
+        cards.append(card | {"tags": tags, "rows": card["rows"][:1]})
+    found = Cards(
+        title=f"Test questions that were handled wrongly: {len(order):,}",
+        note="Each has the row that weighed most. To correct one, give it with its label to fieldmark teach.",
+        terms=VOTE_TERMS,
+        columns=[*CARDS.columns, "weight"],
+        cards=cards,
+        shown=MISHANDLED_SHOWN,
+        headline=True,
+    )
+    return [found] if cards else []
+
+
 def _every_label(scores: Mapping[str, float]) -> list[Table]:
     splits = {split: name for split, name in SPLITS.items() if f"{split}/micro_f1" in scores}
     rows: list[list[Cell]] = [
         [scorer, *(scores.get(f"{split}/{prefix}micro_f1") for split in splits)] for prefix, scorer in SCORERS.items()
     ]
     rows = [row for row in rows if any(cell is not None for cell in row[1:])]
-    note = "Micro F1 is 1 if each message gets all of its labels and no other."
     title = "Every label of a message, as micro F1"
-    return [Table(title=title, note=note, columns=["", *splits.values()], rows=rows, headline=True)] if splits else []
+    columns = ["", *splits.values()]
+    return [Table(title=title, terms=defined("micro_f1"), columns=columns, rows=rows, headline=True)] if splits else []
 
 
 def _accuracy(model: FAQPredictor, scores: Mapping[str, float], held_out: Outcomes, tested: Tested | None) -> Table:
@@ -195,6 +144,7 @@ def _accuracy(model: FAQPredictor, scores: Mapping[str, float], held_out: Outcom
         f"{scores[f'{split}/interval/low']:.3f} to {scores[f'{split}/interval/high']:.3f}."
         for split in splits
     ]
+    notes[:0] = ["Here the threshold is set aside, so a refused question counts by its best answer."] * bool(splits)
     if (encoder := model.settings["encoder"]) and encoder["name"] == MULTILINGUAL:
         notes.append(f"The encoder is {MULTILINGUAL}.")
     if not held_out.asked:
@@ -210,10 +160,10 @@ def _accuracy(model: FAQPredictor, scores: Mapping[str, float], held_out: Outcom
 
 def _threshold(model: FAQPredictor, scores: Mapping[str, float]) -> Table:
     measures = {
+        "accuracy": "All messages, handled rightly",
         "in_scope_right": "Answerable, and answered rightly",
         "out_of_scope_refused": "Unanswerable, and refused",
         "precision": "Of the answers that are given, right",
-        "accuracy": "All messages, handled rightly",
         "auroc": "AUROC of the score between the two",
         "off_topic_refused": "Built-in messages on many subjects, refused",
     }
@@ -226,12 +176,13 @@ def _threshold(model: FAQPredictor, scores: Mapping[str, float]) -> Table:
         note = f"Fewer than {MIN_QUESTIONS} rows can be held out, so this is the default. --threshold sets another."
     elif model.calibration.traffic:
         note = f"The scores and the threshold are fitted to data.dev, which flatters its column. {note}"
-    elif "dev/no_answer/out_of_scope_refused" in scores:
-        note = f"In cross-validation, the unanswerable questions are those of answers that were left out. {note}"
     rows = [row for row in rows if any(cell is not None for cell in row[1:])]
+    terms = defined("no_answer/accuracy") if any(key.endswith("no_answer/accuracy") for key in scores) else {}
+    terms |= THRESHOLD_TERMS | (CROSS_VALIDATION if "dev" in splits else {})
     return Table(
         title=f"No answer below a score of {model.calibration.threshold:.3f}",
         note=note,
+        terms=terms | (AUROC if any(key.endswith("auroc") for key in scores) else {}),
         columns=["", *splits.values()] if rows else [],
         rows=rows,
         headline=True,
@@ -264,7 +215,7 @@ def _curve(scores: np.ndarray, right: np.ndarray) -> list[list[float]]:
 
 def _example(tested: Tested) -> Cards:
     record = max(tested.records, key=lambda own: min(len(own["labels"]), len(members(own["true_label"])), 2))
-    return asked_cards("An answer, and the rows that chose it", [record], headline=True)
+    return asked_cards("An answer, and the rows that chose it", [record], terms=VOTE_TERMS, headline=True)
 
 
 def _confused(outcomes: Outcomes, model: FAQPredictor, where: str) -> Cards:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldmark.evidence.cards import MOST_ROWS, Fields, RowCards, word_tags
+from fieldmark.evidence.cards import CELL, MOST_ROWS, SUSPICION, Fields, RowCards, word_tags
 from fieldmark.evidence.core import Evidence, Rows, cell_usage
 from fieldmark.evidence.rows import Record
 from fieldmark.io.files import digest
@@ -20,13 +20,25 @@ from fieldmark.qa.predictor import QAPredictor
 from fieldmark.qa.scorers import Scorer
 from fieldmark.qa.splits import is_new_question, pairs_digest
 from fieldmark.report.sections import Bars, Cards, Cell, Section, Table
+from fieldmark.report.terms import defined, percent
 
 CONTROLS = {
-    "memory_off": "The same head, memory switched off",
-    "shuffled_labels": "The same vote, training labels shuffled",
-    "zero_shot": "The encoder, zero-shot",
-    "tuned_score": "The fine-tuned encoder's own score",
-    "random_order": "Random order",
+    "zero_shot": "Baseline: the encoder, untrained",
+    "tuned_score": "Baseline: the fine-tuned encoder's own score",
+    "memory_off": "Control: the same model without its memory",
+    "shuffled_labels": "Control: the same vote, training labels shuffled",
+    "random_order": "Control: random order",
+}
+LABEL = {"label": "1 means that the answer is correct, and 0 that it is wrong."}
+VOTE_TERMS = {
+    "score": "the share of the vote that goes to rows labelled 1. Above 0.5, the answer counts as correct.",
+    "weight": "a training row's share of the vote. The rows that are most like the pair weigh most.",
+    "voters": "they can be on any subject. What they share with the pair is how the answer fits its question, "
+    "as when “how big” meets a size.",
+}
+HEAD_TERMS = {
+    "score": "how sure the model is that the answer is correct, from 0 to 1.",
+    "similarity": "how like the pair a training row is, up to 1. These rows have no part in the score.",
 }
 CARDS = RowCards(Pair)
 
@@ -108,11 +120,16 @@ def result_sections(results: QAResults) -> list[Section]:
     model, tracer = results.model, Tracer(results.model)
     best = [record for record in results.predictions if record["rank"] == 1]
     relation = "that weigh most in its vote" if model.votes else "that are most like it"
-    headlines: list[Section] = []
+    headlines: list[Section] = [
+        ranked_cards(f"A ranked answer, and the training rows {relation}", best[:1], headline=True)
+    ]
     if 0 < len(results.flipped) <= 3:
         headlines.append(_planted(model.evidence.rows, tracer.suspicion, results.flipped))
-    headlines.append(ranked_cards(f"A ranked answer, and the training rows {relation}", best[:1], headline=True))
-    errors = [CARDS.errors(tracer.trace(), f"{len(model.dev):,} dev rows")] if can_trace(model) else []
+    errors = (
+        [CARDS.errors(tracer.trace(), f"{len(model.dev):,} dev rows, which were held out of training,")]
+        if can_trace(model)
+        else []
+    )
     details = [*CARDS.taught(model.evidence), *CARDS.typical(results.cells), *errors, _predictions(best)]
     for section in (*headlines, *details):
         section.private = not results.is_public
@@ -129,28 +146,56 @@ def ranked_cards(title: str, records: Sequence[Fields], **options: Any) -> Cards
         if record["cell"] is not None:
             found.append(f"cell {record['cell']}")
         if is_vote:
-            found.append(f"these rows cast {sum(row['weight'] for row in record['evidence']):.0%} of the vote")
+            found.append(_whole_vote(record))
         return found + ["only its start was read"] * (record.get("cut") is True) + word_tags(record["answer"], record)
 
-    return CARDS.cards(title, records, tags, "evidence", ["weight" if is_vote else "similarity"], **options)
+    terms = LABEL | (VOTE_TERMS if is_vote else HEAD_TERMS)
+    terms |= CELL if any(record["cell"] is not None for record in records) else {}
+    return CARDS.cards(
+        title, records, tags, "evidence", ["weight" if is_vote else "similarity"], terms=terms, **options
+    )
+
+
+def _whole_vote(record: Fields) -> str:
+    """What all the voters add up to, and the part of those that are shown."""
+    correct, shown = record["score"], sum(row["weight"] for row in record["evidence"])
+    return (
+        f"the vote is {percent(correct)} for correct and {percent(1 - correct)} for wrong; "
+        f"these rows cast {percent(round(shown, 6))} of it"
+    )
 
 
 def _scores(results: QAResults) -> Table:
     names = {"test/": "This model"} | {f"test/{control}/": name for control, name in CONTROLS.items()}
     if results.model.votes:
-        names["test/memory_off/"] = "The same vote, reading every row"
+        names["test/memory_off/"] = "Control: the same vote, reading every row"
     rows: list[list[Cell]] = [
         [name, *(results.scores[prefix + metric] for metric in ("map", "mrr", "p_at_1"))]
         for prefix, name in names.items()
         if prefix + "map" in results.scores
     ]
     seen = len(set(compress(question_numbers(results.test.rows), ~results.is_new)))
+    note = "The encoder is the pretrained network that reads a question with an answer. A control takes a part away."
+    if seen:
+        note += f" {seen:,} more questions are left out, since the model was trained on or taught a row of theirs."
     return Table(
         title=f"Scores on {len(results.average_precisions):,} test questions",
-        note=f"{seen:,} more are left out, since the model was trained on or taught a row of theirs." if seen else "",
+        opening=_opening(results),
+        note=note,
+        terms=defined("map", "mrr", "p_at_1"),
         columns=["", "MAP", "MRR", "P@1"],
         rows=rows,
         headline=True,
+    )
+
+
+def _opening(results: QAResults) -> str:
+    if "test/p_at_1" not in results.scores:
+        return ""
+    share, count = results.scores["test/p_at_1"], len(results.average_precisions)
+    return (
+        f"The model ranks a correct answer first for {share * count:,.0f} of {count:,} test questions "
+        f"({percent(share)}). A random order would do so for {percent(results.scores['test/random_order/p_at_1'])}."
     )
 
 
@@ -171,7 +216,7 @@ def _cell_usage(results: QAResults) -> list[Section]:
     stacks: dict[str, list[float]] = {"labelled correct": list(correct), "labelled wrong": list(wrong)}
     rows: list[list[Cell]] = [[cell, size, correct[cell] / size if size else None] for cell, size in enumerate(sizes)]
     return [
-        Bars(title="Memory", note=note, x="cell", y="training rows", stacks=stacks),
+        Bars(title="Memory", note=note, terms=CELL, x="cell", y="training rows", stacks=stacks),
         Table(title="Cell usage", columns=["cell", "training rows", "share labelled correct"], rows=rows),
     ]
 
@@ -183,7 +228,8 @@ def _planted(pairs: Sequence[Pair], suspicion: np.ndarray, flipped: Sequence[int
         place = f"suspect number {order.index(i) + 1} of {len(order):,} training rows"
         tags = [f"row {pair.row}", f"label turned to {pair.label}", place, f"suspicion {suspicion[i]:.3f}"]
         found.append({"heading": pair.question, "text": pair.answer, "tags": tags, "rows": []})
-    return Cards(title="A wrong label was planted. Is it found?", columns=[], cards=found, headline=True)
+    title = "A wrong label was planted. Is it found?"
+    return Cards(title=title, terms=SUSPICION, columns=[], cards=found, headline=True)
 
 
 def _predictions(best: Sequence[Record]) -> Table:

@@ -9,6 +9,7 @@ from fieldmark.qa.influence import PaperEffects
 from fieldmark.qa.scorers import log_odds
 from fieldmark.qa.tracing import METHODS, Tracer
 from fieldmark.report.sections import Cell, Section, Table
+from fieldmark.report.terms import percent
 
 FIGURES = ("top1", "top3", "flipped_named", "errors_gone", "errors_gone_matched", "errors_new_matched")
 DEPTH = 1000  # how far down each error's list to look for as many flipped rows as the default tracer names
@@ -17,7 +18,7 @@ NAMES = {
     "influence": "Effect × suspicion (default)",
     "cell": "The error's cell, then cosine (paper)",
     "neighbours": "Nearest neighbours, no memory",
-    "random": "Random rows",
+    "random": "Control: random rows",
     "random_positive": "Control: random rows labelled 1",
     "same_suspects": "Control: the same three suspects",
     "dealt_suspects": "Control: suspects dealt out in turn",
@@ -29,6 +30,12 @@ COLUMNS = {
     "errors_gone": "gone",
     "errors_gone_matched": "gone, matched",
     "errors_new_matched": "new, matched",
+}
+TERMS = {
+    "top-1, top-3": "the share of the errors with a flipped row first, or among the first three rows blamed.",
+    "flips named": "the different flipped rows in all those lists of three.",
+    "gone": "the errors that go when those flips are mended. A control that never looks at the error does badly here.",
+    "matched": "going down each list until as many flips are mended as by the default. New errors can then come.",
 }
 
 
@@ -93,14 +100,16 @@ class Study:
 
 
 def study_sections(figures: Mapping[str, float]) -> list[Section]:
+    opening = (
+        f"{figures['flipped']:,} training labels were flipped on purpose. The first row that tracing blames is one of "
+        f"them for {percent(figures['influence/top1'])} of {figures['errors']} errors."
+    )
     note = (
-        f"{figures['flipped']:,} training labels were flipped, and {figures['errors']} dev rows are wrong; mending "
-        f"every flip removes {figures['errors_from_noise']} of those. Top-k: the share of errors with a flipped row "
-        "among the first k. Gone: errors that go when the flips in the top 3 are mended. Matched: going down each list "
-        f"until as many flips are mended as by the default. That finds more than a weak link for "
-        f"{figures['errors_linked']} errors, and the first cause of {figures['linked_to_flips']} of them was flipped."
+        f"Mending every flip removes {figures['errors_from_noise']} errors. The default finds more than a weak link "
+        f"for {figures['errors_linked']}, and the first cause of {figures['linked_to_flips']} of them was flipped."
     )
     rows: list[list[Cell]] = [
         [name, *(figures[f"{method}/{key}"] for key in COLUMNS)] for method, name in NAMES.items()
     ]
-    return [Table(title="Tracing", note=note, columns=["", *COLUMNS.values()], rows=rows, headline=True)]
+    columns = ["", *COLUMNS.values()]
+    return [Table(title="Tracing", opening=opening, note=note, terms=TERMS, columns=columns, rows=rows, headline=True)]

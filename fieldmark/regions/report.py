@@ -4,8 +4,16 @@ from collections import Counter
 
 from fieldmark.regions.scores import HEAVIEST, Outcomes
 from fieldmark.report.sections import Cell, Section, Table
+from fieldmark.report.terms import percent
 
 WEAKEST, CONFUSIONS = 12, 5  # classes and pairs in the summary
+TERMS = {
+    "accuracy": "the share of the photos that get their own class.",
+    "region": "a part of a photo. The most similar regions of the training photos vote on its class.",
+    "cell": "a kind of region in the model's memory, such as petals or sky.",
+    "cross-validated": "the training photos are dealt into folds, and each is classed by the other folds.",
+    "linear probe": "a plain classifier on the same features, which shows no evidence.",
+}
 
 
 def score_sections(held_out: Outcomes, tested: Outcomes | None, scenes: int, *, private: bool) -> list[Section]:
@@ -26,15 +34,15 @@ def _accuracy(held_out: Outcomes, tested: Outcomes | None, scenes: int) -> Table
         for name, prefix in names.items()
     ]
     vote, area = (main.metrics[f"{main.split}/heaviest/{name}"] for name in ("vote", "area"))
-    note = f"All {len(held_out.rows):,} training photos are evidence. "
-    note += "In cross-validation, each was classed by the other folds"
-    note += (
-        f"; they show {scenes:,} scenes, and shots of one scene share a fold." if scenes < len(held_out.rows) else "."
-    )
+    note = f"All {len(held_out.rows):,} training photos are evidence."
+    if scenes < len(held_out.rows):
+        note += f" They show {scenes:,} scenes, and shots of one scene share a fold."
     note += f" A photo's {HEAVIEST} heaviest regions cast {vote:.0%} of its vote, and cover {area:.0%} of it."
     which = "test" if tested else "held-out"
-    title = f"Accuracy: {main.right.sum():,} of {len(main.rows):,} {which} photos get the right class"
-    return Table(title=title, note=note, columns=["", *splits], rows=rows, headline=True)
+    share = percent(main.right.mean())
+    opening = f"{main.right.sum():,} of {len(main.rows):,} {which} photos get the right class ({share})."
+    columns = ["", *splits]
+    return Table(title="Accuracy", opening=opening, note=note, terms=TERMS, columns=columns, rows=rows, headline=True)
 
 
 def _by_class(outcomes: Outcomes, private: bool) -> list[Table]:

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fieldmark.report.render import render
-from fieldmark.report.sections import Bars, Section, Series
+from fieldmark.report.sections import Bars, Section, Series, defining_once, opening_of
 from fieldmark.report.terminal import format_cell
 
 COLOURS = ("#1f6f6b", "#c9732b", "#5b6ea8", "#8a8f98", "#a23b5c", "#6d8f2f")
@@ -107,7 +107,8 @@ def write_page(
         Path(__file__).with_name("page.html.j2"),
         title=title,
         summary=summary,
-        sections=sections,
+        opening=opening_of(sections),
+        sections=defining_once(sections),
         curves=curves,
         appendices=appendices or {},
         format_cell=format_cell,

@@ -1,7 +1,7 @@
 """What a stage has to show, as plain data. `fieldmark` renders it to HTML and to W&B without knowing the model."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -14,6 +14,8 @@ Cell = str | int | float | None
 class Section:
     title: str
     note: str = ""
+    opening: str = ""  # how good the model is, in plain words; the report and the terminal's summary begin with it
+    terms: dict[str, str] = field(default_factory=dict)  # the meanings of those that it uses
     headline: bool = False  # also printed when the run ends
     private: bool = False  # quotes a user's own data, so it is uploaded only on request
 
@@ -69,6 +71,20 @@ class Gallery(Section):
 
 
 KINDS = {kind.__name__: kind for kind in (Table, Series, Bars, Cards, Gallery)}
+
+
+def opening_of(sections: Sequence[Section]) -> str:
+    return " ".join(section.opening for section in sections if section.opening)
+
+
+def defining_once(sections: Sequence[Section]) -> list[Section]:
+    """The sections, each without the definitions that an earlier one gives."""
+    given: set[tuple[str, str]] = set()
+    result = []
+    for section in sections:
+        result.append(replace(section, terms=dict(term for term in section.terms.items() if term not in given)))
+        given.update(section.terms.items())
+    return result
 
 
 def write_sections(folder: Path, sections: Sequence[Section]) -> None:

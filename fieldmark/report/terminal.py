@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from fieldmark.report.sections import Cards, Cell, Section, Table
+from fieldmark.report.sections import Cards, Cell, Section, Table, defining_once, opening_of
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -28,6 +28,15 @@ def say(text: str = "", *, lead: str = "") -> None:
     print(textwrap.fill(words, width, initial_indent=lead, subsequent_indent=" " * len(lead), break_long_words=False))
 
 
+def print_summary(sections: Sequence[Section]) -> None:
+    """Their opening, and then each of them."""
+    if opening := opening_of(sections):
+        say(opening)
+        print()
+    for section in defining_once(sections):
+        print_section(section)
+
+
 def print_section(section: Section) -> None:
     say(section.title)
     if isinstance(section, Table):
@@ -36,13 +45,15 @@ def print_section(section: Section) -> None:
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
             print(f"  {'  '.join(cell.ljust(width) for cell, width in zip(line, widths, strict=True))}".rstrip())
-        if section.note:
-            say(section.note, lead="  ")
     elif isinstance(section, Cards):
         for card in section.cards:
             if card["heading"] != section.title:
                 say(card["heading"], lead="  ")
             _print_card(card, section.columns)
+    if section.note:
+        say(section.note, lead="  ")
+    for term, meaning in section.terms.items():
+        say(f"{term}: {meaning}", lead="  · ")
     print()
 
 

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 
 from fieldmark.io.files import read_json, write_json
 from fieldmark.io.results import SHORTCUTS
-from fieldmark.report.sections import Section, Series, Table, read_sections
+from fieldmark.report.sections import Cards, Section, Series, Table, read_sections
+from fieldmark.report.terms import metric_terms, result_in_words
 from fieldmark.runs.config.keys import to_yaml
 from fieldmark.runs.folder import RunFolder
 
@@ -18,11 +20,26 @@ def run_sections(run: RunFolder) -> list[Section]:
 
 def headlines(run: RunFolder) -> list[Section]:
     """What is printed when a run ends."""
-    return [section for section in run_sections(run) if section.headline] or [metrics_table(run.metrics)]
+    return [_abridged(section) for section in run_sections(run) if section.headline] or [metrics_table(run.metrics)]
+
+
+def _abridged(section: Section) -> Section:
+    if not isinstance(section, Cards) or len(section.cards) <= section.shown:
+        return section
+    note = f"The report has {len(section.cards) - section.shown:,} more. {section.note}"
+    return replace(section, cards=section.cards[: section.shown], note=note)
 
 
 def metrics_table(metrics: Mapping[str, float]) -> Table:
-    return Table(title="Metrics", columns=["metric", "value"], rows=[[name, value] for name, value in metrics.items()])
+    """The model's own scores come before those of its baselines and controls, which have longer names."""
+    names = sorted(metrics, key=lambda name: name.count("/") > 1)
+    return Table(
+        title="Metrics",
+        opening=result_in_words(metrics),
+        terms=metric_terms(names),
+        columns=["metric", "value"],
+        rows=[[name, metrics[name]] for name in names],
+    )
 
 
 def write_run_report(run: RunFolder, metrics: Mapping[str, float]) -> None:

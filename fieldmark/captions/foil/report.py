@@ -1,6 +1,7 @@
 """The report of a FOIL run: each method's figures, and some test pairs on their photos."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from fieldmark.captions.foil.checker import SERVED
 from fieldmark.captions.foil.evaluation import PhotoResults, foil_metrics
@@ -8,13 +9,14 @@ from fieldmark.captions.foil.scorers import Method
 from fieldmark.captions.verdicts import Checked, checked_panel
 from fieldmark.io.photos import read_photo
 from fieldmark.report.sections import Cell, Gallery, Section, Table
+from fieldmark.report.terms import defined, percent
 
 NAMES: dict[Method, str] = {
-    "blind": "Control: text only",
-    "grounder": "Baseline: mean grounder score",
-    "paper": "Phrase critic (paper)",
-    "rivals": "Word scores (no run)",
     "critic": "Word scores, with a critic",
+    "rivals": "Word scores (no run)",
+    "paper": "Phrase critic (paper)",
+    "grounder": "Baseline: mean grounder score",
+    "blind": "Control: text only",
 }
 COLUMNS = {
     "foil_accuracy": "classification",
@@ -25,6 +27,16 @@ COLUMNS = {
     "foil_correction": "correction",
     "foil_pairwise": "pairwise",
     "foil_all_three": "all three",
+}
+TERMS = {
+    "foil": "a true caption in which one word was swapped for a wrong one.",
+    **defined("foil_accuracy"),
+    "true, foil": "the same, among the true captions and among the foils.",
+    "detection": "the share of the foils whose wrong word is found. Under “nouns”, it is sought among the nouns alone.",
+    "correction": "how often the right word is offered, once the wrong one is known.",
+    **defined("pairwise"),
+    "all three": "a foil is caught, and its wrong word is found and corrected.",
+    "critic": "a model that learns how well a caption fits its photo. The grounder finds a box for each phrase.",
 }
 PAIRS_SHOWN = 6  # in each gallery
 
@@ -43,11 +55,10 @@ def foil_sections(
     failed = [(true, foil) for true, foil in firsts if not true["ok"] or foil["ok"] is not False]
     galleries = [_gallery("Foils caught", caught, private), _gallery("Failures", failed, private)]
     served = f"`check` and the galleries use “{NAMES[SERVED]}”, and the plain metric names “{NAMES[method]}”."
-    tables = [
-        _table("The FOIL tasks, on test", metrics, COLUMNS, "" if method == SERVED else served),
-        _beyond_foil(metrics),
-    ]
-    return [*tables, *(gallery for gallery in galleries if gallery.rows)]
+    tasks = _table("The FOIL tasks, on test", metrics, COLUMNS, "" if method == SERVED else served)
+    passed, found = (percent(metrics[f"test/{SERVED}/foil_accuracy_{kind}"]) for kind in ("true", "foil"))
+    opening = f"The checker passes {passed} of the true test captions, and doubts {found} of those with a wrong word."
+    return [replace(tasks, opening=opening), _beyond_foil(metrics), *(gallery for gallery in galleries if gallery.rows)]
 
 
 def _beyond_foil(metrics: Mapping[str, float]) -> Table:
@@ -67,7 +78,7 @@ def _table(
     rows: list[list[Cell]] = []
     for method, name in NAMES.items():
         rows.append([name, *(metrics[f"test/{method}/{key}"] for key in columns)])
-    return Table(title=title, note=note, columns=["", *columns.values()], rows=rows, headline=headline)
+    return Table(title=title, note=note, terms=TERMS, columns=["", *columns.values()], rows=rows, headline=headline)
 
 
 def _gallery(title: str, pairs: Sequence[tuple[Checked, Checked]], private: bool) -> Gallery:
