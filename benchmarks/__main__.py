@@ -8,6 +8,8 @@ from fieldmark.io.errors import InputError
 SPEED = ("rank", "export", "vote", "memory", "audit", "trace", "ask", "serve", "regions", "explain", "check", "claims")
 ACCURACY = (
     "ranking",
+    "voters",
+    "memory",
     "teaching",
     "best",
     "tracing",

@@ -66,7 +66,7 @@ def training_split(experiment: str) -> tuple[list[Pair], Encoded]:
 
 
 def main() -> None:
-    for experiment in ("qa/wikiqa", "qa/trecqa"):
+    for experiment in ("qa/wikiqa_quick", "qa/trecqa_quick"):
         clean, encoded = training_split(experiment)
         x, rows = project(encoded), []
         for name, noise in NOISE.items():

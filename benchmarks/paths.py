@@ -54,7 +54,7 @@ def ranking(runs: list[RunFolder]) -> None:
     torch.ao.quantization.quantize_dynamic(control.model.base_model.encoder, {nn.Linear}, inplace=True)
     rows.append(["Control: torch's dynamic int8", "", "", "", by_batch(control.arrays)])
     columns = ["Used in", "MAP", "Change, by seed", "Zero-shot MAP", "Largest change of a score by its batch"]
-    print_table("`qa/wikiqa`, trained in float32", columns, rows)
+    print_table("`qa/wikiqa_quick`, trained in float32", columns, rows)
 
 
 @torch.no_grad()
@@ -83,7 +83,7 @@ def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
 
 
 def main() -> None:
-    ranking(measured("qa/wikiqa", "head=paper", "encoder.precision=float32", name="float32")[0].runs)
+    ranking(measured("qa/wikiqa_quick", "head=paper", "encoder.precision=float32", name="float32")[0].runs)
     rows = []
     for experiment, name, work in (("foil/critic", "accuracy", checking), ("cub/explain", "strict CS", explaining)):
         run = measured(experiment, *[WHOLE_PHOTO] * (work is explaining), seeds=[0])[0].runs[0]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, count
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import torch
@@ -41,7 +41,7 @@ from fieldmark.qa.predictor import QAPredictor
 from fieldmark.qa.report import CONTROLS, QAResults, control_logits, ranking_scores, result_sections
 from fieldmark.qa.scorers import GRAPH, Scorer, build_scorer
 from fieldmark.qa.splits import is_new_question
-from fieldmark.qa.tuned import Weights, load_tuned, read_tuned, save_tuned
+from fieldmark.qa.tuned import TUNED_ENCODER, Weights, load_tuned, read_tuned, save_tuned
 from fieldmark.qa.vectors import FrozenVectors, LiveVectors, Vectors, as_vectors
 from fieldmark.qa.vote_head import VoteHead
 from fieldmark.report.sections import Section
@@ -80,7 +80,7 @@ class MemoryQA(EvidenceModule):
         lr: The head's learning rate.
         encoder_lr: The encoder's, if it is fine-tuned.
         start_from: Earlier stages, or their folders, that fine-tuned the encoder or its partners. The weights of
-            several that fine-tuned the same model are averaged.
+            several that fine-tuned the same model are averaged. In a run, it defaults to the last such stage.
         head: `vote`, where the score is the weighted labels of training rows; `paper`, which is eq. 6; or a subclass of
             `Head`, as a class, a dotted path, or `{class_path: …, init_args: {…}}`.
         voters: The most rows that vote, half of them correct and half wrong.
@@ -90,6 +90,8 @@ class MemoryQA(EvidenceModule):
         loss: In place of the ranking loss, a function of (logits, labels, questions), or its dotted path.
         own_encoder: In place of `encoder`, a function from a list of (question, answer) tuples to their vectors, a
             mapping from those tuples to vectors, or the dotted path of either.
+        coordinate: Whether the vote's coordinate is `learnt`, or stays `fixed` along the encoder's own score. `auto`
+            fixes it after fine-tuning: the encoder has then fitted the training rows, so they would mislead it.
     """
 
     imports = ("head", *EvidenceModule.imports)
@@ -123,6 +125,7 @@ class MemoryQA(EvidenceModule):
         separation: PositiveFloat = DEFAULTS["separation"],
         loss: str | Loss | None = DEFAULTS["loss"],
         own_encoder: str | OwnEncoder | None = DEFAULTS["own_encoder"],
+        coordinate: Literal["auto", "learnt", "fixed"] = DEFAULTS["coordinate"],
     ) -> None:
         super().__init__(own_encoder)
         encoder = DEFAULTS["encoder"] | encoder
@@ -135,6 +138,7 @@ class MemoryQA(EvidenceModule):
             ranking_loss, listwise=listwise, pointwise=self.head_class.POINTWISE
         )
         self.reads = tuple(listed(start_from))
+        self.may_read = () if start_from or own_encoder is not None or encoder["train_layers"] else (TUNED_ENCODER,)
         self.tuned: Weights | None = None  # of a frozen encoder and its partners, from the stages that it reads
         self.references: tuple[Tensor, ...] | None = None  # the x, labels and questions that vote in this epoch
         self.encoder_settings = None if self.own_vectors else pin_pair_encoder(encoder)
@@ -236,11 +240,14 @@ class MemoryQA(EvidenceModule):
             self.references = None  # so that the epoch's checkpoints hold no row's vector
 
     def configure_optimizers(self) -> Any:
-        of_head = list(self.head.parameters())
+        fixed = [self.head.weight] if self._has_fixed_coordinate else []
+        of_head = [weight for weight in self.head.parameters() if not (fixed and weight is self.head.weight)]
         groups: list[dict[str, Any]] = [
             {"params": [weight for weight in of_head if weight.dim()], "lr": self.hparams["lr"]},
             {"params": [weight for weight in of_head if not weight.dim()], "lr": SCALAR_LR},
         ]
+        if fixed:  # without a memory it is the only weight, and Lightning needs one to optimise
+            groups.append({"params": fixed, "lr": 0.0})
         if self.encoder:
             tuned = [weight for weight in self.encoder.parameters() if weight.requires_grad]
             groups.append({"params": tuned, "lr": self.hparams["encoder_lr"], "weight_decay": 0.01})
@@ -381,6 +388,12 @@ class MemoryQA(EvidenceModule):
         return encoder and encoder["train_layers"]
 
     @property
+    def _has_fixed_coordinate(self) -> bool:
+        if self.hparams["coordinate"] == "auto":
+            return self.head_class is VoteHead and bool(self.tuned)
+        return self.votes and self.hparams["coordinate"] == "fixed"
+
+    @property
     def _penalty(self) -> float:
         """A fixed prior on the weights: the fewer the rows, the nearer the model stays to the encoder's own score."""
         return float(self.hparams["l2"]) / self.data.training_rows
@@ -477,7 +490,7 @@ def _check_combination(
     if issubclass(head, VoteHead) and encoder["train_layers"]:
         raise InputError(
             "encoder.train_layers needs head=paper, since the vote trains an encoder poorly.\n"
-            "For the vote, fine-tune in a stage before it, as qa/wikiqa_best does."
+            "For the vote, fine-tune in a stage before it, as qa/custom does."
         )
     if shortcut != DEFAULTS["shortcut"] and not issubclass(head, PaperHead):
         raise InputError("shortcut is a setting of the paper's head. Add head=paper.")

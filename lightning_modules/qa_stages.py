@@ -1,5 +1,6 @@
 """The stages round a QA ranker: filling the cache, fine-tuning an encoder, and the tracing study."""
 
+import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,17 +20,20 @@ from fieldmark.io.saved import write_settings
 from fieldmark.qa.batches import Batch
 from fieldmark.qa.head import ranking_loss
 from fieldmark.qa.metrics import ranking_metrics
+from fieldmark.qa.pairs import by_question
 from fieldmark.qa.predictor import QAPredictor
+from fieldmark.qa.splits import keep_questions
 from fieldmark.qa.tracing import Tracer
 from fieldmark.qa.tracing_study import Study, study_sections
-from fieldmark.qa.tuned import distillation_loss, load_tuned, save_tuned, teacher_scores
+from fieldmark.qa.tuned import TUNED_ENCODER, distillation_loss, load_tuned, save_tuned, teacher_scores
 from fieldmark.report.sections import Section
 from fieldmark.runs.model_folder import ModelFolder
 
 from .stage import StageModule, warm_up_then_fall
 
+log = logging.getLogger(__name__)
+
 ENCODER = defaults("qa/_base", "model")["encoder"]
-TUNING = defaults("qa/_tuning", "tuning.defaults")
 TEMPERATURE = 2.0  # rerankers and readers are about this much too sure of themselves on a new set
 BIAS_LR = 0.02
 READOUT_LR = 1e-3
@@ -48,6 +52,7 @@ class FillCache(StageModule):
         self.settings = None if encoder["train_layers"] or own_encoder else pin_pair_encoder(encoder)
         self.encoders: list[FrozenEncoder] = []
         self.reads = tuple(listed(start_from))
+        self.may_read = (TUNED_ENCODER,) if self.settings and not start_from else ()
 
     def setup(self, stage: str) -> None:
         self.trainer.datamodule.predicts_every_row = True  # type: ignore[attr-defined]
@@ -79,26 +84,32 @@ class TuneEncoder(StageModule):
     Args:
         encoder: The later stage's settings. Training multiplies in bfloat16 where that is the device's fast path.
         member: Which is fine-tuned: 0 is the encoder itself, and 1 its first partner. With no such partner, nothing is.
-        train_layers: How many of its last layers are.
+        train_layers: At most this many of its last layers are. With `all`, so are its embeddings.
         lr: The encoder's learning rate.
         listwise: The weight of a softmax loss over each question's candidates, beside each pair's own loss.
         dropout: Whether the encoder's dropout is on. A single epoch has no need of it.
         start_from: Earlier stages, or their folders, that fine-tuned this encoder. Their weights are averaged.
         teacher: An earlier ranker's stage, or its folder, whose scores are learnt beside the labels.
         distillation: The weight of the squared gap to the teacher's scores.
+        min_questions: With fewer training questions that have both a correct and a wrong answer, nothing is fine-tuned.
     """
+
+    writes = (TUNED_ENCODER,)
+
+    encoder: PairEncoder  # an idle stage loads none
 
     def __init__(
         self,
         encoder: EncoderSettings = ENCODER,
         member: NonNegativeInt = 0,
-        train_layers: PositiveInt | Literal["all"] = TUNING["train_layers"],
-        lr: PositiveFloat = TUNING["lr"],
-        listwise: NonNegativeFloat = TUNING["listwise"],
-        dropout: bool = TUNING["dropout"],
+        train_layers: PositiveInt | Literal["all"] = "all",
+        lr: PositiveFloat = 3e-5,
+        listwise: NonNegativeFloat = 1.0,
+        dropout: bool = False,
         start_from: str | list[str] | None = None,
         teacher: str | None = None,
-        distillation: NonNegativeFloat = TUNING["distillation"],
+        distillation: NonNegativeFloat = 1.0,
+        min_questions: NonNegativeInt = 0,
     ) -> None:
         super().__init__()
         encoder = ENCODER | encoder
@@ -107,11 +118,8 @@ class TuneEncoder(StageModule):
         own = members(encoder)[0 if self.is_idle else member]
         self.reads = (*listed(start_from), *listed(teacher))
         self.encoder_settings = pin_pair_encoder(own | {"train_layers": train_layers, "layers": 1, "means": False})
-        self.encoder = PairEncoder(self.encoder_settings).train(dropout)
         self.bias = nn.Parameter(torch.zeros(()))
-        has_score = self.encoder.transformer.is_reranker or self.encoder.transformer.is_reader
-        self.readout = None if has_score else nn.Parameter(torch.zeros(self.encoder.dim))
-        self.changed = {name for name, weight in self.encoder.named_parameters() if weight.requires_grad}
+        self.changed: set[str] = set()  # the weights that differ from the pretrained model's
         self.has_inherited = False
         self.dev_metrics = ranking_metrics("dev/")
 
@@ -122,14 +130,29 @@ class TuneEncoder(StageModule):
     def data(self) -> QADataModule:
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
+    def configure_model(self) -> None:
+        if self.is_idle or hasattr(self, "encoder"):
+            return
+        self.encoder = PairEncoder(self.encoder_settings | {"train_layers": 0})
+        asked, separate = self.hparams["train_layers"], len(self.encoder.separate_layers)
+        self.encoder.unfreeze(min(asked, separate) if asked != "all" and separate else "all")
+        self.encoder.train(self.hparams["dropout"])
+        has_score = self.encoder.transformer.is_reranker or self.encoder.transformer.is_reader
+        self.readout = None if has_score else nn.Parameter(torch.zeros(self.encoder.dim))
+        self.changed = {name for name, weight in self.encoder.named_parameters() if weight.requires_grad}
+
     def setup(self, stage: str) -> None:
+        if stage == "fit" and not self.is_idle:
+            self.is_idle = self._has_too_few_questions()
+        if self.is_idle:
+            self.trainer.limit_train_batches = self.trainer.limit_val_batches = 0
+            return
+        self.configure_model()
         if not self.has_inherited:
             inherited = load_tuned(listed(self.hparams["start_from"]), self.inputs, self.encoder_settings)
             self.encoder.load_state_dict(inherited, strict=False)
             self.changed |= inherited.keys()
             self.has_inherited = True
-        if self.is_idle:
-            self.trainer.limit_train_batches, self.changed = 0, set()
         keep_freed_memory()
         device = self.trainer.strategy.root_device
         if self.trainer.precision == "32-true" and resolve(self.encoder_settings["precision"], device) == "bfloat16":
@@ -141,6 +164,14 @@ class TuneEncoder(StageModule):
             self.targets = teacher_scores(
                 saved.stored(), saved.model, self.data.splits["train"], device
             )  # (training rows,)
+
+    def _has_too_few_questions(self) -> bool:
+        if not (least := self.hparams["min_questions"]):
+            return False
+        found = len(by_question(keep_questions(self.data.splits["train"], "mixed")))
+        if found < least:
+            log.info(f"The encoder is not fine-tuned: {found:,} training questions are too few. It needs {least:,}.")
+        return found < least
 
     def forward(self, batch: Batch) -> Tensor:
         """The encoder's own score or, where it has none, a linear function of its class token."""
@@ -164,7 +195,7 @@ class TuneEncoder(StageModule):
 
     def export(self, folder: Path) -> None:
         """Save the weights that differ from the pretrained model's."""
-        weights = self.encoder.state_dict()
+        weights = {} if self.is_idle else self.encoder.state_dict()
         save_tuned(folder / "export", {name: weights[name] for name in self.changed})
         write_settings(folder / "export", "encoder", {"encoder": self.encoder_settings})
 
@@ -175,6 +206,8 @@ class TuneEncoder(StageModule):
         nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val or 1.0)
 
     def configure_optimizers(self) -> Any:
+        if self.is_idle:
+            return torch.optim.SGD([self.bias])
         tuned = [weight for weight in self.encoder.parameters() if weight.requires_grad]
         groups: list[dict[str, Any]] = [
             {"params": tuned, "lr": self.hparams["lr"], "weight_decay": 0.01},

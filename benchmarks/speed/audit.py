@@ -55,5 +55,5 @@ def compare(experiment: str) -> list[list[str]]:
 
 
 def main() -> None:
-    rows = compare("qa/wikiqa") + compare("qa/trecqa")
+    rows = compare("qa/wikiqa_quick") + compare("qa/trecqa_quick")
     print_table("`audit`", ["", "", "Seconds", "Times as long", "Average precision"], rows)

@@ -20,7 +20,7 @@ def beside_the_papers_head() -> None:
     from benchmarks.tables import measured, print_table
 
     rows = []
-    for experiment in ("qa/wikiqa", "qa/trecqa"):
+    for experiment in ("qa/wikiqa_quick", "qa/trecqa_quick"):
         vote, paper = measured(experiment)[0].runs[0], measured(experiment, "head=paper", name="paper")[0].runs[0]
         contenders, pairs = {"vote": ours(vote.path, "auto"), "paper": ours(paper.path, "auto")}, split_of(vote, "test")
         race(contenders, [pairs[:256]])

@@ -1,23 +1,6 @@
 # make run EXP=paper/trecqa DATA=path/to/data ARGS="trainer.devices=4 trainer.strategy=ddp"
-base: paper/wikiqa
+base: [paper/wikiqa, qa/_trecqa]
 description: RoBERTa, transferred on ASNQ and then adapted to TrecQA with the equations as printed. For GPUs.
-
-data:
-  train: ${oc.env:FIELDMARK_DATA,data}/trecqa/train-all.tsv
-  dev: ${oc.env:FIELDMARK_DATA,data}/trecqa/dev-clean.tsv
-  test: ${oc.env:FIELDMARK_DATA,data}/trecqa/test-clean.tsv
-  keep: all
 
 model:
   cells: 32
-
-published:
-  source: Paper, Table 1 (RoBERTa with ASNQ transfer)
-  key: model.cells
-  test_data: 2174ffee46ab9dc37c9bfa9299e385c6
-  figures:
-    0: {test/map: 0.943, test/mrr: 0.974}
-    2: {test/map: 0.949, test/mrr: 0.982}
-    16: {test/map: 0.954, test/mrr: 0.982}
-    32: {test/map: 0.961, test/mrr: 0.993}
-    64: {test/map: 0.949, test/mrr: 0.974}

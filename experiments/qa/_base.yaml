@@ -30,6 +30,7 @@ model:
     spans: false        # ask a reader, such as one trained on SQuAD, where in the candidate the answer lies
     tidy: false         # put tokenised text (`-LRB-`, `<num>`) and bare queries back into prose first
   own_encoder: null     # the dotted path of a function, or of precomputed vectors, in place of `encoder`
+  start_from: null      # the stages, or their folders, that fine-tuned the encoder; by default the run's last
   head: vote            # the score is the weighted labels of training rows; or paper, which is eq. 6; or your own
   components: 256       # x is the features on this many principal components; 0 leaves them as they are
   cells: 16             # K; with 0 there is no memory, and the vote reads every row
@@ -41,6 +42,7 @@ model:
   probes: 3             # the vote: the cells that a query reads; more, if these cannot supply the voters
   power: 4.0            # the vote: a weight falls as the squared distance to this power
   separation: 0.35      # the vote: how far apart its metric puts likely and unlikely answers, beside their kind
+  coordinate: auto      # the vote: what tells those apart is learnt, or fixed; auto is fixed after fine-tuning
   shortcut: true        # the paper's head: add a reranker's own logit to eq. 6
   loss: null            # the dotted path of your own
   listwise: 0.25        # the weight of a softmax loss over each question's candidates
@@ -58,6 +60,7 @@ stages:
     model:
       encoder: ${model.encoder}
       own_encoder: ${model.own_encoder}
+      start_from: ${model.start_from}
   qa:
     module: qa.ranker
     datamodule: qa.pairs

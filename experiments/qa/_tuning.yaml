@@ -1,20 +1,18 @@
-# Two stages that go before an experiment's own: each fine-tunes one encoder, which the vote then finds frozen.
+# A stage that goes before an experiment's own. It fine-tunes the encoder, which the vote then finds frozen.
+# lightning_modules/qa_stages.py describes its other arguments.
 tuning:
-  train_layers: 6  # all of either model but its embeddings
-  defaults:        # of any `qa.tuning` stage; lightning_modules/qa_stages.py describes them
-    train_layers: all
-    lr: 3.0e-5
-    listwise: 1.0
-    dropout: false
-    distillation: 1.0
-  data: {max_candidates: 8, batch_size: 4}
-  trainer: {max_epochs: 1, limit_val_batches: 0}  # nothing is chosen on dev, so it is not encoded
-
-model:
-  start_from: [tune, tune_reader]
+  train_layers: 6     # at most so many last layers: all of the default encoder but its embeddings
+  lr: 7.0e-5
+  min_questions: 0    # with fewer training questions, the encoder stays as it is
+  data: {list_size: 32, batch_size: 4}
+  trainer:
+    max_epochs: 1
+    limit_train_batches: 500  # bounds the time that a large file takes
+    limit_val_batches: 0      # nothing is chosen on dev, so it is not encoded
 
 stages:
   tune:
+    when: ${neither:${model.start_from},${model.own_encoder},${model.encoder.train_layers}}
     module: qa.tuning
     datamodule: qa.pairs
     actions: [fit]
@@ -23,18 +21,5 @@ stages:
     model:
       encoder: ${model.encoder}
       train_layers: ${tuning.train_layers}
-      lr: 5.0e-5
-  tune_reader:
-    module: qa.tuning
-    datamodule: qa.pairs
-    actions: [fit]
-    data: ${tuning.data}
-    trainer: ${tuning.trainer}
-    model:
-      encoder: ${model.encoder}
-      member: 1
-      train_layers: ${tuning.train_layers}
-      lr: 3.0e-5
-  features:
-    model:
-      start_from: ${model.start_from}
+      lr: ${tuning.lr}
+      min_questions: ${tuning.min_questions}

@@ -1,5 +1,5 @@
 # make run EXP=qa/tracing DATA=path/to/data
-base: qa/wikiqa
+base: qa/wikiqa_quick
 description: Flip 10% of WikiQA's training labels, train, and trace each dev error back.
 
 data:

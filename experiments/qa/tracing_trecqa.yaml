@@ -1,5 +1,5 @@
 # make run EXP=qa/tracing_trecqa DATA=path/to/data
-base: qa/trecqa
+base: qa/trecqa_quick
 description: Flip 10% of TrecQA's training labels, train, and trace each dev error back.
 
 data:

@@ -1,28 +1,7 @@
 # make run EXP=qa/trecqa DATA=path/to/data
-base: qa/_base
-description: Evidence-memory QA on TrecQA (TRAIN-ALL, clean dev and test).
+base: [qa/_tuned, qa/_trecqa]
+description: TrecQA in minutes. It fine-tunes the small encoder, and then votes.
 
 data:
-  train: ${oc.env:FIELDMARK_DATA,data}/trecqa/train-all.tsv
-  dev: ${oc.env:FIELDMARK_DATA,data}/trecqa/dev-clean.tsv
-  test: ${oc.env:FIELDMARK_DATA,data}/trecqa/test-clean.tsv
-
-model:
-  components: 512
-  listwise: 1.0
-  l2: 3000.0
-  lr: 0.002
-
-trainer:
-  max_epochs: 6
-
-published:
-  source: Paper, Table 1 (RoBERTa with ASNQ transfer)
-  key: model.cells
-  test_data: 2174ffee46ab9dc37c9bfa9299e385c6
-  figures:
-    0: {test/map: 0.943, test/mrr: 0.974}
-    2: {test/map: 0.949, test/mrr: 0.982}
-    16: {test/map: 0.954, test/mrr: 0.982}
-    32: {test/map: 0.961, test/mrr: 0.993}
-    64: {test/map: 0.949, test/mrr: 0.974}
+  keep: mixed
+  max_candidates: 8  # a question has up to 761

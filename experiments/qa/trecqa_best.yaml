@@ -1,19 +1,10 @@
 # make run EXP=qa/trecqa_best DATA=path/to/data
-base: qa/trecqa
-description: TrecQA by a vote on a reranker and a SQuAD reader, both frozen.
+base: [qa/_best, qa/_trecqa]
+description: TrecQA at its most accurate, by a vote on the small encoder and a base-size reader, both fine-tuned.
 
 data:
   keep: mixed
-  max_candidates: 4  # a twelfth of the training rows
+  max_candidates: 8  # a question has up to 761
 
-model:
-  encoder:
-    partner: deepset/tinyroberta-squad2
-    spans: true
-    tidy: true
-  components: 256
-  power: 2.0
-  separation: 0.7
-
-trainer:
-  max_epochs: 4
+reader:
+  data: {max_candidates: 4}

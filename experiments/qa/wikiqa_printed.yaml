@@ -1,6 +1,6 @@
 # make run EXP=qa/wikiqa_printed DATA=path/to/data
-base: qa/wikiqa
-description: Equations 1 to 6 as printed, on the frozen features of qa/wikiqa.
+base: qa/wikiqa_quick
+description: Equations 1 to 6 as printed, on the frozen features of qa/wikiqa_quick.
 
 data:
   list_size: 1

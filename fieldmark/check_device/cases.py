@@ -50,9 +50,9 @@ def ranking(folder: Path, experiment: str, *overrides: str) -> Case:
     )
 
 
-def distilling(folder: Path) -> Case:
+def with_reader(folder: Path) -> Case:
     reader = tiny_models.save_encoder(folder / "reader", reader=True)
-    return ranking(folder, "qa/wikiqa_distilled", f"encoder.partner={reader}", "tuning.train_layers=1")
+    return ranking(folder, "qa/wikiqa_best", f"encoder.partner={reader}", "tuning.train_layers=1")
 
 
 def answering(folder: Path) -> Case:
@@ -156,7 +156,7 @@ CASES: dict[str, Callable[[Path], Case]] = {
     "qa": lambda folder: ranking(folder, "qa/tracing"),
     "qa-paper": lambda folder: ranking(folder, "qa/custom", "head=paper"),
     "qa-fine-tuned": lambda folder: ranking(folder, "qa/custom", "head=paper", "encoder.train_layers=all"),
-    "qa-distilled": distilling,
+    "qa-best": with_reader,
     "faq": answering,
     "explain": explaining,
     "explain-folder": describing,

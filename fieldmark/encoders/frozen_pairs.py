@@ -1,6 +1,7 @@
 """Frozen pair encoders, behind the feature store. With a warm cache, their weights are never loaded."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from operator import attrgetter
 
 import torch
@@ -42,7 +43,9 @@ def in_float32(settings: EncoderSettings, tuned: Mapping[str, Tensor] | None) ->
 
 
 def converted(encoder: PairEncoder, number_format: str) -> Converted:
-    return convert(encoder.transformer, encoder.max_length, number_format, lambda: encoder(int8.calibration_pairs()))
+    # The first tokens alone are too few to set the last layer's scales.
+    calibrate = partial(encoder, int8.calibration_pairs(), every_token=True)
+    return convert(encoder.transformer, encoder.max_length, number_format, calibrate, encoder.reads_every_token)
 
 
 def cached_features(

@@ -144,14 +144,17 @@ def calibration_pairs() -> list[TextPair]:
 
 
 @torch.no_grad()
-def int8_graph(transformer: Transformer, calibrate: Callable[[], object]) -> onnx.ModelProto:
-    """`calibrate` runs the transformer in float32, with no padding, on the texts that set the scales."""
+def int8_graph(transformer: Transformer, calibrate: Callable[[], object], every_token: bool) -> onnx.ModelProto:
+    """`calibrate` runs the transformer in float32, with no padding, on the texts that set the scales.
+
+    Unless `every_token` is wanted of the last layer, it gives the first token's state alone, at a fraction of the work.
+    """
     body, op = transformer.model.base_model, Graph()
     samples = inputs_during(calibrate, body.encoder)
     inputs = [name for name in transformer.input_names if name != "attention_mask"]
     states = [_embeddings(op, body, has_types="token_type_ids" in inputs)]
     for layer in body.encoder.layer:
-        states.append(_layer(op, states[-1], layer, samples))
+        states.append(_layer(op, states[-1], layer, samples, every_token or layer is not body.encoder.layer[-1]))
     outputs = {f"{LAYER}{number}": x for number, x in enumerate(states)} | {OVERFLOW: overflow(op)}
     if transformer.is_reranker:
         outputs[LOGITS] = _classifier(op, states[-1], transformer.model)
@@ -198,13 +201,19 @@ def _embeddings(op: Graph, body: Any, has_types: bool) -> Value:
     return _dense(op, x, body.embeddings_project) if hasattr(body, "embeddings_project") else x
 
 
-def _layer(op: Graph, x: Value, layer: Any, samples: LayerInputs) -> Value:
+def _layer(op: Graph, x: Value, layer: Any, samples: LayerInputs, every_token: bool) -> Value:
     def linear(*parts: nn.Linear) -> Linear:
         return joined(parts, samples)
 
     attention, after = layer.attention.self, layer.attention.output
-    projected = channel_scaled(op, x, linear(attention.query, attention.key, attention.value))
-    query, key, value = op.several(3, "Split", projected, axis=2, num_outputs=3)
+    if every_token:
+        projected = channel_scaled(op, x, linear(attention.query, attention.key, attention.value))
+        query, key, value = op.several(3, "Split", projected, axis=2, num_outputs=3)
+    else:
+        projected = channel_scaled(op, x, linear(attention.key, attention.value))
+        key, value = op.several(2, "Split", projected, axis=2, num_outputs=2)
+        x = op("Gather", x, np.array([0]), axis=1)
+        query = channel_scaled(op, x, linear(attention.query))
     attended = op("MultiHeadAttention", query, key, value, num_heads=attention.num_attention_heads, domain=RUNTIME)
     x = layer_norm(op, op("Add", channel_scaled(op, attended, linear(after.dense)), x), after.LayerNorm)
 

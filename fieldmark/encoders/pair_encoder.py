@@ -58,7 +58,7 @@ def pin_pair_encoder(settings: EncoderSettings) -> EncoderSettings:
         if settings["train_layers"]:
             raise InputError(
                 "An encoder with a partner stays frozen. Set encoder.train_layers=0, "
-                "and fine-tune it in a stage of its own, as qa/wikiqa_best does."
+                "and fine-tune it in a stage of its own, as qa/custom does."
             )
         names, revisions = zip(*(pretrained.pin(own["name"], own["revision"]) for own in partners), strict=True)
         result["partner"], result["partner_revision"] = list(names), list(revisions)
@@ -129,7 +129,8 @@ class PairEncoder(nn.Module):
         widths = self.transformer.widths
         self.dim = sum(widths[-self.layers :]) + (2 * widths[-1] if settings["means"] else 0)
         self.dim += 2 * widths[-1] if self.transformer.is_reader else 0
-        self._unfreeze(settings["train_layers"])
+        self.reads_every_token = settings["means"] or self.transformer.is_reader  # of the last layer
+        self.unfreeze(settings["train_layers"])
 
     @classmethod
     def frozen(
@@ -157,19 +158,25 @@ class PairEncoder(nn.Module):
     def is_packed(self) -> bool:
         return self.transformer.can_pack and _packing_pays(self.settings, self.device)
 
-    def _unfreeze(self, layers: int | str) -> None:
+    @property
+    def separate_layers(self) -> Sequence[nn.Module]:
+        """Empty if its layers share their weights, as ALBERT's do."""
+        depth = self.transformer.depth
+        stacks = (part for part in self.model.modules() if isinstance(part, nn.ModuleList) and len(part) == depth)
+        return list(next(stacks, ()))
+
+    def unfreeze(self, layers: int | str) -> None:
         self.model.requires_grad_(False).train(bool(layers))
         if layers == "all":
             for name, parameter in self.model.base_model.named_parameters():
                 parameter.requires_grad = "pooler" not in name  # DDP refuses a parameter that may get no gradient
         elif layers:
-            depth = self.transformer.depth
-            stacks = [part for part in self.model.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
-            if not stacks or int(layers) > depth:
+            if int(layers) > len(self.separate_layers):
                 raise InputError(f"{self.settings['name']} has no {layers} separate layers. Use fewer, or `all`.")
-            stacks[0][-int(layers) :].requires_grad_(True)
+            for layer in self.separate_layers[-int(layers) :]:
+                layer.requires_grad_(True)
 
-    def forward(self, pairs: Sequence[TextPair]) -> Encoded:
+    def forward(self, pairs: Sequence[TextPair], *, every_token: bool = False) -> Encoded:
         """Encode in batches of like length, which wastes no work on padding, and answer in the pairs' own order."""
         questions, answers = texts_of(pairs, self.settings, self.max_length)
         tokens = self.transformer.tokenize(questions, answers, self.max_length)
@@ -177,7 +184,8 @@ class PairEncoder(nn.Module):
         unreadable = were_unreadable(questions, answers, tokens.encodings, self.transformer.tokenizer.unk_token_id)
         lengths = [len(ids) for ids in tokens["input_ids"]]
         order = sorted(range(len(pairs)), key=lengths.__getitem__)
-        batches = [self._encode_batch(tokens, rows) for rows in self._batches(order, lengths)]
+        every_token |= self.reads_every_token
+        batches = [self._encode_batch(tokens, rows, every_token) for rows in self._batches(order, lengths)]
         restore = torch.tensor(order).argsort()
         features, logits = (torch.cat(column)[restore] for column in zip(*batches, strict=True))
         if self.half_format == torch.float16 and not features.isfinite().all():
@@ -199,9 +207,8 @@ class PairEncoder(nn.Module):
             rows.append(row)
         yield rows
 
-    def _encode_batch(self, tokens: Any, rows: list[int]) -> tuple[Tensor, Tensor]:
+    def _encode_batch(self, tokens: Any, rows: list[int], every_token: bool) -> tuple[Tensor, Tensor]:
         batch = self.transformer.collate(tokens, rows)
-        every_token = self.settings["means"] or self.transformer.is_reader
         with torch.autocast(self.device.type, self.half_format) if self.half_format else nullcontext():
             if self.is_packed:
                 states = self.transformer.run_packed(batch, every_token=every_token)

@@ -36,7 +36,7 @@ from fieldmark.io.files import digest, write_json, write_text
 from fieldmark.io.scratch import scratch_folder
 from fieldmark.io.store import cache_root
 
-VERSION = 1  # raise it when int8.py or dinov2_int8.py writes another graph
+VERSION = 2  # raise it when int8.py or dinov2_int8.py writes another graph
 
 N = TypeVar("N")
 N_co = TypeVar("N_co", covariant=True)
@@ -77,13 +77,15 @@ def check_int8(name: str, config: Mapping[str, Any]) -> None:
         raise InputError(f"The precision int8 needs a BERT-like encoder, and {name} is not one.")
 
 
-def convert(transformer: Transformer, max_length: int, precision: str, calibrate: Callable[[], object]) -> Converted:
-    """`transformer` is on the CPU. Under int8, `calibrate` runs it on the texts that set the scales."""
+def convert(
+    transformer: Transformer, max_length: int, precision: str, calibrate: Callable[[], object], every_token: bool = True
+) -> Converted:
+    """`transformer` is on the CPU. The last two arguments are `int8_graph`'s."""
     facts = transformer.facts(max_length, precision)
     if precision == "int8":
         check_int8(transformer.name, transformer.model.config.to_dict())
     try:
-        graph = int8_graph(transformer, calibrate) if precision == "int8" else _traced(transformer)
+        graph = int8_graph(transformer, calibrate, every_token) if precision == "int8" else _traced(transformer)
         tokenizer = Tokenizer.from_str(transformer.tokenizer.backend_tokenizer.to_str())
     except (InputError, OSError):
         raise

@@ -86,8 +86,8 @@ def taught_sections(model: FAQPredictor) -> list[Section]:
 def _opening(model: FAQPredictor, scores: Mapping[str, float], tested: Tested | None) -> str:
     if tested:
         count, kinds = len(tested.scores), Counter((own, record["no_answer"]) for record, own in tested.mishandled)
-        right = count - len(tested.mishandled)
-        opening = f"{right:,} of {count:,} test questions are handled rightly ({percent(right / count)})."
+        handled = count - len(tested.mishandled)
+        opening = f"{handled:,} of {count:,} test questions are handled rightly ({percent(handled / count)})."
         mistakes = [f"{kinds[kind]:,} {text}" for kind, text in MISTAKES.items() if kinds[kind]]
         return f"{opening} Of the others, {'; '.join(mistakes)}." if mistakes else opening
     split = "dev/messages" if "dev/messages/no_answer/in_scope_right" in scores else "dev"

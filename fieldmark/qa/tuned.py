@@ -21,6 +21,7 @@ from fieldmark.qa.predictor import QAPredictor
 
 Weights = dict[str, Tensor]
 
+TUNED_ENCODER = "tuned_encoder"  # what a stage that fine-tunes writes
 SPREAD = 2.0  # of the teacher's scores: about that of a fine-tuned encoder's own
 
 
@@ -40,11 +41,12 @@ def read_tuned(folder: Path) -> Weights:
 def load_tuned(stages: Sequence[str], inputs: Mapping[str, Path], encoder: EncoderSettings) -> Weights:
     """Each stage's weights go to the member of `encoder` that it fine-tuned. Several for one member are averaged.
 
-    `stages` are names in `inputs`, or folders. `encoder` has its revisions pinned.
+    `stages` are names in `inputs`, or folders. With none, it is the run's last stage that fine-tuned, if the
+    caller has asked for `TUNED_ENCODER`. `encoder` has its revisions pinned.
     """
     revisions = [member["revision"] for member in members(encoder)]
     by_member: dict[int, list[Weights]] = {}
-    for stage in stages:
+    for stage in stages or inputs.keys() & {TUNED_ENCODER}:
         folder = inputs.get(stage, Path(stage)) / "export"
         theirs = read_json(folder / "model.json")["encoder"]
         if theirs["revision"] not in revisions:

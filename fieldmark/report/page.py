@@ -32,7 +32,7 @@ STYLE = {
 
 @dataclass(kw_only=True)
 class SideBySide(Section):
-    """The legend is the first panel's. Each further one has a single line, which its axis names."""
+    """The legend is the first panel's. A further one has the same lines, or a single one that its axis names."""
 
     panels: list[Series]
 
@@ -50,9 +50,10 @@ def draw(plot: Plot, format: str, *, wide: bool = False) -> bytes:
         first, *further = figure.subplots(1, len(panels), squeeze=False)[0]
         _panel(first, panels[0], COLOURS)
         for axes, panel in zip(further, panels[1:], strict=True):
-            _panel(axes, panel, [UNNAMED])
+            is_single = not isinstance(panel, Series) or len(panel.lines) == 1
+            _panel(axes, panel, [UNNAMED] if is_single else COLOURS)
             low, high = axes.get_ylim()
-            if low > 0:
+            if low > 0 and is_single:
                 axes.set_ylim(0, 1.05 * high)
         handles, names = first.get_legend_handles_labels()
         if len(names) > 1:

@@ -127,7 +127,8 @@ def _published(groups: Sequence[Group], metric: str) -> list[float | None]:
     published = groups[0].runs[0].config["published"]
     if list(groups[0].settings) != [published["key"]] or "test_data" not in published:
         return []
-    if published["test_data"] and published["test_data"] != (groups[0].per_example() or {}).get("data"):
+    scored = groups[0].per_example()
+    if published["test_data"] and not (scored and scored["data"] == published["test_data"]):
         return []
     figures = [published["figures"].get(group.settings[published["key"]], {}).get(metric) for group in groups]
     return figures if any(figures) else []

@@ -92,7 +92,10 @@ def test_only_known_files_count_as_public(table):
 
 @pytest.mark.parametrize(
     ("experiment", "counts"),
-    [("qa/wikiqa", [(873, 8672), (126, 1130), (243, 2351)]), ("qa/trecqa", [(1229, 53417), (65, 1117), (68, 1442)])],
+    [
+        ("qa/wikiqa", [(873, 8672), (126, 1130), (243, 2351)]),
+        ("qa/trecqa_quick", [(1229, 53417), (65, 1117), (68, 1442)]),
+    ],
 )
 def test_real_counts(real_data, monkeypatch, experiment, counts):
     monkeypatch.setenv("FIELDMARK_DATA", str(real_data))

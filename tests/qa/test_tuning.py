@@ -1,4 +1,4 @@
-"""Fine-tuning in a stage of its own: beside a partner, averaged, and distilled."""
+"""Fine-tuning in a stage of its own: by default, beside a partner, averaged, and distilled."""
 
 import json
 import shutil
@@ -11,11 +11,13 @@ from fieldmark.lightning_modules.qa_stages import TuneEncoder
 from lightning import Trainer
 from safetensors.torch import load_file
 
+import fieldmark
 from fieldmark.cli.main import main
 from fieldmark.datamodules import QADataModule
 from fieldmark.io.errors import InputError
 from fieldmark.qa.pairs import read_pairs
 from fieldmark.qa.tuned import distillation_loss, load_tuned
+from fieldmark.runs.config.compose import compose
 from tests.standins import qa_rows, save_encoder, write_csv
 
 WEIGHT = "model.bert.encoder.layer.1.output.dense.weight"
@@ -25,20 +27,23 @@ def weights(run, stage):
     return load_file(Path(run, stage, "export/weights.safetensors"))
 
 
+def coordinate_change(run):
+    return fieldmark.load(run).predictor.scorer.weights["weight"]
+
+
 @pytest.fixture(scope="module")
 def recipe(tiny, tmp_path_factory):
-    """The overrides that make a `_best` or `_distilled` recipe tiny."""
+    """The overrides that make a `_best` recipe tiny."""
     folder = tmp_path_factory.mktemp("recipe")
     data = ["data.dev=null", f"data.test={write_csv(folder / 'test.csv', qa_rows(20, seed=1))}"]
     reader = [f"encoder.partner={save_encoder(folder / 'reader', reader=True)}"]
-    rates = [f"stages.{stage}.model.lr=0.01" for stage in ("tune", "tune_reader")]
-    return [*tiny[1:], *data, *reader, *rates, "tuning.train_layers=2", "tuning.trainer.max_epochs=2"]
+    return [*tiny[1:], *data, *reader, "tuning.lr=0.01", "reader.lr=0.01", "tuning.trainer.max_epochs=2"]
 
 
 @pytest.fixture(scope="module")
-def distilled(recipe, tmp_path_factory):
-    out = tmp_path_factory.mktemp("runs") / "distilled"
-    main(["run", "qa/wikiqa_distilled", *recipe, "--out", str(out)])
+def best(recipe, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "best"
+    main(["run", "qa/wikiqa_best", *recipe, "--out", str(out)])
     return out
 
 
@@ -53,8 +58,8 @@ def assert_ranks_as_it_was_tested(cli, run, stage):
     assert [record["score"] for record in exported] == pytest.approx(tested, abs=1e-3)
 
 
-def test_the_vote_carries_each_members_own_weights(cli, recipe, distilled, metrics, monkeypatch):
-    taken = [f"stages.{stage}.from={distilled}" for stage in ("tune", "tune_reader")]
+def test_the_vote_carries_each_members_own_weights(cli, recipe, best, metrics, monkeypatch):
+    taken = [f"stages.{stage}.from={best}" for stage in ("tune", "tune_reader")]
     cli("run", "qa/wikiqa_best", *recipe, *taken, "--out", "run")
     exported = weights("run", "qa")
     for stage, prefix in (("tune", "encoder."), ("tune_reader", "encoder.partner1.")):
@@ -67,21 +72,32 @@ def test_the_vote_carries_each_members_own_weights(cli, recipe, distilled, metri
     assert cli("test", "run", "--json").records[0]["test/map"] == pytest.approx(metrics("run")["test/map"])
 
 
-def test_the_student_needs_no_partner(cli, distilled, metrics):
-    assert json.loads((distilled / "student/export/model.json").read_text())["encoder"]["partner"] is None
-    key = f"encoder.{WEIGHT}"
-    assert torch.equal(weights(distilled, "student")[key], weights(distilled, "distil")[key])
-    assert not torch.equal(weights(distilled, "distil")[key], weights(distilled, "tune")[key])
-    assert metrics(distilled)["test/map"] > metrics(distilled)["test/random_order/map"] + 0.2
-    assert_ranks_as_it_was_tested(cli, distilled, "student")
+def test_the_default_fine_tunes_and_then_votes_by_the_encoders_score(cli, recipe, metrics):
+    line = [own for own in recipe if not own.startswith(("reader.", "encoder.partner"))]
+    cli("run", "qa/wikiqa", *line, "--out", "run")
+    assert torch.equal(weights("run", "qa")[f"encoder.{WEIGHT}"], weights("run", "tune")[f"encoder.{WEIGHT}"])
+    assert metrics("run")["test/map"] > metrics("run")["test/random_order/map"] + 0.2
+    assert not coordinate_change("run").any()
+    assert_ranks_as_it_was_tested(cli, "run", "qa")
+    cli("run", "qa/wikiqa", *line, "stages.tune.from=run", "coordinate=learnt", "cells=0", "--out", "learnt")
+    assert coordinate_change("learnt").any()
 
 
-def test_a_saved_config_still_hands_overrides_to_the_student(cli, distilled):
-    shown = yaml.safe_load(cli("show", distilled / "config.yaml", "cells=2").out)
-    assert shown["stages"]["student"]["model"]["cells"] == 2
+def test_your_own_file_is_fine_tuned_on_only_if_it_is_large_enough(cli, tiny, trained, metrics):
+    assert "test/zero_shot/map" in metrics(trained) and coordinate_change(trained).any()
+    assert not (trained / "qa/export/weights.safetensors").exists()
+    large = write_csv(Path("large.csv"), qa_rows(600))
+    cli("run", *tiny, f"data.train={large}", "trainer.max_epochs=1", "cells=0", "--out", "run")
+    assert "test/tuned_score/map" in metrics("run") and not coordinate_change("run").any()
 
 
-def test_the_teacher_outweighs_wrong_labels(distilled, encoder, table):
+@pytest.mark.parametrize("override", ["encoder.train_layers=1", "own_encoder=mine.encode", "start_from=runs/a/tune"])
+def test_nothing_is_fine_tuned_that_the_ranker_would_not_use(override):
+    assert "tune" in compose("qa/wikiqa")["stages"]
+    assert "tune" not in compose("qa/wikiqa", [override])["stages"]
+
+
+def test_the_teacher_outweighs_wrong_labels(best, encoder, table):
     turned = write_csv(Path("turned.csv"), [(p.question, p.answer, 1 - p.label) for p in read_pairs(table)])
     data = QADataModule(turned, write_csv(Path("dev.csv"), qa_rows(20, seed=1)), batch_size=4)
 
@@ -90,7 +106,7 @@ def test_the_teacher_outweighs_wrong_labels(distilled, encoder, table):
         trainer.fit(TuneEncoder({"name": str(encoder)}, lr=0.01, **arguments), data)
         return trainer.callback_metrics["dev/map"]
 
-    assert dev_map(teacher=str(distilled / "qa"), distillation=30) > dev_map() + 0.3
+    assert dev_map(teacher=str(best / "qa"), distillation=30) > dev_map() + 0.3
 
 
 def test_only_the_margins_within_a_question_are_distilled():
@@ -116,13 +132,13 @@ def test_stages_of_one_plain_encoder_are_averaged(cli, tiny, encoder):
     assert json.loads(Path("run/first/done.json").read_text())["dev/map"] > 0.7
 
 
-def test_weights_of_another_model_are_refused(distilled):
-    student = json.loads((distilled / "student/export/model.json").read_text())["encoder"]
+def test_weights_of_another_model_are_refused(best):
+    reranker = json.loads((best / "tune/export/model.json").read_text())["encoder"]
     with pytest.raises(InputError, match="no encoder of this stage"):
-        load_tuned([str(distilled / "tune_reader")], {}, student)
+        load_tuned([str(best / "tune_reader")], {}, reranker)
 
 
-def test_without_a_partner_its_stage_trains_nothing(cli, recipe, distilled):
+def test_without_a_partner_its_stage_trains_nothing(cli, recipe, best):
     cli("run", "qa/wikiqa_best", *recipe, "encoder.partner=null", "--out", "run")
     assert not Path("run/tune_reader/export/weights.safetensors").exists()
-    assert torch.equal(*(weights(run, "qa")[f"encoder.{WEIGHT}"] for run in ("run", distilled)))
+    assert torch.equal(*(weights(run, "qa")[f"encoder.{WEIGHT}"] for run in ("run", best)))

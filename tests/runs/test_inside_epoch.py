@@ -72,8 +72,8 @@ def assert_same_weights(stage):
 
 def tuning(tiny):
     Path("tuning.yaml").write_text(
-        "base: [qa/_tuning, qa/custom]\nmodel: {start_from: tune}\ntuning: {train_layers: all}\n"
-        "stages: {tune_reader: null, tune: {model: {lr: 0.01, dropout: true}}}"
+        "base: qa/custom\ntuning: {train_layers: all, lr: 0.01, min_questions: 0}\n"
+        "stages: {tune: {model: {dropout: true}}}"
     )
     return ["run", "tuning.yaml", *tiny[1:]]
 

@@ -25,11 +25,12 @@ from fieldmark.runs.folder import RunFolder, was_taught
 from fieldmark.runs.migration import upgrade_loose_config
 
 FROM_OUTSIDE = re.compile(
-    r"\$\{(?!oc\.select:|merged:|unset:)[\w.]+:"
+    r"\$\{(?!oc\.select:|merged:|unset:|neither:)[\w.]+:"
 )  # a resolver that reads the environment or the package
 
 OmegaConf.register_resolver("packaged", lambda name: str(PACKAGE / name), replace=True)
 OmegaConf.register_resolver("unset", lambda value: value is None, replace=True)
+OmegaConf.register_resolver("neither", lambda *values: not any(values), replace=True)
 OmegaConf.register_resolver("merged", lambda *sections: reduce(merge, map(_resolved, sections)), replace=True)
 
 STAGE: Config = {
