@@ -14,7 +14,7 @@ def ties(group: Group) -> str:
 
 def main() -> None:
     rows = []
-    for experiment, seeds in (("qa/wikiqa", SEEDS), ("qa/wikiqa_tuned", [0])):
+    for experiment, seeds in (("qa/wikiqa_quick", SEEDS), ("qa/wikiqa", [0])):
         (full,) = measured(experiment, seeds=seeds)
         (half,) = measured(experiment, "trainer.precision=bf16-mixed", seeds=seeds, name="mixed")
         scores = metric(full, "test/map"), metric(half, "test/map"), difference(half, full)

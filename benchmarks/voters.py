@@ -10,8 +10,7 @@ import numpy as np
 
 import fieldmark
 from benchmarks.tables import RUNS, measured, print_table
-from fieldmark.io.files import digest
-from fieldmark.io.tables.write import write_table
+from fieldmark.io.files import digest, write_json
 from fieldmark.qa.measures import average_precision, per_question
 from fieldmark.qa.pairs import question_numbers, read_pairs
 from fieldmark.qa.predictor import QAPredictor
@@ -34,10 +33,8 @@ def fold_models(experiment: str) -> Iterator[QAPredictor]:
     for fold in (0, 1):
         files = []
         for split, rows in (("train", halves[1 - fold]), ("test", thin_out(halves[fold], CANDIDATES[experiment]))):
-            path = RUNS / "folds" / f"{NAMES[experiment]}-{fold}-{split}.csv"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)
-            write_table(path, ["question", "answer", "label"], [[own.question, own.answer, own.label] for own in rows])
+            path = RUNS / "folds" / f"{NAMES[experiment]}-{fold}-{split}.json"
+            write_json(path, [{"question": own.question, "answer": own.answer, "label": own.label} for own in rows])
             files.append(f"data.{split}={path}")
         (group,) = measured(experiment, *files, "data.dev=null", "data.hold_out=0.02", seeds=[0], name=f"fold {fold}")
         yield fieldmark.load(group.runs[0].path).predictor

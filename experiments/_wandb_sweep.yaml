@@ -6,4 +6,4 @@ metric: {name: dev/map, goal: maximize}
 parameters:
   model.cells: {values: [0, 2, 16, 32, 64]}
   seed: {values: [0, 1, 2]}
-command: ["${env}", fieldmark, run, qa/wikiqa, "${args_no_hyphens}"]
+command: ["${env}", fieldmark, run, qa/wikiqa_quick, "${args_no_hyphens}"]

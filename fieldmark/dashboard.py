@@ -8,7 +8,7 @@ from typing import Any
 from fieldmark.io.errors import first_line
 
 CURVES = ("qa/dev/map", "qa/train/loss", "qa/memory/cells_used", "qa/memory/largest_share")
-SCORES = ("test/map", "test/mrr", "test/zero_shot/map")
+SCORES = ("test/map", "test/mrr", "test/shuffled_labels/map")
 BY_CELLS = ("dev/map", "test/map", "memory/rows_read")
 PHOTOS_BY_CELLS = ("dev/class_accuracy", "test/class_accuracy", "dev/heaviest/vote", "dev/heaviest/area")
 

@@ -2,7 +2,7 @@
 reader:
   train_layers: 8
   lr: 4.0e-5
-  data: {max_candidates: 8}
+  data: {max_candidates: 12}
 
 stages:
   tune_reader:

@@ -1,6 +1,7 @@
 # A stage that goes before an experiment's own. It fine-tunes the encoder, which the vote then finds frozen.
 # lightning_modules/qa_stages.py describes its other arguments.
 tuning:
+  skip: false         # true leaves the encoder frozen
   train_layers: 6     # at most so many last layers: all of the default encoder but its embeddings
   lr: 7.0e-5
   min_questions: 0    # with fewer training questions, the encoder stays as it is
@@ -12,7 +13,7 @@ tuning:
 
 stages:
   tune:
-    when: ${neither:${model.start_from},${model.own_encoder},${model.encoder.train_layers}}
+    when: ${neither:${tuning.skip},${model.start_from},${model.own_encoder},${model.encoder.train_layers}}
     module: qa.tuning
     datamodule: qa.pairs
     actions: [fit]

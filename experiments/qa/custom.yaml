@@ -4,3 +4,4 @@ description: Evidence-memory QA on your own labelled pairs. For an FAQ or a list
 
 tuning:
   min_questions: 400  # on fewer, the vote does as well on the frozen encoder
+  data: {list_size: 8}  # bounds the memory that long candidates take

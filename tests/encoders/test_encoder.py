@@ -89,11 +89,12 @@ def test_packed_layers_give_what_transformers_gives(encoder, tmp_path, family, m
 
 @pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs an x86 CPU")
 @pytest.mark.parametrize("family", ["Bert", "Roberta", "XLMRoberta", "Electra"])
-def test_int8_is_near_float32_and_the_same_in_any_batch(encoder, tmp_path, monkeypatch, family):
+@pytest.mark.parametrize("means", [True, False])  # without them, the last layer is the first token's alone
+def test_int8_is_near_float32_and_the_same_in_any_batch(encoder, tmp_path, monkeypatch, family, means):
     rng, folder = random.Random(0), lively(encoder, tmp_path, family)
     pairs = [Pair(row, *(" ".join(rng.choices(FILLERS, k=rng.randint(1, 12))) for _ in "qa")) for row in range(80)]
     monkeypatch.setattr("fieldmark.encoders.int8.calibration_pairs", lambda: pairs[40:])
-    plain, fast = (frozen_encoder(settings(folder, precision=own), CPU) for own in ("float32", "int8"))
+    plain, fast = (frozen_encoder(settings(folder, precision=own, means=means), CPU) for own in ("float32", "int8"))
     exact, together = plain(pairs[:40]), fast(pairs[:40])
     for ours, theirs in zip(together[:2], exact[:2], strict=True):  # the features, and the logit
         assert 0 < np.linalg.norm(ours - theirs) < 0.2 * np.linalg.norm(theirs - theirs.mean(axis=0))

@@ -91,7 +91,9 @@ def test_your_own_file_is_fine_tuned_on_only_if_it_is_large_enough(cli, tiny, tr
     assert "test/tuned_score/map" in metrics("run") and not coordinate_change("run").any()
 
 
-@pytest.mark.parametrize("override", ["encoder.train_layers=1", "own_encoder=mine.encode", "start_from=runs/a/tune"])
+@pytest.mark.parametrize(
+    "override", ["tuning.skip=true", "encoder.train_layers=1", "own_encoder=mine.encode", "start_from=runs/a/tune"]
+)
 def test_nothing_is_fine_tuned_that_the_ranker_would_not_use(override):
     assert "tune" in compose("qa/wikiqa")["stages"]
     assert "tune" not in compose("qa/wikiqa", [override])["stages"]

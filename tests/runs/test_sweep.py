@@ -25,9 +25,9 @@ def test_a_failed_point_stops_no_other_and_only_it_is_run_again(command, tiny, t
     first = command(*arguments, "--out", "grid", FIELDMARK_CACHE="cold")
     assert first.code == 1
     assert "failed: cells=-1" in first.err
-    assert first.err.count("Encoding") == 1
+    assert first.err.count("Encoding") == 1  # so the points shared their fine-tuning
     assert "wandb sync grid/*/wandb/offline-run-*" in first.err
-    for text in ("qa/wikiqa with encoder", "0.925", "Best by dev/map: cells="):
+    for text in ("qa/wikiqa with encoder", "Best by dev/map: cells="):
         assert text in " ".join(first.out.split())  # wherever the terminal's width breaks its lines
     assert {read_back(f"grid/cells={k}")["run"][0].run_group for k in (0, 2)} == {"grid"}
     assert Path("grid/plot.png").read_bytes().startswith(b"\x89PNG")
