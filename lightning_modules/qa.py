@@ -92,6 +92,7 @@ class MemoryQA(EvidenceModule):
             mapping from those tuples to vectors, or the dotted path of either.
         coordinate: Whether the vote's coordinate is `learnt`, or stays `fixed` along the encoder's own score. `auto`
             fixes it after fine-tuning: the encoder has then fitted the training rows, so they would mislead it.
+        whitening: How far the `components` are evened out: 0 keeps their spreads, and 1 makes them equal.
     """
 
     imports = ("head", *EvidenceModule.imports)
@@ -126,6 +127,7 @@ class MemoryQA(EvidenceModule):
         loss: str | Loss | None = DEFAULTS["loss"],
         own_encoder: str | OwnEncoder | None = DEFAULTS["own_encoder"],
         coordinate: Literal["auto", "learnt", "fixed"] = DEFAULTS["coordinate"],
+        whitening: Annotated[float, Field(ge=0, le=1)] = DEFAULTS["whitening"],
     ) -> None:
         super().__init__(own_encoder)
         encoder = DEFAULTS["encoder"] | encoder
@@ -458,6 +460,8 @@ class MemoryQA(EvidenceModule):
             self.head = self.head_class(**arguments, **self.head_arguments)
         except TypeError as error:
             raise InputError(f"head: {first_line(error)}. A head passes **settings on to its base class.") from error
+        if self.head.projection:
+            self.head.projection.whitening = self.hparams["whitening"]
         name = next((name for name, kind in HEADS.items() if kind is self.head_class), self.head_class.__name__)
         self.head_settings = {"name": name, "votes": self.votes} | arguments
 

@@ -33,6 +33,7 @@ model:
   start_from: null      # the stages, or their folders, that fine-tuned the encoder; by default the run's last
   head: vote            # the score is the weighted labels of training rows; or paper, which is eq. 6; or your own
   components: 256       # x is the features on this many principal components; 0 leaves them as they are
+  whitening: 0.5        # how far those are evened out: 0 keeps their spreads, and 1 makes them equal
   cells: 16             # K; with 0 there is no memory, and the vote reads every row
   epsilon: 0.02         # the largest share of a cell that one row can overwrite (eq. 3)
   addressing: cosine    # or dot: eq. 1 as printed

@@ -7,8 +7,9 @@ model:
     means: false
     tidy: true
   components: 128
-  voters: 24
-  separation: 0.5
+  whitening: 1.0
+  voters: 32
+  separation: 1.0
 
 trainer:
   max_epochs: 1  # only the memory is left to train

@@ -12,7 +12,7 @@ LEFT_OUT = 1e6  # the squared distance of a row that may not vote; finite, so th
 
 
 class Projection(nn.Module):
-    """Standardised features on their principal components, half whitened.
+    """Standardised features on their principal components, whitened by half unless `whitening` is set.
 
     A reranker's features vary mostly along one direction. Evening that out lets rows differ in more than their
     relevance, so that they spread over the cells, and lets a head converge in a few epochs.
@@ -20,6 +20,7 @@ class Projection(nn.Module):
 
     mean: Tensor
     matrix: Tensor
+    whitening = 0.5  # `fit` divides each component by its spread to this power
 
     def __init__(self, dim: int, components: int) -> None:
         super().__init__()
@@ -33,9 +34,9 @@ class Projection(nn.Module):
         standard = (sample - sample.mean(dim=0)) / std  # (rows, dim)
         _, singular, axes = torch.svd_lowrank(standard, min(self.matrix.shape[1], *sample.shape), niter=3)
         spread = singular / len(sample) ** 0.5  # (components,)
-        half_whitening = torch.where(spread > 1e-3, spread.rsqrt(), 0)
+        scale = torch.where(spread > 1e-3, spread**-self.whitening, 0)
         self.mean.copy_(sample.mean(dim=0))
-        self.matrix[:, : len(spread)].copy_(axes / std[:, None] * half_whitening)
+        self.matrix[:, : len(spread)].copy_(axes / std[:, None] * scale)
         return self
 
     def forward(self, features: Tensor) -> Tensor:
