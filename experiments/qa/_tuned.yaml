@@ -8,7 +8,7 @@ model:
     tidy: true
   components: 128
   whitening: 1.0
-  voters: 32
+  voters: 48
   separation: 1.0
 
 trainer:
