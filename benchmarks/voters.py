@@ -73,6 +73,6 @@ def main() -> None:
         panels.append(Series(title=name, x="voters", y=f"MAP on {name}", lines=lines))
     print_table("Voters", ["", *map(str, VOTERS), "Own score"], rows)
     points = [[str(voters), share] for voters, share in zip(VOTERS, shares["WikiQA"], strict=True)]
-    panels.append(Series(title="", x="voters", y="the three heaviest's share, on WikiQA", lines={"the vote": points}))
+    panels.append(Series(title="", x="voters", y="top three's share, on WikiQA", lines={"the vote": points}))
     plot = SideBySide(title="Accuracy against the number of voters, in cross-validation", panels=panels)
     (RUNS / "voters.png").write_bytes(draw(plot, "png", wide=True))
