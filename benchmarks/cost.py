@@ -9,7 +9,7 @@ import time
 from benchmarks.peak import peak_bytes
 from benchmarks.tables import RUNS, print_table
 
-EXPERIMENTS = ("qa/wikiqa", "qa/trecqa", "cub/regions", "cub/explain", "foil/critic")
+EXPERIMENTS = ("qa/wikiqa", "qa/trecqa", "qa/wikiqa_quick", "cub/regions", "cub/explain", "foil/critic")
 
 
 def timed(name: str, cache: str, *arguments: str) -> list[str]:
