@@ -21,7 +21,7 @@ from fieldmark.report.sections import Series
 from fieldmark.runs.config.compose import compose
 
 NAMES = {"qa/wikiqa": "WikiQA", "qa/trecqa": "TrecQA"}
-VOTERS = (4, 8, 16, 24, 32, 48, 64)
+VOTERS = (2, 4, 8, 16, 32, 64)
 CANDIDATES = {"qa/wikiqa": 32, "qa/trecqa": 10}  # of a held-out question; WikiQA has no more
 
 
@@ -45,11 +45,12 @@ def precisions(model: QAPredictor, logit: np.ndarray) -> list[float]:
     return list(per_question(average_precision, logit, test.labels, question_numbers(test.rows)).values())
 
 
-def with_voters(models: list[QAPredictor], voters: int) -> tuple[float, float]:
+def with_voters(models: list[QAPredictor], voters: int, *, with_credence: bool = True) -> tuple[float, float]:
     """MAP, and the three heaviest voters' share of the vote."""
     found, shares = [], []
     for model in models:
         vote = model.evidence.voters.vote
+        vote = vote if with_credence else vote.with_credence(None)
         keys = model.evidence.metric(model.held_out["test"].vectors)
         tally = model.evidence.vote(keys, vote.under(replace(vote.rule, voters=voters)))
         found += precisions(model, log_odds(tally))
@@ -64,10 +65,13 @@ def main() -> None:
         own = [value for model in models for value in precisions(model, model.held_out["test"].vectors[:, -1])]
         maps, heaviest = zip(*(with_voters(models, voters) for voters in VOTERS), strict=True)
         rows.append([f"{name}, MAP of {len(own):,} questions", *(f"{value:.3f}" for value in (*maps, np.mean(own)))])
+        alike = [with_voters(models, voters, with_credence=False)[0] for voters in VOTERS]
+        rows.append(["… believing every label", *(f"{value:.3f}" for value in alike), ""])
         rows.append(["… the three heaviest voters' share", *(f"{share:.2f}" for share in heaviest), ""])
         shares[name] = heaviest
         lines = {
             "the vote": [[str(voters), value] for voters, value in zip(VOTERS, maps, strict=True)],
+            "believing every label": [[str(voters), value] for voters, value in zip(VOTERS, alike, strict=True)],
             "the encoder's own score": [[str(voters), float(np.mean(own))] for voters in VOTERS],
         }
         panels.append(Series(title=name, x="voters", y=f"MAP on {name}", lines=lines))

@@ -55,6 +55,7 @@ log = logging.getLogger(__name__)
 DEFAULTS = defaults("qa/_base", "model")
 HEADS: dict[str, type[Head]] = {"vote": VoteHead, "paper": PaperHead}
 SAMPLE = 4096  # training rows that the projection is fitted to, and that vote in an epoch of training
+VOTERS = {"learnt": 64, "fixed": 8}  # under `voters=auto`, by the coordinate
 SCALAR_LR = 0.02  # the bias and the shortcut have a long way to go, and cannot overfit
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -83,7 +84,8 @@ class MemoryQA(EvidenceModule):
             several that fine-tuned the same model are averaged. In a run, it defaults to the last such stage.
         head: `vote`, where the score is the weighted labels of training rows; `paper`, which is eq. 6; or a subclass of
             `Head`, as a class, a dotted path, or `{class_path: …, init_args: {…}}`.
-        voters: The most rows that vote, half of them correct and half wrong.
+        voters: The most rows that vote, half of them correct and half wrong. `auto` is 8 under a fixed `coordinate`,
+            and else 64.
         probes: The cells whose rows a query reads.
         power: A voter's weight falls as its squared distance to this power.
         separation: How far apart the vote's metric puts likely and unlikely answers, beside their kind.
@@ -92,6 +94,7 @@ class MemoryQA(EvidenceModule):
             mapping from those tuples to vectors, or the dotted path of either.
         coordinate: Whether the vote's coordinate is `learnt`, or stays `fixed` along the encoder's own score. `auto`
             fixes it after fine-tuning: the encoder has then fitted the training rows, so they would mislead it.
+            Under a fixed one, a row weighs less the less likely that score makes its label.
         whitening: How far the `components` are evened out: 0 keeps their spreads, and 1 makes them equal.
     """
 
@@ -120,7 +123,7 @@ class MemoryQA(EvidenceModule):
         encoder_lr: PositiveFloat = DEFAULTS["encoder_lr"],
         start_from: str | list[str] | None = None,
         head: str | type[Head] | dict[str, Any] = DEFAULTS["head"],
-        voters: Annotated[int, Field(ge=2, le=64)] = DEFAULTS["voters"],
+        voters: Annotated[int, Field(ge=2, le=64)] | Literal["auto"] = DEFAULTS["voters"],
         probes: PositiveInt = DEFAULTS["probes"],
         power: Annotated[float, Field(gt=0, le=30)] = DEFAULTS["power"],
         separation: PositiveFloat = DEFAULTS["separation"],
@@ -452,7 +455,10 @@ class MemoryQA(EvidenceModule):
         names = ["components", "cells", "epsilon", "addressing", "temperature"]
         names += ["voters", "probes", "power", "separation"] if self.votes else []
         names += ["shortcut"] if issubclass(self.head_class, PaperHead) else []
-        return {"dim": self.vectors.dim} | {key: self.hparams[key] for key in names}
+        settings = {"dim": self.vectors.dim} | {key: self.hparams[key] for key in names}
+        if settings.get("voters") == "auto":
+            settings["voters"] = VOTERS["fixed" if self._has_fixed_coordinate else "learnt"]
+        return settings | ({"weighs_labels": True} if self._has_fixed_coordinate else {})
 
     def _build(self, settings: dict[str, Any]) -> None:
         arguments = {key: value for key, value in settings.items() if key not in ("name", "votes")}

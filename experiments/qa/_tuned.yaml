@@ -8,7 +8,7 @@ model:
     tidy: true
   components: 128
   whitening: 1.0
-  voters: 48
+  voters: auto
   separation: 1.0
 
 trainer:

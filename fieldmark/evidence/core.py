@@ -18,6 +18,8 @@ from fieldmark.evidence.vote import Ballots, Rule, Vote
 from fieldmark.io.results import QueryCost
 
 TIMED = 50  # queries
+# The power to which a taught row's credence is raised. At 1 it reaches few rewordings, and at 0 it sways other pairs.
+TAUGHT_DOUBT = 0.5
 SAME_VECTOR = 0.999  # above this cosine, a cell counts as a copy of one row
 
 
@@ -105,6 +107,8 @@ class Evidence(Rows[R]):
         descriptions: For some labels, further keys as (keys, dim). They vote on behalf of the label's first row.
         description_weights: For some labels, how much each of those keys counts beside a row's, if less than 1.
         abstaining: The labels whose rows are kept but never vote.
+        credence: For labels 0 and 1, where each row is one key: from keys and labels to the chance that each label is
+            right, which scales its row's weight. By default every label is believed.
     """
 
     rule: Rule | None = None
@@ -113,6 +117,7 @@ class Evidence(Rows[R]):
     descriptions: Mapping[Any, np.ndarray] = field(default_factory=dict)
     abstaining: Container[Any] = ()
     description_weights: Mapping[Any, Sequence[float]] = field(default_factory=dict)
+    credence: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 
     def vote(self, keys: np.ndarray, by: Vote | None = None) -> Tally:
         """There must be at least one key. For a control or a trial, `by` is an altered copy of `voters.vote`."""
@@ -162,7 +167,22 @@ class Evidence(Rows[R]):
         if described:
             keys = np.vstack([keys, *map(self.description_keys, described)])
         names, numbers = self._numbered(owners)
-        return Voters(Vote(keys, numbers, self.addresses, self.rule), owners, len(voting), names)
+        vote = Vote(keys, numbers, self.addresses, self.rule)
+        if self.credence:
+            vote = self.as_taught(vote.with_credence(self.credence(keys, numbers)), self._taught)
+        return Voters(vote, owners, len(voting), names)
+
+    def as_taught(self, vote: Vote, positions: list[int]) -> Vote:
+        """An altered copy of `voters.vote`, in which these rows have the credence that a lesson gives their labels."""
+        if not self.credence or vote.credence is None or not positions:
+            return vote
+        credence, keys = vote.credence.copy(), self.metric(self.vectors[positions])
+        credence[positions] = self.credence(keys, vote.labels[positions]) ** TAUGHT_DOUBT
+        return vote.with_credence(credence)
+
+    @property
+    def _taught(self) -> list[int]:
+        return [position for position, row in enumerate(self.rows) if row.taught]
 
     def description_keys(self, label: Any) -> np.ndarray:
         """A unit key that is made s times as long is at least s times as far from any other, in squared distance."""
@@ -184,7 +204,7 @@ class Evidence(Rows[R]):
         names, numbers = self._numbered(owners)
         vote = earlier.relabel(numbers[:old])
         vote = vote.add(self.metric(added), numbers[old:]) if len(added) else vote
-        vars(self)["voters"] = Voters(vote, owners, len(self), names)
+        vars(self)["voters"] = Voters(self.as_taught(vote, self._taught), owners, len(self), names)
 
     def reading_every_row(self) -> Vote:
         """The control that switches the memory off."""

@@ -101,11 +101,11 @@ class BalancedEffects(VoteEffects):
         return {label: float(tally.share_of(label)[0]) for label in (0, 1)}
 
     def turning(self, rows: Sequence[int], keys: np.ndarray) -> Tally:
-        """The vote on `keys`, with the labels of these rows turned."""
+        """The vote on `keys`, with the labels of these rows turned, as a lesson would turn them."""
         vote = self.evidence.voters.vote
         labels = vote.labels.copy()
         labels[list(rows)] ^= 1
-        return self.evidence.vote(keys, vote.relabel(labels))
+        return self.evidence.vote(keys, self.evidence.as_taught(vote.relabel(labels), list(rows)))
 
     def blame(self, k: int) -> list[Hits]:
         """The rows that vote against the truth, by weight and suspicion.

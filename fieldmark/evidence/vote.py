@@ -76,7 +76,13 @@ class Vote:
         addresses: (cells, dim). A key belongs to the cell with the largest dot product (eq. 1 and 2). With None,
             every query reads every row.
         rule: Who votes.
+
+    Attributes:
+        credence: (rows,), the chance that each label is right, if that is not 1 for all. A row's squared distances
+            are stretched so that its weight falls in proportion. An identical query is still at distance 0.
     """
+
+    credence: np.ndarray | None = None
 
     def __init__(self, keys: np.ndarray, labels: np.ndarray, addresses: np.ndarray | None, rule: Rule) -> None:
         self.labels, self.rule = labels, rule
@@ -104,17 +110,21 @@ class Vote:
         return np.concatenate([(block @ self.addresses.T).argmax(axis=1) for block in blocks])
 
     def add(self, keys: np.ndarray, labels: np.ndarray) -> Self:
-        """The new rows are numbered after the others. Only the cells that get one are copied."""
+        """The new rows come after the others, with a credence of 1. Only the cells that get one are copied."""
         homes, cells = self.best_cell(keys), list(self.cells)
         for number in np.unique(homes):
             new = np.flatnonzero(homes == number)
             added = Cell.of(len(self.labels) + new, keys[new])
             cells[number] = Cell(*map(np.concatenate, zip(cells[number], added, strict=True)))
-        return self._with(cells, np.concatenate([self.labels, labels]))
+        credence = None if self.credence is None else np.concatenate([self.credence, np.ones(len(keys))])
+        return self._with(cells, np.concatenate([self.labels, labels]), credence)
 
     def relabel(self, labels: np.ndarray) -> Self:
         """The same rows with other labels, one for each."""
-        return self._with(self.cells, labels)
+        return self._with(self.cells, labels, self.credence)
+
+    def with_credence(self, credence: np.ndarray | None) -> Self:
+        return self._with(self.cells, self.labels, credence)
 
     def under(self, rule: Rule) -> Self:
         """The same rows, voting by another rule."""
@@ -123,9 +133,9 @@ class Vote:
         changed._count()
         return changed
 
-    def _with(self, cells: list[Cell], labels: np.ndarray) -> Self:
+    def _with(self, cells: list[Cell], labels: np.ndarray, credence: np.ndarray | None) -> Self:
         changed = copy(self)
-        changed.cells, changed.labels = cells, labels
+        changed.cells, changed.labels, changed.credence = cells, labels, credence
         changed._count()
         return changed
 
@@ -162,6 +172,8 @@ class Vote:
         reads = self._cells_to_read(order)
         pools = [_Nearest(len(queries), seats) for seats in self._seats]
         for readers, rows, squared in self._read(queries, reads):
+            if self.credence is not None:
+                squared *= (self.credence[rows] ** (-1 / self.rule.power)).astype(np.float32)
             for pool, nearest in enumerate(pools):
                 members = np.flatnonzero(self._pool_of[rows] == pool)
                 nearest.offer(readers, rows[members], squared.take(members, axis=1))

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldmark.evidence.core import Leaders
+from fieldmark.evidence.logistic import fit_logistic
 from fieldmark.evidence.vote import SOFTENING, sigmoid
 from fieldmark.io.errors import InputError
 
 SIGNALS = 4
 LEAD = 6.0  # the most log-odds for each unit of the log of the lead; a vote of 3 to 2 scores at most 0.92
 MIN_QUESTIONS = 30  # held out and answerable; fewer cannot improve on the default
-PRIOR = 1.0  # the precision of a Gaussian prior on each weight
-TRAFFIC_PRIOR = 0.1  # the same for real messages, which may be far from the file's own
+TRAFFIC_PRIOR = 0.1  # a weak prior on the weights for real messages, which may be far from the file's own
 MIN_UNANSWERABLE = 10  # real messages, to move the threshold
 NEARLY_BEST = 0.005  # thresholds whose accuracy is this close to the best cannot be told apart
 CURVE_POINTS = 200
@@ -197,16 +197,3 @@ def _log_odds(scores: np.ndarray) -> np.ndarray:
     """(scores, 2), with a column of ones."""
     scores = scores.clip(1e-3, 1 - 1e-6)
     return np.stack([np.log(scores / (1 - scores)), np.ones_like(scores)], axis=1)
-
-
-def fit_logistic(
-    x: np.ndarray, y: np.ndarray, counts: np.ndarray, prior_mean: np.ndarray, prior: float = PRIOR
-) -> np.ndarray:
-    """Logistic regression, where each row counts so many times. Each step minimises a bound, so none overshoots."""
-    weights = prior_mean
-    for _ in range(200):
-        logits = np.abs(x @ weights).clip(min=1e-6)
-        bound = counts * np.tanh(logits / 2) / (2 * logits)  # Jaakkola and Jordan's
-        curvature = x.T @ (x * bound[:, None]) + prior * np.eye(len(weights))
-        weights = np.linalg.solve(curvature, x.T @ (counts * (y - 0.5)) + prior * prior_mean)
-    return weights

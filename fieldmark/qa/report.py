@@ -32,7 +32,8 @@ CONTROLS = {
 LABEL = {"label": "1 means that the answer is correct, and 0 that it is wrong."}
 VOTE_TERMS = {
     "score": "the share of the vote that goes to rows labelled 1. Above 0.5, the answer counts as correct.",
-    "weight": "a training row's share of the vote. The rows that are most like the pair weigh most.",
+    "weight": "a training row's share of the vote. The rows that are most like the pair weigh most, "
+    "unless a fine-tuned encoder doubts their labels.",
     "voters": "they can be on any subject. What they share with the pair is how the answer fits its question, "
     "as when “how big” meets a size.",
 }

@@ -19,7 +19,8 @@ from fieldmark.io.arrays import Arrays
 from fieldmark.qa.pairs import Pair
 
 GRAPH, GRAPH_INPUTS = "graph", ("x", "own_logit")  # of a user's own head, among its weights
-CELLS = "memory.cells"
+CELLS, LABEL_ODDS = "memory.cells", "label_odds"
+LEAST_CREDENCE = 0.01  # so that any row still decides its near copies
 Forward = Callable[[np.ndarray, np.ndarray], np.ndarray]  # a head's, from x and the encoder's own logit
 
 
@@ -136,7 +137,13 @@ class VoteScorer(Scorer):
 
     def evidence(self, pairs: Sequence[Pair], vectors: np.ndarray, addresses: np.ndarray | None) -> Evidence[Pair]:
         rule = Rule(self.settings["voters"], self.settings["power"], self.settings["probes"], balanced=True)
-        return Evidence(pairs, vectors, rule, addresses, self.forward)
+        credence = self.credence if LABEL_ODDS in self.weights else None
+        return Evidence(pairs, vectors, rule, addresses, self.forward, credence=credence)
+
+    def credence(self, keys: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The chance of each row's label, at its place along the coordinate."""
+        slope, shift = self.weights[LABEL_ODDS].tolist()
+        return sigmoid((slope * keys[:, -1] + shift) * (2 * labels - 1)).clip(min=LEAST_CREDENCE)
 
     def decide(self, evidence: Evidence[Pair] | None, vectors: np.ndarray) -> Decisions:
         assert evidence

@@ -2,15 +2,20 @@
 
 A row's key has two parts. One is x at unit length, which says what kind of question and answer it is. The other is a
 single learnt coordinate, along which correct and wrong answers lie apart.
+
+After fine-tuning, that coordinate is the encoder's own score. It then also says how likely each row's label is to be
+right, and a row weighs that much. Without this, a few stray labels among the voters would shake the order of answers.
 """
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from fieldmark.encoders.pair_encoder import Encoded
+from fieldmark.evidence.logistic import fit_logistic
 from fieldmark.evidence.metric import LEFT_OUT, log_weights, squared_distances
 from fieldmark.evidence.vote import Rule
 from fieldmark.qa.head import Head, TrainingScores
@@ -32,13 +37,17 @@ class VoteHead(Head):
     POINTWISE = 0.25  # with more, training sharpens the scores and does not improve their order
 
     first_direction: Tensor
+    label_odds: Tensor | None  # the slope and the shift from the coordinate to the log-odds of label 1
     references: list[References]  # the wrong rows, then the correct ones
 
-    def __init__(self, voters: int, probes: int, power: float, separation: float, **settings: Any) -> None:
+    def __init__(
+        self, voters: int, probes: int, power: float, separation: float, weighs_labels: bool = False, **settings: Any
+    ) -> None:
         super().__init__(**settings)
         self.rule = Rule(voters, power, probes, balanced=True)
         self.separation = separation
         self.register_buffer("first_direction", torch.zeros(self.width))  # `weight` is what training adds to it
+        self.register_buffer("label_odds", torch.zeros(2) if weighs_labels else None)
 
     def coordinate(self, x: Tensor) -> Tensor:
         return self.separation * (x @ (self.first_direction + self.weight))  # (rows,)
@@ -58,6 +67,8 @@ class VoteHead(Head):
         x = self.embed(sample).features
         target = sample.logit if sample.logit.any() else labels
         self.first_direction.copy_(_direction_of(target.cpu(), x.cpu()))
+        if self.label_odds is not None:
+            self.label_odds.copy_(_label_odds(self.coordinate(x).cpu().numpy(), labels.cpu().numpy()))
 
     def set_references(self, x: Tensor, labels: Tensor, questions: Tensor) -> None:
         by_label = (labels == 0, labels == 1)
@@ -89,3 +100,8 @@ def _direction_of(target: Tensor, x: Tensor) -> Tensor:
     ridge = 0.1 * gram.diagonal().mean().clamp(min=1e-6) * torch.eye(len(gram))
     direction = torch.linalg.solve(gram + ridge, x.T @ target)
     return direction * START_SPREAD / (x @ direction).std().clamp(min=1e-6)
+
+
+def _label_odds(coordinate: np.ndarray, labels: np.ndarray) -> Tensor:
+    signals = np.column_stack([coordinate, np.ones(len(labels))])
+    return torch.from_numpy(fit_logistic(signals, labels, np.ones(len(labels)), np.zeros(2)))

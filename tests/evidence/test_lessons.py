@@ -222,7 +222,7 @@ def test_a_damaged_or_newer_log_is_refused(cli, task):
 
 
 def test_the_model_inside_a_run_does_not_open_without_the_runs_lessons(task):
-    (inner,) = task.run.glob("*/export")
+    (inner,) = (path for path in task.run.glob("*/export") if path.parent.name != "tune")
     with pytest.raises(fieldmark.InputError, match="is a part of"):
         fieldmark.load(inner)
 

@@ -15,7 +15,8 @@ def votes(draw):
     keys, queries, addresses = (rng.normal(size=(count, 5)).astype(np.float32) for count in (rows, 7, cells))
     labels = np.r_[0, 1, rng.random(rows - 2) < 0.15].astype(int) if balanced else rng.integers(4, size=rows)
     rule = Rule(draw(st.sampled_from([2, 8, 64])), 3.0, draw(st.integers(1, 9)), balanced)
-    return Vote(keys, labels, addresses if cells else None, rule), keys, queries
+    credence = rng.uniform(0.01, 1, rows) if draw(st.booleans()) else None
+    return Vote(keys, labels, addresses if cells else None, rule).with_credence(credence), keys, queries
 
 
 def by_hand(vote, keys, query):
@@ -28,6 +29,7 @@ def by_hand(vote, keys, query):
         if all((pool & read).sum() >= wanted for pool, wanted in zip(pools, seats, strict=True)):
             break
     squared = ((keys - query) ** 2).sum(axis=1).astype(float)
+    squared /= 1 if vote.credence is None else vote.credence ** (1 / rule.power)
     voters = []
     for pool, wanted in zip(pools, seats, strict=True):
         voters += sorted(np.flatnonzero(pool & read), key=squared.__getitem__)[:wanted]
@@ -56,6 +58,13 @@ def test_an_added_row_decides_its_own_query_and_the_earlier_vote_is_unchanged(ca
     taught = vote.add(queries[:1], np.array([label]))
     assert taught.shares(taught(queries))[0, label] > 0.99
     assert all(np.array_equal(*parts) for parts in zip(before, vote(queries), strict=True))
+
+
+def test_a_doubted_row_weighs_in_proportion_and_still_decides_its_own_copy():
+    keys = np.array([[1, 0], [-1, 0]], np.float32)
+    vote = Vote(keys, np.array([0, 1]), None, Rule(voters=2, power=4, probes=1)).with_credence(np.array([0.8, 0.2]))
+    between, copy = vote.shares(vote(np.array([[0, 0], [-1, 0]], np.float32)))[:, 1]
+    assert between == pytest.approx(0.2, abs=1e-3) and copy > 0.999
 
 
 def test_the_training_loss_is_that_of_the_vote():

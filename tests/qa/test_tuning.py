@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 import fieldmark
 from fieldmark.cli.main import main
 from fieldmark.datamodules import QADataModule
+from fieldmark.evidence.tracing import BalancedEffects
 from fieldmark.io.errors import InputError
 from fieldmark.qa.pairs import read_pairs
 from fieldmark.qa.tuned import distillation_loss, load_tuned
@@ -83,9 +84,28 @@ def test_the_default_fine_tunes_and_then_votes_by_the_encoders_score(cli, recipe
     assert coordinate_change("learnt").any()
 
 
+def test_after_fine_tuning_a_doubted_label_weighs_less_and_a_lesson_is_still_followed(best):
+    model = fieldmark.load(shutil.copytree(best, "run"))
+    before = model.predictor.evidence
+    surest = int(before.voters.vote.credence.argmax())
+    row = before.rows[surest]
+    assert before.rule.voters == 8 and before.voters.vote.credence[surest] > 0.9
+    tried = BalancedEffects(before, before.vectors, [], []).turning([surest], before.metric(before.vectors))
+
+    model.teach([(row.question, row.answer, 1 - row.label)])
+    model.save()
+    for predictor in (model.predictor, fieldmark.load("run").predictor):
+        assert 0.1 <= predictor.evidence.voters.vote.credence[surest] < 0.4
+        scores = predictor.decide(before.vectors).score
+        assert scores[surest] == pytest.approx(1 - row.label, abs=0.01)
+        assert scores == pytest.approx(tried.share_of(1), abs=1e-4)
+
+
 def test_your_own_file_is_fine_tuned_on_only_if_it_is_large_enough(cli, tiny, trained, metrics):
     assert "test/zero_shot/map" in metrics(trained) and coordinate_change(trained).any()
     assert not (trained / "qa/export/weights.safetensors").exists()
+    frozen = fieldmark.load(trained).predictor.evidence.voters.vote
+    assert frozen.credence is None and frozen.rule.voters == 64
     large = write_csv(Path("large.csv"), qa_rows(600))
     cli("run", *tiny, f"data.train={large}", "trainer.max_epochs=1", "cells=0", "--out", "run")
     assert "test/tuned_score/map" in metrics("run") and not coordinate_change("run").any()

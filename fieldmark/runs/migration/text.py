@@ -37,7 +37,8 @@ def upgrade_config(config: Json) -> None:
             model["head"] = model.get("head") or ("vote" if model.get("shortcut") is None else "paper")
             if model["head"] == "vote" or model.get("shortcut") is None:
                 model["shortcut"] = True
-            model["coordinate"] = "learnt"
+            if model.get("start_from"):
+                model.setdefault("coordinate", "learnt")
         stage["actions"] = [action for action in stage["actions"] if action != "predict"]  # it only collected vectors
     for model in (config.get("model"), *(stage["model"] for stage in stages)):
         if isinstance(model, dict) and isinstance(model.get("encoder"), dict) and "means" in model["encoder"]:
