@@ -10,7 +10,9 @@ COLUMNS = ["", "Dev MAP", "MAP", "MRR", "P@1", "Rows read", "Three heaviest"]
 CONTROLS = {
     "tuned_score": "… the fine-tuned encoder's own score",
     "memory_off": "… reading every row",
+    "no_credence": "… believing every label",
     "shuffled_labels": "… training labels shuffled",
+    "shuffled_rejudged": "… and their credence judged again",
     "zero_shot": "Zero-shot",
     "random_order": "Random order",
 }
@@ -37,7 +39,8 @@ def controls(group: Group, *names: str) -> list[list[str]]:
 def main() -> None:
     for experiment in ("qa/wikiqa", "qa/trecqa"):
         (default,), (quick,) = measured(experiment), measured(f"{experiment}_quick")
-        rows = [row(f"`{experiment}`", default), *controls(default, "tuned_score", "memory_off", "shuffled_labels")]
-        rows += [row(f"`{experiment}_quick`", quick), *controls(quick, "zero_shot", "random_order")]
+        rows = [row(f"`{experiment}`", default), *controls(default, "tuned_score", "memory_off", "no_credence")]
+        rows += controls(default, "shuffled_labels", "shuffled_rejudged")
+        rows += [row(f"`{experiment}_quick`", quick), *controls(quick, "shuffled_labels", "zero_shot", "random_order")]
         print_table(experiment, COLUMNS, rows)
         print(f"\nMAP of the default less the quick recipe: {difference(default, quick)}")

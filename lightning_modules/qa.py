@@ -94,6 +94,7 @@ class MemoryQA(EvidenceModule):
             mapping from those tuples to vectors, or the dotted path of either.
         coordinate: Whether the vote's coordinate is `learnt`, or stays `fixed` along the encoder's own score. `auto`
             fixes it after fine-tuning: the encoder has then fitted the training rows, so they would mislead it.
+            A head or a loss of your own always learns it.
             Under a fixed one, a row weighs less the less likely that score makes its label.
         whitening: How far the `components` are evened out: 0 keeps their spreads, and 1 makes them equal.
     """
@@ -142,6 +143,7 @@ class MemoryQA(EvidenceModule):
         self.loss: Loss = imported(loss, "loss") or partial(
             ranking_loss, listwise=listwise, pointwise=self.head_class.POINTWISE
         )
+        self._is_built_in = self.head_class is VoteHead and loss is None
         self.reads = tuple(listed(start_from))
         self.may_read = () if start_from or own_encoder is not None or encoder["train_layers"] else (TUNED_ENCODER,)
         self.tuned: Weights | None = None  # of a frozen encoder and its partners, from the stages that it reads
@@ -395,7 +397,7 @@ class MemoryQA(EvidenceModule):
     @property
     def _has_fixed_coordinate(self) -> bool:
         if self.hparams["coordinate"] == "auto":
-            return self.head_class is VoteHead and bool(self.tuned)
+            return self._is_built_in and bool(self.tuned)
         return self.votes and self.hparams["coordinate"] == "fixed"
 
     @property

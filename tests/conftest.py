@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 import os
@@ -54,6 +55,13 @@ def _sandbox(tmp_path_factory):
         patch.setenv("PYTHONPATH", str(ROOT))  # for the processes that import a test's own classes
         patch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Each stage of a run ends with a collection. Walking the libraries' objects would be half of a tiny run."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -130,7 +130,8 @@ def test_every_way_of_extending_runs(cli, project, metrics):
     assert any(key.startswith("Timer") for key in torch.load("runs/watched/qa/checkpoints/last.ckpt")["callbacks"])
 
     def losses(run):
-        return [epoch["train/loss"] for epoch in json.loads(next(Path(run).glob("*/history.json")).read_text())]
+        epochs = (epoch for path in Path(run).glob("*/history.json") for epoch in json.loads(path.read_text()))
+        return [epoch["train/loss"] for epoch in epochs]
 
     cli("run", "qa/faq", "data.train=faq.csv", "--out", "runs/faq")
     assert all(losses(f"runs/{own}")[0] != losses("runs/watched")[0] for own in ("layers", "squashed", "smoothed"))

@@ -39,7 +39,7 @@ model:
   addressing: cosine    # or dot: eq. 1 as printed
   temperature: 0.5      # divides eq. 1's similarities
   revive_after: 100     # move a cell that none of this many × K rows has picked; 0 never does
-  voters: 64            # the vote: the most rows that vote, half of them correct and half wrong; auto is 8 after fine-tuning, and else 64
+  voters: auto          # the vote: the most rows that vote, half of them correct and half wrong; auto is 8 after fine-tuning, and else 64
   probes: 3             # the vote: the cells that a query reads; more, if these cannot supply the voters
   power: 4.0            # the vote: a weight falls as the squared distance to this power
   separation: 0.35      # the vote: how far apart its metric puts likely and unlikely answers, beside their kind

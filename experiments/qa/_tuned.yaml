@@ -8,7 +8,6 @@ model:
     tidy: true
   components: 128
   whitening: 1.0
-  voters: auto
   separation: 1.0
 
 trainer:

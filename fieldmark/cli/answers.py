@@ -169,7 +169,8 @@ def trace(arguments: Namespace) -> None:
     records = model.trace(method=arguments.method, top=arguments.top)
     if arguments.json:
         return print_json(records)
-    title = f"Dev errors: {len(records)}, the strongest link to training rows first"
+    linked = sum(record["link"] != "weak" for record in records)
+    title = f"Dev errors: {len(records)}. Suspect training labels may explain {linked} of them, and those come first"
     print_section(model.CARDS.traced(title, records, with_weak=arguments.method != "influence"))
 
 

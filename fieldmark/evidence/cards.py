@@ -18,7 +18,7 @@ MARKS = {"mined": "mined as wrong", "taught": "taught", "by_answer": "and its an
 CELL = {"cell": "a group of like training rows in the model's memory. A query reads only its nearest cells."}
 SUSPICION = {"suspicion": "the chance that a training row's label is wrong."}
 TRACE_TERMS = SUSPICION | {
-    "effect": "the share of the wrong decision's lead that correcting that label would take away.",
+    "effect": "how much of the wrong decision's lead correcting that label would take away. Above 1, it turns it.",
     "link": "how far suspect labels explain the error: strong, moderate or weak.",
 }
 
@@ -89,6 +89,7 @@ class RowCards:
         def tags(record: Fields) -> list[str]:
             if record["causes"]:
                 verdict = f"correcting these {'would' if record['would_turn'] else 'would not'} turn it"
+                verdict += "" if any(row["suspicion"] > 0.5 for row in record["causes"]) else ", but they look right"
             else:
                 is_suspect = record.get("suspicion", 0) > 0.5
                 verdict = "its own label looks wrong" if is_suspect else "no training label is to blame"

@@ -1,7 +1,7 @@
 """The vote: a decision is the weighted labels of a few training rows, and nothing else. It needs only NumPy.
 
 Each row is a key, which is a point in a learnt metric, and a label. A query reads the rows of its best memory cells.
-The nearest of those vote, each with a weight that falls with its distance.
+The nearest of those vote, each with a weight that falls with its distance, and with any doubt about its label.
 """
 
 from collections.abc import Iterator

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldmark.evidence.core import Leaders
-from fieldmark.evidence.logistic import fit_logistic
+from fieldmark.evidence.estimates import fit_logistic
 from fieldmark.evidence.vote import SOFTENING, sigmoid
 from fieldmark.io.errors import InputError
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fieldmark.encoders.text_features import Encode
 from fieldmark.evidence.core import Tally, cell_usage, query_cost
+from fieldmark.evidence.estimates import wilson_interval
 from fieldmark.evidence.neighbours import unit
 from fieldmark.evidence.rows import Record, rows_digest, seen_in
 from fieldmark.faq.asking import Asker
@@ -17,7 +18,7 @@ from fieldmark.faq.calibration import SIGNALS, Calibration, calibrate_on_traffic
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.label_vote import LabelVotes
 from fieldmark.faq.labels import members
-from fieldmark.faq.measures import auroc, calibration_error, micro_f1, wilson_interval
+from fieldmark.faq.measures import auroc, calibration_error, micro_f1
 from fieldmark.faq.metric import Metric
 from fieldmark.faq.predictor import CrossValidation, FAQPredictor, label_vote_of
 from fieldmark.faq.trials import Trial, split

@@ -1,6 +1,5 @@
 """The measures of an FAQ's scores and labels."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -24,11 +23,3 @@ def calibration_error(scores: np.ndarray, right: np.ndarray) -> float:
     """The expected calibration error, over bins of equal width."""
     bins = (scores * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
     return float(np.abs(np.bincount(bins, scores - right)).sum() / len(scores))
-
-
-def wilson_interval(right: np.ndarray) -> tuple[float, float]:
-    """Around an accuracy, at 95%."""
-    count, accuracy, z = len(right), float(right.mean()), 1.96
-    centre = accuracy + z**2 / (2 * count)
-    reach = z * math.sqrt(accuracy * (1 - accuracy) / count + z**2 / (4 * count**2))
-    return (centre - reach) / (1 + z**2 / count), (centre + reach) / (1 + z**2 / count)

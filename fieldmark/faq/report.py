@@ -42,7 +42,10 @@ CROSS_VALIDATION = {
     "whole answers are left out: all their rows are hidden, so those should get no answer."
 }
 AUROC = {"AUROC": "how often an answerable question scores above an unanswerable one. Chance is 0.5."}
-VOTE_TERMS = {"weight": "a row's share of the vote. The rows that are most like the question weigh most."}
+VOTE_TERMS = {
+    "weight": "a row's share of the vote. The rows that are most like the question weigh most. "
+    "“And its answer” means that the answer's own text cast a part of it."
+}
 
 
 def faq_sections(
@@ -165,13 +168,13 @@ def _threshold(model: FAQPredictor, scores: Mapping[str, float]) -> Table:
         "out_of_scope_refused": "Unanswerable, and refused",
         "precision": "Of the answers that are given, right",
         "auroc": "AUROC of the score between the two",
-        "off_topic_refused": "Built-in messages on many subjects, refused",
+        "off_topic_refused": "Off-topic messages from a built-in list, refused",
     }
     splits = {split: name for split, name in SPLITS.items() if any(k.startswith(f"{split}/no_answer/") for k in scores)}
     rows: list[list[Cell]] = [
         [text, *(scores.get(f"{split}/no_answer/{name}") for split in splits)] for name, text in measures.items()
     ]
-    note = "To set another, give fieldmark ask a --threshold or a --min-precision."
+    note = "To set another threshold, give fieldmark ask a --threshold or a --min-precision."
     if model.calibration.is_default:
         note = f"Fewer than {MIN_QUESTIONS} rows can be held out, so this is the default. --threshold sets another."
     elif model.calibration.traffic:

@@ -11,6 +11,7 @@ import numpy as np
 
 from fieldmark.evidence.cards import CELL, MOST_ROWS, SUSPICION, Fields, RowCards, word_tags
 from fieldmark.evidence.core import Evidence, Rows, cell_usage
+from fieldmark.evidence.estimates import wilson_interval
 from fieldmark.evidence.rows import Record
 from fieldmark.io.files import digest
 from fieldmark.io.results import write_per_example, write_predictions
@@ -26,21 +27,28 @@ CONTROLS = {
     "zero_shot": "Baseline: the encoder, untrained",
     "tuned_score": "Baseline: the fine-tuned encoder's own score",
     "memory_off": "Control: the same model without its memory",
+    "no_credence": "Control: the same vote, believing every training label",
     "shuffled_labels": "Control: the same vote, training labels shuffled",
+    "shuffled_rejudged": "Control: labels shuffled, and their credence judged again",
     "random_order": "Control: random order",
 }
 LABEL = {"label": "1 means that the answer is correct, and 0 that it is wrong."}
-VOTE_TERMS = {
-    "score": "the share of the vote that goes to rows labelled 1. Above 0.5, the answer counts as correct.",
-    "weight": "a training row's share of the vote. The rows that are most like the pair weigh most, "
-    "unless a fine-tuned encoder doubts their labels.",
-    "voters": "they can be on any subject. What they share with the pair is how the answer fits its question, "
-    "as when “how big” meets a size.",
+VOTE = {"vote": "the nearest correct and the nearest wrong training rows, its voters, score an answer by their labels."}
+CREDENCE = {
+    "credence": "how likely the fine-tuned encoder finds a training row's label. It scales that row's weight. "
+    "So the encoder sets the order of answers, and the voters show which rows it goes by."
+}
+VOTE_TERMS = VOTE | {
+    "score": "the share of the vote that goes to rows labelled 1. Above 0.5, the answer counts as correct. "
+    "An answer can rank first with less, if the others are worse.",
+    "weight": "a training row's share of the vote. The rows that are most like the pair weigh most. The encoder "
+    "compares how an answer fits its question more than its subject, so a voter can be about anything.",
 }
 HEAD_TERMS = {
     "score": "how sure the model is that the answer is correct, from 0 to 1.",
     "similarity": "how like the pair a training row is, up to 1. These rows have no part in the score.",
 }
+FEW_QUESTIONS = 100
 CARDS = RowCards(Pair)
 
 
@@ -122,7 +130,9 @@ def result_sections(results: QAResults) -> list[Section]:
     best = [record for record in results.predictions if record["rank"] == 1]
     relation = "that weigh most in its vote" if model.votes else "that are most like it"
     headlines: list[Section] = [
-        ranked_cards(f"A ranked answer, and the training rows {relation}", best[:1], headline=True)
+        ranked_cards(f"A typical {kind} first answer, and the training rows {relation}", own, headline=bool(label))
+        for label, kind in ((1, "correct"), (0, "wrong"))
+        if (own := _typical(best, label))
     ]
     if 0 < len(results.flipped) <= 3:
         headlines.append(_planted(model.evidence.rows, tracer.suspicion, results.flipped))
@@ -135,6 +145,12 @@ def result_sections(results: QAResults) -> list[Section]:
     for section in (*headlines, *details):
         section.private = not results.is_public
     return [_scores(results), *headlines, *_cell_usage(results), *details]
+
+
+def _typical(records: Sequence[Record], label: int) -> list[Record]:
+    """Among those with this label, the one with the median score, if there is any."""
+    own = sorted((record for record in records if record["label"] == label), key=lambda record: record["score"])
+    return own[len(own) // 2 :][:1]
 
 
 def ranked_cards(title: str, records: Sequence[Fields], **options: Any) -> Cards:
@@ -179,11 +195,12 @@ def _scores(results: QAResults) -> Table:
     note = "The encoder is the pretrained network that reads a question with an answer. A control takes a part away."
     if seen:
         note += f" {seen:,} more questions are left out, since the model was trained on or taught a row of theirs."
+    terms = (VOTE if results.model.votes else {}) | (CREDENCE if results.model.evidence.credence else {})
     return Table(
         title=f"Scores on {len(results.average_precisions):,} test questions",
         opening=_opening(results),
         note=note,
-        terms=defined("map", "mrr", "p_at_1"),
+        terms=defined("map", "mrr", "p_at_1") | terms,
         columns=["", "MAP", "MRR", "P@1"],
         rows=rows,
         headline=True,
@@ -194,10 +211,12 @@ def _opening(results: QAResults) -> str:
     if "test/p_at_1" not in results.scores:
         return ""
     share, count = results.scores["test/p_at_1"], len(results.average_precisions)
+    low, high = wilson_interval(np.arange(count) < round(share * count))
+    doubt = f" With so few questions, the true share may be from {percent(low)} to {percent(high)}."
     return (
         f"The model ranks a correct answer first for {share * count:,.0f} of {count:,} test questions "
         f"({percent(share)}). A random order would do so for {percent(results.scores['test/random_order/p_at_1'])}."
-    )
+    ) + doubt * (count < FEW_QUESTIONS)
 
 
 def _cell_usage(results: QAResults) -> list[Section]:

@@ -153,6 +153,11 @@ class VoteScorer(Scorer):
     def controls(self, evidence: Evidence[Pair] | None, vectors: np.ndarray) -> dict[str, np.ndarray]:
         assert evidence
         votes, keys = {"shuffled_labels": _shuffled(evidence.voters.vote)}, self.forward(vectors)
+        if evidence.credence:
+            shuffled = votes["shuffled_labels"]
+            credence = evidence.credence(evidence.metric(evidence.vectors), shuffled.labels)
+            votes["shuffled_rejudged"] = shuffled.with_credence(credence)
+            votes["no_credence"] = evidence.voters.vote.with_credence(None)
         if self.settings["cells"]:
             votes["memory_off"] = evidence.reading_every_row()
         return {name: log_odds(evidence.vote(keys, vote)) for name, vote in votes.items()}

@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fieldmark.encoders.pair_encoder import Encoded
-from fieldmark.evidence.logistic import fit_logistic
+from fieldmark.evidence.estimates import fit_logistic
 from fieldmark.evidence.metric import LEFT_OUT, log_weights, squared_distances
 from fieldmark.evidence.vote import Rule
 from fieldmark.qa.head import Head, TrainingScores

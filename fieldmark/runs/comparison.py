@@ -60,7 +60,8 @@ def write_comparison(runs: Sequence[RunFolder], out: Path | None = None) -> Comp
     check_page(comparison.page)
     if not real_path(comparison.page).exists():  # a plot beside an earlier page is that page's
         check_new_file(comparison.plot)
-    write_page(comparison.page, table.title, config["description"], sections, appendices=appendices)
+    description = config["description"] if len({run.config["name"] for run in runs}) == 1 else ""
+    write_page(comparison.page, table.title, description, sections, appendices=appendices)
     with atomic(comparison.plot) as scratch:
         scratch.write_bytes(draw(plot, "png", wide=True))
     return comparison
@@ -181,8 +182,12 @@ def _opening(groups: Sequence[Group], labels: Sequence[str]) -> str:
     if not metric:
         return f"{label}: {result}" if result and len(groups) > 1 else result
     means = [spread[0] for group in (best, *groups) if (spread := group.spread(metric))]
-    tied = means[1:].count(means[0])
-    return f"Best by {metric}: {label}{f', the first of {tied} that tie' * (tied > 1)}. {result}".strip()
+    tied, lead = means[1:].count(means[0]), sorted(abs(mean - means[0]) for mean in means[1:])[1]
+    margin = f"the first of {tied} that tie" if tied > 1 else f"by {lead:.3f}"
+    opening = f"{label} scores best on the dev examples, {margin}. {result}".strip()
+    gains = ((name, paired_difference(group, best)) for name, group in zip(labels, groups, strict=True))
+    better = [name for name, gain in gains if gain and gain["low"] > 0]
+    return opening + (f" But on test, it is clearly behind {'; '.join(better)}." if better else "")
 
 
 def _main_plot(groups: Sequence[Group], metrics: Sequence[str]) -> Series:

@@ -71,4 +71,5 @@ def _curves(run: RunFolder, stage: str) -> list[Series]:
         epoch = metrics.pop("epoch")
         for name, value in metrics.items():
             points.setdefault(name, []).append([epoch, value])
-    return [Series(title=f"{stage}: {name}", x="epoch", y=name, lines={name: line}) for name, line in points.items()]
+    lines = {name: line for name, line in points.items() if len(line) > 1}  # one epoch makes no curve
+    return [Series(title=f"{stage}: {name}", x="epoch", y=name, lines={name: line}) for name, line in lines.items()]

@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from fieldmark.io.errors import InputError
 from fieldmark.io.files import file_digest, read_json
+from fieldmark.io.saved import FORMAT
 from fieldmark.runs import slurm
 from fieldmark.runs.checkpoints import resume_point
 from fieldmark.runs.config.keys import NOT_SETTINGS, Config, flatten, merge, settings
@@ -52,7 +53,9 @@ def resumed_config(run: RunFolder, command: Config) -> Config:
         elif key not in now:
             if before[key] is not None and not MODEL_ARGUMENT.match(key):  # a model's argument may have been renamed
                 raise _refusal(run, f"{key} was {before[key]!r} and is now not set")
-        elif not _agree(before[key], now[key]):
+        elif run.trained_format < FORMAT and now[key] == "auto" and key not in changed_by_user:
+            continue  # the default has become `auto` since
+        elif not _agree(key, before[key], now[key]):
             raise _refusal(run, f"{key} was {before[key]!r} and is now {now[key]!r}")
 
     config = merge(run.config, {}) | {key: command[key] for key in NOT_SETTINGS if key in command}
@@ -92,10 +95,10 @@ def _is_this_jobs(run: RunFolder, config: Config) -> bool:
         return False
 
 
-def _agree(before: Any, now: Any) -> bool:
+def _agree(key: str, before: Any, now: Any) -> bool:
     if before == now:
         return True
-    if now == "auto":  # leaves the choice open, and the run has made it
+    if key.endswith("precision") and now == "auto":
         return True
     return isinstance(before, str) and isinstance(now, str) and Path(before).absolute() == Path(now)
 

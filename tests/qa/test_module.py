@@ -47,7 +47,7 @@ def test_it_trains_tests_and_reloads_under_a_plain_trainer(encoder, options):
 
 
 def test_restating_a_default_changes_nothing():
-    assert compose("demo", ["shortcut=true", "voters=64"])["stages"] == compose("demo")["stages"]
+    assert compose("demo", ["shortcut=true", "voters=auto"])["stages"] == compose("demo")["stages"]
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,10 @@ def weights(run, stage):
     return load_file(Path(run, stage, "export/weights.safetensors"))
 
 
+def squared(logits, labels, questions):
+    return (logits.sigmoid() - labels).square().mean()
+
+
 def coordinate_change(run):
     return fieldmark.load(run).predictor.scorer.weights["weight"]
 
@@ -78,9 +82,11 @@ def test_the_default_fine_tunes_and_then_votes_by_the_encoders_score(cli, recipe
     cli("run", "qa/wikiqa", *line, "--out", "run")
     assert torch.equal(weights("run", "qa")[f"encoder.{WEIGHT}"], weights("run", "tune")[f"encoder.{WEIGHT}"])
     assert metrics("run")["test/map"] > metrics("run")["test/random_order/map"] + 0.2
-    assert not coordinate_change("run").any()
+    assert metrics("run")["test/no_credence/map"] > metrics("run")["test/shuffled_labels/map"] + 0.2
+    assert "test/shuffled_rejudged/map" in metrics("run") and not coordinate_change("run").any()
+    assert "voters was 'auto'" in cli("run", "qa/wikiqa", *line, "voters=4", "--out", "run", "--resume", fails=True).err
     assert_ranks_as_it_was_tested(cli, "run", "qa")
-    cli("run", "qa/wikiqa", *line, "stages.tune.from=run", "coordinate=learnt", "cells=0", "--out", "learnt")
+    cli("run", "qa/wikiqa", *line, "stages.tune.from=run", "loss=tests.qa.test_tuning.squared", "--out", "learnt")
     assert coordinate_change("learnt").any()
 
 

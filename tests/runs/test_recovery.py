@@ -166,6 +166,7 @@ def test_a_key_that_the_run_lacks_is_left_to_its_default_unless_the_user_changes
     crash()
     config, manifest = yaml.safe_load(Path("run/config.yaml").read_text()), json.loads(Path("run/run.json").read_text())
     del config["data"]["list_size"], config["origin"], config["plots"], manifest["inputs"]["qa"]["encoder"]
+    config["model"]["voters"] = config["stages"]["qa"]["model"]["voters"] = 64  # which was the default
     Path("run/config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     Path("run/run.json").write_text(json.dumps(manifest | {"format": 1}))
     line = ["run", *tiny, "--out", "run", "--resume"]

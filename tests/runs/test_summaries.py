@@ -24,7 +24,7 @@ def test_a_ranker_opens_with_its_result_and_defines_each_term_once(cli, tiny, me
     text = words(cli("run", *tiny, "--out", "run"))
     right = round(9 * metrics("run")["test/p_at_1"])
     assert text.startswith(f"The model ranks a correct answer first for {right} of 9 test questions")
-    assert [text.count(f"· {term}: ") for term in ("MAP", "MRR", "P@1", "label", "cell", "voters")] == [1] * 6
+    assert [text.count(f"· {term}: ") for term in ("MAP", "MRR", "P@1", "label", "cell", "vote")] == [1] * 6
     assert text.index("This model") < text.index("Baseline:") < text.index("Control:")
     page = Path("run/report.html").read_text()
     assert page.count("<dt>cell</dt>") == 1 and page.index("ranks a correct answer first") < page.index("<table")

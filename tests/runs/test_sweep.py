@@ -27,7 +27,7 @@ def test_a_failed_point_stops_no_other_and_only_it_is_run_again(command, tiny, t
     assert "failed: cells=-1" in first.err
     assert first.err.count("Encoding") == 1  # so the points shared their fine-tuning
     assert "wandb sync grid/*/wandb/offline-run-*" in first.err
-    for text in ("qa/wikiqa with encoder", "Best by dev/map: cells="):
+    for text in ("qa/wikiqa with encoder", "scores best on the dev examples"):
         assert text in " ".join(first.out.split())  # wherever the terminal's width breaks its lines
     assert {read_back(f"grid/cells={k}")["run"][0].run_group for k in (0, 2)} == {"grid"}
     assert Path("grid/plot.png").read_bytes().startswith(b"\x89PNG")
@@ -68,7 +68,8 @@ def test_compare_groups_seeds_pairs_questions_and_picks_on_dev(cli, variant):
     assert reference["metrics"]["test/map"] == pytest.approx({"mean": 0.4, "std": 0.02 / 2**0.5})
     assert [steady["difference"][key] for key in ("low", "high")] == pytest.approx([0.01, 0.01])
     assert shuffled["difference"]["low"] < -0.1 < 0.1 < shuffled["difference"]["high"]
-    assert "Best by dev/map: cells=2." in " ".join(cli("compare", "grid").out.split())
+    opening = " ".join(cli("compare", "grid").out.split())
+    assert "cells=2 scores best on the dev examples, by " in opening and "clearly behind cells=16." in opening
     for path in Path("grid").glob("*/metrics.json"):
         path.write_text(json.dumps({"dev/map": 1.0}))
     assert "the first of 3 that tie" in " ".join(cli("compare", "grid").out.split())

@@ -1,4 +1,6 @@
-"""The small logistic regressions that turn a vote's signals into probabilities. It needs only NumPy."""
+"""Estimating probabilities: from a vote's signals, and from a count of right answers. It needs only NumPy."""
+
+import math
 
 import numpy as np
 
@@ -17,3 +19,11 @@ def fit_logistic(
         curvature = x.T @ (x * bound[:, None]) + prior * np.eye(len(weights))
         weights = np.linalg.solve(curvature, x.T @ (counts * (y - 0.5)) + prior * prior_mean)
     return weights
+
+
+def wilson_interval(right: np.ndarray) -> tuple[float, float]:
+    """Around an accuracy, at 95%."""
+    count, accuracy, z = len(right), float(right.mean()), 1.96
+    centre = accuracy + z**2 / (2 * count)
+    reach = z * math.sqrt(accuracy * (1 - accuracy) / count + z**2 / (4 * count**2))
+    return (centre - reach) / (1 + z**2 / count), (centre + reach) / (1 + z**2 / count)
