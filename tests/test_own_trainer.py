@@ -248,6 +248,7 @@ def test_an_faq_that_would_be_served_otherwise_is_not_saved(encoder, faq_run, ch
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.slow
 def test_ties_are_no_reason_to_refuse_a_model(cli, tiny, tiny_faq, precision):
     """The tiny encoder knows none of the samples' words, so most rows tie, and rounding orders them."""
     samples, options = PACKAGE / "samples", [f"encoder.precision={precision}"]

@@ -87,6 +87,7 @@ def test_an_unfinished_run_resumes_by_its_own_config(cli, copy):
 
 
 @pytest.mark.parametrize("run", UNFINISHED)
+@pytest.mark.slow
 def test_an_unfinished_run_resumes_by_its_first_command(cli, copy, monkeypatch, run):
     """No stage or epoch is computed twice, and the last epoch comes out as in the release's unbroken run."""
     saved = UNFINISHED[run]

@@ -183,7 +183,7 @@ def _opening(groups: Sequence[Group], labels: Sequence[str]) -> str:
         return f"{label}: {result}" if result and len(groups) > 1 else result
     means = [spread[0] for group in (best, *groups) if (spread := group.spread(metric))]
     tied, lead = means[1:].count(means[0]), sorted(abs(mean - means[0]) for mean in means[1:])[1]
-    margin = f"the first of {tied} that tie" if tied > 1 else f"by {lead:.3f}"
+    margin = f"the first of {tied} that tie" if tied > 1 else f"by {lead:.3f}" if lead >= 0.001 else "by under 0.001"
     opening = f"{label} scores best on the dev examples, {margin}. {result}".strip()
     gains = ((name, paired_difference(group, best)) for name, group in zip(labels, groups, strict=True))
     better = [name for name, gain in gains if gain and gain["low"] > 0]

@@ -80,6 +80,7 @@ def test_a_row_stays_forgotten_through_a_model_that_never_had_it(cli, task):
     assert not files_with("zebra", third)
 
 
+@pytest.mark.slow
 def test_a_taught_question_follows_an_answer_that_has_no_label_when_that_is_reworded(cli, tiny_faq):
     def train(name, *more, wording="All on"):
         rows = [[question, answer.replace("All on", wording)] for question, _, answer in intent_rows()]

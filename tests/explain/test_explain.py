@@ -141,6 +141,7 @@ def test_threads_share_one_grounder(grounder, monkeypatch):
     assert len(set(map(id, encoders))) == 1
 
 
+@pytest.mark.slow
 def test_the_papers_selector_is_chosen_by_name_and_a_control_is_not(cli, tiny_birds, explained, photo, metrics):
     assert "'mended' or 'critic'" in cli("run", *tiny_birds, "select.method=fluent", fails=True).err
     assert "Unknown key" in cli("run", *tiny_birds, "select.rewrite=false", fails=True).err

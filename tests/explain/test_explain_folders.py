@@ -77,6 +77,7 @@ def test_scores_against_a_models_captions_are_named_so_and_can_be_had_again(cli,
     assert again == pytest.approx({name: scores[name] for name in again})
 
 
+@pytest.mark.slow
 def test_the_table_can_be_edited_and_passed_back(cli, small, run, metrics):
     rows = rows_of(run / "describe/captions.csv")
     rows[0] |= {"caption": "It has crinkled white petals.", "source": ""}
@@ -168,6 +169,7 @@ def test_a_classifier_that_gives_something_else_is_refused(model, poppy, row, ca
         model.explain(poppy, classifier=lambda images: [row] * len(images))
 
 
+@pytest.mark.slow
 def test_a_hugging_face_classifier_is_explained(cli, small, flowers, run, poppy, grounder, metrics):
     config = transformers.ResNetConfig(
         embedding_size=8, hidden_sizes=[8], depths=[1], id2label={0: "iris", 1: "poppy", 2: "aster"}
@@ -238,6 +240,7 @@ def test_parts_that_never_vary_are_left_out_and_so_is_a_subject_that_one_repeats
     assert kept(bird=varied, head=other, eye=same) == ["bird", "head", "eye"]  # two parts always remain
 
 
+@pytest.mark.slow
 def test_a_subject_that_was_described_is_in_every_sentence(cli, small, flowers):
     cli("run", *small, f"data.train={flowers}", "data.parts=[flower,petals,centre]", "--out", "run")
     records = cli("explain", "run", flowers / "Iris", "--quick", "--json").records

@@ -27,6 +27,7 @@ def trainer(**options):
     return Trainer(accelerator="cpu", enable_progress_bar=False, enable_model_summary=False, logger=False, **options)
 
 
+@pytest.mark.slow
 def test_an_explainer_learns_from_a_table_on_a_cold_cache(vision, monkeypatch):
     monkeypatch.setenv("FIELDMARK_CACHE", "cold")
     seed_everything(0)

@@ -42,6 +42,7 @@ def test_a_config_with_a_presets_values_gets_its_name(old, name):
     assert select["method"] == name and "ties" not in select
 
 
+@pytest.mark.slow
 def test_an_unfinished_run_ends_with_the_settings_that_it_began_with(cli, old):
     cli("run", "explain-unfinished/config.yaml", "--out", "explain-unfinished", "--resume")
     resumed, finished = (saved_model(run, "explain").settings for run in ("explain-unfinished", "explain-run"))

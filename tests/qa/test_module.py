@@ -107,6 +107,7 @@ def test_training_takes_the_same_vote_without_the_rows_own_question():
     assert head.training_scores(own, questions[:4]).logit.tolist() == pytest.approx(served, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_question_with_a_row_in_train_is_not_scored(cli, tiny, metrics):
     rows = qa_rows(noise=0.1)
     repeated = [[question.upper(), answer, 1 - label] for question, answer, label in rows if question == rows[0][0]]

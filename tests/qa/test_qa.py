@@ -199,6 +199,7 @@ def test_identical_pairs_with_different_labels_are_always_listed(cli, encoder, n
 
 
 @pytest.mark.parametrize("sheet", ["review.csv", "review.xlsx"])
+@pytest.mark.slow
 def test_a_reviewed_sheet_corrects_training_by_content(cli, tiny, encoder, noisy, sheet):
     path, rows, wrong = noisy
     original = path.read_bytes()

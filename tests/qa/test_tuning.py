@@ -143,6 +143,7 @@ def test_only_the_margins_within_a_question_are_distilled():
     assert distillation_loss(-targets, targets, questions) == 2.5
 
 
+@pytest.mark.slow
 def test_stages_of_one_plain_encoder_are_averaged(cli, tiny, encoder):
     plain = save_encoder(Path("plain").resolve(), head=False)
     stage = {"module": "qa.tuning", "datamodule": "qa.pairs", "actions": ["fit", "validate"]}
@@ -166,6 +167,7 @@ def test_weights_of_another_model_are_refused(best):
         load_tuned([str(best / "tune_reader")], {}, reranker)
 
 
+@pytest.mark.slow
 def test_without_a_partner_its_stage_trains_nothing(cli, recipe, best):
     cli("run", "qa/wikiqa_best", *recipe, "encoder.partner=null", "--out", "run")
     assert not Path("run/tune_reader/export/weights.safetensors").exists()

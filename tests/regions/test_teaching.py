@@ -64,6 +64,7 @@ def test_a_table_a_list_and_an_audits_sheet_are_lessons_too(cli, run, plates):
     assert model.write_rows("rows.csv") == 29
 
 
+@pytest.mark.slow
 def test_a_forgotten_photo_leaves_every_file_even_if_it_was_deleted(cli, tiny_regions, plates):
     shutil.copytree(plates, "plates")
     secret = Path("plates/train/red_spot/0.png").rename("plates/train/red_spot/secret.png")
@@ -81,6 +82,7 @@ def test_a_forgotten_photo_leaves_every_file_even_if_it_was_deleted(cli, tiny_re
     assert files_with("secret.png", "run") == [] and len(fieldmark.load("run").predictor.evidence) == 29
 
 
+@pytest.mark.slow
 def test_a_class_whose_folder_is_gone_is_forgotten_and_the_run_trains_again(cli, tiny_regions, plates):
     shutil.copytree(plates, "plates")
     cli("run", *tiny_regions, "data.train=plates", "--out", "run")

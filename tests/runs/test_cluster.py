@@ -143,6 +143,7 @@ def test_a_restart_that_saves_nothing_is_not_requeued_again(cli, toy, srun, set_
 
 
 @pytest.mark.parametrize("reason", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+@pytest.mark.slow
 def test_without_flock_a_live_job_keeps_its_run_and_a_dead_one_loses_it(cli, toy, stop_at, monkeypatch, reason):
     def unsupported(*_):
         raise OSError(reason, os.strerror(reason))

@@ -114,6 +114,7 @@ def test_fine_tuning_on_two_ranks(command, tiny, kill_at):
         (["trainer.val_check_interval=2"], (1, 2), (1, 2)),
     ],
 )
+@pytest.mark.slow
 def test_a_ranker_goes_on_from_the_batch(cli, tiny, batches, monkeypatch, overrides, stop, first):
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     line = ["run", *tiny, "trainer.max_epochs=3", *overrides]

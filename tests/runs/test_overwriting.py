@@ -22,6 +22,7 @@ def put_own_files(run, places=PLACES):
     return lambda: all(Path(run, place).read_text() == "mine" for place in places)
 
 
+@pytest.mark.slow
 def test_the_users_files_stay_through_every_way_of_replacing_a_run(cli, tiny_faq, faq_run):
     run = shutil.copytree(faq_run, Path("run"))
     are_kept, train = put_own_files(run), write_csv(run / "faq/train.csv", intent_rows(), FAQ_HEADER)

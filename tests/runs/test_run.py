@@ -35,6 +35,7 @@ def test_the_export_is_the_best_checkpoint_with_its_memory(trained, metrics):
     assert metrics(trained)["dev/map"] == max(epoch["dev/map"] for epoch in history)
 
 
+@pytest.mark.slow
 def test_the_seed_decides_and_neither_row_order_nor_the_cache_does(cli, tiny, trained, metrics, monkeypatch):
     monkeypatch.setenv("FIELDMARK_CACHE", "cold")
     backwards = write_csv(Path("backwards.csv"), qa_rows(noise=0.1)[::-1])
