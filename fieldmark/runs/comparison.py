@@ -154,14 +154,14 @@ def _table(groups: Sequence[Group], scores: Sequence[str], further: Sequence[str
         if all(gap and gap["low"] <= 0 <= gap["high"] for gap in gaps):
             verdict = "On this test set, these runs cannot be told apart from the first."
 
+    if beside := {f"published {metric}": figures for metric in scores if (figures := _published(groups, metric))}:
+        notes.append(f"Published: {groups[0].runs[0].config['published']['source']}.")
+        columns |= beside
     columns |= {metric: [_shown(group, metric) for group in groups] for metric in further}
     if all(costs):
         columns["ms a query"] = [f"{statistics.median(cost['milliseconds'] for cost in own):.2f}" for own in costs]
         terms["ms a query"] = "the milliseconds of one query's vote, without its encoding."
     columns["runs"] = [len(group.runs) for group in groups]
-    if beside := {f"published {metric}": figures for metric in scores if (figures := _published(groups, metric))}:
-        notes.append(f"Published: {groups[0].runs[0].config['published']['source']}.")
-        columns |= beside
     if any(key.endswith("cells") for key in keys):
         terms["cells"] = "the groups into which the model's memory sorts its evidence. With 0, it has no memory."
     return Table(

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 import fieldmark
 from tests.standins import contents, files_with, intent_rows, write_csv
 
