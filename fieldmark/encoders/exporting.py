@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,14 @@ import torch
 from torch import Tensor
 
 from fieldmark.encoders import int8
-from fieldmark.encoders.frozen_pairs import converted, in_float32
+from fieldmark.encoders.frozen_pairs import converted, graph_key, in_float32
 from fieldmark.encoders.network import Network, OnnxNetwork
 from fieldmark.encoders.pair_encoder import number_format
 from fieldmark.encoders.pair_features import PairFeatures, TextPair
 from fieldmark.encoders.settings import EncoderSettings
 from fieldmark.encoders.text_encoder import TextEncoder
 from fieldmark.encoders.text_features import DENSE, TextFeatures
-from fieldmark.encoders.to_onnx import Converted
+from fieldmark.encoders.to_onnx import save_graph
 from fieldmark.io.arrays import write_arrays
 from fieldmark.io.errors import InputError, first_line
 
@@ -27,9 +28,14 @@ TOLERANCE = {"float32": 1e-3, "int8": 0.25}  # of an input's error, as a share o
 
 def write_pair_encoder(settings: EncoderSettings, tuned: Mapping[str, Tensor], folder: Path) -> None:
     exact, pairs = in_float32(settings, tuned), _trial_pairs()
-    graph = converted(exact, exported_format(number_format(settings, torch.device("cpu"))))
+    written = exported_format(number_format(settings, torch.device("cpu")))
+    save_graph(graph_key(settings, tuned), written, partial(converted, exact), OnnxNetwork.load, folder)
     expected = np.column_stack(exact.arrays(pairs))
-    _write(graph, folder, expected, lambda network: np.column_stack(PairFeatures(network, settings)(pairs)))
+
+    def features() -> np.ndarray:
+        return np.column_stack(PairFeatures(OnnxNetwork.load(folder), settings)(pairs))
+
+    check_written(settings["name"], written, expected, features, "text")
 
 
 def write_text_encoder(encoder: TextEncoder, folder: Path) -> None:
@@ -38,7 +44,9 @@ def write_text_encoder(encoder: TextEncoder, folder: Path) -> None:
     def features(network: Network) -> np.ndarray:
         return TextFeatures(network, encoder.settings, encoder.dense)(texts).features.reshape(len(texts), -1)
 
-    _write(encoder.converted(exact, exported_format(encoder.number_format)), folder, features(exact), features)
+    written = exported_format(encoder.number_format)
+    save_graph(encoder.graph_key, written, partial(encoder.converted, exact), OnnxNetwork.load, folder)
+    check_written(exact.facts.name, written, features(exact), lambda: features(OnnxNetwork.load(folder)), "text")
     if encoder.dense:
         write_arrays(folder / DENSE, encoder.dense)
 
@@ -52,12 +60,6 @@ def _trial_pairs() -> list[TextPair]:
     """Of many lengths, two of them alike, since a trace can keep the shape of the batch that it was made on."""
     first, *others, longest = int8.calibration_pairs()
     return [first, first, *others[:7], longest]
-
-
-def _write(converted: Converted, folder: Path, expected: np.ndarray, encode: Callable[[Network], np.ndarray]) -> None:
-    converted.save(folder)
-    facts = converted.facts
-    check_written(facts.name, facts.precision, expected, lambda: encode(OnnxNetwork.load(folder)), "text")
 
 
 def check_written(name: str, precision: str, expected: np.ndarray, encode: Callable[[], np.ndarray], of: str) -> None:

@@ -29,10 +29,14 @@ def frozen_encoder(
     """int8 runs on ONNX Runtime, as the same graph that an export holds. `tuned` has fine-tuned weights."""
     if number_format(settings, device) != "int8":
         return reading_whole(PairEncoder.frozen(settings, device, tuned).arrays, settings)
-    key = "pairs", settings, weights_digest(tuned or {})
+    key = graph_key(settings, tuned)
     network = cached_network(key, lambda: converted(in_float32(settings, tuned), "int8"), OnnxNetwork.load)
     precision.announce(settings["name"], device, "int8")
     return reading_whole(PairFeatures(network, settings), settings)
+
+
+def graph_key(settings: EncoderSettings, tuned: Mapping[str, Tensor] | None) -> object:
+    return "pairs", settings, weights_digest(tuned or {})
 
 
 def in_float32(settings: EncoderSettings, tuned: Mapping[str, Tensor] | None) -> PairEncoder:

@@ -111,13 +111,17 @@ class TextEncoder:
         network: Network
         if self.number_format == "int8":
             network = cached_network(
-                ("texts", self.settings), lambda: self.converted(self.in_float32(), "int8"), OnnxNetwork.load
+                self.graph_key, lambda: self.converted(self.in_float32(), "int8"), OnnxNetwork.load
             )
         else:
             network = TorchNetwork(self._transformer(), self.settings["max_length"], self.number_format)
             network.prepare(self.device)
         precision.announce(self.settings["name"], self.device, self.number_format)
         return network
+
+    @property
+    def graph_key(self) -> object:
+        return "texts", self.settings
 
     def in_float32(self) -> TorchNetwork:
         """On the CPU, with its layers as transformers built them."""

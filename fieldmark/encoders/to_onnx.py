@@ -136,8 +136,7 @@ def traced(
 
 def cached_network(key: object, convert: Callable[[], Convertible[N]], load: Callable[[Path, int], N]) -> N:
     """`key` is JSON that stands for what `convert` converts. A damaged graph is made again."""
-    calibration = [pair.key for pair in int8.calibration_pairs()]
-    folder = cache_root() / "graphs" / digest(VERSION, key, int8_max_level(), calibration)
+    folder = _cache_folder(key)
     with suppress(InputError, OSError):
         if (folder / CHECKSUMS).exists():
             return load(folder, torch.get_num_threads())
@@ -146,6 +145,30 @@ def cached_network(key: object, convert: Callable[[], Convertible[N]], load: Cal
     with suppress(OSError):  # the cache is read-only or full, or another process was first
         _keep(converted, folder)
     return network
+
+
+def save_graph(
+    key: object,
+    number_format: str,
+    convert: Callable[[str], Convertible[N]],
+    load: Callable[[Path, int], N],
+    folder: Path,
+) -> None:
+    """An int8 graph is copied from the cache: made again with other threads, its weights would round differently."""
+    with suppress(InputError, OSError):
+        if number_format == "int8" and ((cached := _cache_folder(key)) / CHECKSUMS).exists():
+            load(cached, 1)  # which refuses a damaged one
+            folder.mkdir(parents=True, exist_ok=True)
+            for file in cached.iterdir():
+                shutil.copyfile(file, folder / file.name)
+            return
+    shutil.rmtree(folder, ignore_errors=True)  # of a copy that failed
+    convert(number_format).save(folder)
+
+
+def _cache_folder(key: object) -> Path:
+    calibration = [pair.key for pair in int8.calibration_pairs()]
+    return cache_root() / "graphs" / digest(VERSION, key, int8_max_level(), calibration)
 
 
 def _keep(converted: Convertible[Any], folder: Path) -> None:

@@ -81,9 +81,10 @@ def test_it_answers_as_its_run_does(cli, faq_run, faq):
     ids=lambda options: options[0],
 )
 @pytest.mark.slow
-def test_each_kind_of_run_exports(cli, tiny, table, options):
+def test_each_kind_of_run_exports(cli, tiny, table, options, monkeypatch):
     save_encoder(Path("partner"), head=False)
     cli("run", *tiny, "trainer.max_epochs=1", *options, "--out", "run")
+    monkeypatch.setattr("fieldmark.encoders.int8.HEADROOM", 1.3)  # a graph that is made again can round differently
     cli("export", "run", "--out", "export")
     found, expected = (cli("rank", model, table, "--json").records for model in ("export", "run"))
     # With no components, the stand-in's nearly constant features are standardised, which magnifies their rounding.

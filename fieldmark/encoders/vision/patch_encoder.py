@@ -17,7 +17,7 @@ from typing_extensions import TypedDict
 from fieldmark.encoders import precision, pretrained
 from fieldmark.encoders.exporting import check_written, exported_format
 from fieldmark.encoders.network import FACTS
-from fieldmark.encoders.to_onnx import cached_network, traced, write_graph
+from fieldmark.encoders.to_onnx import cached_network, save_graph, traced, write_graph
 from fieldmark.encoders.vision import dinov2_int8
 from fieldmark.encoders.vision.backbone import Backbone
 from fieldmark.encoders.vision.patches import FILES, PATCHES, PIXELS, Look, OnnxPatches, PatchNetwork
@@ -75,7 +75,7 @@ class PatchEncoder(PatchNetwork):
     def write(self, folder: Path) -> None:
         """For an export. What was written is read back, and must agree with transformers' own code."""
         exact, number_format = self._in_torch("float32", torch.device("cpu")), exported_format(self.precision)
-        exact.converted(number_format).save(folder)
+        save_graph(self.key, number_format, exact.converted, OnnxPatches.load, folder)
         photos = [photo.rotate(180) for photo in list(dinov2_int8.calibration_photos())[:2]]
 
         def encode(network: PatchNetwork) -> np.ndarray:
