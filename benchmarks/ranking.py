@@ -1,4 +1,4 @@
-"""Test MAP and MRR of the default and the quick recipes beside their baselines, and what the cells cost and buy."""
+"""Test MAP and MRR of the default and the quick recipes beside their baselines and controls."""
 
 from statistics import fmean
 

@@ -198,13 +198,14 @@ class Evidence(Rows[R]):
 
     def _extend(self, earlier: Vote, added: np.ndarray) -> None:
         """Where each row is one key, reuse the earlier cells. Assigning all rows to cells is slow."""
-        if any(row.label in self.abstaining for row in self.rows if row.taught):
+        taught = self._taught
+        if any(self.rows[position].label in self.abstaining for position in taught):
             return
         owners, old = np.arange(len(self)), len(earlier.labels)
         names, numbers = self._numbered(owners)
         vote = earlier.relabel(numbers[:old])
         vote = vote.add(self.metric(added), numbers[old:]) if len(added) else vote
-        vars(self)["voters"] = Voters(self.as_taught(vote, self._taught), owners, len(self), names)
+        vars(self)["voters"] = Voters(self.as_taught(vote, taught), owners, len(self), names)
 
     def reading_every_row(self) -> Vote:
         """The control that switches the memory off."""

@@ -181,12 +181,12 @@ def _opening(groups: Sequence[Group], labels: Sequence[str]) -> str:
     result = result_in_words({name: own[0] for name in best.runs[0].metrics if (own := best.spread(name))})
     if not metric:
         return f"{label}: {result}" if result and len(groups) > 1 else result
-    means = [spread[0] for group in (best, *groups) if (spread := group.spread(metric))]
-    tied, lead = means[1:].count(means[0]), sorted(abs(mean - means[0]) for mean in means[1:])[1]
+    rivals = [(name, group) for name, group in zip(labels, groups, strict=True) if group is not best]
+    best_mean, *means = (spread[0] for _, group in [(label, best), *rivals] if (spread := group.spread(metric)))
+    tied, lead = 1 + means.count(best_mean), min(abs(mean - best_mean) for mean in means)
     margin = f"the first of {tied} that tie" if tied > 1 else f"by {lead:.3f}" if lead >= 0.001 else "by under 0.001"
     opening = f"{label} scores best on the dev examples, {margin}. {result}".strip()
-    gains = ((name, paired_difference(group, best)) for name, group in zip(labels, groups, strict=True))
-    better = [name for name, gain in gains if gain and gain["low"] > 0]
+    better = [name for name, group in rivals if (gain := paired_difference(group, best)) and gain["low"] > 0]
     return opening + (f" But on test, it is clearly behind {'; '.join(better)}." if better else "")
 
 
