@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from fieldmark.datamodules.explain import CubDataModule
 
-from benchmarks.explaining import WHOLE_PHOTO
+from benchmarks.explaining import without_verifier
 from benchmarks.tables import measured, print_table
 from fieldmark.encoders.vision.scene_encoder import CachedEncoder, pin_vision
 from fieldmark.explain.examples import Example
@@ -165,6 +165,5 @@ def compare(default: Path, as_written: Path) -> None:
 
 
 def main() -> None:
-    (default,) = measured("cub/explain", WHOLE_PHOTO, seeds=[0])
     (as_written,) = measured("benchmarks/paper_critic.yaml", seeds=[0])
-    compare(default.runs[0].path, as_written.runs[0].path)
+    compare(without_verifier().runs[0].path, as_written.runs[0].path)

@@ -9,6 +9,7 @@ from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.explain.report import COLUMNS, METHOD_NAMES
 from fieldmark.io.download import data_root
 from fieldmark.io.photos import read_photo
+from fieldmark.runs.compare import Group
 from fieldmark.runs.config.compose import compose
 from fieldmark.runs.model_folder import saved_model
 
@@ -18,12 +19,20 @@ DELETION = ("named", "elsewhere", "unnamed", "named_area", "unnamed_area", "phot
 NOT_BIRDS = 40  # photos of FOIL-mini
 VERIFIED = 200  # test photos
 WHOLE_PHOTO = "classifier.voters=32"  # no rule then limits the sentences, so every method gives one for every photo
+UNVERIFIED = ("select.verifier=null", "select.importance=0", "select.deletion_photos=0")
+
+
+def without_verifier() -> Group:
+    """On all test photos. Other parts use this run too, since the verifier would take an hour over them."""
+    return measured("cub/explain", WHOLE_PHOTO, *UNVERIFIED, seeds=[0], name="quick")[0]
+
+
+def with_verifier() -> Group:
+    return measured("cub/explain", WHOLE_PHOTO, f"data.test_photos={VERIFIED}", seeds=[0], name="verified")[0]
 
 
 def main() -> None:
-    unverified = ("select.verifier=null", "select.importance=0", "select.deletion_photos=0")
-    (default,) = measured("cub/explain", WHOLE_PHOTO, *unverified, seeds=[0], name="quick")
-    (verified,) = measured("cub/explain", WHOLE_PHOTO, f"data.test_photos={VERIFIED}", seeds=[0], name="verified")
+    default, verified = without_verifier(), with_verifier()
     for title, group in (("All test photos, with no verifier", default), (f"{VERIFIED} test photos", verified)):
         rows = (
             [name, *(metric(group, f"test/{method}/{key}", 0 if "different" in key else 3) for key in COLUMNS)]

@@ -9,7 +9,7 @@ from fieldmark.datamodules.foil import FoilDataModule
 from torch import nn
 
 import fieldmark
-from benchmarks.explaining import WHOLE_PHOTO
+from benchmarks.explaining import without_verifier
 from benchmarks.speed.rank import map_of, split_of
 from benchmarks.tables import measured, print_table, spread
 from fieldmark.captions.foil.checker import QuickChecker
@@ -85,10 +85,12 @@ def explaining(run: RunFolder, precision: str) -> list[tuple[str, bool]]:
 def main() -> None:
     ranking(measured("qa/wikiqa_quick", "head=paper", "encoder.precision=float32", name="float32")[0].runs)
     rows = []
-    for experiment, name, work in (("foil/critic", "accuracy", checking), ("cub/explain", "strict CS", explaining)):
-        run = measured(experiment, *[WHOLE_PHOTO] * (work is explaining), seeds=[0])[0].runs[0]
-        both = work(run, "float32"), work(run, "bfloat16")
+    for name, group, work in (
+        ("`foil/critic`, accuracy", measured("foil/critic")[0], checking),
+        ("`cub/explain`, strict CS", without_verifier(), explaining),
+    ):
+        both = work(group.runs[0], "float32"), work(group.runs[0], "bfloat16")
         same = mean(exact[0] == fast[0] for exact, fast in zip(*both, strict=True))
         scores = (f"{mean(right for _, right in own):.3f}" for own in both)
-        rows.append([f"`{experiment}`, {name}", *scores, f"{same:.3f}"])
+        rows.append([name, *scores, f"{same:.3f}"])
     print_table(f"{PHOTOS} test photos, seed 0", ["", "float32", "bfloat16", "Same verdict or class"], rows)

@@ -8,10 +8,10 @@ from statistics import mean
 import torch
 from fieldmark.datamodules.explain import CubDataModule
 
-from benchmarks.explaining import VERIFIED, WHOLE_PHOTO
+from benchmarks.explaining import with_verifier
 from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import Laps, race, summary
-from benchmarks.tables import measured, print_table
+from benchmarks.tables import print_table
 from fieldmark.explain.judge import judges_for
 from fieldmark.explain.paper_critic import Candidate
 from fieldmark.explain.predictor import ExplanationPredictor
@@ -25,7 +25,7 @@ CALLS = 4  # a photo needs dozens of calls that all take alike, so this many are
 
 
 def main() -> None:
-    run = measured("cub/explain", WHOLE_PHOTO, f"data.test_photos={VERIFIED}", seeds=[0], name="verified")[0].runs[0]
+    run = with_verifier().runs[0]
     model = ExplanationPredictor.load(saved_model(run.path), torch.device("cpu"), "auto")
     data = CubDataModule(**plan(run.config)[-1].data)
     warm_up, *examples = random.Random(0).sample(data.test, PHOTOS + 1)
