@@ -46,7 +46,7 @@ def shares(rows: Sequence[Labelled], records: Sequence[CheckedCaption]) -> list[
     return cells
 
 
-def main(tables: Sequence[Path] = (), dev: bool = False, quick: bool = False) -> None:
+def report(tables: Sequence[Path] = (), dev: bool = False, quick: bool = False) -> None:
     checker, sets = CheckerChoice(quick=quick).load("cpu"), defaultdict(list)
     if not tables:
         sets["Pairs"] = labelled(read_pairs(DATA / f"claims/pairs_{'dev' if dev else 'test'}.csv"))
@@ -58,7 +58,13 @@ def main(tables: Sequence[Path] = (), dev: bool = False, quick: bool = False) ->
             sets[f"{table.stem} {row.kind}"].append(row)
     columns = ["", *(cell for truth in ("True", "False") for cell in (f"{truth} captions", *VERDICTS))]
     rows = ([name, *shares(own, checked(checker, own))] for name, own in sets.items())
-    print_table(f"Verdicts, with the cut at {checker.cut}", columns, rows)
+    path = "`check --quick`" if quick else "`check`"
+    print_table(f"Verdicts of {path} on {'dev' if dev else 'test'}, with the cut at {checker.cut}", columns, rows)
+
+
+def main() -> None:
+    report()
+    report(quick=True)
 
 
 if __name__ == "__main__":
@@ -66,4 +72,4 @@ if __name__ == "__main__":
     parser.add_argument("tables", nargs="*", type=Path, metavar="TABLE", help="in place of the built-in sets")
     parser.add_argument("--dev", action="store_true", help="the captions that the weights and the cut were fitted on")
     parser.add_argument("--quick", action="store_true", help="the quick path")
-    main(**vars(parser.parse_args()))
+    report(**vars(parser.parse_args()))
