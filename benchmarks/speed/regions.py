@@ -110,13 +110,8 @@ def measure(folder: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        environment = dict(os.environ)
         os.environ.update(FIELDMARK_CACHE=f"{folder}/cache", WANDB_MODE="offline")
-        try:
-            measure(Path(folder))
-        finally:
-            os.environ.clear()
-            os.environ.update(environment)
+        measure(Path(folder))
 
 
 if __name__ == "__main__":
