@@ -1,7 +1,6 @@
 """The captions that the claim checker is fitted on, and those that it is tested on."""
 
 import csv
-import os
 import random
 import re
 from collections import defaultdict
@@ -12,12 +11,11 @@ from typing import NamedTuple
 
 import yaml
 
-from benchmarks.tables import RUNS
+from benchmarks.tables import DATA, RUNS
 from fieldmark.captions.claims.pairs import ClaimPair, PairedPhoto, read_pairs
 from fieldmark.explain.cub import Cub
 from fieldmark.text.claims.words import colour_of
 
-DATA = Path(os.environ.get("FIELDMARK_DATA") or "data")
 PLAIN_COLOURS = ("black", "white", "brown", "red", "yellow", "green", "blue")
 FITTED_BIRDS = 50  # photos
 FLIPS = 3  # captions of each

@@ -13,8 +13,8 @@ import torch
 import yaml
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.claim_data import DATA, bird_pairs, flipped, shuffled, training_table
-from benchmarks.tables import measured, print_table
+from benchmarks.claim_data import bird_pairs, flipped, shuffled, training_table
+from benchmarks.tables import DATA, measured, print_table
 from fieldmark.captions.claims.checker import ClaimChecker
 from fieldmark.captions.claims.corrector import Corrector, Doubt
 from fieldmark.captions.claims.evaluation import THRESHOLDS

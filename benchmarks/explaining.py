@@ -2,12 +2,11 @@
 
 import torch
 
-from benchmarks.tables import measured, metric, print_table
+from benchmarks.tables import DATA, measured, metric, print_table
 from fieldmark.encoders.pretrained import pick_device
 from fieldmark.explain.judge import KEYPOINT_PARTS
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.explain.report import COLUMNS, METHOD_NAMES
-from fieldmark.io.download import data_root
 from fieldmark.io.photos import read_photo
 from fieldmark.runs.compare import Group
 from fieldmark.runs.config.compose import compose
@@ -56,7 +55,7 @@ def main() -> None:
 
     run = default.runs[0]
     model = ExplanationPredictor.load(saved_model(run.path), pick_device())
-    photos = sorted((data_root() / "foil_mini/images").iterdir())[:NOT_BIRDS]
+    photos = sorted((DATA / "foil_mini/images").iterdir())[:NOT_BIRDS]
     flagged = torch.tensor([model.explain(read_photo(photo))["doubtful"] for photo in photos]).float().mean()
     print(f"\nDoubtful among {NOT_BIRDS} COCO photos: {flagged:.2f}")
 

@@ -13,8 +13,8 @@ from sklearn.model_selection import cross_val_predict
 
 import fieldmark
 from benchmarks.faq import encoder, vectors
-from benchmarks.faq_data import DATA, intents
-from benchmarks.tables import SEEDS, print_table, spread
+from benchmarks.faq_data import intents
+from benchmarks.tables import DATA, SEEDS, print_table, spread
 from fieldmark.evidence import neighbours
 from fieldmark.evidence.neighbours import unit
 from fieldmark.faq.evaluation import labels_of

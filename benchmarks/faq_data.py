@@ -1,18 +1,16 @@
 """The data sets of the FAQ benchmarks."""
 
 import csv
-import os
 import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.tables import RUNS
+from benchmarks.tables import DATA, RUNS
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.tables import read_asked, read_entries
 
-DATA = Path(os.environ.get("FIELDMARK_DATA", "data"))
 STACKFAQ = DATA / "stackfaq" / "faq.csv"
 
 

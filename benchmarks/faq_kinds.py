@@ -8,8 +8,8 @@ import numpy as np
 
 import fieldmark
 from benchmarks.faq import LOGISTIC_C, run_on
-from benchmarks.faq_data import DATA, intents, stackfaq
-from benchmarks.tables import SEEDS, print_table, spread
+from benchmarks.faq_data import intents, stackfaq
+from benchmarks.tables import DATA, SEEDS, print_table, spread
 from fieldmark.encoders.reading import MULTILINGUAL
 from fieldmark.encoders.text_encoder import text_encoder
 from fieldmark.evidence.neighbours import unit

@@ -10,8 +10,8 @@ import numpy as np
 import fieldmark
 from benchmarks import message_forms as forms
 from benchmarks.faq import trained
-from benchmarks.faq_data import DATA, intents
-from benchmarks.tables import SEEDS, print_table, spread
+from benchmarks.faq_data import intents
+from benchmarks.tables import DATA, SEEDS, print_table, spread
 from fieldmark.faq.entries import Entry
 from fieldmark.faq.evaluation import unseen
 from fieldmark.faq.tables import read_entries

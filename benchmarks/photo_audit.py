@@ -13,10 +13,9 @@ from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import normalize
 
 from benchmarks.audit import cleanlab_suspicion
-from benchmarks.tables import SEEDS, print_table, spread
+from benchmarks.tables import DATA, SEEDS, print_table, spread
 from fieldmark.encoders.vision.backbone import PhotoEncoder, PhotoVectors, miniature
 from fieldmark.io.defaults import defaults
-from fieldmark.io.download import data_root
 from fieldmark.io.labelled_photos import photos_in, read_labelled_photos
 from fieldmark.io.photos import read_photo
 from fieldmark.photos.audit import combined_features, copies_among, judge_photos
@@ -53,7 +52,7 @@ def birds() -> tuple[PhotoVectors, np.ndarray]:
 
 
 def flowers() -> tuple[PhotoVectors, np.ndarray]:
-    return encoded(read_labelled_photos(data_root() / "flowers20/test"))
+    return encoded(read_labelled_photos(DATA / "flowers20/test"))
 
 
 def precisions(vectors: PhotoVectors, labels: np.ndarray, given: np.ndarray, seed: int) -> list[float]:
@@ -104,5 +103,5 @@ def misfiled() -> None:
 
 def main() -> None:
     misfiled()
-    rows = [[name, *copies_found(photos_in(data_root() / name))] for name in ("flowers20", "cub50")]
+    rows = [[name, *copies_found(photos_in(DATA / name))] for name in ("flowers20", "cub50")]
     print_table("Duplicates", ["", "Photos", "Groups as published", *COPIES], rows)

@@ -2,20 +2,23 @@
 
 from collections import Counter, defaultdict
 
-from benchmarks.explaining import VERIFIED
-from benchmarks.tables import measured, metric, print_table
-from fieldmark.io.download import data_root
+from benchmarks.explaining import DELETION, VERIFIED
+from benchmarks.tables import DATA, measured, metric, print_table
 from fieldmark.io.results import read_predictions
 
-FIGURES = ("photos/with_reason", "given/strict_cs", "mended/phrases", "fluent/strict_cnp", "prior_mended/strict_cnp")
-FIGURES += ("counterfactual/offered", "counterfactual/absent", "deletion/named", "deletion/elsewhere")
+FIGURES = (
+    *("photos/with_reason", "given/strict_cs", "mended/phrases"),
+    *("mended/strict_cnp", "fluent/strict_cnp", "prior_mended/strict_cnp"),
+    *("counterfactual/offered", "counterfactual/absent"),
+    *(f"deletion/{name}" for name in DELETION),
+)
 
 
 def main() -> None:
     (birds,) = measured("cub/explain", f"data.test_photos={VERIFIED}", seeds=[0], name="reasons")
     print_table("CUB", FIGURES, [[metric(birds, f"test/{name}") for name in FIGURES]])
 
-    data = f"data.train={data_root() / 'objects/leaves'}", "data.subject=leaf", "data.parts=[leaf,spots,veins]"
+    data = f"data.train={DATA / 'objects/leaves'}", "data.subject=leaf", "data.parts=[leaf,spots,veins]"
     (leaves,) = measured("explain/custom", *data, seeds=[0], name="leaves in words")
     given = defaultdict(Counter)
     for record in read_predictions(leaves.runs[0].main):

@@ -8,8 +8,7 @@ from PIL import Image
 from sklearn.linear_model import LogisticRegressionCV
 
 import fieldmark
-from benchmarks.tables import measured, metric, print_table, spread
-from fieldmark.io.download import data_root
+from benchmarks.tables import DATA, measured, metric, print_table, spread
 from fieldmark.regions import scores
 from fieldmark.regions.account import by_vote
 from fieldmark.regions.cache import CachedPatches
@@ -131,7 +130,7 @@ def report(name: str, group: Group) -> Probe:
 
 def main() -> None:
     for name in OBJECTS:
-        (group,) = measured("explain/custom", f"data.train={data_root() / 'objects' / name}", name=name)
+        (group,) = measured("explain/custom", f"data.train={DATA / 'objects' / name}", name=name)
         probe = report(name, group)
         print_table("New classes", ["taught 5 photos", "taught all", "trained on"], [taught_later(probe)])
         if name == "tiles":

@@ -9,8 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 import fieldmark
-from benchmarks.tables import RUNS, measured, print_table
-from fieldmark.io.download import data_root
+from benchmarks.tables import DATA, RUNS, measured, print_table
 from fieldmark.io.labelled_photos import read_class_folders
 from fieldmark.io.photos import read_photo
 
@@ -75,10 +74,10 @@ def taken_for(name: str, model: fieldmark.RegionModel, images: list[Image.Image]
 def main() -> None:
     rows = []
     for number, (data, name, what, plant) in enumerate(PLANTINGS):
-        folder = planted_copy(data_root() / data / "train", name, plant, RUNS / "planted" / str(number))
+        folder = planted_copy(DATA / data / "train", name, plant, RUNS / "planted" / str(number))
         (group,) = measured("explain/custom", f"data.train={folder}", seeds=[number], name=f"planted {number}")
         model, rng = fieldmark.load(group.runs[0].path), random.Random(1)
-        others = [photo for photo, label in read_class_folders(data_root() / data / "test") if label != name]
+        others = [photo for photo, label in read_class_folders(DATA / data / "test") if label != name]
         plain = [read_photo(photo).image for photo in rng.sample(others, min(ASKED, len(others)))]
         stamped = [plant(image.copy(), rng) for image in plain]
         kind = "background" if plant is backdrop else "mark"

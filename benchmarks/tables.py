@@ -1,4 +1,4 @@
-"""What the parts share: their seeds, their runs, and printing."""
+"""What the parts share: their seeds, data and runs, and printing."""
 
 import platform
 import statistics
@@ -7,12 +7,13 @@ from pathlib import Path
 
 import torch
 
+from fieldmark.io.download import data_root
 from fieldmark.io.errors import InputError
 from fieldmark.runs.compare import Group, group_seeds, paired_difference
 from fieldmark.runs.sweep import sweep
 
 SEEDS = (0, 1, 2)
-RUNS = Path("runs/bench")
+DATA, RUNS = data_root(), Path("runs/bench")
 
 
 def measured(experiment: str, *overrides: str, seeds: Sequence[int] = SEEDS, name: str = "") -> list[Group]:

@@ -9,15 +9,14 @@ from statistics import fmean
 import torch
 import yaml
 
-from benchmarks.explaining import WHOLE_PHOTO
-from benchmarks.tables import measured, metric, print_table
+from benchmarks.explaining import DELETION, WHOLE_PHOTO
+from benchmarks.tables import DATA, measured, metric, print_table
 from fieldmark.captions.claims.scorer import caption_score
 from fieldmark.captions.claims.verifiers import Views
 from fieldmark.encoders.vision.scene import Scene
 from fieldmark.explain.paper_critic import because
 from fieldmark.explain.predictor import ExplanationPredictor
 from fieldmark.explain.report import COLUMNS, METHOD_NAMES
-from fieldmark.io.download import data_root
 from fieldmark.io.labelled_photos import read_class_folders
 from fieldmark.io.photos import read_photo
 from fieldmark.io.progress import progress
@@ -26,7 +25,7 @@ from fieldmark.runs.model_folder import saved_model
 from fieldmark.text.attribute_phrases import Phrases
 
 METHODS = ("fluent", "prior_mended", "quick", "mended")
-FIGURES = ("class_accuracy", "linear/class_accuracy", "deletion/named", "deletion/elsewhere", "deletion/unnamed")
+FIGURES = ("class_accuracy", "linear/class_accuracy", *(f"deletion/{name}" for name in DELETION))
 SPECIES, TEST_PHOTOS = 20, 150
 
 
@@ -83,13 +82,13 @@ def colours_of_petals(phrases: Phrases) -> set[str]:
 @torch.no_grad()
 def flowers_on_test(run: Path) -> None:
     model = ExplanationPredictor.load(saved_model(run), torch.device("cpu"))
-    photos = read_class_folders(data_root() / "flowers20/test")
+    photos = read_class_folders(DATA / "flowers20/test")
     petal_colours(model, photos)
     class_accuracy(model, photos)
 
 
 def main() -> None:
-    folders = data_root() / "flowers20/train"
+    folders = DATA / "flowers20/train"
     (flowers,) = measured(
         "explain/custom", f"data.train={folders}", "data.subject=flower", WHOLE_PHOTO, seeds=[0], name="flowers"
     )

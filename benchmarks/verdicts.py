@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.claim_data import DATA, Labelled, flickr, labelled, read_labelled, style_pairs
-from benchmarks.tables import print_table
+from benchmarks.claim_data import Labelled, flickr, labelled, read_labelled, style_pairs
+from benchmarks.tables import DATA, print_table
 from fieldmark.captions.checkers import CaptionChecker, CheckerChoice
 from fieldmark.captions.claims.checker import ClaimChecker
 from fieldmark.captions.claims.pairs import read_pairs

@@ -6,8 +6,8 @@ import numpy as np
 
 import fieldmark
 from benchmarks.faq import trained
-from benchmarks.faq_data import DATA, intents
-from benchmarks.tables import SEEDS, measured, print_table, spread
+from benchmarks.faq_data import intents
+from benchmarks.tables import DATA, SEEDS, measured, print_table, spread
 from fieldmark.faq.tables import read_entries
 from fieldmark.qa.pairs import read_pairs
 

@@ -9,10 +9,9 @@ import sys
 import torch
 import transformers
 
-from benchmarks.claim_data import DATA
 from benchmarks.speed.detector import Detector
 from benchmarks.speed.race import race, summary
-from benchmarks.tables import print_table
+from benchmarks.tables import DATA, print_table
 from fieldmark.captions.claims.checker import ClaimChecker
 from fieldmark.captions.claims.pairs import read_pairs
 from fieldmark.captions.claims.questions import inquiries

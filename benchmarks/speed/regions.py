@@ -13,8 +13,7 @@ import numpy as np
 import fieldmark
 from benchmarks.peak import peak_bytes
 from benchmarks.speed.race import race, summary
-from benchmarks.tables import print_table
-from fieldmark.io.download import data_root
+from benchmarks.tables import DATA, print_table
 from fieldmark.io.labelled_photos import read_class_folders
 from fieldmark.io.photos import read_photo
 
@@ -57,7 +56,7 @@ def measure(folder: Path) -> None:
     import transformers
 
     groceries, (run, small, large) = (
-        data_root() / "objects/groceries",
+        DATA / "objects/groceries",
         (folder / name for name in ("run", "400", "many")),
     )
     test = read_class_folders(groceries / "test")[:: 200 // (2 * HEATS)]
