@@ -14,7 +14,7 @@ import torch
 from fieldmark.datamodules.explain import CubDataModule
 
 from benchmarks.explaining import without_verifier
-from benchmarks.tables import measured, print_table
+from benchmarks.tables import measured, metric, print_table
 from fieldmark.encoders.vision.scene_encoder import CachedEncoder, pin_vision
 from fieldmark.explain.examples import Example
 from fieldmark.explain.judge import Judge, is_right, judges_for
@@ -166,4 +166,6 @@ def compare(default: Path, as_written: Path) -> None:
 
 def main() -> None:
     (as_written,) = measured("benchmarks/paper_critic.yaml", seeds=[0])
+    caught = [metric(as_written, f"dev/flips_caught{by}") for by in ("", "_by_grounder")]
+    print_table("Dev's flipped captions that rank below the true one", ["The critic", "The grounder alone"], [caught])
     compare(without_verifier().runs[0].path, as_written.runs[0].path)
