@@ -6,7 +6,21 @@ import sys
 from pathlib import Path
 
 TABLES = Path("runs/bench/tables")
-SPEED = ("rank", "export", "vote", "memory", "audit", "trace", "ask", "serve", "regions", "explain", "check", "claims")
+SPEED = (
+    "rank",
+    "export",
+    "vote",
+    "memory",
+    "audit",
+    "trace",
+    "ask",
+    "few_shot",
+    "serve",
+    "regions",
+    "explain",
+    "check",
+    "claims",
+)
 ACCURACY = (
     "ranking",
     "voters",

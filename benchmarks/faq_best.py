@@ -1,24 +1,14 @@
-"""qa/faq_best on BANKING77, and a race with SetFit on one encoder, with ten rows an intent."""
-
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
+"""qa/faq_best on BANKING77, whole and with ten rows an intent."""
 
 from benchmarks.faq import files, trained
 from benchmarks.faq_kinds import logistic
 from benchmarks.tables import SEEDS, print_table, spread
-from fieldmark.faq.evaluation import labels_of
-from fieldmark.faq.tables import read_entries
 from fieldmark.io.defaults import defaults
 
 FEW = "banking77-10-shot"
-PAIRINGS = 20  # for each row, as in SetFit's paper
 
 
-def accuracy() -> None:
+def main() -> None:
     rows, larger = [], defaults("qa/faq_best", "model.encoder")["name"]
     for name in ("banking77", FEW):
         runs = [trained(name, seed, "qa/faq_best") for seed in SEEDS]
@@ -30,32 +20,3 @@ def accuracy() -> None:
         ]
         rows.append([name, own, spread(baseline), *others])
     print_table("qa/faq_best", ["", "vote", "logistic", "nearest row", "shuffled"], rows)
-
-
-def race(seed: int = 0) -> None:
-    """Both start from the downloaded encoder, with nothing cached."""
-    from datasets import Dataset
-    from setfit import SetFitModel, Trainer, TrainingArguments
-
-    paths = files(FEW, seed)
-    train, test = map(read_entries, paths)
-    with tempfile.TemporaryDirectory() as scratch:
-        start = time.perf_counter()
-        line = ["run", "qa/faq", f"data.train={paths[0]}", "wandb.mode=disabled", "--out", f"{scratch}/run"]
-        environment = os.environ | {"FIELDMARK_CACHE": scratch}
-        subprocess.run([sys.executable, "-m", "fieldmark", *line], env=environment, capture_output=True, check=True)
-        rows = [["qa/faq", f"{trained(FEW, seed).metrics['test/accuracy']:.3f}", f"{time.perf_counter() - start:.0f}"]]
-        start = time.perf_counter()
-        model = SetFitModel.from_pretrained(defaults("qa/faq", "model.encoder")["name"])
-        data = Dataset.from_dict({"text": [entry.question for entry in train], "label": list(labels_of(train))})
-        options = {"num_iterations": PAIRINGS, "seed": seed, "save_strategy": "no", "report_to": "none"}
-        Trainer(model, TrainingArguments(str(Path(scratch, "setfit")), **options), train_dataset=data).train()
-        seconds = time.perf_counter() - start
-    right = model.predict([entry.question for entry in test], as_numpy=True) == labels_of(test)
-    rows.append(["SetFit", f"{right.mean():.3f}", f"{seconds:.0f}"])
-    print_table("Ten rows an intent, on the default encoder", ["", "accuracy", "seconds to train"], rows)
-
-
-def main() -> None:
-    accuracy()
-    race()
