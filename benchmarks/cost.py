@@ -9,7 +9,13 @@ import time
 from benchmarks.peak import peak_bytes
 from benchmarks.tables import RUNS, print_table
 
-EXPERIMENTS = ("qa/wikiqa", "qa/trecqa", "qa/wikiqa_quick", "cub/regions", "cub/explain", "foil/critic")
+EXPERIMENTS = (
+    "qa/wikiqa",
+    "qa/wikiqa_quick",
+    "qa/banking77",
+    "cub/explain select.verifier=null select.importance=0",  # speed.explain times what those two add for a photo
+    "foil/critic",
+)
 
 
 def timed(name: str, cache: str, *arguments: str) -> list[str]:
@@ -26,9 +32,12 @@ def main() -> None:
     RUNS.mkdir(parents=True, exist_ok=True)
     out = tempfile.mkdtemp(prefix="cost-", dir=RUNS)
     rows = []
-    for name in EXPERIMENTS:
+    for line in EXPERIMENTS:
+        name, *overrides = line.split()
         with tempfile.TemporaryDirectory() as cache:
-            cold, warm = (timed(f"`{name}`", cache, "run", name, "--out", f"{out}/{name}-{n}") for n in (1, 2))
+            cold, warm = (
+                timed(f"`{line}`", cache, "run", name, *overrides, "--out", f"{out}/{name}-{n}") for n in (1, 2)
+            )
         rows.append([*cold, *warm[1:]])
     print_table(f"`run` (the runs are in {out})", ["", "Seconds, cold", "Peak GB", "Seconds, warm", "Peak GB"], rows)
 
