@@ -12,7 +12,6 @@ from benchmarks.tables import RUNS, print_table
 EXPERIMENTS = (
     "qa/wikiqa",
     "qa/wikiqa_quick",
-    "qa/banking77",
     "cub/explain select.verifier=null select.importance=0",  # speed.explain times what those two add for a photo
     "foil/critic",
 )

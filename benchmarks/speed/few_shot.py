@@ -29,7 +29,8 @@ def main(seed: int = 0) -> None:
         line = ["run", "qa/faq", f"data.train={paths[0]}", "wandb.mode=disabled", "--out", f"{scratch}/run"]
         environment = os.environ | {"FIELDMARK_CACHE": scratch}
         subprocess.run([sys.executable, "-m", "fieldmark", *line], env=environment, capture_output=True, check=True)
-        rows = [["qa/faq", f"{trained(FEW, seed).metrics['test/accuracy']:.3f}", f"{time.perf_counter() - start:.0f}"]]
+        seconds = time.perf_counter() - start  # before `trained`, which may train a run of its own
+        rows = [["qa/faq", f"{trained(FEW, seed).metrics['test/accuracy']:.3f}", f"{seconds:.0f}"]]
         start = time.perf_counter()
         model = SetFitModel.from_pretrained(defaults("qa/faq", "model.encoder")["name"])
         data = Dataset.from_dict({"text": [entry.question for entry in train], "label": list(labels_of(train))})
