@@ -38,7 +38,15 @@ def print_summary(sections: Sequence[Section]) -> None:
 
 
 def print_section(section: Section) -> None:
+    """Its note and terms follow it. They lead a long list, which would push them far from their first use."""
+    is_long = isinstance(section, Cards) and len(section.cards) > section.shown
     say(section.title)
+    for print_part in (_print_notes, _print_body) if is_long else (_print_body, _print_notes):
+        print_part(section)
+    print()
+
+
+def _print_body(section: Section) -> None:
     if isinstance(section, Table):
         rows: list[Sequence[Cell]] = [section.columns, *section.rows]
         lines = [[plain(" ".join(format_cell(cell).split())) for cell in row] for row in rows]
@@ -50,11 +58,13 @@ def print_section(section: Section) -> None:
             if card["heading"] != section.title:
                 say(card["heading"], lead="  ")
             _print_card(card, section.columns)
+
+
+def _print_notes(section: Section) -> None:
     if section.note:
         say(section.note, lead="  ")
     for term, meaning in section.terms.items():
         say(f"{term}: {meaning}", lead="  · ")
-    print()
 
 
 def _print_card(card: Mapping[str, Any], columns: Sequence[str]) -> None:

@@ -38,6 +38,12 @@ def test_rank_says_what_the_whole_vote_adds_up_to(cli, trained, table):
     assert text.count("· label: ") == 1
 
 
+def test_a_long_list_defines_its_terms_before_it_begins(cli, table, encoder):
+    long, short = (cli("audit", table, "--encoder", encoder, "--top", top).out for top in (20, 2))
+    assert long.index("· suspicion: ") < long.index("→")
+    assert short.index("· suspicion: ") > short.rindex("→")
+
+
 def test_an_faq_leads_with_the_questions_that_it_handled_wrongly(cli, tiny_faq, faq_run, metrics):
     header, rows = ("question", "label", "answer"), intent_rows(TOPICS, 1, seed=1)
     rows[0][1:] = rows[1][1:]  # whatever the model says of this one is wrong
