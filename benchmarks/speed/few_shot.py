@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from benchmarks.faq import files, trained
@@ -35,7 +36,8 @@ def main(seed: int = 0) -> None:
         model = SetFitModel.from_pretrained(defaults("qa/faq", "model.encoder")["name"])
         data = Dataset.from_dict({"text": [entry.question for entry in train], "label": list(labels_of(train))})
         options = {"num_iterations": PAIRINGS, "seed": seed, "save_strategy": "no", "report_to": "none"}
-        Trainer(model, TrainingArguments(str(Path(scratch, "setfit")), **options), train_dataset=data).train()
+        with redirect_stdout(sys.stderr):  # SetFit prints its losses, which would be kept with the table
+            Trainer(model, TrainingArguments(str(Path(scratch, "setfit")), **options), train_dataset=data).train()
         seconds = time.perf_counter() - start
     right = model.predict([entry.question for entry in test], as_numpy=True) == labels_of(test)
     rows.append(["SetFit", f"{right.mean():.3f}", f"{seconds:.0f}"])
