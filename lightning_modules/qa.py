@@ -197,6 +197,9 @@ class MemoryQA(EvidenceModule):
         self._is_scored = self._find_new_questions(stage)
         if not self.head_settings and not self.restored:
             self._build(self._new_head_settings())
+        if stage == "fit":
+            self._warn_of_idle_settings()
+        self._untrained = self._score_untrained() if stage == "test" else None
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
@@ -278,6 +281,8 @@ class MemoryQA(EvidenceModule):
         kind = {"is_frozen": not self._train_layers, "is_tuned": bool(self.tuned)}
         for name, logit in control_logits(self._scorer, self._evidence, self._vectors_of(batch), **kind).items():
             self._measure(self.test_metrics[name], self._as_tensor(logit), batch)
+        if self._untrained is not None:
+            self._measure(self.test_metrics["zero_shot"], self._untrained[batch.ids.cpu()].to(self.device), batch)
 
     def predict_step(self, batch: Batch) -> list[Record]:
         predictor, vectors = self.restored or self.results.model, self._vectors_of(batch)
@@ -424,6 +429,23 @@ class MemoryQA(EvidenceModule):
                     f"{seen:,} of {every:,} {name} questions have rows that are also in train, and are not scored."
                 )
         return is_new
+
+    def _score_untrained(self) -> Tensor | None:
+        """The baseline of a fine-tuned reranker: the test rows' logits before fine-tuning, by their ids."""
+        if not self.tuned or not self.encoder_settings or self._train_layers:
+            return None
+        device, logits = self.trainer.strategy.root_device, torch.zeros(len(self.asked.pairs))
+        encoded = cached_features(self.encoder_settings, self.asked.splits["test"], device, {})
+        logits[self.asked.ids["test"]] = encoded.logit.float()
+        return logits if logits.any() else None
+
+    def _warn_of_idle_settings(self) -> None:
+        changed = [key for key in ("lr", "l2", "listwise") if self.hparams[key] != DEFAULTS[key]]
+        if changed and self._has_fixed_coordinate:
+            log.warning(
+                f"The vote's coordinate is fixed, so there is next to nothing for {' or '.join(changed)} to change. "
+                "Fine-tuning has its own rate, tuning.lr."
+            )
 
     def _inherit(self) -> None:
         """Take the weights of `start_from`. An encoder that is trained on has them in its checkpoints from then on."""

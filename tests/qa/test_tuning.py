@@ -70,7 +70,6 @@ def test_the_vote_carries_each_members_own_weights(cli, recipe, best, metrics, m
     for stage, prefix in (("tune", "encoder."), ("tune_reader", "encoder.partner1.")):
         assert torch.equal(exported[prefix + WEIGHT], weights("run", stage)[f"encoder.{WEIGHT}"])
         shutil.rmtree(Path("run", stage))
-    assert "test/zero_shot/map" not in metrics("run")
     assert metrics("run")["test/tuned_score/map"] > metrics("run")["test/random_order/map"] + 0.2
     monkeypatch.setenv("FIELDMARK_CACHE", "cold")
     assert_ranks_as_it_was_tested(cli, "run", "qa")
@@ -88,6 +87,16 @@ def test_the_default_fine_tunes_and_then_votes_by_the_encoders_score(cli, recipe
     assert_ranks_as_it_was_tested(cli, "run", "qa")
     cli("run", "qa/wikiqa", *line, "stages.tune.from=run", "loss=tests.qa.test_tuning.squared", "--out", "learnt")
     assert coordinate_change("learnt").any()
+
+
+def test_a_fine_tuned_run_stands_beside_the_untrained_encoder(cli, recipe, best, metrics):
+    frozen = [own for own in recipe if not own.startswith("reader.")]
+    cli("run", "qa/wikiqa", *frozen, "encoder.spans=true", "tuning.skip=true", "--out", "frozen")
+    untrained = metrics("frozen")["test/zero_shot/map"]
+    assert metrics(best)["test/zero_shot/map"] == pytest.approx(untrained)
+    assert metrics(best)["test/tuned_score/map"] > untrained + 0.1
+    assert "Baseline: the encoder, untrained" in (best / "report.html").read_text()
+    assert "· zero_shot: " in cli("test", best).out
 
 
 def test_after_fine_tuning_a_doubted_label_weighs_less_and_a_lesson_is_still_followed(best):
@@ -113,7 +122,8 @@ def test_your_own_file_is_fine_tuned_on_only_if_it_is_large_enough(cli, tiny, tr
     frozen = fieldmark.load(trained).predictor.evidence.voters.vote
     assert frozen.credence is None and frozen.rule.voters == 64
     large = write_csv(Path("large.csv"), qa_rows(600))
-    cli("run", *tiny, f"data.train={large}", "trainer.max_epochs=1", "cells=0", "--out", "run")
+    result = cli("run", *tiny, f"data.train={large}", "trainer.max_epochs=1", "cells=0", "lr=0.5", "--out", "run")
+    assert "next to nothing for lr" in result.err
     assert "test/tuned_score/map" in metrics("run") and not coordinate_change("run").any()
 
 

@@ -25,7 +25,7 @@ def test_a_failed_point_stops_no_other_and_only_it_is_run_again(command, tiny, t
     first = command(*arguments, "--out", "grid", FIELDMARK_CACHE="cold")
     assert first.code == 1
     assert "failed: cells=-1" in first.err
-    assert first.err.count("Encoding") == 1  # so the points shared their fine-tuning
+    assert first.err.count("Encoding") == 2  # once fine-tuned, which the points share, and once for the baseline
     assert "wandb sync grid/*/wandb/offline-run-*" in first.err
     for text in ("qa/wikiqa with encoder", "scores best on the dev examples"):
         assert text in " ".join(first.out.split())  # wherever the terminal's width breaks its lines
