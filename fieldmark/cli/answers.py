@@ -170,7 +170,11 @@ def trace(arguments: Namespace) -> None:
     if arguments.json:
         return print_json(records)
     linked = sum(record["link"] != "weak" for record in records)
-    title = f"Dev errors: {len(records)}. Suspect training labels may explain {linked} of them, and those come first"
+    title = f"Rows that were held out of training and are decided wrongly: {len(records):,}."
+    if linked:
+        title += f" Suspect training labels may explain {linked:,} of them, and those come first."
+    elif records:
+        title += " No suspect training label explains any of them."
     print_section(model.CARDS.traced(title, records, with_weak=arguments.method != "influence"))
 
 

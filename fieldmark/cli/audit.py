@@ -6,7 +6,6 @@ from typing import Any
 
 import fieldmark
 from fieldmark.cli.options import add_command, add_inference_options, columns, count
-from fieldmark.evidence.cards import RowCards
 from fieldmark.evidence.review import write_review
 from fieldmark.evidence.rows import Row
 from fieldmark.faq.cards import audit_sections
@@ -14,6 +13,7 @@ from fieldmark.faq.entries import Entry
 from fieldmark.io.errors import InputError
 from fieldmark.io.tables.sheet import check_new_sheet
 from fieldmark.qa.pairs import Pair
+from fieldmark.qa.report import CARDS
 from fieldmark.report.terminal import print_json, print_section, say
 
 LISTED = 20
@@ -60,11 +60,13 @@ def audit(arguments: Namespace) -> None:
     if arguments.json:
         return print_json(records)
     expected = sum(record["suspicion"] for record in records)
-    title = f"About {expected:,.0f} of {len(records):,} labels look wrong. The most suspect rows:"
+    count = f"{expected:,.0f} of {len(records):,}"
+    found = f"About {count} labels look wrong."
+    if not doubted:
+        found = f"Each label is more likely right than wrong, though the doubts add up to about {count}."
+    title = f"{found} The most suspect rows:"
     top = arguments.top or LISTED
-    for section in (
-        audit_sections(title, records, top) if kind is Entry else [RowCards(kind).audited(title, first(top))]
-    ):
+    for section in audit_sections(title, records, top) if kind is Entry else [CARDS.audited(title, first(top))]:
         print_section(section)
     if arguments.out:
         say(f"Fill in corrected_label in {arguments.out}, then train with data.corrections={arguments.out}")

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from textwrap import shorten
 from typing import Any
 
 from fieldmark.evidence.core import Evidence
 from fieldmark.evidence.rows import Row
 from fieldmark.report.sections import Cards, Cell, Table
+from fieldmark.report.terms import Terms
 
 Fields = Mapping[str, Any]
 LABEL_WIDTH = 48  # characters; an answer that serves as its own label can fill a page
@@ -50,6 +51,7 @@ class RowCards:
     """Cards for one kind of row. The heading is the row's first text. Its second text or its label comes below."""
 
     kind: type[Row]
+    label_terms: Terms = field(default_factory=dict)  # where a label does not speak for itself
 
     @property
     def columns(self) -> list[str]:
@@ -93,12 +95,15 @@ class RowCards:
             else:
                 is_suspect = record.get("suspicion", 0) > 0.5
                 verdict = "its own label looks wrong" if is_suspect else "no training label is to blame"
-            decided = f"voted {short(record['voted'])}" if "voted" in record else f"score {record['score']:.3f}"
+            if "voted" in record:
+                decided = f"voted {short(record['voted'])}"
+            else:
+                decided = f"scored {record['score']:.3f} for label 1"
             return [decided, f"{record['link']} link", verdict]
 
         if not with_weak:
             records = [{**record, "causes": []} if record["link"] == "weak" else record for record in records]
-        terms = TRACE_TERMS if records else {}
+        terms = self.label_terms | TRACE_TERMS if records else {}
         return self.cards(title, records, tags, "causes", ["suspicion", "effect"], terms=terms, **options)
 
     def errors(self, records: Sequence[Fields], among: str) -> Cards:
@@ -112,7 +117,7 @@ class RowCards:
             suggestion = [f"suggested {short(record['suggested_label'])}"] if is_doubted else []
             return [*suggestion, f"suspicion {record['suspicion']:.3f}", record["reason"]]
 
-        return self.cards(title, records, tags, "disagreeing", terms=SUSPICION)
+        return self.cards(title, records, tags, "disagreeing", terms=self.label_terms | SUSPICION)
 
     def changed(self, title: str, records: Sequence[Fields]) -> Cards:
         def tags(record: Fields) -> list[str]:

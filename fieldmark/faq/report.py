@@ -183,7 +183,7 @@ def _threshold(model: FAQPredictor, scores: Mapping[str, float]) -> Table:
     terms = defined("no_answer/accuracy") if any(key.endswith("no_answer/accuracy") for key in scores) else {}
     terms |= THRESHOLD_TERMS | (CROSS_VALIDATION if "dev" in splits else {})
     return Table(
-        title=f"No answer below a score of {model.calibration.threshold:.3f}",
+        title=f"Answers and refusals, with no answer below a score of {model.calibration.threshold:.3f}",
         note=note,
         terms=terms | (AUROC if any(key.endswith("auroc") for key in scores) else {}),
         columns=["", *splits.values()] if rows else [],

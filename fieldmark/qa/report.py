@@ -49,7 +49,7 @@ HEAD_TERMS = {
     "similarity": "how like the pair a training row is, up to 1. These rows have no part in the score.",
 }
 FEW_QUESTIONS = 100
-CARDS = RowCards(Pair)
+CARDS = RowCards(Pair, LABEL)
 
 
 def control_logits(
@@ -193,6 +193,8 @@ def _scores(results: QAResults) -> Table:
     ]
     seen = len(set(compress(question_numbers(results.test.rows), ~results.is_new)))
     note = "The encoder is the pretrained network that reads a question with an answer. A control takes a part away."
+    if "test/shuffled_rejudged/map" in results.scores:
+        note += " Judging shuffled labels' credence again shows what the encoder achieves whatever the labels."
     if seen:
         note += f" {seen:,} more questions are left out, since the model was trained on or taught a row of theirs."
     terms = (VOTE if results.model.votes else {}) | (CREDENCE if results.model.evidence.credence else {})
@@ -213,10 +215,13 @@ def _opening(results: QAResults) -> str:
     share, count = results.scores["test/p_at_1"], len(results.average_precisions)
     low, high = wilson_interval(np.arange(count) < round(share * count))
     doubt = f" With so few questions, the true share may be from {percent(low)} to {percent(high)}."
-    return (
+    unanswerable = len(set(compress(question_numbers(results.test.rows), results.is_new))) - count
+    left_out = f" Left out are the test questions with no correct answer to rank: {unanswerable:,}."
+    opening = (
         f"The model ranks a correct answer first for {share * count:,.0f} of {count:,} test questions "
         f"({percent(share)}). A random order would do so for {percent(results.scores['test/random_order/p_at_1'])}."
-    ) + doubt * (count < FEW_QUESTIONS)
+    )
+    return opening + doubt * (count < FEW_QUESTIONS) + left_out * (unanswerable > 0)
 
 
 def _cell_usage(results: QAResults) -> list[Section]:

@@ -53,6 +53,15 @@ MEASURES = {
     "strict_cs": Measure("strict CS", "as CS, by the same strict judge."),
     "rows_read": Measure("rows read", "the training rows that a query is compared with, to find its voters."),
 }
+CONTROLS: Terms = {  # by the middle of a metric's name, as in `test/zero_shot/map`
+    "zero_shot": "the pretrained encoder's own score, with no training.",
+    "tuned_score": "the fine-tuned encoder's own score, with no vote.",
+    "memory_off": "the same model without its memory.",
+    "no_credence": "the same vote, believing even the training labels that the encoder finds unlikely.",
+    "shuffled_labels": "the same vote, with the training labels shuffled.",
+    "shuffled_rejudged": "as shuffled_labels, but the encoder judges again which labels to believe.",
+    "random_order": "what chance would score.",
+}
 SPLITS: Terms = {
     "dev": "examples that are held out of training, to choose settings by.",
     "test": "examples that had no part in training or in any choice.",
@@ -73,7 +82,15 @@ def metric_terms(metrics: Iterable[str]) -> Terms:
     """For a table that goes by the metrics' own names, such as `test/map`: the parts of those that are known."""
     parts = [name.partition("/")[::2] for name in metrics]
     splits = {split: SPLITS[split] for split, _ in parts if split in SPLITS}
-    return splits | {name: MEASURES[name].meaning for _, name in parts if name in MEASURES}
+    measures = {name: MEASURES[name].meaning for _, name in parts if name in MEASURES}
+    controls = (name.partition("/")[0] for _, name in parts)
+    return splits | measures | {name: CONTROLS[name] for name in controls if name in CONTROLS}
+
+
+def is_own_score(metric: str) -> bool:
+    """Whether it is a model's own score on test, and not a baseline's or a detail."""
+    split, _, name = metric.partition("/")
+    return split == "test" and (name in MEASURES or "/" not in name)
 
 
 def result_in_words(metrics: Mapping[str, float]) -> str:

@@ -13,7 +13,7 @@ from fieldmark.io.outputs import check_new_file, check_page, real_path
 from fieldmark.io.results import read_query_cost
 from fieldmark.report.page import SideBySide, draw, write_page
 from fieldmark.report.sections import Cell, Section, Series, Table
-from fieldmark.report.terms import metric_terms, result_in_words
+from fieldmark.report.terms import is_own_score, metric_terms, result_in_words
 from fieldmark.runs.compare import Group, best_on_dev, group_seeds, paired_difference
 from fieldmark.runs.config.keys import to_yaml
 from fieldmark.runs.folder import RunFolder
@@ -74,7 +74,7 @@ def _sort_metrics(runs: Sequence[RunFolder]) -> tuple[list[str], list[str], list
     monitor = config["stages"][config["main"]]["monitor"]
     asked = {name for run in runs for name in run.config.get("plots", [])}
     followed = [monitor] if monitor else [name for name in names if re.fullmatch("dev/[^/]+", name)][:1]
-    main = [name for name in names if name in followed or re.fullmatch("test/[^/]+", name)] or names
+    main = [name for name in names if name in followed or is_own_score(name)] or names
     further = [name for name in names if name in asked]
     main = [name for name in main if name not in asked] or main
     return main, further, [name for name in names if name not in main + further]
@@ -109,7 +109,7 @@ def _shown(group: Group, metric: str) -> str:
     if spread is None:
         return ""
     mean, deviation = spread
-    digits = 0 if abs(mean) >= 100 else 3
+    digits = 0 if abs(mean) >= 100 else 1 if abs(mean) >= 10 else 3
     return f"{mean:.{digits}f}" + ("" if deviation is None else f" ± {deviation:.{digits}f}")
 
 
@@ -150,9 +150,11 @@ def _table(groups: Sequence[Group], scores: Sequence[str], further: Sequence[str
         gaps = [paired_difference(group, groups[0]) for group in groups[1:]]
         texts = ["{mean:+.3f} [{low:+.3f}, {high:+.3f}]".format(**gap) if gap else "other test data" for gap in gaps]
         columns[f"Δ {scored['metric']}"] = ["", *texts]
-        terms["Δ"] = "the gain on the first row, with its 95% interval. If that includes 0, the gain may be chance."
+        terms["Δ"] = "the gain over the first row, with its 95% interval. If that includes 0, the gain may be chance."
         if all(gap and gap["low"] <= 0 <= gap["high"] for gap in gaps):
-            verdict = "On this test set, these runs cannot be told apart from the first."
+            verdict = "On this test set, no row differs clearly from the first."
+        elif not all(gaps):
+            verdict = "Not all rows have the same test data, so their scores cannot all be compared."
 
     if beside := {f"published {metric}": figures for metric in scores if (figures := _published(groups, metric))}:
         notes.append(f"Published: {groups[0].runs[0].config['published']['source']}.")
@@ -185,7 +187,7 @@ def _opening(groups: Sequence[Group], labels: Sequence[str]) -> str:
     best_mean, *means = (spread[0] for _, group in [(label, best), *rivals] if (spread := group.spread(metric)))
     tied, lead = 1 + means.count(best_mean), min(abs(mean - best_mean) for mean in means)
     margin = f"the first of {tied} that tie" if tied > 1 else f"by {lead:.3f}" if lead >= 0.001 else "by under 0.001"
-    opening = f"{label} scores best on the dev examples, {margin}. {result}".strip()
+    opening = f"{label} scores best on the dev examples, {margin} in {metric}. {result}".strip()
     better = [name for name, group in rivals if (gain := paired_difference(group, best)) and gain["low"] > 0]
     return opening + (f" But on test, it is clearly behind {'; '.join(better)}." if better else "")
 

@@ -145,7 +145,9 @@ def test_clean_labels_are_not_blamed(cli, tiny):
     cli("run", *tiny, f"data.train={train}", f"data.dev={dev}", "--out", "run")
     links = [error["link"] for error in cli("trace", "run", "--json").records]
     assert links.count("weak") == len(links) > 5
-    assert cli("trace", "run").out.count("no training label is to blame") == len(links)
+    text = " ".join(cli("trace", "run").out.split())
+    assert text.count("no training label is to blame") == len(links)
+    assert "No suspect training label explains any of them." in text
 
 
 @pytest.mark.parametrize(

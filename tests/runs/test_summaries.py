@@ -13,7 +13,7 @@ from fieldmark.report.sections import opening_of
 from fieldmark.report.terms import percent
 from fieldmark.runs.folder import RunFolder
 from fieldmark.runs.report import headlines
-from tests.standins import TOPICS, intent_rows, write_csv
+from tests.standins import TOPICS, intent_rows, qa_rows, write_csv
 
 
 def words(result):
@@ -29,6 +29,14 @@ def test_a_ranker_opens_with_its_result_and_defines_each_term_once(cli, tiny, me
     page = Path("run/report.html").read_text()
     assert page.count("<dt>cell</dt>") == 1 and page.index("ranks a correct answer first") < page.index("<table")
     assert words(cli("test", "run")).startswith(f"The answer that is ranked first is correct for {percent(right / 9)}")
+
+
+def test_a_ranker_says_how_many_test_questions_had_no_correct_answer(cli, tiny):
+    rows = qa_rows(20, seed=1)
+    unanswerable = sorted({row[0] for row in rows})[:3]
+    test = write_csv(Path("test.csv"), [row for row in rows if not (row[0] in unanswerable and row[2])])
+    text = words(cli("run", *tiny, f"data.test={test}", "--out", "run"))
+    assert "Left out are the test questions with no correct answer to rank: 3." in text
 
 
 def test_rank_says_what_the_whole_vote_adds_up_to(cli, trained, table):
@@ -63,6 +71,9 @@ def test_an_faq_leads_with_the_questions_that_it_handled_wrongly(cli, tiny_faq, 
     shown = next(own for own in json.loads(Path("run/faq/sections.json").read_text()) if "wrongly" in own["title"])
     assert sorted(card["heading"] for card in shown["cards"]) == sorted(wrong)
     assert text.index("handled wrongly") < text.index("Right answer first")
+    compared = words(cli("compare", "run", faq_run))
+    assert compared.index("test/no_answer/accuracy") < compared.index("test/accuracy")
+    assert "Not all rows have the same test data" in compared
 
 
 def test_models_of_photos_open_with_their_result_too(explained, checked):
