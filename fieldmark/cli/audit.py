@@ -60,10 +60,11 @@ def audit(arguments: Namespace) -> None:
     if arguments.json:
         return print_json(records)
     expected = sum(record["suspicion"] for record in records)
-    count = f"{expected:,.0f} of {len(records):,}"
-    found = f"About {count} labels look wrong."
-    if not doubted:
-        found = f"Each label is more likely right than wrong, though the doubts add up to about {count}."
+    share = f"{expected:,.0f} of {len(records):,}"
+    if doubted:
+        found = f"About {share} labels look wrong."
+    else:
+        found = f"Each label is more likely right than wrong, though the doubts add up to about {share}."
     title = f"{found} The most suspect rows:"
     top = arguments.top or LISTED
     for section in audit_sections(title, records, top) if kind is Entry else [CARDS.audited(title, first(top))]:

@@ -102,6 +102,10 @@ class QAResults:
     def cells(self) -> list[list[Pair]]:
         return self.model.evidence.cells()
 
+    def count_questions(self, chosen: np.ndarray) -> int:
+        """Among the test rows that the mask `chosen` marks."""
+        return len(set(compress(question_numbers(self.test.rows), chosen)))
+
     def memory_metrics(self) -> dict[str, float]:
         metrics = cell_usage([len(rows) for rows in self.cells]) if self.cells else {}
         if tally := self.model.dev_decisions.tally:
@@ -191,7 +195,7 @@ def _scores(results: QAResults) -> Table:
         for prefix, name in names.items()
         if prefix + "map" in results.scores
     ]
-    seen = len(set(compress(question_numbers(results.test.rows), ~results.is_new)))
+    seen = results.count_questions(~results.is_new)
     note = "The encoder is the pretrained network that reads a question with an answer. A control takes a part away."
     if "test/shuffled_rejudged/map" in results.scores:
         note += " Judging shuffled labels' credence again shows what the encoder achieves whatever the labels."
@@ -215,7 +219,7 @@ def _opening(results: QAResults) -> str:
     share, count = results.scores["test/p_at_1"], len(results.average_precisions)
     low, high = wilson_interval(np.arange(count) < round(share * count))
     doubt = f" With so few questions, the true share may be from {percent(low)} to {percent(high)}."
-    unanswerable = len(set(compress(question_numbers(results.test.rows), results.is_new))) - count
+    unanswerable = results.count_questions(results.is_new) - count
     left_out = f" Left out are the test questions with no correct answer to rank: {unanswerable:,}."
     opening = (
         f"The model ranks a correct answer first for {share * count:,.0f} of {count:,} test questions "

@@ -39,10 +39,13 @@ def print_summary(sections: Sequence[Section]) -> None:
 
 def print_section(section: Section) -> None:
     """Its note and terms follow it. They lead a long list, which would push them far from their first use."""
-    is_long = isinstance(section, Cards) and len(section.cards) > section.shown
     say(section.title)
-    for print_part in (_print_notes, _print_body) if is_long else (_print_body, _print_notes):
-        print_part(section)
+    if isinstance(section, Cards) and len(section.cards) > section.shown:
+        _print_notes(section)
+        _print_body(section)
+    else:
+        _print_body(section)
+        _print_notes(section)
     print()
 
 
